@@ -1,0 +1,48 @@
+cmake_minimum_required(VERSION 3.21...4.1)
+project(elmcore LANGUAGES CXX)
+
+option(ELMCORE_BUILD_TESTS "Build the C++ tests" OFF)
+option(ELMCORE_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+if(MSVC)
+  add_compile_options(/W3 /bigobj /utf-8 $<$<BOOL:${ELMCORE_WERROR}>:/WX>)
+else()
+  add_compile_options(-Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${ELMCORE_WERROR}>:-Werror>)
+endif()
+
+find_package(Threads REQUIRED)
+include(cmake/Eigen.cmake)
+include(cmake/InstructionSets.cmake)
+
+add_library(elmcore_cpu STATIC cpp/src/kernels/cpu.cpp)
+target_include_directories(elmcore_cpu PUBLIC cpp/include)
+
+# One whole core for each instruction set. Eigen's templates, built with different flags, must
+# never meet in one binary.
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS cpp/src/*.cpp)
+list(FILTER core_sources EXCLUDE REGEX "/cpu\\.cpp$")
+foreach(isa IN LISTS ELMCORE_INSTRUCTION_SETS)
+  add_library(elmcore_${isa} STATIC ${core_sources})
+  target_include_directories(elmcore_${isa} PUBLIC cpp/include)
+  target_compile_options(elmcore_${isa} PUBLIC ${ELMCORE_FLAGS_${isa}})
+  target_link_libraries(elmcore_${isa} PUBLIC Eigen3::Eigen Threads::Threads)
+  target_precompile_headers(elmcore_${isa} PRIVATE <Eigen/Core>)
+endforeach()
+
+if(SKBUILD)
+  add_subdirectory(cpp/bindings)
+endif()
+if(ELMCORE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(cpp/tests)
+endif()

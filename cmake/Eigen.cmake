@@ -1,0 +1,19 @@
+# Defines Eigen3::Eigen. A Python build takes the headers from its build requirements, unless
+# Eigen3_DIR is given. Any other build looks for an installed Eigen.
+if(SKBUILD AND NOT Eigen3_DIR AND NOT DEFINED ENV{Eigen3_DIR})
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  execute_process(
+    COMMAND "${Python_EXECUTABLE}" -c "import sys; print(';'.join(sys.path[1:]), end='')"
+    OUTPUT_VARIABLE python_path
+    COMMAND_ERROR_IS_FATAL ANY)
+  # Not cached: pip's build environments do not last.
+  find_path(
+    eigen_headers Eigen/Core
+    PATHS ${python_path}
+    PATH_SUFFIXES eigency/eigen cmeel.prefix/include/eigen3
+    NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH NO_CACHE REQUIRED)
+  add_library(Eigen3::Eigen INTERFACE IMPORTED)
+  target_include_directories(Eigen3::Eigen INTERFACE "${eigen_headers}")
+else()
+  find_package(Eigen3 REQUIRED NO_MODULE)
+endif()

@@ -1,0 +1,30 @@
+# The instruction sets to build, and their flags. cpp/src/kernels/cpu.cpp checks for the same
+# features at run time.
+include(CheckCXXSourceCompiles)
+
+# Asking the compiler is right when cross-compiling, too.
+check_cxx_source_compiles(
+  "#if !defined(__x86_64__) && !defined(_M_X64)
+   #error
+   #endif
+   int main() {}"
+  ELMCORE_X86_64)
+
+set(ELMCORE_INSTRUCTION_SETS baseline)
+if(ELMCORE_X86_64)
+  list(APPEND ELMCORE_INSTRUCTION_SETS avx2 avx512)
+endif()
+
+if(MSVC)
+  set(ELMCORE_FLAGS_avx2 /arch:AVX2)
+  set(ELMCORE_FLAGS_avx512 /arch:AVX512)
+else()
+  set(ELMCORE_FLAGS_avx2 -mavx2 -mfma)
+  set(ELMCORE_FLAGS_avx512 -mavx2 -mfma -mavx512f -mavx512dq -mavx512cd -mavx512bw -mavx512vl)
+endif()
+
+# GCC 12 reports the deliberately undefined registers in its own AVX-512 header. The same code
+# is still checked in the builds for the other sets.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12\\.")
+  list(APPEND ELMCORE_FLAGS_avx512 -Wno-uninitialized -Wno-maybe-uninitialized)
+endif()

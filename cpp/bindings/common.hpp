@@ -1,0 +1,53 @@
+// What the files of the extension share: arrays in, arrays out, and running without the GIL.
+#pragma once
+
+#include <pybind11/eigen/matrix.h>
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <optional>
+#include <variant>
+
+#include "elmcore/kernels/monitor.hpp"
+#include "elmcore/runtime/chain.hpp"
+
+namespace elmcore::bindings {
+
+namespace py = pybind11;
+
+using WeightArray = std::optional<py::array_t<double, py::array::c_style>>;
+using Progress = std::optional<py::function>;
+
+struct AnyChain {
+  std::variant<Chain<float>, Chain<double>> chain;
+};
+
+// Both refer to the array's own memory.
+Table table_of(const py::array& array);
+const double* weights_of(const WeightArray& weights, Index rows);
+
+void require(bool condition, const char* message);
+
+// Passes reports on to `progress`, and lets Python handle signals.
+Monitor::Callback python_callback(const Progress& progress);
+
+template <class Work>
+auto without_gil(const Progress& progress, const Work& work) {
+  const Monitor monitor(python_callback(progress));
+  const py::gil_scoped_release released;
+  return work();
+}
+
+// Calls work(T()) with T as float or double.
+template <class Work>
+py::object in_precision(const py::dtype& dtype, const Work& work) {
+  return dtype.itemsize() == 4 ? py::object(work(float())) : py::object(work(double()));
+}
+
+void register_chain(py::module_& module);
+void register_config(py::module_& module);
+void register_solvers(py::module_& module);
+void register_training(py::module_& module);
+
+}  // namespace elmcore::bindings

@@ -1,0 +1,10 @@
+// Built once for each instruction set, under the name ELMCORE_MODULE.
+#include "common.hpp"
+
+PYBIND11_MODULE(ELMCORE_MODULE, module) {
+  using namespace elmcore::bindings;
+  register_config(module);
+  register_chain(module);
+  register_solvers(module);
+  register_training(module);
+}

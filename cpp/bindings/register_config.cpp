@@ -1,0 +1,28 @@
+#include <string>
+
+#include "common.hpp"
+#include "elmcore/kernels/threads.hpp"
+#include "elmcore/training/scaling.hpp"
+
+// threadpoolctl recognises the library by these symbols.
+extern "C" PYBIND11_EXPORT int elmcore_get_num_threads() { return elmcore::thread_count(); }
+extern "C" PYBIND11_EXPORT void elmcore_set_num_threads(int count) {
+  elmcore::set_thread_count(count);
+}
+
+namespace elmcore::bindings {
+
+void register_config(py::module_& module) {
+  module.def("thread_count", &thread_count);
+  module.attr("ACTIVATIONS") = py::tuple(py::cast(kActivationNames));
+  module.attr("SCALINGS") = py::tuple(py::cast(kScalingNames));
+  module.attr("VERSION") = ELMCORE_VERSION;
+  module.attr("COMPILER") = ELMCORE_COMPILER;
+  module.attr("SIMD") = Eigen::SimdInstructionSetsInUse();
+  // Eigen 5 kept 3 as its "world" version, and counts from the other two.
+  const std::string release =
+      std::to_string(EIGEN_MAJOR_VERSION) + "." + std::to_string(EIGEN_MINOR_VERSION);
+  module.attr("EIGEN") = EIGEN_MAJOR_VERSION < 5 ? "3." + release : release;
+}
+
+}  // namespace elmcore::bindings

@@ -1,0 +1,126 @@
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <utility>
+
+#include "common.hpp"
+#include "elmcore/training/network.hpp"
+#include "elmcore/training/random_layer.hpp"
+
+namespace elmcore::bindings {
+namespace {
+
+using namespace py::literals;
+
+ScalingKind scaling_named(const std::string& name) {
+  const auto found = std::find(kScalingNames.begin(), kScalingNames.end(), name);
+  require(found != kScalingNames.end(), "unknown scaling");
+  return static_cast<ScalingKind>(found - kScalingNames.begin());
+}
+
+NetworkOptions network_options(std::optional<std::vector<Index>> encoder_widths,
+                               std::optional<Index> nodes, const std::string& activation,
+                               const std::optional<std::string>& scaling,
+                               std::optional<double> gain, std::optional<double> alpha,
+                               std::uint64_t seed, double l1,
+                               std::optional<Index> encoder_iterations,
+                               std::optional<Index> receptive_field) {
+  Choices choices{std::nullopt, encoder_iterations, receptive_field, gain, alpha};
+  if (scaling) choices.scaling = scaling_named(*scaling);
+  return {std::move(encoder_widths), nodes, activation_named(activation), l1, choices, seed};
+}
+
+template <class T>
+py::dict result_of(Network<T> network) {
+  const Settings& settings = network.settings;
+  return py::dict("chain"_a = AnyChain{std::move(network.chain)}, "nodes"_a = network.nodes,
+                  "scaling"_a = kScalingNames[static_cast<std::size_t>(settings.front.scaling)],
+                  "gain"_a = settings.gain, "alpha"_a = settings.alpha,
+                  "sharpness"_a = settings.sharpness,
+                  "encoder_iterations"_a = settings.front.encoder_iterations,
+                  "receptive_field"_a = settings.front.receptive_field,
+                  "encoder_betas"_a = std::move(network.encoder_betas));
+}
+
+py::object py_classifier(const py::array& x,
+                         const py::array_t<std::int64_t, py::array::c_style>& labels, Index classes,
+                         const WeightArray& weights, const NetworkOptions& options,
+                         const py::dtype& dtype, const Progress& progress) {
+  const Table table = table_of(x);
+  require(labels.size() == table.rows && classes > 1,
+          "the core needs a label for each row, and two classes");
+  const std::int64_t* numbers = labels.data();
+  const double* row_weights = weights_of(weights, table.rows);
+  return in_precision(dtype, [&](auto zero) {
+    return result_of(without_gil(progress, [&] {
+      return train_classifier<decltype(zero)>(table, numbers, classes, row_weights, options);
+    }));
+  });
+}
+
+py::object py_regressor(const py::array& x, const py::array& y, const WeightArray& weights,
+                        const NetworkOptions& options, const py::dtype& dtype,
+                        const Progress& progress) {
+  const Table table = table_of(x), targets = table_of(y);
+  require(targets.rows == table.rows, "X and y differ in rows");
+  const double* row_weights = weights_of(weights, table.rows);
+  return in_precision(dtype, [&](auto zero) {
+    return result_of(without_gil(progress, [&] {
+      return train_regressor<decltype(zero)>(table, targets, row_weights, options);
+    }));
+  });
+}
+
+py::object py_random_features(const py::array& x, const WeightArray& weights, Index nodes,
+                              const std::string& activation, double gain,
+                              const std::string& scaling, std::uint64_t seed,
+                              const py::dtype& dtype, const Progress& progress) {
+  const Table table = table_of(x);
+  const double* row_weights = weights_of(weights, table.rows);
+  const RandomFeatureOptions options{nodes, activation_named(activation), gain,
+                                     scaling_named(scaling), seed};
+  return in_precision(dtype, [&](auto zero) {
+    return py::cast(AnyChain{without_gil(progress, [&] {
+      return train_random_features<decltype(zero)>(table, row_weights, options);
+    })});
+  });
+}
+
+py::object py_autoencoder(const py::array& x, const WeightArray& weights, Index nodes,
+                          const std::string& activation, const std::string& output_activation,
+                          const std::string& scaling, double l1, Index max_iter, double tol,
+                          std::uint64_t seed, const py::dtype& dtype, const Progress& progress) {
+  const Table table = table_of(x);
+  const double* row_weights = weights_of(weights, table.rows);
+  const AutoencoderOptions options{nodes,
+                                   activation_named(activation),
+                                   activation_named(output_activation),
+                                   scaling_named(scaling),
+                                   {l1, max_iter, tol},
+                                   seed};
+  return in_precision(dtype, [&](auto zero) {
+    auto trained = without_gil(
+        progress, [&] { return train_autoencoder<decltype(zero)>(table, row_weights, options); });
+    return py::make_tuple(AnyChain{std::move(trained.chain)}, trained.iterations);
+  });
+}
+
+}  // namespace
+
+void register_training(py::module_& module) {
+  py::class_<NetworkOptions>(module, "NetworkOptions", py::module_local())
+      .def(py::init(&network_options), py::kw_only(), "encoder_widths"_a, "nodes"_a, "activation"_a,
+           "scaling"_a, "gain"_a, "alpha"_a, "seed"_a, "l1"_a = 0.0,
+           "encoder_iterations"_a = py::none(), "receptive_field"_a = py::none());
+  module.def("train_classifier", &py_classifier, "x"_a, "labels"_a, "classes"_a, "weights"_a,
+             "options"_a, "dtype"_a, "progress"_a);
+  module.def("train_regressor", &py_regressor, "x"_a, "y"_a, "weights"_a, "options"_a, "dtype"_a,
+             "progress"_a);
+  module.def("train_random_features", &py_random_features, "x"_a, "weights"_a, py::kw_only(),
+             "nodes"_a, "activation"_a, "gain"_a, "scaling"_a, "seed"_a, "dtype"_a, "progress"_a);
+  module.def("train_autoencoder", &py_autoencoder, "x"_a, "weights"_a, py::kw_only(), "nodes"_a,
+             "activation"_a, "output_activation"_a, "scaling"_a, "l1"_a, "max_iter"_a, "tol"_a,
+             "seed"_a, "dtype"_a, "progress"_a);
+}
+
+}  // namespace elmcore::bindings

@@ -1,0 +1,58 @@
+// Matrices that are read a block at a time, so that they need never be held whole.
+#pragma once
+
+#include <algorithm>
+#include <string>
+
+#include "elmcore/kernels/allocate.hpp"
+
+namespace elmcore {
+
+template <class T>
+class Source {
+ public:
+  virtual ~Source() = default;
+  virtual Index rows() const = 0;
+  virtual Index cols() const = 0;
+  // Fills `out` with the block of its size whose corner is (row, col).
+  virtual void read(Index row, Index col, View<T> out) const = 0;
+};
+
+// Lines in a block of a matrix whose lines hold `length` numbers: enough for products to run
+// at full speed, and more while the block stays small.
+inline Index block_lines(Index length) {
+  return std::clamp<Index>((Index{1} << 21) / std::max<Index>(length, 1) / 384, 2, 16) * 384;
+}
+
+// Calls visit(first_row, block) for each block of whole rows. `visit` may overwrite the block.
+template <class T, class Visit>
+void for_row_blocks(const Source<T>& source, const Visit& visit) {
+  const Index step = std::min(block_lines(source.cols()), source.rows());
+  Matrix<T> buffer = allocate<T>(step, source.cols(), "a block of rows");
+  for (Index row = 0; row < source.rows(); row += step) {
+    View<T> block = buffer.topRows(std::min(step, source.rows() - row));
+    source.read(row, 0, block);
+    visit(row, block);
+  }
+}
+
+// Calls visit(first_col, block) for each block of whole columns.
+template <class T, class Visit>
+void for_col_blocks(const Source<T>& source, const Visit& visit) {
+  const Index step = std::min(block_lines(source.rows()), source.cols());
+  Matrix<T> buffer = allocate<T>(source.rows(), step, "a block of columns");
+  for (Index col = 0; col < source.cols(); col += step) {
+    View<T> block = buffer.leftCols(std::min(step, source.cols() - col));
+    source.read(0, col, block);
+    visit(col, block);
+  }
+}
+
+template <class T>
+Matrix<T> read_all(const Source<T>& source, const std::string& what) {
+  Matrix<T> all = allocate<T>(source.rows(), source.cols(), what);
+  source.read(0, 0, all);
+  return all;
+}
+
+}  // namespace elmcore

@@ -1,0 +1,31 @@
+// The thread pool. It is rebuilt after fork(), where OpenMP would hang.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+
+#include "elmcore/kernels/matrix.hpp"
+
+namespace elmcore {
+
+// usable_cores(), unless set otherwise.
+int thread_count();
+void set_thread_count(int count);
+
+// Runs task(0) ... task(count - 1), and rethrows the first exception. Inside a task, or while
+// another thread has the pool, the caller runs them all itself.
+//
+// Split work by its size, never by thread_count(), wherever the split affects rounding:
+// results must not depend on the number of threads.
+void parallel_for(Index count, const std::function<void(Index)>& task);
+
+// Runs task(first, count) over [0, size), in pieces large enough to be worth a thread, given
+// that one item touches about `item_cost` numbers.
+template <class Task>
+void parallel_ranges(Index size, Index item_cost, const Task& task) {
+  const Index step = ceil_div(Index{1} << 16, std::max<Index>(item_cost, 1));
+  parallel_for(ceil_div(size, step),
+               [&](Index i) { task(i * step, std::min(step, size - i * step)); });
+}
+
+}  // namespace elmcore

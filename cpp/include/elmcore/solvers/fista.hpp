@@ -1,0 +1,42 @@
+// FISTA (Beck and Teboulle, 2009) with adaptive restart (O'Donoghue and Candès, 2015), for
+//
+//   min ½‖AX − B‖² + l1 ‖X‖₁ + ½ l2 ‖X‖².
+//
+// It iterates on columns of A scaled to unit length. Each column of X has its own momentum and
+// leaves the iteration when it has converged.
+#pragma once
+
+#include "elmcore/kernels/table.hpp"
+
+namespace elmcore {
+
+struct FistaOptions {
+  double l1 = 0;
+  double l2 = 0;
+  Index max_iterations = 10000;
+  // A column has converged when no optimality condition is violated by more than `tolerance`
+  // times the largest gradient at X = 0.
+  double tolerance = 1e-8;
+};
+
+template <class T>
+struct FistaSummary {
+  Matrix<T> x;
+  Index iterations = 0;  // of the slowest column
+  double residual = 0;   // the worst violation, on the scale of `tolerance`
+  bool converged = false;
+  double objective = 0;
+};
+
+// `start` is null, or a first guess at X. Throws std::invalid_argument for NaN or infinity, and
+// std::overflow_error if X exceeds T.
+template <class T>
+FistaSummary<T> fista(const Table& a, const Table& b, const FistaOptions& options,
+                      const Table* start = nullptr);
+
+// The same from AᵀA (both triangles) and AᵀB, starting at zero. It leaves out the objective.
+template <class T>
+FistaSummary<T> fista_from_gram(Matrix<T> gram, const Matrix<T>& cross,
+                                const FistaOptions& options);
+
+}  // namespace elmcore

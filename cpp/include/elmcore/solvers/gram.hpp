@@ -1,0 +1,43 @@
+// Normal equations, summed over blocks.
+#pragma once
+
+#include "elmcore/kernels/product.hpp"
+#include "elmcore/kernels/source.hpp"
+
+namespace elmcore {
+
+// A sum of products whose rounding error does not grow with the number of terms: a float sum
+// that gets long is carried over into a double one.
+template <class T>
+class ProductSum {
+ public:
+  // With `lower`, only the lower triangle is summed.
+  ProductSum(Index rows, Index cols, bool lower);
+  void add(Operand<T> a, Operand<T> b);
+  Matrix<T> take();
+
+  // Bytes needed for each number of a sum of `terms` terms.
+  static double bytes_per_number(Index terms);
+
+ private:
+  Matrix<T> recent_;
+  Matrix<double> carried_;
+  Index recent_terms_ = 0;
+  bool lower_;
+};
+
+template <class T>
+struct NormalEquations {
+  Matrix<T> gram;   // the lower triangle of AᵀA
+  Matrix<T> cross;  // AᵀB
+};
+
+// One pass over the rows. `b` may be null.
+template <class T>
+NormalEquations<T> normal_equations(const Source<T>& a, const Source<T>* b);
+
+// The lower triangle of A Aᵀ, in one pass over the columns.
+template <class T>
+Matrix<T> row_gram(const Source<T>& a);
+
+}  // namespace elmcore

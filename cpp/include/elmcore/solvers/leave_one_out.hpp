@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+
+#include "elmcore/solvers/moments.hpp"
+
+namespace elmcore {
+
+// What weighted ridge regression with an intercept predicts for each row when fitted on all the
+// others. Each alpha costs one Cholesky factor. It holds its matrices: it is for small problems.
+template <class T>
+class LeaveOneOut {
+ public:
+  // The weights must be positive.
+  LeaveOneOut(const Source<T>& a, const Source<T>& b, Weights weights);
+
+  // The trace of the centred, weighted AᵀA: the scale against which alpha is small or large.
+  double trace() const { return trace_; }
+
+  // Nothing if alpha is too small for T.
+  std::optional<Matrix<double>> predictions(double alpha) const;
+
+ private:
+  bool dual() const { return a_.rows() <= a_.cols(); }
+
+  Matrix<T> a_, b_;  // centred and weighted
+  Matrix<T> gram_, cross_;
+  Matrix<double> targets_;
+  Vector<double> roots_;   // of the weights
+  Vector<double> shares_;  // of the total weight
+  double trace_;
+};
+
+}  // namespace elmcore

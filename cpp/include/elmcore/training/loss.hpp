@@ -1,0 +1,26 @@
+// How good held-out scores are.
+#pragma once
+
+#include <limits>
+
+#include "elmcore/kernels/matrix.hpp"
+
+namespace elmcore {
+
+struct Loss {
+  double value = std::numeric_limits<double>::infinity();
+  // Classification only: probabilities are softmax(sharpness * scores).
+  double sharpness = 1;
+};
+
+// The weighted mean squared error.
+Loss regression_loss(const Matrix<double>& scores, const Matrix<double>& targets,
+                     const Vector<double>& weights);
+
+// The Brier score of the most likely softmax. It follows accuracy more closely than the squared
+// error of the scores, which punishes being right by a wide margin. Targets are those of
+// SignedLabels, or means of them; a single column s stands for the scores (−s, s).
+Loss classification_loss(const Matrix<double>& scores, const Matrix<double>& targets,
+                         const Vector<double>& weights);
+
+}  // namespace elmcore

@@ -1,0 +1,80 @@
+// The training rows, and samples of them.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "elmcore/kernels/random.hpp"
+#include "elmcore/kernels/table.hpp"
+#include "elmcore/solvers/moments.hpp"
+
+namespace elmcore {
+
+// Owns nothing.
+template <class T>
+struct Rows {
+  Table x;
+  const Source<T>& targets;
+  Weights weights;
+};
+
+// A caller's weights over their mean, so that T can hold their sums. They must be finite, none
+// negative and not all zero. `weights` may be null.
+class UnitWeights {
+ public:
+  UnitWeights(const double* weights, Index rows);
+  Weights view() const { return {values_.size() ? values_.data() : nullptr}; }
+  double divisor() const { return divisor_; }
+
+ private:
+  Vector<double> values_;
+  double divisor_ = 1;
+};
+
+// Class numbers as targets: +1 in the class's column and −1 in the others. Two classes share one
+// column, which is +1 for the second.
+template <class T>
+class SignedLabels final : public Source<T> {
+ public:
+  SignedLabels(const std::int64_t* labels, Index rows, Index classes)
+      : labels_(labels), rows_(rows), classes_(classes) {}
+  Index rows() const override { return rows_; }
+  Index cols() const override { return classes_ == 2 ? 1 : classes_; }
+  void read(Index row, Index col, View<T> out) const override;
+
+ private:
+  const std::int64_t* labels_;
+  Index rows_, classes_;
+};
+
+// A copy of some rows. All have positive weight.
+template <class T>
+struct Sample {
+  Matrix<double> x;
+  Matrix<T> targets;
+  Vector<double> weights;
+};
+
+// Draws rows at random, merging those with the same x into one of their total weight and mean
+// target. So a copy of a left-out row cannot give it away, and a weight of 2 acts as two rows.
+// Where rows recur five times on average, the data are discrete and a new row will be a repeat
+// too; then none are merged.
+class RowSampler {
+ public:
+  RowSampler(const Table& x, Weights weights, Random random);
+
+  // Rows of positive weight in the whole table; a small table's merged rows count once.
+  Index population() const { return population_; }
+
+  // At most `count` rows. A smaller sample is the start of a larger one.
+  template <class T>
+  Sample<T> draw(const Rows<T>& rows, Index count) const;
+
+  static constexpr Index kMostRows = 16384;
+
+ private:
+  std::vector<std::vector<Index>> groups_;
+  Index population_ = 0;
+};
+
+}  // namespace elmcore

@@ -1,0 +1,39 @@
+// How input columns are brought to a common size.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+
+#include "elmcore/runtime/chain.hpp"
+#include "elmcore/solvers/moments.hpp"
+
+namespace elmcore {
+
+enum class ScalingKind {
+  kStandard,  // each column by its standard deviation
+  kRange,     // each column by its range, which does not blow up rarely used pixels
+  kSample,    // each column to [0, 1], then each row to mean 0 and variance 1
+  kCommon,    // all columns by one number
+};
+
+// In the order of the enumeration.
+inline constexpr std::array<std::string_view, 4> kScalingNames{"standard", "range", "sample",
+                                                               "common"};
+
+class ColumnStatistics {
+ public:
+  // Throws std::invalid_argument, with `name`, if the table holds NaN or infinity.
+  ColumnStatistics(const Table& table, Weights weights, const std::string& name);
+
+  // Constant columns get a scale of 0.
+  Scaling scaling(ScalingKind kind) const;
+
+  const RowVector<double>& mean() const { return mean_; }
+  const RowVector<double>& deviation() const { return deviation_; }
+
+ private:
+  RowVector<double> low_, range_, mean_, deviation_;
+};
+
+}  // namespace elmcore

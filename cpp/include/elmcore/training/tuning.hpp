@@ -1,0 +1,41 @@
+// Chooses the settings that the caller left open, by the exact leave-one-out loss of a pilot:
+// the same model with rows and hidden nodes shrunk by one factor.
+#pragma once
+
+#include <optional>
+
+#include "elmcore/training/features.hpp"
+#include "elmcore/training/rows.hpp"
+
+namespace elmcore {
+
+// An empty one is chosen from the data.
+struct Choices {
+  std::optional<ScalingKind> scaling;
+  std::optional<Index> encoder_iterations;
+  std::optional<Index> receptive_field;
+  std::optional<double> gain;
+  std::optional<double> alpha;
+};
+
+struct Settings {
+  FrontSettings front;
+  double gain = 1;
+  double alpha = 1;
+  double sharpness = 1;  // see Loss
+};
+
+template <class T>
+struct TuningProblem {
+  const Architecture<T>& architecture;
+  const ColumnStatistics& statistics;
+  const Rows<T>& rows;
+  const RowSampler& sampler;
+  Index nodes;
+  bool classify;
+};
+
+template <class T>
+Settings tune(const TuningProblem<T>& problem, const Choices& choices);
+
+}  // namespace elmcore

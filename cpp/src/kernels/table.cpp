@@ -1,0 +1,124 @@
+#include "elmcore/kernels/table.hpp"
+
+#include <cmath>
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+#include <optional>
+#include <stdexcept>
+#include <utility>
+
+#include "elmcore/kernels/threads.hpp"
+
+namespace elmcore {
+namespace {
+
+template <class From>
+From load_unaligned(const std::byte* address) {
+  From value;
+  std::memcpy(&value, address, sizeof value);
+  return value;
+}
+
+template <class From, class T>
+void convert(const Table& table, const std::byte* corner, View<T>& out) {
+  const Index rows = out.rows(), cols = out.cols();
+  const Index row_bytes = table.row_bytes, col_bytes = table.col_bytes;
+  constexpr Index kSize = sizeof(From);
+  if (col_bytes == kSize) {
+    for (Index i = 0; i < rows; ++i) {
+      const std::byte* from = corner + i * row_bytes;
+      T* to = out.data() + i * out.outerStride();
+      for (Index j = 0; j < cols; ++j)
+        to[j] = static_cast<T>(load_unaligned<From>(from + j * kSize));
+    }
+    return;
+  }
+  constexpr Index kBand = 16;  // uses whole cache lines of a column-major table
+  for (Index first = 0; first < rows; first += kBand) {
+    for (Index j = 0; j < cols; ++j) {
+      for (Index i = first; i < std::min(first + kBand, rows); ++i) {
+        out(i, j) = static_cast<T>(load_unaligned<From>(corner + i * row_bytes + j * col_bytes));
+      }
+    }
+  }
+}
+
+}  // namespace
+
+template <class T>
+void Table::read(Index row, Index col, View<T> out) const {
+  const std::byte* corner = data + row * row_bytes + col * col_bytes;
+  switch (element) {
+    case Element::kUint8:
+      return convert<std::uint8_t>(*this, corner, out);
+    case Element::kInt8:
+      return convert<std::int8_t>(*this, corner, out);
+    case Element::kUint16:
+      return convert<std::uint16_t>(*this, corner, out);
+    case Element::kInt16:
+      return convert<std::int16_t>(*this, corner, out);
+    case Element::kInt32:
+      return convert<std::int32_t>(*this, corner, out);
+    case Element::kInt64:
+      return convert<std::int64_t>(*this, corner, out);
+    case Element::kFloat32:
+      return convert<float>(*this, corner, out);
+    case Element::kFloat64:
+      return convert<double>(*this, corner, out);
+  }
+}
+
+double largest_finite_magnitude(const Table& table, const std::string& name) {
+  const bool flipped = std::abs(table.row_bytes) < std::abs(table.col_bytes) && table.rows > 64;
+  const Table lines = flipped ? table.transposed() : table;
+  std::mutex mutex;
+  double largest = 0;
+  std::optional<std::pair<Index, Index>> first_bad;
+  parallel_ranges(lines.rows, lines.cols, [&](Index first, Index count) {
+    constexpr Index kWidth = Index{1} << 16;
+    Matrix<double> block;
+    for (Index col = 0; col < lines.cols; col += kWidth) {
+      block.resize(count, std::min(kWidth, lines.cols - col));
+      lines.read<double>(first, col, block);
+      const double here = block.cwiseAbs().maxCoeff();
+      const bool finite = (block * 0.0).sum() == 0;
+      std::lock_guard<std::mutex> lock(mutex);
+      largest = std::max(largest, here);
+      for (Index i = 0; !finite && i < block.size(); ++i) {
+        if (std::isfinite(block.data()[i])) continue;
+        std::pair place(first + i / block.cols(), col + i % block.cols());
+        if (flipped) std::swap(place.first, place.second);
+        first_bad = std::min(first_bad.value_or(place), place);
+      }
+    }
+  });
+  if (!first_bad) return largest;
+  Matrix<double> value(1, 1);
+  table.read<double>(first_bad->first, first_bad->second, value);
+  throw std::invalid_argument(name + " contains " + (std::isnan(value(0, 0)) ? "NaN" : "infinity") +
+                              " at row " + std::to_string(first_bad->first) + ", column " +
+                              std::to_string(first_bad->second));
+}
+
+template <class T>
+void TableSource<T>::read(Index row, Index col, View<T> out) const {
+  parallel_ranges(out.rows(), out.cols(), [&](Index first, Index count) {
+    if (factor_ == 1 && !weights_)
+      return table_.read<T>(row + first, col, out.middleRows(first, count));
+    Matrix<double> block(count, out.cols());
+    table_.read<double>(row + first, col, block);
+    for (Index i = 0; i < count; ++i) {
+      const double factor = factor_ * (weights_ ? std::sqrt(weights_[row + first + i]) : 1.0);
+      out.row(first + i) = (block.row(i) * factor).template cast<T>();
+    }
+  });
+}
+
+template void Table::read<float>(Index, Index, View<float>) const;
+template void Table::read<double>(Index, Index, View<double>) const;
+template class TableSource<float>;
+template class TableSource<double>;
+
+}  // namespace elmcore

@@ -1,0 +1,123 @@
+#include "elmcore/runtime/chain.hpp"
+
+#include <cmath>
+#include <stdexcept>
+#include <string>
+
+#include "elmcore/kernels/product.hpp"
+#include "elmcore/kernels/threads.hpp"
+
+namespace elmcore {
+namespace {
+
+// Keeps a flat row from having its rounding errors blown up to unit variance.
+constexpr double kVarianceFloor = 1e-6;
+
+// Fills `out` with the layer's outputs from number `first` on.
+template <class T>
+void apply(const Layer<T>& layer, ConstView<T> in, Index first, View<T> out) {
+  multiply<T>(in, layer.weights.middleCols(first, out.cols()), out, Update::kAssign,
+              [&](View<T> tile, Index, Index col) {
+                activate<T>(layer.activation, layer.bias.data() + first + col, tile);
+              });
+}
+
+}  // namespace
+
+template <class T>
+void Chain<T>::check() const {
+  Index width = inputs();
+  bool fits = width > 0 && input.scale.size() == width;
+  for (const Layer<T>& layer : layers) {
+    fits = fits && layer.weights.rows() == width && layer.weights.cols() == layer.bias.size() &&
+           layer.bias.size() > 0;
+    width = layer.weights.cols();
+  }
+  fits = fits && output_scale.size() == output_offset.size() &&
+         (output_scale.size() == 0 || output_scale.size() == width);
+  if (!fits) throw std::invalid_argument("the stages of the model do not fit each other");
+}
+
+template <class T>
+void ChainSource<T>::read_scaled(Index row, Index col, View<T> out) const {
+  const Scaling& scaling = chain_.input;
+  parallel_ranges(out.rows(), x_.cols, [&](Index first, Index count) {
+    const Index step = std::min(count, ceil_div(4096, x_.cols));
+    Matrix<double> block(step, x_.cols);
+    for (Index done = 0; done < count; done += step) {
+      const Index height = std::min(step, count - done);
+      x_.read<double>(row + first + done, 0, block.topRows(height));
+      for (Index i = 0; i < height; ++i) {
+        auto values = block.row(i).array();
+        values = (values - scaling.offset.array()) * scaling.scale.array();
+        if (scaling.per_sample) {
+          values -= values.mean();
+          values *= 1 / std::sqrt(values.square().mean() + kVarianceFloor);
+        }
+        out.row(first + done + i) = values.segment(col, out.cols()).template cast<T>();
+      }
+    }
+  });
+}
+
+template <class T>
+void ChainSource<T>::read(Index row, Index col, View<T> out) const {
+  const std::vector<Layer<T>>& layers = chain_.layers;
+  if (layers.empty()) return read_scaled(row, col, out);
+  Index widest = 0;
+  for (const Layer<T>& layer : layers) widest = std::max(widest, layer.weights.rows());
+  const Index step = std::min(block_lines(widest), out.rows());
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    if (inputs_[i].rows() < step)
+      inputs_[i] = allocate<T>(step, layers[i].weights.rows(), "a block of rows");
+  }
+  for (Index done = 0; done < out.rows(); done += step) {
+    const Index height = std::min(step, out.rows() - done);
+    read_scaled(row + done, 0, inputs_[0].topRows(height));
+    for (std::size_t i = 0; i + 1 < layers.size(); ++i) {
+      apply<T>(layers[i], inputs_[i].topRows(height), 0, inputs_[i + 1].topRows(height));
+    }
+    apply<T>(layers.back(), inputs_.back().topRows(height), col, out.middleRows(done, height));
+  }
+}
+
+template <class Out, class T>
+Matrix<Out> forward(const Chain<T>& chain, const Table& x) {
+  if (x.cols != chain.inputs()) {
+    throw std::invalid_argument("X has " + std::to_string(x.cols) +
+                                " features, but the model expects " +
+                                std::to_string(chain.inputs()));
+  }
+  largest_finite_magnitude(x, "X");
+  Matrix<Out> result = allocate<Out>(x.rows, chain.outputs(), "the output");
+  for_row_blocks(ChainSource<T>(chain, x), [&](Index row, View<T> block) {
+    parallel_ranges(block.rows(), block.cols(), [&](Index first, Index count) {
+      for (Index i = first; i < first + count; ++i) {
+        auto out = result.row(row + i);
+        if (chain.output_scale.size() == 0) {
+          out = block.row(i).template cast<Out>();
+        } else {
+          out = (block.row(i).template cast<double>().cwiseProduct(chain.output_scale) +
+                 chain.output_offset)
+                    .template cast<Out>();
+        }
+        if ((out * Out(0)).sum() != 0) {
+          throw std::invalid_argument(
+              "row " + std::to_string(row + i) +
+              " of X lies so far from the training data that the model overflows");
+        }
+      }
+    });
+  });
+  return result;
+}
+
+template struct Chain<float>;
+template struct Chain<double>;
+template class ChainSource<float>;
+template class ChainSource<double>;
+template Matrix<float> forward<float>(const Chain<float>&, const Table&);
+template Matrix<double> forward<double>(const Chain<float>&, const Table&);
+template Matrix<double> forward<double>(const Chain<double>&, const Table&);
+
+}  // namespace elmcore

@@ -1,0 +1,64 @@
+#include "elmcore/solvers/moments.hpp"
+
+#include <cmath>
+
+#include "elmcore/kernels/threads.hpp"
+
+namespace elmcore {
+
+// Each block is summed about its own mean, and merged by the rule of Chan, Golub and LeVeque.
+template <class T>
+Moments column_moments(const Source<T>& source, Weights weights) {
+  constexpr Index kBand = 64;
+  using Band = Eigen::Array<double, 1, Eigen::Dynamic, Eigen::RowMajor, 1, kBand>;
+  Moments moments{RowVector<double>::Zero(source.cols()), RowVector<double>::Zero(source.cols())};
+  double seen = 0;
+  for_row_blocks(source, [&](Index row, View<T> block) {
+    double added = 0;
+    for (Index i = 0; i < block.rows(); ++i) added += weights[row + i];
+    if (added == 0) return;
+    parallel_for(ceil_div(block.cols(), kBand), [&](Index band) {
+      const Index col = band * kBand, width = std::min(kBand, block.cols() - col);
+      const auto values = [&](Index i) {
+        return block.row(i).segment(col, width).array().template cast<double>();
+      };
+      Band mean = Band::Zero(width), squares = Band::Zero(width);
+      for (Index i = 0; i < block.rows(); ++i) {
+        if (weights[row + i] > 0) mean += weights[row + i] * values(i);
+      }
+      mean /= added;
+      for (Index i = 0; i < block.rows(); ++i) {
+        if (weights[row + i] > 0) squares += weights[row + i] * (values(i) - mean).square();
+      }
+      const Band shift = mean - moments.mean.segment(col, width).array();
+      const double share = added / (seen + added);
+      moments.mean.segment(col, width).array() += share * shift;
+      moments.variance.segment(col, width).array() += squares + seen * share * shift.square();
+    });
+    seen += added;
+  });
+  moments.variance /= seen;
+  return moments;
+}
+
+template <class T>
+void Centred<T>::read(Index row, Index col, View<T> out) const {
+  source_.read(row, col, out);
+  parallel_ranges(out.rows(), out.cols(), [&](Index first, Index count) {
+    for (Index i = first; i < first + count; ++i) {
+      const T root = static_cast<T>(std::sqrt(weights_[row + i]));
+      if (root == 0) {
+        out.row(i).setZero();
+      } else {
+        out.row(i) = (out.row(i) - centre_.segment(col, out.cols())) * root;
+      }
+    }
+  });
+}
+
+template Moments column_moments(const Source<float>&, Weights);
+template Moments column_moments(const Source<double>&, Weights);
+template class Centred<float>;
+template class Centred<double>;
+
+}  // namespace elmcore

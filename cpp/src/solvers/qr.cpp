@@ -1,0 +1,120 @@
+#include "elmcore/solvers/qr.hpp"
+
+#include <Eigen/Householder>
+#include <numeric>
+#include <utility>
+
+#include "elmcore/kernels/monitor.hpp"
+#include "elmcore/kernels/product.hpp"
+#include "elmcore/kernels/threads.hpp"
+
+namespace elmcore {
+namespace {
+
+constexpr Index kPanel = 48;
+
+std::vector<Index> identity_order(Index size) {
+  std::vector<Index> order(static_cast<std::size_t>(size));
+  std::iota(order.begin(), order.end(), 0);
+  return order;
+}
+
+}  // namespace
+
+Qr::Qr(Columns a)
+    : factors_(std::move(a)),
+      tau_(std::min(factors_.rows(), factors_.cols())),
+      order_(identity_order(factors_.cols())) {
+  for (Index first = 0; first < rank(); first += kPanel) {
+    const Index end = std::min(first + kPanel, rank());
+    for (Index k = first; k < end; ++k) {
+      make_reflector(k);
+      parallel_ranges(end - k - 1, factors_.rows() - k, [&](Index offset, Index count) {
+        for (Index j = 0; j < count; ++j) reflect_column(k, k + 1 + offset + j);
+      });
+    }
+    reflect_panel(first, end - first, factors_.rightCols(factors_.cols() - end), true);
+  }
+}
+
+Qr::Qr(Columns a, double cutoff)
+    : factors_(std::move(a)),
+      tau_(std::min(factors_.rows(), factors_.cols())),
+      order_(identity_order(factors_.cols())) {
+  const Index rows = factors_.rows(), cols = factors_.cols();
+  Vector<double> lengths = factors_.colwise().norm();
+  Index k = 0;
+  for (Index longest = 0; k < rank() && lengths.tail(cols - k).maxCoeff(&longest) > cutoff; ++k) {
+    factors_.col(k).swap(factors_.col(k + longest));
+    std::swap(order_[k], order_[k + longest]);
+    make_reflector(k);
+    parallel_ranges(cols - k - 1, rows - k, [&](Index offset, Index count) {
+      for (Index j = k + 1 + offset; count-- > 0; ++j) {
+        reflect_column(k, j);
+        lengths[j] = factors_.col(j).tail(rows - k - 1).norm();  // afresh: updating it cancels
+      }
+    });
+  }
+  tau_.conservativeResize(k);
+}
+
+void Qr::make_reflector(Index k) {
+  double diagonal = 0;
+  factors_.col(k).tail(factors_.rows() - k).makeHouseholderInPlace(tau_[k], diagonal);
+  factors_(k, k) = diagonal;
+}
+
+void Qr::reflect_column(Index k, Index col) {
+  const auto v = factors_.col(k).tail(factors_.rows() - k - 1);
+  auto x = factors_.col(col).tail(v.size());
+  const double amount = tau_[k] * (factors_(k, col) + v.dot(x));
+  factors_(k, col) -= amount;
+  x -= amount * v;
+}
+
+// The product of a panel's reflectors is I - V T Vᵀ (Schreiber and Van Loan).
+void Qr::reflect_panel(Index first, Index count, Eigen::Ref<Columns> b, bool transposed) const {
+  if (b.cols() == 0) return;
+  const Index height = factors_.rows() - first;
+  const Columns v = factors_.block(first, first, height, count).triangularView<Eigen::UnitLower>();
+  const Matrix<double> overlaps = product<double>(v.transpose(), v);
+  Matrix<double> t = Matrix<double>::Zero(count, count);
+  for (Index j = 0; j < count; ++j) {
+    t(j, j) = tau_[first + j];
+    for (Index i = 0; i < j; ++i) {
+      t(i, j) = -t(j, j) * t.row(i).segment(i, j - i).dot(overlaps.row(j).segment(i, j - i));
+    }
+  }
+  if (!transposed) t.transposeInPlace();
+  View<double> b_rows = b.bottomRows(height).transpose();
+  const Matrix<double> amounts = product<double>(product<double>(b_rows, v), t);
+  multiply<double>(amounts, v.transpose(), b_rows, Update::kSubtract);
+  checkpoint();
+}
+
+Columns Qr::r() const {
+  Columns r = Columns::Zero(rank(), factors_.cols());
+  for (Index j = 0; j < r.cols(); ++j) {
+    const Index filled = std::min(j + 1, rank());
+    r.col(order_[j]).head(filled) = factors_.col(j).head(filled);
+  }
+  return r;
+}
+
+Columns Qr::project(Columns b) const {
+  for (Index first = 0; first < rank(); first += kPanel) {
+    reflect_panel(first, std::min(kPanel, rank() - first), b, true);
+  }
+  return b.topRows(rank());
+}
+
+Columns Qr::expand(const Columns& c) const {
+  Columns b = Columns::Zero(factors_.rows(), c.cols());
+  b.topRows(rank()) = c;
+  for (Index first = round_up(rank(), kPanel) - kPanel; first >= 0; first -= kPanel) {
+    reflect_panel(first, std::min(kPanel, rank() - first), b, false);
+  }
+  return b;
+}
+
+}  // namespace elmcore

@@ -1,0 +1,209 @@
+#include "elmcore/solvers/ridge.hpp"
+
+#include <cmath>
+#include <limits>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "elmcore/kernels/cholesky.hpp"
+#include "elmcore/kernels/random.hpp"
+#include "elmcore/solvers/gram.hpp"
+#include "magnitude.hpp"
+#include "orthogonal_ridge.hpp"
+
+namespace elmcore {
+namespace {
+
+template <class T>
+constexpr double kEpsilon = std::numeric_limits<T>::epsilon();
+constexpr int kMaxRefinements = 10;
+
+class Widened final : public Source<double> {
+ public:
+  explicit Widened(const Source<float>& narrow) : narrow_(narrow) {}
+  Index rows() const override { return narrow_.rows(); }
+  Index cols() const override { return narrow_.cols(); }
+  void read(Index row, Index col, View<double> out) const override {
+    buffer_.resize(out.rows(), out.cols());
+    narrow_.read(row, col, buffer_);
+    out = buffer_.cast<double>();
+  }
+
+ private:
+  const Source<float>& narrow_;
+  mutable Matrix<float> buffer_;
+};
+
+// The Cholesky factor of gram + alpha I, and how far it can be trusted.
+template <class T>
+class Factor {
+ public:
+  Factor(Matrix<T> gram, double alpha) : lower_(std::move(gram)) {
+    lower_.diagonal().array() += static_cast<T>(alpha);
+    const Vector<T> scale = lower_.diagonal().cwiseSqrt();
+    // Below this, products that underflowed could have mattered.
+    if (scale.minCoeff() < std::sqrt(std::numeric_limits<T>::min()) / kEpsilon<T>) return;
+    if (!cholesky<T>(lower_)) return;
+    // Inverse iteration on the matrix scaled to a unit diagonal, whose smallest eigenvalue is
+    // what governs the error of a Cholesky solve.
+    Matrix<T> probes = bell_matrix<T>(lower_.rows(), 2, Random(0));
+    for (int i = 0; i < 2; ++i) {
+      probes = scale.asDiagonal() * probes.normalized();
+      probes = scale.asDiagonal() * cholesky_solve<T>(lower_, probes);
+    }
+    error_ = 4 * kEpsilon<T> * std::sqrt(static_cast<double>(lower_.rows())) * probes.norm();
+  }
+
+  // Whether refinement is sure to converge, and to about what orthogonal factors would give.
+  bool usable() const { return error_ < (std::is_same_v<T, float> ? 0.05 : 1e-5); }
+
+  // Whether the answer is final after a step of this size relative to it.
+  bool settled_by(double step) const { return error_ * step < 16 * kEpsilon<T>; }
+
+  Matrix<double> solve(const Matrix<double>& b) const {
+    return cholesky_solve<T>(lower_, b.cast<T>()).template cast<double>();
+  }
+
+ private:
+  Matrix<T> lower_;
+  double error_ = std::numeric_limits<double>::infinity();  // of one solve, relative
+};
+
+// Iterative refinement from zero, whose residual is `residual`. Each step goes to add(step);
+// next_residual(sum of the steps) is called if another is needed.
+template <class T, class Add, class Residual>
+void refine(const Factor<T>& factor, Matrix<double> residual, const Add& add,
+            const Residual& next_residual) {
+  Matrix<double> total = Matrix<double>::Zero(residual.rows(), residual.cols());
+  double previous = std::numeric_limits<double>::infinity();
+  for (int i = 0;; ++i) {
+    const Matrix<double> step = factor.solve(residual);
+    total += step;
+    add(step);
+    const double size = (step.cwiseAbs().colwise().maxCoeff().array() /
+                         total.cwiseAbs().colwise().maxCoeff().array().max(1e-300))
+                            .maxCoeff();
+    if (factor.settled_by(size) || size > previous / 2 || i == kMaxRefinements) return;
+    previous = size;
+    residual = next_residual(total);
+  }
+}
+
+// The matrices in the precision of the factor, and in double for the residuals.
+template <class T>
+struct Problem {
+  const Source<T>&a, &b;
+  const Source<double>&wide_a, &wide_b;
+  double alpha;
+};
+
+template <class T>
+std::optional<Matrix<double>> solve_primal(const Problem<T>& p) {
+  NormalEquations<T> equations = normal_equations(p.a, &p.b);
+  const Factor<T> factor(std::move(equations.gram), p.alpha);
+  if (!factor.usable()) return std::nullopt;
+  Matrix<double> x = Matrix<double>::Zero(p.a.cols(), p.b.cols());
+  refine(
+      factor, equations.cross.template cast<double>(),
+      [&](const Matrix<double>& step) { x += step; },
+      [&](const Matrix<double>&) {
+        Matrix<double> gradient = -p.alpha * x, misfit;
+        for_row_blocks(p.wide_a, [&](Index row, View<double> block) {
+          misfit.resize(block.rows(), x.cols());
+          p.wide_b.read(row, 0, misfit);
+          multiply<double>(block, x, misfit, Update::kSubtract);
+          multiply<double>(block.transpose(), misfit, gradient, Update::kAdd);
+        });
+        return gradient;
+      });
+  return x;
+}
+
+// x = Aᵀ y, where (A Aᵀ + alpha I) y = B.
+template <class T>
+std::optional<Matrix<double>> solve_dual(const Problem<T>& p) {
+  const Factor<T> factor(row_gram(p.a), p.alpha);
+  if (!factor.usable()) return std::nullopt;
+  const Matrix<double> b = read_all(p.wide_b, "B");
+  Matrix<double> x = allocate<double>(p.a.cols(), b.cols(), "the solution"), misfit;
+  x.setZero();
+  const auto add = [&](const Matrix<double>& step) {
+    misfit = b;
+    for_col_blocks(p.wide_a, [&](Index col, View<double> block) {
+      View<double> part = x.middleRows(col, block.cols());
+      multiply<double>(block.transpose(), step, part, Update::kAdd);
+      multiply<double>(block, part, misfit, Update::kSubtract);
+    });
+  };
+  refine(factor, b, add,
+         [&](const Matrix<double>& y) -> Matrix<double> { return misfit - p.alpha * y; });
+  return x;
+}
+
+template <class T>
+std::optional<Matrix<double>> solve_normal_equations(const Problem<T>& p) {
+  return p.a.rows() >= p.a.cols() ? solve_primal(p) : solve_dual(p);
+}
+
+Matrix<double> solve_in_double(const Source<double>& a, const Source<double>& b, double alpha,
+                               double precision) {
+  if (auto x = solve_normal_equations<double>({a, b, a, b, alpha})) return std::move(*x);
+  return detail::orthogonal_ridge(a, b, alpha, precision);
+}
+
+template <class T>
+Matrix<T> scaled_ridge(const Table& a, double a_magnitude, const Table& b, double b_magnitude,
+                       double alpha, const double* weights) {
+  using detail::moderating_exponent;
+  const double heaviest =
+      weights ? std::sqrt(Vector<double>::Map(weights, a.rows).maxCoeff()) : 1.0;
+  const int a_exponent = moderating_exponent(std::max(a_magnitude * heaviest, std::sqrt(alpha)));
+  const int b_exponent = moderating_exponent(b_magnitude * heaviest);
+  const TableSource<T> scaled_a(a, std::ldexp(1.0, a_exponent), weights);
+  const TableSource<T> scaled_b(b, std::ldexp(1.0, b_exponent), weights);
+  return detail::times_power_of_two(ridge(scaled_a, scaled_b, std::ldexp(alpha, 2 * a_exponent)),
+                                    a_exponent - b_exponent, "the solution");
+}
+
+}  // namespace
+
+template <class T>
+Matrix<T> ridge(const Source<T>& a, const Source<T>& b, double alpha) {
+  if constexpr (std::is_same_v<T, double>) {
+    return solve_in_double(a, b, alpha, 0);
+  } else {
+    const Widened wide_a(a), wide_b(b);
+    auto x = solve_normal_equations<float>({a, b, wide_a, wide_b, alpha});
+    if (!x) x = solve_in_double(wide_a, wide_b, alpha, alpha == 0 ? kEpsilon<float> : 0);
+    return x->template cast<float>();
+  }
+}
+
+template <class T>
+Matrix<T> ridge(const Table& a, const Table& b, double alpha, const double* weights) {
+  const double a_magnitude = largest_finite_magnitude(a, "A");
+  return scaled_ridge<T>(a, a_magnitude, b, largest_finite_magnitude(b, "B"), alpha, weights);
+}
+
+template <class T>
+Matrix<T> pinv(const Table& a, double alpha) {
+  const double magnitude = largest_finite_magnitude(a, "A");
+  // Solving for the wide one of A and Aᵀ keeps the identity small.
+  const bool tall = a.rows > a.cols;
+  const Table wide = tall ? a.transposed() : a;
+  Matrix<T> identity = allocate<T>(wide.rows, wide.rows, "the pseudo-inverse");
+  identity.setIdentity();
+  Matrix<T> x = scaled_ridge<T>(wide, magnitude, Table::of(identity), 1, alpha, nullptr);
+  if (tall) return x.transpose();
+  return x;
+}
+
+#define ELMCORE_INSTANTIATE(T)                                                    \
+  template Matrix<T> ridge(const Source<T>&, const Source<T>&, double);           \
+  template Matrix<T> ridge<T>(const Table&, const Table&, double, const double*); \
+  template Matrix<T> pinv<T>(const Table&, double);
+ELMCORE_INSTANTIATE(float)
+ELMCORE_INSTANTIATE(double)
+
+}  // namespace elmcore

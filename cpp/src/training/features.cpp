@@ -1,0 +1,122 @@
+#include "elmcore/training/features.hpp"
+
+#include <limits>
+#include <utility>
+
+#include "elmcore/kernels/product.hpp"
+#include "elmcore/solvers/qr.hpp"
+#include "elmcore/training/random_layer.hpp"
+
+namespace elmcore {
+namespace {
+
+enum Stream : std::uint64_t { kDirections, kBiases, kFirstEncoder };
+
+// The first encoder sets how much detail passes. Stopping the later ones as early would cut off
+// the tail of the spectrum, which costs accuracy.
+Index later_iterations(Index first) { return std::max<Index>(50, 2 * first); }
+
+}  // namespace
+
+template <class T>
+Architecture<T>::Architecture(Index inputs, const std::vector<Index>& encoder_widths,
+                              double encoder_l1, Activation hidden_activation, Random source)
+    : l1(encoder_l1), activation(hidden_activation), random(source) {
+  for (Index width : encoder_widths) {
+    require_autoencoder_memory(inputs, width);
+    encoder_maps.push_back(
+        random_orthonormal<T>(inputs, width, random.stream(kFirstEncoder + encoder_maps.size())));
+    inputs = width;
+  }
+}
+
+template <class T>
+typename FrontBuilder<T>::Encoding FrontBuilder<T>::encode(Index iterations) const {
+  EncoderStack<T> stack;
+  for (const Matrix<T>& map : architecture_.encoder_maps) {
+    SparseFit fit;
+    fit.l1 = architecture_.l1;
+    fit.max_iterations = stack.betas.empty() ? iterations : later_iterations(iterations);
+    stack.grow(*covariance_, map, fit);
+  }
+  const Matrix<T> spread = product<T>(stack.folded.transpose(), covariance_->times(stack.folded));
+  const double noise = 100 * std::numeric_limits<T>::epsilon() * spread.rowwise().norm().maxCoeff();
+  const Qr qr(spread.template cast<double>(), noise);
+  Encoding encoding;
+  encoding.betas = std::move(stack.betas);
+  // Constant input leaves no direction; one feature that is always 0 keeps the chain whole.
+  encoding.basis =
+      qr.expand(Columns::Identity(qr.rank(), std::max<Index>(qr.rank(), 1))).template cast<T>();
+  encoding.weights = product<T>(stack.folded, encoding.basis);
+  encoding.covariance = product<T>(encoding.basis.transpose(), product<T>(spread, encoding.basis));
+  return encoding;
+}
+
+template <class T>
+Front<T> FrontBuilder<T>::build_encoded(const FrontSettings& settings, Index nodes) {
+  if (!covariance_ || settings.scaling != last_.scaling) {
+    covariance_.emplace(statistics_.scaling(settings.scaling), x_, weights_);
+    fields_.reset();
+    encoding_.reset();
+  }
+  if (!encoding_ || settings.encoder_iterations != last_.encoder_iterations) {
+    encoding_ = encode(settings.encoder_iterations);
+  }
+  last_ = settings;
+
+  const Random random = architecture_.random.stream(kDirections);
+  Matrix<T> directions;
+  if (settings.receptive_field > 0) {
+    if (!fields_) fields_.emplace(*covariance_);
+    directions =
+        fields_->encoded_patterns(encoding_->weights, settings.receptive_field, nodes, random);
+  } else {
+    directions = product<T>(encoding_->basis.transpose(),
+                            random_directions<T>(encoding_->basis.rows(), nodes, 1, random));
+  }
+  const RowVector<T> variance =
+      product<T>(encoding_->covariance, directions).cwiseProduct(directions).colwise().sum();
+  // Local patterns differ widely in how much of them the encoders pass, so each is scaled alone.
+  const RowVector<T> typical = settings.receptive_field > 0
+                                   ? variance.cwiseMax(variance.mean() * T(1e-4)).eval()
+                                   : RowVector<T>::Constant(nodes, variance.mean()).eval();
+  const RowVector<T> scale =
+      (typical.array() > T(1e-24)).select(typical.cwiseSqrt().cwiseInverse(), T(0));
+
+  Front<T> front{Chain<T>(covariance_->scaling()), RowVector<double>::Zero(directions.rows()),
+                 directions * scale.asDiagonal(), encoding_->betas};
+  const RowVector<T> mean = covariance_->moments().mean.template cast<T>();
+  front.chain.layers.push_back(
+      {encoding_->weights, -product<T>(mean, encoding_->weights), Activation::kIdentity});
+  return front;
+}
+
+template <class T>
+Front<T> FrontBuilder<T>::build(const FrontSettings& settings, Index nodes) {
+  if (!architecture_.encoder_maps.empty()) return build_encoded(settings, nodes);
+  const Chain<T> chain(statistics_.scaling(settings.scaling));
+  const Moments moments = column_moments(ChainSource<T>(chain, x_), weights_);
+  const Random random = architecture_.random.stream(kDirections);
+  return {chain,
+          moments.mean,
+          random_directions<T>(x_.cols, nodes, moments.variance.sum(), random),
+          {}};
+}
+
+template <class T>
+Chain<T> with_hidden_layer(const Front<T>& front, const Architecture<T>& architecture,
+                           double gain) {
+  Chain<T> chain = front.chain;
+  chain.layers.push_back(random_layer(front.directions, front.mean, architecture.activation, gain,
+                                      architecture.random.stream(kBiases)));
+  return chain;
+}
+
+template Chain<float> with_hidden_layer(const Front<float>&, const Architecture<float>&, double);
+template Chain<double> with_hidden_layer(const Front<double>&, const Architecture<double>&, double);
+template struct Architecture<float>;
+template struct Architecture<double>;
+template class FrontBuilder<float>;
+template class FrontBuilder<double>;
+
+}  // namespace elmcore

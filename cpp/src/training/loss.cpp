@@ -1,0 +1,72 @@
+#include "elmcore/training/loss.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+
+namespace elmcore {
+namespace {
+
+// Column-major, so that work on the few classes of a row is vectorised across the rows.
+using Scores = Eigen::ArrayXXd;
+
+Scores by_class(const Matrix<double>& signed_columns) {
+  if (signed_columns.cols() > 1) return signed_columns;
+  Scores both(signed_columns.rows(), 2);
+  both.col(0) = -signed_columns;
+  both.col(1) = signed_columns;
+  return both;
+}
+
+// The largest score of each row must be 0.
+Scores softmax(const Scores& scores, double sharpness) {
+  Scores probabilities = (sharpness * scores).max(-100).exp();
+  probabilities.colwise() *= probabilities.rowwise().sum().inverse().eval();
+  return probabilities;
+}
+
+// Newton's method on the cross-entropy, which is convex in the sharpness.
+double most_likely_sharpness(const Scores& scores, const Scores& truth,
+                             const Eigen::ArrayXd& shares) {
+  constexpr double kLeast = 0.1, kMost = 100;
+  const double wanted = ((truth * scores).rowwise().sum() * shares).sum();
+  double sharpness = 3;
+  for (int i = 0; i < 20; ++i) {
+    const Scores weighted = softmax(scores, sharpness) * scores;
+    const Eigen::ArrayXd mean = weighted.rowwise().sum();
+    const double slope = (mean * shares).sum() - wanted;
+    const double curvature = (((weighted * scores).rowwise().sum() - mean.square()) * shares).sum();
+    if (!(curvature > 1e-20)) break;
+    const double step = std::clamp(-slope / curvature, -sharpness / 2, sharpness);
+    const double next = std::clamp(sharpness + step, kLeast, kMost);
+    const bool settled = std::abs(next - sharpness) < 1e-3 * sharpness;
+    sharpness = next;
+    if (settled) break;
+  }
+  return sharpness;
+}
+
+}  // namespace
+
+Loss regression_loss(const Matrix<double>& scores, const Matrix<double>& targets,
+                     const Vector<double>& weights) {
+  return {(scores - targets).rowwise().squaredNorm().dot(weights) / weights.sum(), 1};
+}
+
+Loss classification_loss(const Matrix<double>& scores, const Matrix<double>& targets,
+                         const Vector<double>& weights) {
+  Scores gaps = by_class(scores);
+  gaps.colwise() -= gaps.rowwise().maxCoeff().eval();
+  // As in Platt's method, a little doubt keeps separable classes from infinite sharpness.
+  const double doubt = 1 / static_cast<double>(scores.rows() + 1);
+  const Scores truth =
+      (by_class(targets) + 1) / 2 * (1 - doubt) + doubt / static_cast<double>(gaps.cols());
+  const Eigen::ArrayXd shares = weights / weights.sum();
+  const double sharpness = most_likely_sharpness(gaps, truth, shares);
+  const double mix = std::getenv("MIX") ? std::atof(std::getenv("MIX")) : 0;  // TMP
+  return {((softmax(gaps, sharpness) - truth).square().rowwise().sum() * shares).sum() +
+              mix * regression_loss(scores, targets, weights).value / (scores.cols() == 1 ? 2 : 4),
+          sharpness};
+}
+
+}  // namespace elmcore

@@ -1,0 +1,98 @@
+#include "elmcore/training/network.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+#include <utility>
+
+#include "elmcore/kernels/monitor.hpp"
+#include "elmcore/training/readout.hpp"
+
+namespace elmcore {
+namespace {
+
+constexpr Index kProbeRows = 384;
+
+// More nodes are never worse under a tuned alpha, so time is what limits them.
+Index default_nodes(Index rows) {
+  constexpr double kOperations = 4e11;
+  const auto count = static_cast<double>(rows);
+  const double nodes =
+      std::clamp(std::min(2 * count, std::sqrt(kOperations / count)), 1000.0, 4000.0);
+  return std::llround(nodes / 100) * 100;
+}
+
+std::vector<Index> default_encoder_widths(Index rows, Index inputs) {
+  const Index width = std::min({inputs, 4 * rows, Index{700}});
+  return {width, width};
+}
+
+template <class T>
+Network<T> train(const Table& x, const Source<T>& targets, const UnitWeights& weights,
+                 bool classify, const NetworkOptions& options) {
+  const Random random(options.seed);
+  const Rows<T> rows{x, targets, weights.view()};
+  const RowSampler sampler(x, rows.weights, random.stream(0));
+  const Index nodes = options.nodes.value_or(default_nodes(sampler.population()));
+  const std::vector<Index> widths =
+      options.encoder_widths.value_or(default_encoder_widths(sampler.population(), x.cols));
+  require_readout_memory<T>(x.rows, widths.empty() ? x.cols : widths.back(), nodes, targets.cols());
+  const ColumnStatistics statistics(x, rows.weights, "X");
+  const Architecture<T> architecture(x.cols, widths, options.l1, options.activation,
+                                     random.stream(1));
+
+  Choices choices = options.choices;
+  // Beyond the cap the readout is zero to working precision, and T could not hold alpha.
+  if (choices.alpha) choices.alpha = std::min(*choices.alpha / weights.divisor(), 1e35);
+  Network<T> network;
+  network.nodes = nodes;
+  network.settings = tune<T>({architecture, statistics, rows, sampler, nodes, classify}, choices);
+  {
+    Stage stage("features", 1);
+    Front<T> front = FrontBuilder<T>(architecture, statistics, x, rows.weights)
+                         .build(network.settings.front, nodes);
+    network.chain = with_hidden_layer(front, architecture, network.settings.gain);
+    network.encoder_betas = std::move(front.encoder_betas);
+    stage.finish();
+  }
+  Layer<T> readout =
+      fit_readout(network.chain, rows, sampler.draw(rows, kProbeRows), network.settings.alpha);
+  if (!readout.weights.allFinite() || !readout.bias.allFinite()) {
+    throw std::invalid_argument("the hidden layer overflowed: lower gain");
+  }
+  network.chain.layers.push_back(std::move(readout));
+  network.settings.alpha =
+      options.choices.alpha.value_or(network.settings.alpha * weights.divisor());
+  return network;
+}
+
+}  // namespace
+
+template <class T>
+Network<T> train_classifier(const Table& x, const std::int64_t* labels, Index classes,
+                            const double* weights, const NetworkOptions& options) {
+  return train<T>(x, SignedLabels<T>(labels, x.rows, classes), UnitWeights(weights, x.rows), true,
+                  options);
+}
+
+template <class T>
+Network<T> train_regressor(const Table& x, const Table& y, const double* weights,
+                           const NetworkOptions& options) {
+  const UnitWeights unit(weights, x.rows);
+  const ColumnStatistics statistics(y, unit.view(), "y");
+  const Chain<T> standardise(statistics.scaling(ScalingKind::kStandard));
+  Network<T> network = train<T>(x, ChainSource<T>(standardise, y), unit, false, options);
+  network.chain.output_scale = statistics.deviation();
+  network.chain.output_offset = statistics.mean();
+  return network;
+}
+
+#define ELMCORE_INSTANTIATE(T)                                                                     \
+  template Network<T> train_classifier<T>(const Table&, const std::int64_t*, Index, const double*, \
+                                          const NetworkOptions&);                                  \
+  template Network<T> train_regressor<T>(const Table&, const Table&, const double*,                \
+                                         const NetworkOptions&);
+ELMCORE_INSTANTIATE(float)
+ELMCORE_INSTANTIATE(double)
+
+}  // namespace elmcore

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+
+#include "elmcore/solvers/leave_one_out.hpp"
+#include "elmcore/training/loss.hpp"
+#include "elmcore/training/tuning.hpp"
+
+namespace elmcore::detail {
+
+struct Trial {
+  Settings settings;
+  Loss loss;
+  int alpha_step = -3;  // where the next search for alpha starts
+
+  // By a margin, so that rounding does not decide between equals.
+  bool beats(const Trial& other) const {
+    return loss.value < other.loss.value * (1 - 1e-3) - 1e-12;
+  }
+};
+
+// A small copy of the problem, on which settings are tried. A small problem is its own pilot.
+template <class T>
+class Pilot {
+ public:
+  Pilot(const TuningProblem<T>& problem, std::optional<double> alpha);
+
+  // Fills in the loss and, unless it was given, the best alpha for the full problem.
+  Trial run(Trial trial);
+
+ private:
+  Trial with_alpha_step(Trial trial, const LeaveOneOut<T>& solver, int step) const;
+
+  const TuningProblem<T>& problem_;
+  const std::optional<double> alpha_;
+  const double shrink_;
+  const Index nodes_;
+  const Sample<T> sample_;
+  FrontBuilder<T> builder_;
+  std::optional<FrontSettings> front_settings_;
+  Front<T> front_;
+};
+
+}  // namespace elmcore::detail

@@ -1,0 +1,72 @@
+#include "elmcore/training/random_layer.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include "elmcore/kernels/monitor.hpp"
+#include "elmcore/kernels/product.hpp"
+#include "elmcore/kernels/threads.hpp"
+#include "elmcore/solvers/qr.hpp"
+#include "elmcore/training/rows.hpp"
+
+namespace elmcore {
+
+// A stream for each input makes a narrower layer the start of a wider one.
+template <class T>
+Matrix<T> random_directions(Index inputs, Index nodes, double total_variance, Random random) {
+  const double scale = total_variance > 1e-24 ? 1 / std::sqrt(total_variance) : 0;
+  Matrix<T> directions =
+      allocate<T>(inputs, nodes, "a layer of " + std::to_string(nodes) + " nodes");
+  parallel_ranges(inputs, nodes, [&](Index first, Index count) {
+    for (Index i = first; i < first + count; ++i) {
+      Random stream = random.stream(static_cast<std::uint64_t>(i));
+      for (T& weight : directions.row(i)) weight = static_cast<T>(stream.bell() * scale);
+    }
+  });
+  return directions;
+}
+
+template <class T>
+Matrix<T> random_orthonormal(Index rows, Index cols, Random random) {
+  if (rows < cols) return random_orthonormal<T>(cols, rows, random).transpose();
+  const Qr qr(random_directions<double>(cols, rows, 1, random).transpose());
+  return qr.expand(Columns::Identity(cols, cols)).cast<T>();
+}
+
+template <class T>
+Layer<T> random_layer(Matrix<T> directions, const RowVector<double>& mean, Activation activation,
+                      double gain, Random random) {
+  directions *= static_cast<T>(gain);
+  // Sine nodes need every phase. The others need their bends spread over the data.
+  const double spread = activation == Activation::kSine ? 3.141592653589793 : std::max(gain, 1.0);
+  RowVector<T> bias(directions.cols());
+  for (T& value : bias) value = static_cast<T>((2 * random.uniform() - 1) * spread);
+  multiply<T>(RowVector<T>(mean.cast<T>()), directions, bias, Update::kSubtract);
+  return {std::move(directions), std::move(bias), activation};
+}
+
+template <class T>
+Chain<T> train_random_features(const Table& x, const double* weights,
+                               const RandomFeatureOptions& options) {
+  Stage stage("features", 1);
+  const UnitWeights unit(weights, x.rows);
+  Chain<T> chain(ColumnStatistics(x, unit.view(), "X").scaling(options.scaling));
+  const Moments moments = column_moments(ChainSource<T>(chain, x), unit.view());
+  const Random random(options.seed);
+  chain.layers.push_back(random_layer(
+      random_directions<T>(x.cols, options.nodes, moments.variance.sum(), random.stream(0)),
+      moments.mean, options.activation, options.gain, random.stream(1)));
+  stage.finish();
+  return chain;
+}
+
+#define ELMCORE_INSTANTIATE(T)                                                                     \
+  template Matrix<T> random_directions<T>(Index, Index, double, Random);                           \
+  template Matrix<T> random_orthonormal<T>(Index, Index, Random);                                  \
+  template Layer<T> random_layer(Matrix<T>, const RowVector<double>&, Activation, double, Random); \
+  template Chain<T> train_random_features<T>(const Table&, const double*,                          \
+                                             const RandomFeatureOptions&);
+ELMCORE_INSTANTIATE(float)
+ELMCORE_INSTANTIATE(double)
+
+}  // namespace elmcore

@@ -1,0 +1,91 @@
+#include "elmcore/training/receptive_fields.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "elmcore/kernels/threads.hpp"
+
+namespace elmcore {
+namespace {
+
+constexpr std::size_t kNeighbours = 8;
+constexpr Index kBand = 384;
+
+}  // namespace
+
+template <class T>
+ReceptiveFields::ReceptiveFields(const Covariance<T>& covariance)
+    : neighbours_(covariance.size()), cumulative_variance_(covariance.size()) {
+  const Index inputs = covariance.size();
+  const RowVector<double>& variance = covariance.moments().variance;
+  std::partial_sum(variance.begin(), variance.end(), cumulative_variance_.begin());
+  const RowVector<double> deviation = variance.cwiseSqrt();
+  for (Index first = 0; first < inputs; first += kBand) {
+    const Matrix<T> band = covariance
+                               .times(Matrix<T>::Identity(inputs, inputs)
+                                          .middleCols(first, std::min(kBand, inputs - first)))
+                               .transpose();
+    parallel_ranges(band.rows(), 16 * inputs, [&](Index offset, Index count) {
+      std::vector<std::pair<double, Index>> ranked;
+      for (Index i = first + offset; count-- > 0; ++i) {
+        ranked.clear();
+        for (Index j = 0; j < inputs; ++j) {
+          const double scale = deviation[i] * deviation[j];
+          // Rounded, so that equal correlations rank alike on every instruction set.
+          if (j != i && scale > 0)
+            ranked.emplace_back(-std::rint(1e4 * band(i - first, j) / scale), j);
+        }
+        const auto end = ranked.begin() + std::min(kNeighbours, ranked.size());
+        std::partial_sort(ranked.begin(), end, ranked.end());
+        for (auto entry = ranked.begin(); entry != end; ++entry)
+          neighbours_[i].push_back(entry->second);
+      }
+    });
+  }
+}
+
+std::vector<Index> ReceptiveFields::field_around(Index centre, Index size) const {
+  const auto wanted = static_cast<std::size_t>(size);
+  std::vector<Index> field{centre};
+  std::vector<bool> taken(neighbours_.size());
+  taken[centre] = true;
+  for (std::size_t next = 0; next < field.size() && field.size() < wanted; ++next) {
+    for (Index neighbour : neighbours_[field[next]]) {
+      if (taken[neighbour] || field.size() == wanted) continue;
+      taken[neighbour] = true;
+      field.push_back(neighbour);
+    }
+  }
+  return field;
+}
+
+template <class T>
+Matrix<T> ReceptiveFields::encoded_patterns(const Matrix<T>& encoder, Index size, Index nodes,
+                                            Random random) const {
+  Matrix<T> patterns = Matrix<T>::Zero(nodes, encoder.cols());
+  parallel_ranges(
+      nodes, std::min(size, encoder.rows()) * encoder.cols(), [&](Index first, Index count) {
+        for (Index node = first; node < first + count; ++node) {
+          Random stream = random.stream(static_cast<std::uint64_t>(node));
+          const auto& sums = cumulative_variance_;
+          const Index centre =
+              std::upper_bound(sums.begin(), sums.end() - 1, stream.uniform() * sums.back()) -
+              sums.begin();
+          for (Index input : field_around(centre, size)) {
+            patterns.row(node) += static_cast<T>(stream.bell()) * encoder.row(input);
+          }
+        }
+      });
+  return patterns.transpose();
+}
+
+#define ELMCORE_INSTANTIATE(T)                                                                 \
+  template ReceptiveFields::ReceptiveFields(const Covariance<T>&);                             \
+  template Matrix<T> ReceptiveFields::encoded_patterns(const Matrix<T>&, Index, Index, Random) \
+      const;
+ELMCORE_INSTANTIATE(float)
+ELMCORE_INSTANTIATE(double)
+
+}  // namespace elmcore

@@ -1,0 +1,105 @@
+#include "elmcore/training/rows.hpp"
+
+#include <cstring>
+#include <unordered_map>
+#include <utility>
+
+#include "elmcore/kernels/threads.hpp"
+
+namespace elmcore {
+namespace {
+
+constexpr std::size_t kDiscreteRepeats = 5;
+
+std::vector<std::uint64_t> fingerprints(const Table& x, const std::vector<Index>& rows) {
+  std::vector<std::uint64_t> prints(rows.size());
+  parallel_ranges(static_cast<Index>(rows.size()), x.cols, [&](Index first, Index count) {
+    Matrix<double> values(1, x.cols);
+    for (Index i = first; i < first + count; ++i) {
+      x.read<double>(rows[i], 0, values);
+      for (Index j = 0; j < x.cols; ++j) {
+        const double value = values(0, j) + 0.0;  // −0 becomes 0
+        std::uint64_t bits;
+        std::memcpy(&bits, &value, sizeof bits);
+        prints[i] += Random::mix(bits + 0x9e3779b97f4a7c15 * static_cast<std::uint64_t>(j));
+      }
+    }
+  });
+  return prints;
+}
+
+}  // namespace
+
+UnitWeights::UnitWeights(const double* weights, Index rows) {
+  if (!weights) return;
+  const auto given = Vector<double>::Map(weights, rows);
+  const double largest = given.maxCoeff();
+  values_ = given.unaryExpr([largest](double weight) { return weight / largest; });
+  const double mean = values_.mean();
+  // What is negligible even in double would underflow in float.
+  values_ = (values_.array() > 1e-30).select(values_ / mean, 0.0);
+  divisor_ = largest * mean;
+}
+
+template <class T>
+void SignedLabels<T>::read(Index row, Index col, View<T> out) const {
+  out.setConstant(-1);
+  for (Index i = 0; i < out.rows(); ++i) {
+    const Index j = labels_[row + i] - (classes_ == 2 ? 1 : 0) - col;
+    if (j >= 0 && j < out.cols()) out(i, j) = 1;
+  }
+}
+
+RowSampler::RowSampler(const Table& x, Weights weights, Random random) {
+  // A reservoir, shuffled as it fills.
+  std::vector<Index> drawn;
+  for (Index row = 0; row < x.rows; ++row) {
+    if (weights[row] == 0) continue;
+    const auto place = random.bits() % static_cast<std::uint64_t>(++population_);
+    if (population_ <= kMostRows) {
+      drawn.push_back(row);
+      std::swap(drawn.back(), drawn[place]);
+    } else if (place < drawn.size()) {
+      drawn[place] = row;
+    }
+  }
+  const std::vector<std::uint64_t> prints = fingerprints(x, drawn);
+  std::unordered_map<std::uint64_t, std::size_t> group_of;
+  for (std::size_t i = 0; i < drawn.size(); ++i) {
+    const auto [entry, is_new] = group_of.emplace(prints[i], groups_.size());
+    if (is_new) groups_.emplace_back();
+    groups_[entry->second].push_back(drawn[i]);
+  }
+  if (drawn.size() >= kDiscreteRepeats * groups_.size()) {
+    groups_.clear();
+    for (Index row : drawn) groups_.push_back({row});
+  }
+  if (population_ <= kMostRows) population_ = static_cast<Index>(groups_.size());
+}
+
+template <class T>
+Sample<T> RowSampler::draw(const Rows<T>& rows, Index count) const {
+  count = std::min(count, static_cast<Index>(groups_.size()));
+  Sample<T> sample{allocate<double>(count, rows.x.cols, "a sample of X"),
+                   allocate<T>(count, rows.targets.cols(), "a sample of y"),
+                   Vector<double>::Zero(count)};
+  Matrix<T> target(1, rows.targets.cols());
+  for (Index i = 0; i < count; ++i) {
+    rows.x.template read<double>(groups_[i].front(), 0, sample.x.middleRows(i, 1));
+    Matrix<double> sum = Matrix<double>::Zero(1, target.cols());
+    for (Index row : groups_[i]) {
+      rows.targets.read(row, 0, target);
+      sum += rows.weights[row] * target.template cast<double>();
+      sample.weights[i] += rows.weights[row];
+    }
+    sample.targets.row(i) = (sum / sample.weights[i]).template cast<T>();
+  }
+  return sample;
+}
+
+template class SignedLabels<float>;
+template class SignedLabels<double>;
+template Sample<float> RowSampler::draw(const Rows<float>&, Index) const;
+template Sample<double> RowSampler::draw(const Rows<double>&, Index) const;
+
+}  // namespace elmcore

@@ -1,0 +1,46 @@
+"""Extreme learning machines and their solvers, on a C++ core."""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING, Any
+
+from . import solvers
+from ._config import show_config
+from ._native import core as _core
+
+if TYPE_CHECKING:
+    from ._elm import ELMClassifier, ELMRegressor
+    from ._helm import HELMClassifier, HELMRegressor
+    from ._transformers import ELMAutoencoder, RandomFeatures
+
+__version__ = _core.VERSION
+
+__all__ = [
+    "ELMAutoencoder",
+    "ELMClassifier",
+    "ELMRegressor",
+    "HELMClassifier",
+    "HELMRegressor",
+    "RandomFeatures",
+    "show_config",
+    "solvers",
+]
+
+# The estimators load on first use, because scikit-learn is slow to import.
+_HOMES = {
+    "ELMAutoencoder": "._transformers",
+    "ELMClassifier": "._elm",
+    "ELMRegressor": "._elm",
+    "HELMClassifier": "._helm",
+    "HELMRegressor": "._helm",
+    "RandomFeatures": "._transformers",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(_import_module(_HOMES[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

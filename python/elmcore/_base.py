@@ -1,0 +1,79 @@
+"""The part of the scikit-learn protocol that every estimator shares."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from . import _checks
+from ._chain import Chain
+
+_Self = TypeVar("_Self", bound="ChainEstimator")
+
+
+class ChainEstimator(BaseEstimator):
+    """An estimator whose fitted state is a chain of stages.
+
+    That state is only ever replaced whole. So a fit that fails leaves the old model, and a
+    thread that predicts during a fit sees the old model or the new one.
+    """
+
+    random_state: Any
+    _chain: Chain
+
+    def _with_state(self: _Self, state: dict[str, Any]) -> _Self:
+        twin = object.__new__(type(self))
+        twin.__dict__ = state
+        return twin
+
+    @contextmanager
+    def _replacement(self: _Self) -> Iterator[_Self]:
+        """An unfitted twin, whose state this estimator takes over if the block succeeds."""
+        unfitted = {name: value for name, value in vars(self).items() if not name.endswith("_")}
+        twin = self._with_state(unfitted)
+        yield twin
+        self.__dict__ = vars(twin)
+
+    def _snapshot(self: _Self) -> _Self:
+        """The fitted model as it is now, whatever another thread fits next."""
+        twin = self._with_state(vars(self))
+        check_is_fitted(twin)
+        return twin
+
+    def _features(self, X: ArrayLike, *, fitting: bool) -> NDArray[Any]:
+        _checks.refuse_masked("X", X)
+        if not fitting:
+            self._refuse_reordered_columns(X)
+        return _checks.numeric("X", validate_data(self, X, reset=fitting, ensure_all_finite=False))
+
+    def _refuse_reordered_columns(self, X: Any) -> None:
+        """scikit-learn names missing and unknown columns, but not those out of place."""
+        given = list(getattr(X, "columns", ()))
+        fitted = list(getattr(self, "feature_names_in_", ()))
+        if given == fitted or len(given) != len(fitted) or set(given) != set(fitted):
+            return
+        moved = [f"{a!r} in place of {b!r}" for a, b in zip(given, fitted, strict=True) if a != b]
+        raise ValueError(
+            "The feature names should match those that were passed during fit.\n"
+            "Feature names must be in the same order as they were in fit.\n"
+            f"X has {', '.join(moved[:5])}{', ...' if len(moved) > 5 else ''}"
+        )
+
+    def _forward(self, X: ArrayLike) -> NDArray[Any]:
+        return self._chain.forward(self._features(X, fitting=False))
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, np.random.Generator):
+            return int(self.random_state.integers(2**63))
+        try:
+            source = check_random_state(self.random_state)
+        except ValueError as error:
+            raise ValueError(f"random_state is not valid: {error}") from error
+        return int(source.randint(2**63, dtype=np.int64))

@@ -1,0 +1,103 @@
+"""Checks of arguments, for solvers and estimators alike. Needs NumPy alone.
+
+The core looks for NaN and infinity in matrices itself, without the copy that NumPy would make.
+"""
+
+import math
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+_READ_IN_PLACE = frozenset(map(np.dtype, ["u1", "i1", "u2", "i2", "i4", "i8", "f4", "f8"]))
+_MOST_COUNT = 2**48  # far beyond any memory, and safe to multiply in the core
+
+
+def is_auto(value: object) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def number(name: str, value: object, *, positive: bool = False, below: float = math.inf) -> float:
+    """``value`` as a finite float that is not negative."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number; got {value!r}")
+    result = float(value)
+    if not 0 <= result < below or (positive and result == 0):
+        upper = "finite" if below == math.inf else f"below {below:g}"
+        lower = "positive" if positive else "at least 0"
+        raise ValueError(f"{name} must be {lower} and {upper}; got {value!r}")
+    return result
+
+
+def count(name: str, value: object) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be a positive integer; got {value!r}")
+    if not 1 <= int(value) <= _MOST_COUNT:
+        raise ValueError(f"{name} must be a positive integer up to 2**48; got {value!r}")
+    return int(value)
+
+
+def choice(name: str, value: object, options: Sequence[str]) -> str:
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}")
+    return value
+
+
+def refuse_masked(name: str, value: object) -> None:
+    """Converting a masked array would silently use what lies under the mask."""
+    if hasattr(value, "_mask") and isinstance(value, np.ndarray) and np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked entries; fill or drop them first")
+
+
+def numeric(name: str, value: Any) -> NDArray[Any]:
+    """``value`` as an array that the core can read, copied only if it must be."""
+    refuse_masked(name, value)
+    if hasattr(value, "toarray"):
+        raise TypeError(f"{name} is sparse, but a dense array is needed; use {name}.toarray()")
+    try:
+        array = np.asarray(value)
+        if array.dtype == object:
+            array = array.astype(np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from error
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers; got dtype {array.dtype}")
+    if array.dtype in _READ_IN_PLACE:
+        return array
+    if array.dtype == bool:
+        return array.astype(np.uint8)
+    return array.astype(precision(None, array))
+
+
+def precision(dtype: DTypeLike | None, *arrays: NDArray[Any]) -> np.dtype[Any]:
+    """``dtype`` if it is given; else float32 if that holds every array exactly; else float64."""
+    if dtype is None:
+        narrow = all(np.can_cast(array.dtype, np.float32) for array in arrays)
+        return np.dtype(np.float32 if narrow else np.float64)
+    try:
+        wanted = np.dtype(dtype)
+    except TypeError:
+        wanted = None
+    if wanted is None or wanted not in (np.float32, np.float64):
+        raise ValueError(f"dtype must be float32, float64 or None; got {dtype!r}")
+    return wanted
+
+
+def row_weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
+    if sample_weight is None:
+        return None
+    weights = numeric("sample_weight", sample_weight)
+    if weights.ndim == 0:
+        weights = np.full(rows, weights)
+    if weights.shape != (rows,):
+        raise ValueError(f"sample_weight must have shape ({rows},); got {weights.shape}")
+    weights = np.require(weights, np.float64, ["C_CONTIGUOUS", "ALIGNED"])
+    if not np.isfinite(weights).all():
+        raise ValueError("sample_weight contains NaN or infinity")
+    if weights.min() < 0:
+        raise ValueError("sample_weight contains a negative weight")
+    if weights.max() == 0:
+        raise ValueError("sample_weight is all zero; at least one weight must be positive")
+    return weights

@@ -1,0 +1,16 @@
+from ._cpu import instruction_sets
+from ._native import INSTRUCTION_SET, core
+
+
+def show_config() -> None:
+    """Print what runs: the instruction set, the threads and the matrix kernels."""
+    facts = {
+        "elmcore": core.VERSION,
+        "instruction set": f"{INSTRUCTION_SET} ({core.SIMD})",
+        "this CPU allows": ", ".join(instruction_sets()),
+        "threads": core.thread_count(),
+        "BLAS": f"none; elmcore's own kernels, on Eigen {core.EIGEN}",
+        "compiler": core.COMPILER,
+    }
+    for name, value in facts.items():
+        print(f"{name + ':':17}{value}")

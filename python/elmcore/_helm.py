@@ -1,0 +1,128 @@
+"""The hierarchical extreme learning machine."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from . import _checks
+from ._native import core
+from ._network import Network, NetworkClassifier, NetworkRegressor
+
+
+class _HELM(Network):
+    def __init__(
+        self,
+        layers: Sequence[int] | str = "auto",
+        n_hidden: int | str = "auto",
+        *,
+        activation: str = "sine",
+        alpha: float | str = "auto",
+        gain: float | str = "auto",
+        scaling: str = "auto",
+        l1: float = 1e-3,
+        encoder_iter: int | str = "auto",
+        receptive_field: int | str | None = "auto",
+        dtype: DTypeLike | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.layers = layers
+        self.n_hidden = n_hidden
+        self.activation = activation
+        self.alpha = alpha
+        self.gain = gain
+        self.scaling = scaling
+        self.l1 = l1
+        self.encoder_iter = encoder_iter
+        self.receptive_field = receptive_field
+        self.dtype = dtype
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _encoder_widths(self) -> list[int] | None:
+        if _checks.is_auto(self.layers):
+            return None
+        if np.ndim(np.asarray(self.layers, dtype=object)) != 1 or len(self.layers) == 0:
+            raise ValueError(
+                f"layers must be 'auto' or one or more widths, as in (700, 700); got {self.layers!r}"
+            )
+        return [_checks.count("each of layers", width) for width in self.layers]
+
+    def _encoder_options(self) -> dict[str, Any]:
+        options: dict[str, Any] = {
+            "encoder_widths": self._encoder_widths(),
+            "l1": _checks.number("l1", self.l1, below=1),
+        }
+        if not _checks.is_auto(self.encoder_iter):
+            options["encoder_iterations"] = _checks.count("encoder_iter", self.encoder_iter)
+        if self.receptive_field is None:
+            options["receptive_field"] = 0
+        elif not _checks.is_auto(self.receptive_field):
+            options["receptive_field"] = _checks.count("receptive_field", self.receptive_field)
+        return options
+
+    def _keep(self, network: core.Network) -> None:
+        super()._keep(network)
+        self.encoder_components_ = network["encoder_betas"]
+        self.layers_ = tuple(len(beta) for beta in self.encoder_components_)
+        self.encoder_iter_ = network["encoder_iterations"]
+        self.receptive_field_ = network["receptive_field"] or None
+
+
+class HELMClassifier(_HELM, NetworkClassifier):
+    """Sparse linear autoencoders, a random hidden layer and a ridge readout, for classification.
+
+    Whatever is left at ``"auto"`` is chosen from the training data. The parameters and
+    attributes that are not listed here are those of :class:`ELMClassifier`, but for ``node``.
+
+    Parameters
+    ----------
+    layers : sequence of int or "auto", default="auto"
+        The autoencoders' widths. ``"auto"`` takes two as wide as the input, up to 700.
+    l1 : float, default=1e-3
+        The autoencoders' sparsity penalty; see :class:`ELMAutoencoder`.
+    encoder_iter : int or "auto", default="auto"
+        FISTA iterations of the first autoencoder. A few keep only the leading principal
+        directions of the input; many keep all. Later autoencoders get twice as many, and at
+        least 50.
+    receptive_field : int, None or "auto", default="auto"
+        With a number, each hidden node's weights are the encoding of a random pattern over that
+        many correlated inputs. With None they are dense and random, as in the paper.
+
+    Attributes
+    ----------
+    layers_, encoder_iter_, receptive_field_
+        The values that were used.
+    encoder_components_ : list of ndarray
+        Each autoencoder's weights, of shape (its width, the width before it).
+
+    References
+    ----------
+    J. Tang, C. Deng and G.-B. Huang, "Extreme learning machine for multilayer perceptron", 2016.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = HELMClassifier(random_state=0).fit(X[::2], y[::2])
+    >>> model.score(X[1::2], y[1::2]) > 0.98
+    True
+    """
+
+
+class HELMRegressor(_HELM, NetworkRegressor):
+    """Sparse linear autoencoders, a random hidden layer and a ridge readout, for regression.
+
+    It has the parameters and attributes of :class:`HELMClassifier`, but for ``classes_``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(600, random_state=0)
+    >>> HELMRegressor(random_state=0).fit(X[:500], y[:500]).score(X[500:], y[500:]) > 0.9
+    True
+    """

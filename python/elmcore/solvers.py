@@ -1,0 +1,201 @@
+"""Least squares, with and without penalties. Needs neither SciPy nor scikit-learn.
+
+float32 input, and integers of up to 16 bits, compute in float32; anything else in float64.
+The ``dtype`` argument overrides that. Input is never written to.
+"""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from . import _checks
+from ._native import core as _core
+
+__all__ = ["ConvergenceWarning", "FistaResult", "fista", "pinv", "ridge"]
+
+
+class ConvergenceWarning(UserWarning):
+    """A solver ran out of iterations before it met its tolerance."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FistaResult:
+    """What :func:`fista` found.
+
+    Attributes
+    ----------
+    x : ndarray of shape (n,) or (n, k)
+        The solution.
+    n_iter : int
+        Iterations taken by the slowest column.
+    converged : bool
+        Whether every column met the tolerance.
+    objective : float
+        The objective at ``x``, summed over its columns.
+    """
+
+    x: NDArray[Any]
+    n_iter: int
+    converged: bool
+    objective: float
+
+
+def _matrix(A: ArrayLike) -> NDArray[Any]:
+    a = _checks.numeric("A", A)
+    if a.ndim != 2 or a.size == 0:
+        raise ValueError(f"A must be a matrix of at least one row and column; got shape {a.shape}")
+    return a
+
+
+def _right_side(B: ArrayLike, a: NDArray[Any]) -> NDArray[Any]:
+    b = _checks.numeric("B", B)
+    if b.ndim not in (1, 2) or b.size == 0:
+        raise ValueError(f"B must be a vector or matrix that is not empty; got shape {b.shape}")
+    if len(b) != len(a):
+        raise ValueError(f"A has {len(a)} rows, but B has {len(b)}")
+    return b
+
+
+def _columns(values: NDArray[Any]) -> NDArray[Any]:
+    return values[:, None] if values.ndim == 1 else values
+
+
+def ridge(
+    A: ArrayLike,
+    B: ArrayLike,
+    alpha: float,
+    *,
+    sample_weight: ArrayLike | None = None,
+    dtype: DTypeLike | None = None,
+) -> NDArray[Any]:
+    """Minimise ``‖AX − B‖² + alpha·‖X‖²``, at any shape, rank and condition number.
+
+    Parameters
+    ----------
+    A : array-like of shape (m, n)
+    B : array-like of shape (m,) or (m, k)
+    alpha : float
+        The penalty, used exactly as given. 0 gives the least-squares solution of least norm.
+    sample_weight : array-like of shape (m,), optional
+        A factor on each row's squared error.
+    dtype : {float32, float64}, optional
+        The precision of the result.
+
+    Returns
+    -------
+    X : ndarray of shape (n,) or (n, k)
+
+    Examples
+    --------
+    >>> ridge([[1, 0], [0, 1], [1, 1]], [1, 2, 3], alpha=0).round(6)
+    array([1., 2.])
+    """
+    a = _matrix(A)
+    b = _right_side(B, a)
+    weights = _checks.row_weights(sample_weight, len(a))
+    alpha = _checks.number("alpha", alpha)
+    x = _core.ridge(a, _columns(b), alpha, weights, _checks.precision(dtype, a, b))
+    return x.reshape(a.shape[1:] + b.shape[1:])
+
+
+def pinv(A: ArrayLike, alpha: float = 0.0, *, dtype: DTypeLike | None = None) -> NDArray[Any]:
+    """The pseudo-inverse, or with a penalty ``(AᵀA + alpha·I)⁻¹Aᵀ``.
+
+    Directions of ``A`` that are as small as its rounding errors count as absent.
+
+    Parameters
+    ----------
+    A : array-like of shape (m, n)
+    alpha : float, default=0
+    dtype : {float32, float64}, optional
+        The precision of the result.
+
+    Returns
+    -------
+    ndarray of shape (n, m)
+
+    Examples
+    --------
+    >>> pinv([[1, 1], [1, 1]]).round(6)
+    array([[0.25, 0.25],
+           [0.25, 0.25]])
+    """
+    a = _matrix(A)
+    return _core.pinv(a, _checks.number("alpha", alpha), _checks.precision(dtype, a))
+
+
+def fista(
+    A: ArrayLike,
+    B: ArrayLike,
+    l1: float,
+    *,
+    l2: float = 0.0,
+    max_iter: int = 10_000,
+    tol: float | None = None,
+    x0: ArrayLike | None = None,
+    dtype: DTypeLike | None = None,
+) -> FistaResult:
+    """Minimise ``½‖AX − B‖² + l1·‖X‖₁ + ½·l2·‖X‖²`` by FISTA with adaptive restart.
+
+    Parameters
+    ----------
+    A : array-like of shape (m, n)
+    B : array-like of shape (m,) or (m, k)
+        Each column is a problem of its own.
+    l1 : float
+        scikit-learn's ``Lasso(alpha)`` is ``l1 = alpha * m``.
+    l2 : float, default=0
+    max_iter : int, default=10000
+    tol : float, optional
+        A column is done when no optimality condition is violated by more than ``tol`` times
+        the largest gradient at zero, with the columns of ``A`` taken at unit length.
+        The default is 1e-8 in float64 and 1e-5 in float32.
+    x0 : array-like of shape (n,) or (n, k), optional
+        Where to start.
+    dtype : {float32, float64}, optional
+        The precision of the iteration.
+
+    Returns
+    -------
+    FistaResult
+
+    Warns
+    -----
+    ConvergenceWarning
+        If ``max_iter`` iterations do not meet ``tol``.
+
+    Examples
+    --------
+    >>> fista([[1, 0], [0, 1]], [3, 0.5], l1=1).x.round(6)
+    array([2., 0.])
+    """
+    a = _matrix(A)
+    b = _right_side(B, a)
+    shape = a.shape[1:] + b.shape[1:]
+    precision = _checks.precision(dtype, a, b)
+    if tol is None:
+        tol = 1e-5 if precision == np.float32 else 1e-8
+    start = None if x0 is None else _checks.numeric("x0", x0)
+    if start is not None and start.shape != shape:
+        raise ValueError(f"x0 must have the solution's shape, {shape}; got {start.shape}")
+    x, n_iter, converged, objective, residual = _core.fista(
+        a,
+        _columns(b),
+        _checks.number("l1", l1),
+        _checks.number("l2", l2),
+        _checks.count("max_iter", max_iter),
+        _checks.number("tol", tol),
+        None if start is None else _columns(start),
+        precision,
+    )
+    if not converged:
+        warnings.warn(
+            f"fista stopped after {n_iter} iterations at an optimality residual of "
+            f"{residual:.2g}, above tol={tol:.2g}; raise max_iter or tol",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+    return FistaResult(x=x.reshape(shape), n_iter=n_iter, converged=converged, objective=objective)
