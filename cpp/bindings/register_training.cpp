@@ -18,16 +18,15 @@ ScalingKind scaling_named(const std::string& name) {
   return static_cast<ScalingKind>(found - kScalingNames.begin());
 }
 
-NetworkOptions network_options(std::optional<std::vector<Index>> encoder_widths,
-                               std::optional<Index> nodes, const std::string& activation,
-                               const std::optional<std::string>& scaling,
-                               std::optional<double> gain, std::optional<double> alpha,
-                               std::uint64_t seed, double l1,
-                               std::optional<Index> encoder_iterations,
-                               std::optional<Index> receptive_field) {
-  Choices choices{std::nullopt, encoder_iterations, receptive_field, gain, alpha};
+NetworkOptions network_options(
+    std::optional<std::vector<Index>> encoder_widths, std::optional<Index> nodes,
+    const std::optional<std::string>& activation, const std::optional<std::string>& scaling,
+    std::optional<double> gain, std::optional<double> alpha, std::uint64_t seed, double l1,
+    std::optional<Index> encoder_iterations, std::optional<Index> receptive_field) {
+  Choices choices{std::nullopt, encoder_iterations, receptive_field, gain, alpha, std::nullopt};
+  if (activation) choices.activation = activation_named(*activation);
   if (scaling) choices.scaling = scaling_named(*scaling);
-  return {std::move(encoder_widths), nodes, activation_named(activation), l1, choices, seed};
+  return {std::move(encoder_widths), nodes, l1, choices, seed};
 }
 
 template <class T>
@@ -35,8 +34,8 @@ py::dict result_of(Network<T> network) {
   const Settings& settings = network.settings;
   return py::dict("chain"_a = AnyChain{std::move(network.chain)}, "nodes"_a = network.nodes,
                   "scaling"_a = kScalingNames[static_cast<std::size_t>(settings.front.scaling)],
-                  "gain"_a = settings.gain, "alpha"_a = settings.alpha,
-                  "sharpness"_a = settings.sharpness,
+                  "activation"_a = name_of(settings.activation), "gain"_a = settings.gain,
+                  "alpha"_a = settings.alpha, "sharpness"_a = settings.sharpness,
                   "encoder_iterations"_a = settings.front.encoder_iterations,
                   "receptive_field"_a = settings.front.receptive_field,
                   "encoder_betas"_a = std::move(network.encoder_betas));

@@ -44,7 +44,7 @@ class NetworkOptions:
         *,
         encoder_widths: list[int] | None,
         nodes: int | None,
-        activation: str,
+        activation: str | None,
         scaling: str | None,
         gain: float | None,
         alpha: float | None,
@@ -59,6 +59,7 @@ class Network(TypedDict):
     chain: Chain
     nodes: int
     scaling: str
+    activation: str
     gain: float
     alpha: float
     sharpness: float

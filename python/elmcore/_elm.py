@@ -13,7 +13,7 @@ class _ELM(Network):
         self,
         n_hidden: int | str = "auto",
         *,
-        activation: str = "sine",
+        activation: str = "auto",
         node: str = "additive",
         alpha: float | str = "auto",
         gain: float | str = "auto",
@@ -46,9 +46,9 @@ class ELMClassifier(_ELM, NetworkClassifier):
     ----------
     n_hidden : int or "auto", default="auto"
         Hidden nodes. ``"auto"`` takes 1000 to 4000, by the number of rows.
-    activation : str, default="sine"
+    activation : str, default="auto"
         ``"sine"``, ``"tanh"``, ``"sigmoid"``, ``"relu"``, ``"gaussian"``, ``"hardlim"`` or
-        ``"identity"``.
+        ``"identity"``. ``"auto"`` picks one of the first two.
     node : {"additive"}, default="additive"
         An additive node computes ``activation(x·w + b)``.
     alpha : float or "auto", default="auto"
@@ -69,7 +69,7 @@ class ELMClassifier(_ELM, NetworkClassifier):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-    n_hidden_, alpha_, gain_, scaling_
+    n_hidden_, activation_, alpha_, gain_, scaling_
         The values that were used.
     n_features_in_ : int
     feature_names_in_ : ndarray of str

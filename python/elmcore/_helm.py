@@ -19,11 +19,11 @@ class _HELM(Network):
         layers: Sequence[int] | str = "auto",
         n_hidden: int | str = "auto",
         *,
-        activation: str = "sine",
+        activation: str = "auto",
         alpha: float | str = "auto",
         gain: float | str = "auto",
         scaling: str = "auto",
-        l1: float = 1e-3,
+        l1: float = 1e-4,
         encoder_iter: int | str = "auto",
         receptive_field: int | str | None = "auto",
         dtype: DTypeLike | None = None,
@@ -83,7 +83,7 @@ class HELMClassifier(_HELM, NetworkClassifier):
     ----------
     layers : sequence of int or "auto", default="auto"
         The autoencoders' widths. ``"auto"`` takes two as wide as the input, up to 700.
-    l1 : float, default=1e-3
+    l1 : float, default=1e-4
         The autoencoders' sparsity penalty; see :class:`ELMAutoencoder`.
     encoder_iter : int or "auto", default="auto"
         FISTA iterations of the first autoencoder. A few keep only the leading principal

@@ -69,10 +69,11 @@ class Network(ChainEstimator):
     def _options(self) -> core.NetworkOptions:
         alpha, gain, nodes = self.alpha, self.gain, self.n_hidden
         scaling = _checks.choice("scaling", self.scaling, ("auto", *core.SCALINGS))
+        activation = _checks.choice("activation", self.activation, ("auto", *core.ACTIVATIONS))
         return core.NetworkOptions(
             **self._encoder_options(),
             nodes=None if _checks.is_auto(nodes) else _checks.count("n_hidden", nodes),
-            activation=_checks.choice("activation", self.activation, core.ACTIVATIONS),
+            activation=None if activation == "auto" else activation,
             scaling=None if scaling == "auto" else scaling,
             gain=None
             if _checks.is_auto(gain)
@@ -84,6 +85,7 @@ class Network(ChainEstimator):
     def _keep(self, network: core.Network) -> None:
         self._chain = Chain(network["chain"])
         self.n_hidden_ = network["nodes"]
+        self.activation_ = network["activation"]
         self.alpha_ = network["alpha"]
         self.gain_ = network["gain"]
         self.scaling_ = network["scaling"]

@@ -100,12 +100,13 @@ class RandomFeatures(_Layer):
     ----------
     n_hidden : int or "auto", default="auto"
         Outputs. ``"auto"`` takes 1000.
+    activation : str, default="sine"
     gain : float, default=1
         The standard deviation of ``x·w``. Sine nodes approximate a Gaussian kernel, and a gain
         of 1.41 is the width that scikit-learn calls ``gamma="scale"``.
     scaling : {"range", "standard", "sample", "common"}, default="range"
-    activation, dtype, random_state, verbose
-        These and ``scaling`` are explained under :class:`ELMClassifier`.
+    dtype, random_state, verbose
+        These, ``scaling`` and ``activation`` are explained under :class:`ELMClassifier`.
 
     Attributes
     ----------

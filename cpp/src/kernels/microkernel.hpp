@@ -15,8 +15,15 @@
 
 namespace elmcore::detail {
 
+// Where in the result one call of a kernel works.
+struct Place {
+  Index row, col, rows, cols;
+};
+
 template <class T>
 struct Microkernel {
+  using Factor = T;
+  using Result = T;
   using Packet = typename Eigen::internal::packet_traits<T>::type;
   static constexpr int kLanes = Eigen::internal::packet_traits<T>::size;
 
@@ -65,8 +72,10 @@ struct Microkernel {
   }
 
   // The same for up to kRows by kCols numbers.
-  static void tile(Index rows, Index cols, Index depth, const T* a, const T* b, T* c, Index stride,
-                   Update update) {
+  void tile(Place place, Index depth, const T* a, const T* b, View<T>& result,
+            Update update) const {
+    const Index rows = place.rows, cols = place.cols, stride = result.outerStride();
+    T* c = &result(place.row, place.col);
     const auto kernel = cols <= kLanes       ? full_tile<1>
                         : cols <= 2 * kLanes ? full_tile<2>
                                              : full_tile<kPackets>;

@@ -3,6 +3,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "elmcore/kernels/fixed_point_gram.hpp"
 #include "elmcore/kernels/monitor.hpp"
 #include "elmcore/kernels/threads.hpp"
 
@@ -27,7 +28,7 @@ ProductSum<T>::ProductSum(Index rows, Index cols, bool lower)
 }
 
 template <class T>
-void ProductSum<T>::add(Operand<T> a, Operand<T> b) {
+void ProductSum<T>::make_room(Index terms) {
   if (needs_carry<T>(recent_terms_)) {
     if (carried_.size() == 0) {
       carried_ = allocate<double>(recent_.rows(), recent_.cols(), kWhat);
@@ -37,12 +38,28 @@ void ProductSum<T>::add(Operand<T> a, Operand<T> b) {
     recent_.setZero();
     recent_terms_ = 0;
   }
+  recent_terms_ += terms;
+}
+
+template <class T>
+void ProductSum<T>::add(Operand<T> a, Operand<T> b) {
+  make_room(a.cols);
   if (lower_) {
     multiply_lower<T>(a, b, recent_, Update::kAdd);
   } else {
     multiply<T>(a, b, recent_, Update::kAdd);
   }
-  recent_terms_ += a.cols;
+}
+
+template <class T>
+void ProductSum<T>::add_gram(View<T> block, [[maybe_unused]] Rounding rounding) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (rounding == Rounding::kAllowed && fixed_point_gram_pays(block.cols())) {
+      make_room(block.rows());
+      return add_fixed_point_gram(block, recent_);
+    }
+  }
+  add(block.transpose(), block);
 }
 
 template <class T>
@@ -59,13 +76,13 @@ double ProductSum<T>::bytes_per_number(Index terms) {
 }
 
 template <class T>
-NormalEquations<T> normal_equations(const Source<T>& a, const Source<T>* b) {
+NormalEquations<T> normal_equations(const Source<T>& a, const Source<T>* b, Rounding rounding) {
   const Index targets = b ? b->cols() : 0;
   ProductSum<T> gram(a.cols(), a.cols(), true), cross(a.cols(), targets, false);
   Matrix<T> b_block;
   Stage stage("normal equations", static_cast<double>(a.rows()));
   for_row_blocks(a, [&](Index row, View<T> block) {
-    gram.add(block.transpose(), block);
+    gram.add_gram(block, rounding);
     if (b) {
       b_block.resize(block.rows(), targets);
       b->read(row, 0, b_block);
@@ -89,9 +106,9 @@ Matrix<T> row_gram(const Source<T>& a) {
   return gram.take();
 }
 
-#define ELMCORE_INSTANTIATE(T)                                                      \
-  template class ProductSum<T>;                                                     \
-  template NormalEquations<T> normal_equations(const Source<T>&, const Source<T>*); \
+#define ELMCORE_INSTANTIATE(T)                                                                \
+  template class ProductSum<T>;                                                               \
+  template NormalEquations<T> normal_equations(const Source<T>&, const Source<T>*, Rounding); \
   template Matrix<T> row_gram(const Source<T>&);
 ELMCORE_INSTANTIATE(float)
 ELMCORE_INSTANTIATE(double)

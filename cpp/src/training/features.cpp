@@ -20,8 +20,8 @@ Index later_iterations(Index first) { return std::max<Index>(50, 2 * first); }
 
 template <class T>
 Architecture<T>::Architecture(Index inputs, const std::vector<Index>& encoder_widths,
-                              double encoder_l1, Activation hidden_activation, Random source)
-    : l1(encoder_l1), activation(hidden_activation), random(source) {
+                              double encoder_l1, Random source)
+    : l1(encoder_l1), random(source) {
   for (Index width : encoder_widths) {
     require_autoencoder_memory(inputs, width);
     encoder_maps.push_back(
@@ -105,15 +105,17 @@ Front<T> FrontBuilder<T>::build(const FrontSettings& settings, Index nodes) {
 
 template <class T>
 Chain<T> with_hidden_layer(const Front<T>& front, const Architecture<T>& architecture,
-                           double gain) {
+                           Activation activation, double gain) {
   Chain<T> chain = front.chain;
-  chain.layers.push_back(random_layer(front.directions, front.mean, architecture.activation, gain,
+  chain.layers.push_back(random_layer(front.directions, front.mean, activation, gain,
                                       architecture.random.stream(kBiases)));
   return chain;
 }
 
-template Chain<float> with_hidden_layer(const Front<float>&, const Architecture<float>&, double);
-template Chain<double> with_hidden_layer(const Front<double>&, const Architecture<double>&, double);
+template Chain<float> with_hidden_layer(const Front<float>&, const Architecture<float>&, Activation,
+                                        double);
+template Chain<double> with_hidden_layer(const Front<double>&, const Architecture<double>&,
+                                         Activation, double);
 template struct Architecture<float>;
 template struct Architecture<double>;
 template class FrontBuilder<float>;

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 
 namespace elmcore {
 namespace {
+
+constexpr double kRawShare = 0.3;
 
 // Column-major, so that work on the few classes of a row is vectorised across the rows.
 using Scores = Eigen::ArrayXXd;
@@ -63,10 +64,10 @@ Loss classification_loss(const Matrix<double>& scores, const Matrix<double>& tar
       (by_class(targets) + 1) / 2 * (1 - doubt) + doubt / static_cast<double>(gaps.cols());
   const Eigen::ArrayXd shares = weights / weights.sum();
   const double sharpness = most_likely_sharpness(gaps, truth, shares);
-  const double mix = std::getenv("MIX") ? std::atof(std::getenv("MIX")) : 0;  // TMP
-  return {((softmax(gaps, sharpness) - truth).square().rowwise().sum() * shares).sum() +
-              mix * regression_loss(scores, targets, weights).value / (scores.cols() == 1 ? 2 : 4),
-          sharpness};
+  const double brier = ((softmax(gaps, sharpness) - truth).square().rowwise().sum() * shares).sum();
+  // The same for the scores themselves, read as probabilities.
+  const double raw = regression_loss(scores, targets, weights).value / (scores.cols() == 1 ? 2 : 4);
+  return {brier + kRawShare * raw, sharpness};
 }
 
 }  // namespace elmcore

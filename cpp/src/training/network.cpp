@@ -38,8 +38,7 @@ Network<T> train(const Table& x, const Source<T>& targets, const UnitWeights& we
       options.encoder_widths.value_or(default_encoder_widths(sampler.population(), x.cols));
   require_readout_memory<T>(x.rows, widths.empty() ? x.cols : widths.back(), nodes, targets.cols());
   const ColumnStatistics statistics(x, rows.weights, "X");
-  const Architecture<T> architecture(x.cols, widths, options.l1, options.activation,
-                                     random.stream(1));
+  const Architecture<T> architecture(x.cols, widths, options.l1, random.stream(1));
 
   Choices choices = options.choices;
   // Beyond the cap the readout is zero to working precision, and T could not hold alpha.
@@ -51,7 +50,8 @@ Network<T> train(const Table& x, const Source<T>& targets, const UnitWeights& we
     Stage stage("features", 1);
     Front<T> front = FrontBuilder<T>(architecture, statistics, x, rows.weights)
                          .build(network.settings.front, nodes);
-    network.chain = with_hidden_layer(front, architecture, network.settings.gain);
+    network.chain =
+        with_hidden_layer(front, architecture, network.settings.activation, network.settings.gain);
     network.encoder_betas = std::move(front.encoder_betas);
     stage.finish();
   }

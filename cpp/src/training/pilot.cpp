@@ -2,25 +2,20 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
-#include <cstdlib>
 
 #include "elmcore/training/readout.hpp"
 
 namespace elmcore::detail {
 namespace {
 
-double env(const char* name, double otherwise) {
-  return std::getenv(name) ? std::atof(std::getenv(name)) : otherwise;
-}  // TMP
-
 // A trial may take this many operations, or this share of the fit if that is more.
 constexpr double kFreeOperations = 4e8;
-constexpr double kShareOfFit = 1e-3;
-constexpr Index kLeastNodes = 256;
+constexpr double kShareOfFit = 5e-4;
+constexpr Index kLeastSize = 256;
 // Alpha is tried at powers of 4 of a row's variance over all nodes.
 constexpr double kAlphaRatio = 4;
 constexpr int kHighestAlphaStep = 3;
+constexpr int kLongestAlphaStride = 4;
 
 double operations(Index rows, Index nodes) {
   const auto size = static_cast<double>(std::min(rows, nodes));
@@ -28,12 +23,12 @@ double operations(Index rows, Index nodes) {
 }
 
 double shrink_factor(Index rows, Index nodes) {
-  return std::min(1.0, std::cbrt(std::max(env("FREE", kFreeOperations) / operations(rows, nodes),
-                                          kShareOfFit)));
+  return std::min(1.0, std::cbrt(std::max(kFreeOperations / operations(rows, nodes), kShareOfFit)));
 }
 
-Index shrunk(Index count, double factor, Index least) {
-  return std::max<Index>(std::min(count, least), std::llround(static_cast<double>(count) * factor));
+Index shrunk(Index count, double factor) {
+  return std::max<Index>(std::min(count, kLeastSize),
+                         std::llround(static_cast<double>(count) * factor));
 }
 
 }  // namespace
@@ -43,9 +38,8 @@ Pilot<T>::Pilot(const TuningProblem<T>& problem, std::optional<double> alpha)
     : problem_(problem),
       alpha_(alpha),
       shrink_(shrink_factor(problem.sampler.population(), problem.nodes)),
-      nodes_(shrunk(problem.nodes, shrink_, kLeastNodes)),
-      sample_(
-          problem.sampler.draw(problem.rows, shrunk(problem.sampler.population(), shrink_, 256))),
+      nodes_(shrunk(problem.nodes, shrink_)),
+      sample_(problem.sampler.draw(problem.rows, shrunk(problem.sampler.population(), shrink_))),
       builder_(problem.architecture, problem.statistics, Table::of(sample_.x),
                {sample_.weights.data()}) {}
 
@@ -55,15 +49,14 @@ Trial Pilot<T>::with_alpha_step(Trial trial, const LeaveOneOut<T>& solver, int s
   const Index full_size = std::min(problem_.sampler.population(), problem_.nodes);
   // Features that do not vary leave alpha without a scale, and without effect.
   const double trace = solver.trace() > 1e-20 ? solver.trace() : 1;
-  // The same alpha for each node is the same kernel ridge regression.
-  const double to_full = static_cast<double>(problem_.nodes) / static_cast<double>(nodes_) *
-                         std::pow(shrink_, env("AP", 0));
-  const double full_trace =
-      trace * static_cast<double>(problem_.nodes) / static_cast<double>(nodes_) *
-      problem_.rows.weights.total(problem_.rows.x.rows) / sample_.weights.sum();
+  const double wider = static_cast<double>(problem_.nodes) / static_cast<double>(nodes_);
+  const double heavier = problem_.rows.weights.total(problem_.rows.x.rows) / sample_.weights.sum();
+  // Were alpha all for noise in the targets, it would grow as the nodes do. Were it all for the
+  // noise of having few random nodes, it would stay. In between does best.
+  const double to_full = wider * std::sqrt(shrink_);
   const double least = least_relative_alpha<T>(size) * trace / static_cast<double>(size);
   const double least_full =
-      least_relative_alpha<T>(full_size) * full_trace / static_cast<double>(full_size);
+      least_relative_alpha<T>(full_size) * trace * wider * heavier / static_cast<double>(full_size);
 
   const double on_grid = std::pow(kAlphaRatio, step) * trace / static_cast<double>(rows);
   trial.settings.alpha = alpha_.value_or(std::max(on_grid * to_full, least_full));
@@ -83,24 +76,29 @@ Trial Pilot<T>::run(Trial trial) {
     front_ = builder_.build(trial.settings.front, nodes_);
     front_settings_ = trial.settings.front;
   }
-  const Chain<T> features = with_hidden_layer(front_, problem_.architecture, trial.settings.gain);
+  const Chain<T> features = with_hidden_layer(front_, problem_.architecture,
+                                              trial.settings.activation, trial.settings.gain);
   const LeaveOneOut<T> solver(ChainSource<T>(features, Table::of(sample_.x)),
                               TableSource<T>(Table::of(sample_.targets)), {sample_.weights.data()});
   Trial best = with_alpha_step(trial, solver, trial.alpha_step);
   if (alpha_) return best;
   for (int direction : {-1, 1}) {
-    while (best.alpha_step + direction <= kHighestAlphaStep) {
-      const Trial next = with_alpha_step(trial, solver, best.alpha_step + direction);
-      if (!next.beats(best)) break;
-      best = next;
+    // The loss has plateaus, at both ends and between one polynomial degree and the next.
+    for (int stride = 1; stride <= kLongestAlphaStride;) {
+      const int step = best.alpha_step + direction * stride;
+      if (step > kHighestAlphaStep) break;
+      const Trial next = with_alpha_step(trial, solver, step);
+      if (next.beats(best)) {
+        best = next;
+        stride = 1;
+      } else if (best.beats(next) || next.settings.alpha == best.settings.alpha) {
+        break;
+      } else {
+        stride *= 2;
+      }
     }
     if (best.alpha_step != trial.alpha_step) break;
   }
-  if (env("DBG", 0))
-    std::fprintf(stderr, "%ldx%ld sc %d it %ld rf %ld g %.2f step %d loss %.5f sharp %.1f\n",
-                 sample_.x.rows(), nodes_, int(best.settings.front.scaling),
-                 best.settings.front.encoder_iterations, best.settings.front.receptive_field,
-                 best.settings.gain, best.alpha_step, best.loss.value, best.loss.sharpness);  // TMP
   return best;
 }
 

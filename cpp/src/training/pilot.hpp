@@ -28,6 +28,9 @@ class Pilot {
   // Fills in the loss and, unless it was given, the best alpha for the full problem.
   Trial run(Trial trial);
 
+  // The pilot's share of the rows and nodes.
+  double shrink() const { return shrink_; }
+
  private:
   Trial with_alpha_step(Trial trial, const LeaveOneOut<T>& solver, int step) const;
 

@@ -48,7 +48,7 @@ template <class T>
 std::optional<Solution<T>> solve_in_one_pass(const Centred<T>& features, const Centred<T>& targets,
                                              Weights weights, double alpha) {
   const WithRoots<T> right(targets, weights);
-  NormalEquations<T> equations = normal_equations<T>(features, &right);
+  NormalEquations<T> equations = normal_equations<T>(features, &right, Rounding::kAllowed);
   const Vector<T> sums = equations.cross.rightCols(1);
   const RowVector<T> missed = sums.transpose() / static_cast<T>(weights.total(features.rows()));
   multiply_lower<T>(sums, missed, equations.gram, Update::kSubtract);

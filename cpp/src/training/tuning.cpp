@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstdlib>
 #include <vector>
 
 #include "elmcore/kernels/monitor.hpp"
@@ -13,13 +12,32 @@
 namespace elmcore {
 namespace {
 
-using detail::Pilot;
 using detail::Trial;
 
 constexpr double kLeastGain = 1.0 / 20, kMostGain = 100;
 constexpr std::array<Index, 7> kIterationLadder{4, 6, 8, 12, 20, 50, 150};
+constexpr Index kFewIterations = 8, kManyIterations = 50;
 // With fewer columns, standardising a row throws away too much of it.
 constexpr Index kLeastColumnsPerSample = 16;
+
+// Changes to settings. At the end of its range, a change does nothing.
+auto set_scaling(ScalingKind kind) {
+  return [=](Settings& s) { s.front.scaling = kind; };
+}
+auto scale_gain(double factor) {
+  return [=](Settings& s) {
+    if (s.gain * factor > kLeastGain && s.gain * factor < kMostGain) s.gain *= factor;
+  };
+}
+auto step_iterations(std::ptrdiff_t rungs) {
+  return [=](Settings& s) {
+    const auto& ladder = kIterationLadder;
+    const auto rung =
+        std::find(ladder.begin(), ladder.end(), s.front.encoder_iterations) - ladder.begin();
+    s.front.encoder_iterations =
+        ladder[std::clamp<std::ptrdiff_t>(rung + rungs, 0, ladder.size() - 1)];
+  };
+}
 
 template <class T>
 class Search {
@@ -27,56 +45,101 @@ class Search {
   Search(const TuningProblem<T>& problem, const Choices& choices, const Settings& start)
       : pilot_(problem, choices.alpha) {
     best_.settings = start;
-    best_ = pilot_.run(best_);
-    tried_.push_back(start);
+    best_ = with([](Settings&) {});
   }
 
-  const Settings& best() const { return best_.settings; }
+  const Trial& best() const { return best_; }
 
-  // Tries the best settings with one change, and keeps it if it is better.
+  // The best settings with one change.
   template <class Change>
-  bool attempt(const Change& change) {
+  Trial with(const Change& change) {
     Trial trial = best_;
     change(trial.settings);
-    const auto same = [&](const Settings& other) {
-      return other.front == trial.settings.front &&
-             std::abs(other.gain / trial.settings.gain - 1) < 1e-6;
-    };
-    if (std::any_of(tried_.begin(), tried_.end(), same)) return false;
-    tried_.push_back(trial.settings);
-    trial = pilot_.run(trial);
+    for (const Trial& old : tried_) {
+      if (old.settings.front == trial.settings.front &&
+          old.settings.activation == trial.settings.activation &&
+          std::abs(old.settings.gain / trial.settings.gain - 1) < 1e-6) {
+        return old;
+      }
+    }
+    return tried_.emplace_back(pilot_.run(trial));
+  }
+
+  template <class Change>
+  bool is_close(const Change& change) {
+    return with(change).loss.value < 1.2 * best_.loss.value;
+  }
+
+  // Keeps the change if it is better.
+  template <class Change>
+  bool attempt(const Change& change) {
+    const Trial trial = with(change);
     if (!trial.beats(best_)) return false;
     best_ = trial;
     return true;
   }
 
-  void climb_gain(double ratio) {
-    for (double factor : {ratio, 1 / ratio}) {
-      while (attempt([&](Settings& s) {
-        if (s.gain * factor > kLeastGain && s.gain * factor < kMostGain) s.gain *= factor;
-      })) {
-      }
-    }
+  template <class Change>
+  void climb(const Change& up, const Change& down) {
+    while (attempt(up)) continue;
+    while (attempt(down)) continue;
   }
 
-  void climb_iterations() {
-    for (std::ptrdiff_t direction : {1, -1}) {
-      while (attempt([&](Settings& s) {
-        const auto& ladder = kIterationLadder;
-        const auto rung =
-            std::find(ladder.begin(), ladder.end(), s.front.encoder_iterations) - ladder.begin();
-        s.front.encoder_iterations =
-            ladder[std::clamp<std::ptrdiff_t>(rung + direction, 0, ladder.size() - 1)];
-      })) {
-      }
+  // More rows and nodes support finer detail than the pilot can. So for each tenfold shrinking,
+  // take two more steps towards it, as long as they cost the pilot under 10%.
+  template <class Change>
+  void lean(const Change& finer) {
+    const double decades = -std::log10(pilot_.shrink());
+    const double limit = best_.loss.value * (1 + 0.1 * decades);
+    for (long steps = std::lround(2 * decades); steps > 0; --steps) {
+      const Trial trial = with(finer);
+      if (trial.loss.value > limit) return;
+      best_ = trial;
     }
   }
 
  private:
-  Pilot<T> pilot_;
+  detail::Pilot<T> pilot_;
   Trial best_;
-  std::vector<Settings> tried_;
+  std::vector<Trial> tried_;
 };
+
+template <class T>
+void tune_iterations(Search<T>& search, bool scaling_is_open) {
+  // The loss can be flat until the encoders reach the one small direction that matters, and a
+  // scaling that lost with few iterations can win with many.
+  const auto many = [](Settings& s) { s.front.encoder_iterations = kManyIterations; };
+  const bool promising = search.is_close(many);
+  search.attempt(many);
+  if (promising && scaling_is_open) {
+    search.attempt([&](Settings& s) {
+      many(s);
+      s.front.scaling = ScalingKind::kStandard;
+    });
+  }
+  search.climb(step_iterations(1), step_iterations(-1));
+  search.lean(step_iterations(1));
+}
+
+template <class T>
+void tune_nodes(Search<T>& search, const Choices& choices) {
+  if (!choices.gain) {
+    // The loss can also be flat until the nodes are sharp enough to follow the target at all.
+    if (search.is_close(scale_gain(4))) {
+      search.attempt(scale_gain(4));
+      search.attempt([](Settings& s) { s.gain = 16; });
+    }
+    search.climb(scale_gain(2), scale_gain(0.5));
+  }
+  // tanh does better on most tables, and sine on smooth functions and on images.
+  const auto sine = [](Settings& s) { s.activation = Activation::kSine; };
+  const bool switched = !choices.activation && search.attempt(sine);
+  if (choices.gain) return;
+  if (switched) search.climb(scale_gain(2), scale_gain(0.5));
+  const double root = std::sqrt(2.0);
+  search.climb(scale_gain(root), scale_gain(1 / root));
+  search.lean(scale_gain(root));
+}
 
 }  // namespace
 
@@ -86,27 +149,23 @@ Settings tune(const TuningProblem<T>& problem, const Choices& choices) {
   const Index inputs = problem.rows.x.cols;
   Settings start;
   start.front = {choices.scaling.value_or(ScalingKind::kStandard),
-                 choices.encoder_iterations.value_or(8), choices.receptive_field.value_or(0)};
+                 choices.encoder_iterations.value_or(kFewIterations),
+                 choices.receptive_field.value_or(0)};
+  start.activation = choices.activation.value_or(Activation::kTanh);
   start.gain = choices.gain.value_or(1);
   start.alpha = choices.alpha.value_or(1);
-  const bool all_given = choices.scaling && choices.gain && choices.alpha &&
+  const bool all_given = choices.scaling && choices.activation && choices.gain && choices.alpha &&
                          (!encoded || (choices.encoder_iterations && choices.receptive_field));
   if ((all_given && !problem.classify) || problem.sampler.population() < 2) return start;
 
   Stage stage("tuning", 4);
   Search<T> search(problem, choices, start);
   if (!choices.scaling) {
-    search.attempt([](Settings& s) { s.front.scaling = ScalingKind::kRange; });
-    if (inputs >= kLeastColumnsPerSample) {
-      search.attempt([](Settings& s) { s.front.scaling = ScalingKind::kSample; });
-    }
+    search.attempt(set_scaling(ScalingKind::kRange));
+    if (inputs >= kLeastColumnsPerSample) search.attempt(set_scaling(ScalingKind::kSample));
   }
   stage.advance(1);
-  if (encoded && !choices.encoder_iterations) {
-    // The loss can be flat until the encoders reach the one direction that matters.
-    search.attempt([](Settings& s) { s.front.encoder_iterations = 50; });
-    search.climb_iterations();
-  }
+  if (encoded && !choices.encoder_iterations) tune_iterations(search, !choices.scaling);
   stage.advance(1);
   if (encoded && !choices.receptive_field && inputs <= Covariance<T>::kMostHeld) {
     for (Index size : {inputs / 10, inputs / 3}) {
@@ -114,14 +173,9 @@ Settings tune(const TuningProblem<T>& problem, const Choices& choices) {
     }
   }
   stage.advance(1);
-  if (!choices.gain) {
-    // Likewise until the nodes are sharp enough to follow the target at all.
-    for (double gain : {0.25, 4.0, 16.0}) search.attempt([&](Settings& s) { s.gain = gain; });
-    search.climb_gain(2);
-    search.climb_gain(std::sqrt(2.0));
-  }
+  tune_nodes(search, choices);
   stage.finish();
-  return search.best();
+  return search.best().settings;
 }
 
 template Settings tune(const TuningProblem<float>&, const Choices&);

@@ -21,7 +21,7 @@ class Source {
 // Lines in a block of a matrix whose lines hold `length` numbers: enough for products to run
 // at full speed, and more while the block stays small.
 inline Index block_lines(Index length) {
-  return std::clamp<Index>((Index{1} << 21) / std::max<Index>(length, 1) / 384, 2, 16) * 384;
+  return std::clamp<Index>((Index{1} << 21) / std::max<Index>(length, 1) / 768, 1, 8) * 768;
 }
 
 // Calls visit(first_row, block) for each block of whole rows. `visit` may overwrite the block.

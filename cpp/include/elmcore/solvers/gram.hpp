@@ -6,6 +6,10 @@
 
 namespace elmcore {
 
+// Whether a large float matrix may be rounded to about 12 bits where that is faster; see
+// add_fixed_point_gram. The equations are then those of the rounded matrix.
+enum class Rounding { kNone, kAllowed };
+
 // A sum of products whose rounding error does not grow with the number of terms: a float sum
 // that gets long is carried over into a double one.
 template <class T>
@@ -14,12 +18,16 @@ class ProductSum {
   // With `lower`, only the lower triangle is summed.
   ProductSum(Index rows, Index cols, bool lower);
   void add(Operand<T> a, Operand<T> b);
+  // Adds blockᵀ block to a lower sum. With Rounding::kAllowed it may round `block` first.
+  void add_gram(View<T> block, Rounding rounding);
   Matrix<T> take();
 
   // Bytes needed for each number of a sum of `terms` terms.
   static double bytes_per_number(Index terms);
 
  private:
+  void make_room(Index terms);
+
   Matrix<T> recent_;
   Matrix<double> carried_;
   Index recent_terms_ = 0;
@@ -34,7 +42,8 @@ struct NormalEquations {
 
 // One pass over the rows. `b` may be null.
 template <class T>
-NormalEquations<T> normal_equations(const Source<T>& a, const Source<T>* b);
+NormalEquations<T> normal_equations(const Source<T>& a, const Source<T>* b,
+                                    Rounding rounding = Rounding::kNone);
 
 // The lower triangle of A Aᵀ, in one pass over the columns.
 template <class T>

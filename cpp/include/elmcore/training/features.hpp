@@ -13,11 +13,10 @@ namespace elmcore {
 template <class T>
 struct Architecture {
   Architecture(Index inputs, const std::vector<Index>& encoder_widths, double encoder_l1,
-               Activation hidden_activation, Random source);
+               Random source);
 
   std::vector<Matrix<T>> encoder_maps;  // none for a plain ELM
   double l1;
-  Activation activation;
   Random random;
 };
 
@@ -44,7 +43,8 @@ struct Front {
 
 // The front's chain with the hidden layer added.
 template <class T>
-Chain<T> with_hidden_layer(const Front<T>& front, const Architecture<T>& architecture, double gain);
+Chain<T> with_hidden_layer(const Front<T>& front, const Architecture<T>& architecture,
+                           Activation activation, double gain);
 
 // Builds fronts on one table, reusing what the last one has in common with the next.
 // It owns none of its arguments.

@@ -13,8 +13,8 @@ namespace elmcore {
 struct NetworkOptions {
   std::optional<std::vector<Index>> encoder_widths = std::vector<Index>();  // none: a plain ELM
   std::optional<Index> nodes;
-  Activation activation = Activation::kSine;
-  double l1 = 1e-3;  // see SparseFit
+
+  double l1 = 1e-4;  // see SparseFit
   Choices choices;
   std::uint64_t seed = 0;
 };

@@ -16,10 +16,12 @@ struct Choices {
   std::optional<Index> receptive_field;
   std::optional<double> gain;
   std::optional<double> alpha;
+  std::optional<Activation> activation;
 };
 
 struct Settings {
   FrontSettings front;
+  Activation activation = Activation::kTanh;
   double gain = 1;
   double alpha = 1;
   double sharpness = 1;  // see Loss
