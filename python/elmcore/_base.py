@@ -39,11 +39,11 @@ class ChainEstimator(BaseEstimator):
         unfitted = {name: value for name, value in vars(self).items() if not name.endswith("_")}
         twin = self._with_state(unfitted)
         yield twin
-        self.__dict__ = vars(twin)
+        self.__dict__ = twin.__dict__
 
     def _snapshot(self: _Self) -> _Self:
         """The fitted model as it is now, whatever another thread fits next."""
-        twin = self._with_state(vars(self))
+        twin = self._with_state(self.__dict__)
         check_is_fitted(twin)
         return twin
 

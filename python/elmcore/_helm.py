@@ -19,7 +19,7 @@ class _HELM(Network):
         layers: Sequence[int] | str = "auto",
         n_hidden: int | str = "auto",
         *,
-        activation: str = "auto",
+        activation: str = "sine",
         alpha: float | str = "auto",
         gain: float | str = "auto",
         scaling: str = "auto",
@@ -48,7 +48,7 @@ class _HELM(Network):
             return None
         if np.ndim(np.asarray(self.layers, dtype=object)) != 1 or len(self.layers) == 0:
             raise ValueError(
-                f"layers must be 'auto' or one or more widths, as in (700, 700); got {self.layers!r}"
+                f"layers must be 'auto' or a sequence such as (700, 700); got {self.layers!r}"
             )
         return [_checks.count("each of layers", width) for width in self.layers]
 
@@ -83,6 +83,8 @@ class HELMClassifier(_HELM, NetworkClassifier):
     ----------
     layers : sequence of int or "auto", default="auto"
         The autoencoders' widths. ``"auto"`` takes two as wide as the input, up to 700.
+    activation : str, default="sine"
+        Of the hidden layer. Sine is best on images; try ``"auto"`` on tables.
     l1 : float, default=1e-4
         The autoencoders' sparsity penalty; see :class:`ELMAutoencoder`.
     encoder_iter : int or "auto", default="auto"

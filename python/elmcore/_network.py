@@ -7,12 +7,11 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, column_or_1d
 
 from . import _checks
 from ._base import ChainEstimator
 from ._chain import Chain
+from ._labels import encode_labels
 from ._native import core
 from ._progress import Progress, progress_bars
 
@@ -110,18 +109,8 @@ class Network(ChainEstimator):
 
 class NetworkClassifier(ClassifierMixin, Network):
     def _targets(self, y: ArrayLike) -> NDArray[Any]:
-        labels = check_array(
-            column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y"
-        )
-        try:
-            self.classes_, numbers = np.unique(labels, return_inverse=True)
-        except TypeError as error:
-            raise ValueError(f"y has missing labels, or labels of mixed types: {error}") from error
-        # pandas and NumPy hold integers and booleans as objects at times.
-        check_classification_targets(self.classes_.tolist() if labels.dtype == object else labels)
-        if len(self.classes_) < 2:
-            raise ValueError(f"y has only 1 class ({labels[0]}), but at least 2 are needed")
-        return numbers.astype(np.int64, copy=False)
+        self.classes_, numbers = encode_labels(y)
+        return numbers
 
     def _train(
         self,

@@ -24,6 +24,7 @@ class _Layer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ChainEstimator):
     scaling: str
     dtype: DTypeLike | None
     verbose: bool
+    n_hidden_: int
 
     def fit(
         self: _Self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
@@ -160,7 +161,7 @@ class ELMAutoencoder(_Layer):
         Outputs. ``"auto"`` takes as many as there are inputs, up to 700.
     l1 : float, default=0.01
         ``λ`` as a share of the least ``λ`` that makes all of ``β`` zero, so it is below 1 and
-        means the same on any data. At 0.05 most weights are exactly zero.
+        means the same on any data. At 0.1 most weights are exactly zero.
     max_iter : int, default=50
         FISTA iterations. Stopping early is a regulariser, so reaching this limit is no fault and
         gives no warning.
@@ -183,7 +184,7 @@ class ELMAutoencoder(_Layer):
     Examples
     --------
     >>> from sklearn.datasets import load_digits
-    >>> encoder = ELMAutoencoder(32, l1=0.05, random_state=0).fit(load_digits().data)
+    >>> encoder = ELMAutoencoder(32, l1=0.1, random_state=0).fit(load_digits().data)
     >>> bool((encoder.components_ == 0).mean() > 0.5)
     True
     """

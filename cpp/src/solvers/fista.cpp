@@ -95,6 +95,9 @@ FistaSummary<T> fista(const Table& a, const Table& b, const FistaOptions& option
                       const Table* start) {
   using detail::moderating_exponent;
   using detail::times_power_of_two;
+  const bool wide = 2 * a.rows < a.cols;
+  const auto lines = static_cast<double>((wide ? a.rows : a.cols) + 4 * b.cols);
+  require_memory(sizeof(T) * lines * static_cast<double>(a.cols), "fista on this A and B");
   const int a_exponent =
       moderating_exponent(std::max(largest_finite_magnitude(a, "A"), std::sqrt(options.l2)));
   const int b_exponent = moderating_exponent(largest_finite_magnitude(b, "B"));
@@ -104,8 +107,6 @@ FistaSummary<T> fista(const Table& a, const Table& b, const FistaOptions& option
   scaled.l1 =
       std::min(std::ldexp(options.l1, a_exponent + b_exponent), std::numeric_limits<double>::max());
   scaled.l2 = std::ldexp(options.l2, 2 * a_exponent);
-  require_memory(4.0 * sizeof(T) * static_cast<double>(a.cols) * static_cast<double>(b.cols),
-                 "the solution");
   Matrix<T> first;
   if (start) {
     largest_finite_magnitude(*start, "x0");
@@ -114,7 +115,7 @@ FistaSummary<T> fista(const Table& a, const Table& b, const FistaOptions& option
   }
 
   FistaSummary<T> summary;
-  if (2 * a.rows < a.cols) {
+  if (wide) {
     summary = solve_wide(read_all(scaled_a, "A"), read_all(scaled_b, "B"), first, scaled);
   } else {
     NormalEquations<T> equations = normal_equations<T>(scaled_a, &scaled_b);

@@ -90,6 +90,13 @@ void refine(const Factor<T>& factor, Matrix<double> residual, const Add& add,
   }
 }
 
+// Before anything is read, so that a hopeless job fails at once.
+template <class T>
+void require_gram_memory(const Table& a) {
+  const auto size = static_cast<double>(std::min(a.rows, a.cols));
+  require_memory(sizeof(T) * size * size, "the Gram matrix of A");
+}
+
 // The matrices in the precision of the factor, and in double for the residuals.
 template <class T>
 struct Problem {
@@ -182,12 +189,14 @@ Matrix<T> ridge(const Source<T>& a, const Source<T>& b, double alpha) {
 
 template <class T>
 Matrix<T> ridge(const Table& a, const Table& b, double alpha, const double* weights) {
+  require_gram_memory<T>(a);
   const double a_magnitude = largest_finite_magnitude(a, "A");
   return scaled_ridge<T>(a, a_magnitude, b, largest_finite_magnitude(b, "B"), alpha, weights);
 }
 
 template <class T>
 Matrix<T> pinv(const Table& a, double alpha) {
+  require_gram_memory<T>(a);
   const double magnitude = largest_finite_magnitude(a, "A");
   // Solving for the wide one of A and Aᵀ keeps the identity small.
   const bool tall = a.rows > a.cols;

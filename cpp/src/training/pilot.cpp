@@ -52,8 +52,9 @@ Trial Pilot<T>::with_alpha_step(Trial trial, const LeaveOneOut<T>& solver, int s
   const double wider = static_cast<double>(problem_.nodes) / static_cast<double>(nodes_);
   const double heavier = problem_.rows.weights.total(problem_.rows.x.rows) / sample_.weights.sum();
   // Were alpha all for noise in the targets, it would grow as the nodes do. Were it all for the
-  // noise of having few random nodes, it would stay. In between does best.
-  const double to_full = wider * std::sqrt(shrink_);
+  // noise of having few random nodes, it would stay. Regression does best in between.
+  // Classification is hurt less by a small alpha, which inflates scores without flipping them.
+  const double to_full = wider * (problem_.classify ? shrink_ : std::sqrt(shrink_));
   const double least = least_relative_alpha<T>(size) * trace / static_cast<double>(size);
   const double least_full =
       least_relative_alpha<T>(full_size) * trace * wider * heavier / static_cast<double>(full_size);

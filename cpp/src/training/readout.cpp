@@ -15,6 +15,21 @@ namespace {
 // The dual form could go on, but a wider layer is a slip of the finger rather than a model.
 constexpr Index kMostDualNodes = 1'000'000;
 
+// The rounding error of normal equations, as a share of their mean diagonal.
+template <class T>
+double gram_rounding(Index size) {
+  return 4 * std::numeric_limits<T>::epsilon() * std::sqrt(static_cast<double>(size));
+}
+
+// Near that error, an unrefined solution is off in the directions that the data hardly fix.
+// Only large float jobs put up with that, since refining would take them several times as long.
+// Their limit allows for a guessed diagonal, so that every tuned alpha passes.
+template <class T>
+double least_one_pass_alpha(Index rows, Index nodes) {
+  const bool large = static_cast<double>(rows) * std::pow(static_cast<double>(nodes), 2) > 4e9;
+  return gram_rounding<T>(nodes) * (large && sizeof(T) == 4 ? 0.5 : 1000);
+}
+
 // The targets and one more column, the roots of the weights, through which the normal equations
 // also yield the sums of the features.
 template <class T>
@@ -62,8 +77,8 @@ std::optional<Solution<T>> solve_in_one_pass(const Centred<T>& features, const C
 
 template <class T>
 double least_relative_alpha(Index size) {
-  return std::max(1e-8,
-                  4 * std::numeric_limits<T>::epsilon() * std::sqrt(static_cast<double>(size)));
+  // Below 1e-8, even double would be sent on to slow orthogonal factors.
+  return std::max(1e-8, gram_rounding<T>(size));
 }
 
 template <class T>
@@ -93,8 +108,7 @@ Layer<T> fit_readout(const Chain<T>& features, const Rows<T>& rows, const Sample
     const Moments guess =
         column_moments(ChainSource<T>(features, Table::of(probe.x)), {probe.weights.data()});
     const double diagonal = guess.variance.mean() * rows.weights.total(hidden.rows());
-    // The slack allows for the guess, so that an alpha tuned down to the limit still passes.
-    if (diagonal > 0 && alpha >= least_relative_alpha<T>(hidden.cols()) * diagonal / 2) {
+    if (diagonal > 0 && alpha >= least_one_pass_alpha<T>(hidden.rows(), hidden.cols()) * diagonal) {
       solution = solve_in_one_pass(Centred<T>(hidden, guess.mean, rows.weights), targets,
                                    rows.weights, alpha);
     }

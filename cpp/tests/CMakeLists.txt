@@ -1,0 +1,8 @@
+# One program for each instruction set. Run only those that the processor has.
+file(GLOB test_sources CONFIGURE_DEPENDS *.cpp)
+foreach(isa IN LISTS ELMCORE_INSTRUCTION_SETS)
+  add_executable(test_${isa} ${test_sources})
+  set_target_properties(test_${isa} PROPERTIES UNITY_BUILD ON)
+  target_link_libraries(test_${isa} PRIVATE elmcore_${isa} elmcore_cpu)
+  add_test(NAME ${isa} COMMAND test_${isa})
+endforeach()

@@ -1,0 +1,101 @@
+// The kernels against Eigen's own products in double.
+#include <cmath>
+#include <limits>
+
+#include "check.hpp"
+#include "elmcore/kernels/activation.hpp"
+#include "elmcore/kernels/cholesky.hpp"
+#include "elmcore/kernels/fixed_point_gram.hpp"
+#include "elmcore/kernels/product.hpp"
+#include "elmcore/kernels/random.hpp"
+
+using namespace elmcore;
+
+template <class T>
+void check_product(Index rows, Index depth, Index cols) {
+  const double tolerance = 50 * std::numeric_limits<T>::epsilon();
+  const Matrix<T> a = bell_matrix<T>(rows, depth, Random(1)),
+                  b = bell_matrix<T>(depth, cols, Random(2));
+  const Matrix<T> a_flipped = a.transpose(), b_flipped = b.transpose();
+  const Matrix<double> expected =
+      Matrix<double>(a.template cast<double>()) * Matrix<double>(b.template cast<double>());
+  Matrix<T> frame = Matrix<T>::Constant(rows + 2, cols + 2, 7);
+  View<T> c = frame.block(1, 1, rows, cols);
+  multiply<T>(a, b, c);
+  multiply<T>(a_flipped.transpose(), b, c, Update::kAdd);
+  multiply<T>(a, b_flipped.transpose(), c, Update::kSubtract);
+  CHECK(close(c, expected, tolerance));
+  multiply<T>(a, b, c, Update::kAssign, [&](View<T> tile, Index row, Index col) {
+    tile -= expected.block(row, col, tile.rows(), tile.cols()).template cast<T>();
+  });
+  CHECK(c.norm() <= tolerance * expected.norm());
+  c.setConstant(7);
+  CHECK((frame.array() == T(7)).all());
+}
+
+TEST(products_of_every_edge_size) {
+  for (Index rows : {1, 2, 8, 13, 200}) {
+    for (Index depth : {0, 1, 37, 800}) {
+      for (Index cols : {1, 3, 16, 32, 49, 301}) {
+        check_product<float>(rows, depth, cols);
+        check_product<double>(rows, depth, cols);
+      }
+    }
+  }
+  check_product<float>(3100, 5, 3090);
+}
+
+TEST(lower_product_and_its_mirror) {
+  for (Index size : {1, 7, 49, 500, 3200}) {
+    const Matrix<double> a = bell_matrix<double>(9, size, Random(1));
+    Matrix<double> gram = Matrix<double>::Zero(size, size);
+    multiply_lower<double>(a.transpose(), a, gram);
+    mirror_lower<double>(gram);
+    CHECK(close(gram, Matrix<double>(a.transpose()) * a, 1e-14));
+  }
+}
+
+TEST(fixed_point_gram_is_exact_for_the_rounded_block) {
+  const Index cols = 1603;
+  if (!fixed_point_gram_pays(cols)) return;
+  Matrix<float> original = bell_matrix<float>(801, cols, Random(1));
+  original.col(0).setConstant(3);  // the largest sums
+  original.col(1).setConstant(-3);
+  original.col(2).setZero();
+  original(5, 3) = 1e4;  // the largest number
+  original.col(4) *= 1e-6f;
+  Matrix<float> rounded = original, gram = Matrix<float>::Zero(cols, cols);
+  add_fixed_point_gram(rounded, gram);
+  mirror_lower<float>(gram);
+  const Matrix<double> wide = rounded.cast<double>();
+  const Matrix<double> exact = product<double>(wide.transpose(), wide);
+  for (Index j = 0; j < cols; ++j) {
+    CHECK(close(original.col(j), wide.col(j), 4e-4));
+    CHECK(close(gram.col(j), exact.col(j), 1e-6));
+  }
+}
+
+TEST(cholesky_solves_and_refuses) {
+  for (Index size : {1, 48, 49, 333}) {
+    const Matrix<double> a = bell_matrix<double>(2 * size + 3, size, Random(1));
+    const Matrix<double> x = bell_matrix<double>(size, 70, Random(2));
+    Matrix<double> gram = Matrix<double>(a.transpose()) * a, lower = gram;
+    lower.triangularView<Eigen::StrictlyUpper>().setConstant(std::nan(""));
+    CHECK(cholesky<double>(lower));
+    CHECK(close(cholesky_solve<double>(lower, Matrix<double>(gram * x)), x, 1e-12));
+    gram(size - 1, size - 1) = -1;
+    CHECK(!cholesky<double>(gram));
+  }
+}
+
+TEST(activations_keep_nan_and_survive_huge_input) {
+  const RowVector<float> bias = RowVector<float>::Zero(3);
+  for (std::string_view name : kActivationNames) {
+    Matrix<float> x(1, 3);
+    x << std::nanf(""), 1e30f, -1e30f;
+    activate<float>(activation_named(name), bias.data(), x);
+    CHECK(std::isnan(x(0)) && std::isfinite(x(1)) && std::isfinite(x(2)));
+  }
+}
+
+TEST(generator_matches_the_published_splitmix64) { CHECK(Random(0).bits() == 0xe220a8397b1dcdaf); }

@@ -1,0 +1,95 @@
+"""What the test files share."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.base import is_classifier
+
+import elmcore
+
+ROOT = Path(__file__).parent.parent
+DATA = Path(os.environ.get("ELMCORE_DATA", ROOT.parent / "shared" / "data"))
+
+CLASSIFIERS = [elmcore.ELMClassifier, elmcore.HELMClassifier]
+REGRESSORS = [elmcore.ELMRegressor, elmcore.HELMRegressor]
+NETWORKS = CLASSIFIERS + REGRESSORS
+TRANSFORMERS = [elmcore.RandomFeatures, elmcore.ELMAutoencoder]
+ESTIMATORS = NETWORKS + TRANSFORMERS
+
+
+def load_data(name):
+    path = DATA / f"{name}.npz"
+    if not path.exists():
+        pytest.skip(f"the data set {name}.npz is not in {DATA}")
+    with np.load(path) as arrays:
+        return dict(arrays)
+
+
+def small(kind, **params):
+    return kind(**{"n_hidden": 40, "random_state": 0, **params})
+
+
+def problem(model, rows=120, seed=0):
+    """Whole numbers, which every dtype holds exactly, and a target that suits the model."""
+    X = np.random.default_rng(seed).integers(0, 100, (rows, 5)).astype(float)
+    y = np.sin(X[:, 0] / 30) + X[:, 1] / 100
+    return X, np.digitize(y, [0.9, 1.3]) if is_classifier(model) else y
+
+
+def output(model, X):
+    for method in ("decision_function", "transform", "predict"):
+        if hasattr(model, method):
+            return getattr(model, method)(X)
+    raise AssertionError(model)
+
+
+def relative_error(actual, expected):
+    return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
+
+
+def _unaligned(a):
+    copy = np.ndarray(a.shape, a.dtype, bytearray(a.nbytes + 1), offset=1)
+    copy[...] = a
+    return copy
+
+
+def _read_only(a):
+    copy = a.copy()
+    copy.flags.writeable = False
+    return copy
+
+
+def _field_of_records(a):
+    records = np.zeros(a.shape, [("flag", "u1"), ("value", a.dtype)])
+    records["value"] = a
+    return records["value"]
+
+
+LAYOUTS = {
+    "c": np.ascontiguousarray,
+    "fortran": np.asfortranarray,
+    "negative": lambda a: np.flip(np.flip(a).copy()),
+    "gaps": lambda a: np.repeat(a, 3, axis=-1)[..., ::3],
+    "uneven": _field_of_records,
+    "unaligned": _unaligned,
+    "big-endian": lambda a: a.astype(a.dtype.newbyteorder(">")),
+    "read-only": _read_only,
+}
+
+
+def run_python(code, **environment):
+    """What a new interpreter prints."""
+    done = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code)],
+        env={**os.environ, **environment},
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()

@@ -1,0 +1,67 @@
+import doctest
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_digits
+
+from elmcore import _elm, _helm, _transformers, solvers
+from support import ROOT, run_python
+
+DIGITS = load_digits()
+
+
+def train(*arguments):
+    command = [sys.executable, ROOT / "examples" / "train_helm.py", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120)
+
+
+@pytest.mark.parametrize("module", [solvers, _elm, _helm, _transformers])
+def test_docstrings(module):
+    failed, attempted = doctest.testmod(module)
+    assert attempted > 0
+    assert failed == 0
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/estimators.md", "docs/solvers.md"])
+def test_pages(page):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+    assert run_python("\n".join(blocks))
+
+
+@pytest.mark.parametrize(
+    "arrays",
+    [
+        None,
+        {"X": DIGITS.data, "y": DIGITS.target.astype(str)},
+        {
+            "x_train": DIGITS.images[::2],
+            "y_train": DIGITS.target[::2, None],
+            "x_test": DIGITS.images[1::2],
+            "y_test": DIGITS.target[1::2, None],
+        },
+    ],
+    ids=["digits", "unsplit", "images"],
+)
+def test_train_helm(arrays, tmp_path):
+    if arrays:
+        np.savez(tmp_path / "data.npz", **arrays)
+    done = train(tmp_path / "data.npz") if arrays else train()
+    assert float(re.search(r"accuracy: ([\d.]+)%", done.stdout)[1]) > 97
+
+
+def test_train_helm_explains_a_bad_file(tmp_path):
+    np.savez(tmp_path / "other.npz", pictures=DIGITS.data)
+    np.save(tmp_path / "single.npy", DIGITS.data)
+    (tmp_path / "text.npz").write_text("1,2,3")
+    for name, message in [
+        ("other.npz", "holds pictures"),
+        ("single.npy", "not an .npz"),
+        ("text.npz", "not an .npz"),
+        ("absent.npz", "No such file"),
+    ]:
+        done = train(tmp_path / name)
+        assert message in done.stderr
+        assert "Traceback" not in done.stderr

@@ -1,0 +1,109 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import ElasticNet, Lasso
+
+from elmcore.solvers import ConvergenceWarning, fista, ridge
+from support import LAYOUTS
+
+
+def sparse_problem(rows, cols, targets=4, correlation=0.0):
+    rng = np.random.default_rng(0)
+    a = rng.normal(size=(rows, cols)) + correlation * rng.normal(size=(rows, 1))
+    x = rng.normal(size=(cols, targets)) * (rng.random((cols, targets)) < 0.1)
+    return a, a @ x + 0.1 * rng.normal(size=(rows, targets))
+
+
+def objective(a, b, x, l1, l2=0.0):
+    return ((a @ x - b) ** 2).sum() / 2 + l1 * np.abs(x).sum() + l2 * (x**2).sum() / 2
+
+
+@pytest.mark.parametrize("shape", [(200, 50), (80, 100), (40, 300)])
+@pytest.mark.parametrize("share", [0.3, 0.03, 0.003])
+@pytest.mark.parametrize("correlation", [0, 1])
+def test_reaches_the_lasso_objective(shape, share, correlation):
+    a, b = sparse_problem(*shape, correlation=correlation)
+    l1 = share * np.abs(a.T @ b).max()
+    lasso = Lasso(l1 / len(a), fit_intercept=False, tol=1e-12, max_iter=10**6).fit(a, b)
+    result = fista(a, b, l1)
+    assert result.converged
+    assert result.objective == pytest.approx(objective(a, b, result.x, l1), rel=1e-12)
+    assert result.objective == pytest.approx(objective(a, b, lasso.coef_.T, l1), rel=1e-6)
+    assert_array_equal(result.x == 0, lasso.coef_.T == 0)
+
+
+@pytest.mark.parametrize("shape", [(200, 50), (40, 300)])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_reaches_the_elastic_net_objective(shape, dtype):
+    a, b = sparse_problem(*shape)
+    l1, l2 = 6.0, 2.0
+    net = ElasticNet((l1 + l2) / len(a), l1_ratio=l1 / (l1 + l2), fit_intercept=False, tol=1e-12)
+    best = objective(a, b, net.set_params(max_iter=10**5).fit(a, b).coef_.T, l1, l2)
+    result = fista(a, b, l1, l2=l2, dtype=dtype)
+    assert result.x.dtype == dtype
+    assert objective(a, b, result.x.astype(float), l1, l2) == pytest.approx(best, rel=1e-6)
+    assert result.objective == pytest.approx(best, rel=1e-5)
+
+
+@given(
+    rows=st.integers(1, 60),
+    cols=st.integers(1, 60),
+    targets=st.sampled_from([1, 3, 400]),
+    layout=st.sampled_from(list(LAYOUTS)),
+)
+def test_meets_the_optimality_conditions(rows, cols, targets, layout):
+    a, b = sparse_problem(rows, cols, targets)
+    l1, l2 = 0.1 * np.abs(a.T @ b).max(), 0.1
+    x = fista(LAYOUTS[layout](a), LAYOUTS[layout](b), l1, l2=l2).x
+    pull = a.T @ (b - a @ x) - l2 * x
+    assert_allclose(pull[x != 0], l1 * np.sign(x[x != 0]), rtol=1e-5)
+    assert (np.abs(pull[x == 0]) <= l1 * (1 + 1e-5)).all()
+
+
+def test_without_l1_it_is_ridge_at_any_column_scale():
+    a, b = sparse_problem(100, 20)
+    a *= np.geomspace(1e-5, 1e5, 20)
+    assert_allclose(fista(a, b, 0, tol=1e-12).x, ridge(a, b, 0), rtol=1e-6)
+
+
+def test_restart_makes_convergence_linear():
+    # Without restart, this problem takes several thousand iterations.
+    a, b = sparse_problem(200, 50, correlation=2)
+    assert fista(a, b, 0.1, tol=1e-12).n_iter < 1000
+
+
+def test_warm_start():
+    a, b = sparse_problem(100, 60)
+    cold = fista(a, b, 2.0)
+    start = cold.x.copy()
+    assert fista(a, b, 2.0, x0=start, tol=2e-8).n_iter == 0
+    warm, nearby = fista(a, b, 1.999, x0=start), fista(a, b, 1.999)
+    assert warm.n_iter < nearby.n_iter
+    assert_allclose(warm.x, nearby.x, atol=1e-6)
+    assert_array_equal(start, cold.x)
+
+
+def test_warns_when_it_stops_short():
+    a, b = sparse_problem(100, 60)
+    with pytest.warns(ConvergenceWarning, match="raise max_iter"):
+        result = fista(a, b, 0.1, max_iter=3)
+    assert (result.n_iter, result.converged) == (3, False)
+
+
+def test_zeros():
+    a, b = sparse_problem(30, 5, targets=2)
+    assert not fista(a, b, np.abs(a.T @ b).max() * 1.001).x.any()
+    assert not fista(a, b, 1e300, dtype="f4").x.any()
+    a[:, 2] = b[:, 1] = 0
+    x = fista(a, b, 0.01, x0=np.ones((5, 2))).x
+    assert_array_equal(x != 0, [[1, 0], [1, 0], [0, 0], [1, 0], [1, 0]])
+
+
+@pytest.mark.parametrize(("dtype", "scale"), [("f8", 1e180), ("f8", 1e-180), ("f4", 1e25)])
+def test_numbers_whose_squares_are_out_of_range(dtype, scale):
+    a, b = sparse_problem(50, 10)
+    expected, found = fista(a, b, 1.0), fista(a * scale, b, scale, dtype=dtype)
+    assert_allclose(found.x.astype(float) * scale, expected.x, atol=1e-4)
+    assert found.objective == pytest.approx(expected.objective, rel=1e-5)
