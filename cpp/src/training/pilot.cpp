@@ -26,6 +26,17 @@ double shrink_factor(Index rows, Index nodes) {
   return std::min(1.0, std::cbrt(std::max(kFreeOperations / operations(rows, nodes), kShareOfFit)));
 }
 
+// The full fit's alpha for each node is the pilot's times shrink^decay. Were alpha all for noise
+// in the targets, the decay would be 0; were it all for the noise of having few random nodes, 1.
+// Regression does best in between. In classification a small alpha inflates scores without
+// flipping them, and the more rows there are for each node, the smaller it should be.
+template <class T>
+double alpha_decay(const TuningProblem<T>& problem) {
+  const double rows_per_node =
+      static_cast<double>(problem.sampler.population()) / static_cast<double>(problem.nodes);
+  return problem.classify ? std::clamp(rows_per_node / 2, 1.0, 2.0) : 0.5;
+}
+
 Index shrunk(Index count, double factor) {
   return std::max<Index>(std::min(count, kLeastSize),
                          std::llround(static_cast<double>(count) * factor));
@@ -51,10 +62,7 @@ Trial Pilot<T>::with_alpha_step(Trial trial, const LeaveOneOut<T>& solver, int s
   const double trace = solver.trace() > 1e-20 ? solver.trace() : 1;
   const double wider = static_cast<double>(problem_.nodes) / static_cast<double>(nodes_);
   const double heavier = problem_.rows.weights.total(problem_.rows.x.rows) / sample_.weights.sum();
-  // Were alpha all for noise in the targets, it would grow as the nodes do. Were it all for the
-  // noise of having few random nodes, it would stay. Regression does best in between.
-  // Classification is hurt less by a small alpha, which inflates scores without flipping them.
-  const double to_full = wider * (problem_.classify ? shrink_ : std::sqrt(shrink_));
+  const double to_full = wider * std::pow(shrink_, alpha_decay(problem_));
   const double least = least_relative_alpha<T>(size) * trace / static_cast<double>(size);
   const double least_full =
       least_relative_alpha<T>(full_size) * trace * wider * heavier / static_cast<double>(full_size);

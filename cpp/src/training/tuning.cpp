@@ -86,14 +86,15 @@ class Search {
   }
 
   // More rows and nodes support finer detail than the pilot can. So for each tenfold shrinking,
-  // take two more steps towards it, as long as they cost the pilot under 10%.
+  // take two more steps towards it, while all such steps cost the pilot under 5% of its loss.
   template <class Change>
   void lean(const Change& finer) {
     const double decades = -std::log10(pilot_.shrink());
-    const double limit = best_.loss.value * (1 + 0.1 * decades);
     for (long steps = std::lround(2 * decades); steps > 0; --steps) {
       const Trial trial = with(finer);
-      if (trial.loss.value > limit) return;
+      const double cost = leaned_ * (trial.loss.value + 1e-12) / (best_.loss.value + 1e-12);
+      if (!(cost <= 1 + 0.05 * decades)) return;
+      leaned_ = cost;
       best_ = trial;
     }
   }
@@ -102,12 +103,13 @@ class Search {
   detail::Pilot<T> pilot_;
   Trial best_;
   std::vector<Trial> tried_;
+  double leaned_ = 1;  // the factor by which leaning has raised the loss
 };
 
+// The loss can be flat until the encoders reach the one small direction that matters, and a
+// scaling that lost with few iterations can win with many.
 template <class T>
-void tune_iterations(Search<T>& search, bool scaling_is_open) {
-  // The loss can be flat until the encoders reach the one small direction that matters, and a
-  // scaling that lost with few iterations can win with many.
+void probe_many_iterations(Search<T>& search, bool scaling_is_open) {
   const auto many = [](Settings& s) { s.front.encoder_iterations = kManyIterations; };
   const bool promising = search.is_close(many);
   search.attempt(many);
@@ -117,8 +119,6 @@ void tune_iterations(Search<T>& search, bool scaling_is_open) {
       s.front.scaling = ScalingKind::kStandard;
     });
   }
-  search.climb(step_iterations(1), step_iterations(-1));
-  search.lean(step_iterations(1));
 }
 
 template <class T>
@@ -165,12 +165,17 @@ Settings tune(const TuningProblem<T>& problem, const Choices& choices) {
     if (inputs >= kLeastColumnsPerSample) search.attempt(set_scaling(ScalingKind::kSample));
   }
   stage.advance(1);
-  if (encoded && !choices.encoder_iterations) tune_iterations(search, !choices.scaling);
-  stage.advance(1);
+  const bool iterations_are_open = encoded && !choices.encoder_iterations;
+  if (iterations_are_open) probe_many_iterations(search, !choices.scaling);
   if (encoded && !choices.receptive_field && inputs <= Covariance<T>::kMostHeld) {
     for (Index size : {inputs / 10, inputs / 3}) {
       if (size > 1) search.attempt([&](Settings& s) { s.front.receptive_field = size; });
     }
+  }
+  stage.advance(1);
+  if (iterations_are_open) {
+    search.climb(step_iterations(1), step_iterations(-1));
+    search.lean(step_iterations(1));
   }
   stage.advance(1);
   tune_nodes(search, choices);
