@@ -10,7 +10,8 @@ from sklearn.utils.validation import column_or_1d
 
 def encode_labels(y: Any) -> tuple[NDArray[Any], NDArray[np.int64]]:
     """The sorted classes, and each label's place among them."""
-    labels = column_or_1d(y, warn=True)
+    # Given pandas' nullable integers or booleans, scikit-learn would make floats of them.
+    labels = column_or_1d(np.asarray(y), warn=True)
     if isinstance(y, list | tuple) and labels.dtype.kind == "U":
         # NumPy has made text of any number or NaN among the strings.
         _unique(np.asarray(y, dtype=object).ravel())

@@ -133,7 +133,7 @@ def fista(
     l1: float,
     *,
     l2: float = 0.0,
-    max_iter: int = 10_000,
+    max_iter: int = 50_000,
     tol: float | None = None,
     x0: ArrayLike | None = None,
     dtype: DTypeLike | None = None,
@@ -148,7 +148,7 @@ def fista(
     l1 : float
         scikit-learn's ``Lasso(alpha)`` is ``l1 = alpha * m``.
     l2 : float, default=0
-    max_iter : int, default=10000
+    max_iter : int, default=50000
     tol : float, optional
         A column is done when no optimality condition is violated by more than ``tol`` times
         the largest gradient at zero, with the columns of ``A`` taken at unit length.

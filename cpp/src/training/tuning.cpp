@@ -86,11 +86,11 @@ class Search {
   }
 
   // More rows and nodes support finer detail than the pilot can. So for each tenfold shrinking,
-  // take two more steps towards it, while all such steps cost the pilot under 5% of its loss.
+  // take more steps towards it, while all such steps cost the pilot under 5% of its loss.
   template <class Change>
-  void lean(const Change& finer) {
+  void lean(const Change& finer, double steps_per_decade) {
     const double decades = -std::log10(pilot_.shrink());
-    for (long steps = std::lround(2 * decades); steps > 0; --steps) {
+    for (long steps = std::lround(steps_per_decade * decades); steps > 0; --steps) {
       const Trial trial = with(finer);
       const double cost = leaned_ * (trial.loss.value + 1e-12) / (best_.loss.value + 1e-12);
       if (!(cost <= 1 + 0.05 * decades)) return;
@@ -138,7 +138,7 @@ void tune_nodes(Search<T>& search, const Choices& choices) {
   if (switched) search.climb(scale_gain(2), scale_gain(0.5));
   const double root = std::sqrt(2.0);
   search.climb(scale_gain(root), scale_gain(1 / root));
-  search.lean(scale_gain(root));
+  search.lean(scale_gain(root), 1);
 }
 
 }  // namespace
@@ -175,7 +175,7 @@ Settings tune(const TuningProblem<T>& problem, const Choices& choices) {
   stage.advance(1);
   if (iterations_are_open) {
     search.climb(step_iterations(1), step_iterations(-1));
-    search.lean(step_iterations(1));
+    search.lean(step_iterations(1), 2);
   }
   stage.advance(1);
   tune_nodes(search, choices);

@@ -13,7 +13,7 @@ namespace elmcore {
 struct FistaOptions {
   double l1 = 0;
   double l2 = 0;
-  Index max_iterations = 10000;
+  Index max_iterations = 50000;
   // A column has converged when no optimality condition is violated by more than `tolerance`
   // times the largest gradient at X = 0.
   double tolerance = 1e-8;
