@@ -3,7 +3,7 @@
 python dev.py demo [FILE.npz]      train an H-ELM, and print its accuracy and time
 python dev.py test [PYTEST ARGS]   run the C++ and Python tests
 python dev.py lint                 run ruff, mypy and clang-format
-python dev.py bench [NAME [ARGS]]  run bench/NAME.py: mnist (the default) or tables
+python dev.py bench [NAME [ARGS]]  run bench/NAME.py: mnist (the default) or tabular
 """
 
 import os
