@@ -63,7 +63,7 @@ TEST(receptive_fields_of_a_shuffled_smooth_signal_are_intervals) {
     to_position(column_at(position), position) = 1;
   }
   const Scaling none{RowVector<double>::Zero(inputs), RowVector<double>::Ones(inputs), false};
-  const ReceptiveFields fields(Covariance<double>(none, Table::of(x), {}));
+  const ReceptiveFields fields(Covariance<double>(none, Table::of(x), {}), Table::of(x), {});
   const Matrix<double> patterns = fields.encoded_patterns(to_position, size, 50, Random(2));
   for (const auto& pattern : patterns.colwise()) {
     Index first = 0;

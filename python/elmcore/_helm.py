@@ -92,8 +92,8 @@ class HELMClassifier(_HELM, NetworkClassifier):
         directions of the input; many keep all. Later autoencoders get twice as many, and at
         least 50.
     receptive_field : int, None or "auto", default="auto"
-        With a number, each hidden node's weights are the encoding of a random pattern over that
-        many correlated inputs. With None they are dense and random, as in the paper.
+        With a number, each hidden node's weights are the encoding of a difference of two rows,
+        over that many correlated inputs. With None they are dense and random, as in the paper.
 
     Attributes
     ----------

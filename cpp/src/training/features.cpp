@@ -67,7 +67,7 @@ Front<T> FrontBuilder<T>::build_encoded(const FrontSettings& settings, Index nod
   const Random random = architecture_.random.stream(kDirections);
   Matrix<T> directions;
   if (settings.receptive_field > 0) {
-    if (!fields_) fields_.emplace(*covariance_);
+    if (!fields_) fields_.emplace(*covariance_, x_, weights_);
     directions =
         fields_->encoded_patterns(encoding_->weights, settings.receptive_field, nodes, random);
   } else {

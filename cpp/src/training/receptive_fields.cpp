@@ -12,16 +12,31 @@ namespace {
 
 constexpr std::size_t kNeighbours = 8;
 constexpr Index kBand = 384;
+constexpr Index kMostRows = Index{1} << 16;
+// In deviations of an input. It keeps patterns apart where rows agree, as in discrete data.
+constexpr double kJitter = 0.3;
+
+// An index, drawn in proportion to the terms of these running sums.
+Index draw(const std::vector<double>& sums, Random& random) {
+  return std::upper_bound(sums.begin(), sums.end() - 1, random.uniform() * sums.back()) -
+         sums.begin();
+}
 
 }  // namespace
 
 template <class T>
-ReceptiveFields::ReceptiveFields(const Covariance<T>& covariance)
-    : neighbours_(covariance.size()), cumulative_variance_(covariance.size()) {
+ReceptiveFields::ReceptiveFields(const Covariance<T>& covariance, const Table& x, Weights weights)
+    : scale_(covariance.scaling()),
+      x_(x),
+      rows_(distinct_rows(x, scale_.input, weights, kMostRows)),
+      deviation_(covariance.moments().variance.cwiseSqrt()),
+      neighbours_(covariance.size()),
+      cumulative_variance_(covariance.size()) {
+  double total = 0;
+  for (const WeightedRow& row : rows_) cumulative_weight_.push_back(total += row.weight);
   const Index inputs = covariance.size();
   const RowVector<double>& variance = covariance.moments().variance;
   std::partial_sum(variance.begin(), variance.end(), cumulative_variance_.begin());
-  const RowVector<double> deviation = variance.cwiseSqrt();
   for (Index first = 0; first < inputs; first += kBand) {
     const Matrix<T> band = covariance
                                .times(Matrix<T>::Identity(inputs, inputs)
@@ -32,7 +47,7 @@ ReceptiveFields::ReceptiveFields(const Covariance<T>& covariance)
       for (Index i = first + offset; count-- > 0; ++i) {
         ranked.clear();
         for (Index j = 0; j < inputs; ++j) {
-          const double scale = deviation[i] * deviation[j];
+          const double scale = deviation_[i] * deviation_[j];
           // Rounded, so that equal correlations rank alike on every instruction set.
           if (j != i && scale > 0)
             ranked.emplace_back(-std::rint(1e4 * band(i - first, j) / scale), j);
@@ -67,14 +82,20 @@ Matrix<T> ReceptiveFields::encoded_patterns(const Matrix<T>& encoder, Index size
   Matrix<T> patterns = Matrix<T>::Zero(nodes, encoder.cols());
   parallel_ranges(
       nodes, std::min(size, encoder.rows()) * encoder.cols(), [&](Index first, Index count) {
+        const ChainSource<double> scaled(scale_, x_);
+        Matrix<double> pair(2, x_.cols);
         for (Index node = first; node < first + count; ++node) {
           Random stream = random.stream(static_cast<std::uint64_t>(node));
-          const auto& sums = cumulative_variance_;
-          const Index centre =
-              std::upper_bound(sums.begin(), sums.end() - 1, stream.uniform() * sums.back()) -
-              sums.begin();
-          for (Index input : field_around(centre, size)) {
-            patterns.row(node) += static_cast<T>(stream.bell()) * encoder.row(input);
+          for (Index i : {0, 1}) {
+            scaled.read(rows_[draw(cumulative_weight_, stream)].row, 0, pair.middleRows(i, 1));
+          }
+          const std::vector<Index> field = field_around(draw(cumulative_variance_, stream), size);
+          double rank = 0;
+          for (Index input : field) {
+            const double fade = 1 - std::sqrt(rank++ / static_cast<double>(field.size()));
+            const double value =
+                pair(0, input) - pair(1, input) + kJitter * deviation_[input] * stream.bell();
+            patterns.row(node) += static_cast<T>(fade * value) * encoder.row(input);
           }
         }
       });
@@ -82,7 +103,7 @@ Matrix<T> ReceptiveFields::encoded_patterns(const Matrix<T>& encoder, Index size
 }
 
 #define ELMCORE_INSTANTIATE(T)                                                                 \
-  template ReceptiveFields::ReceptiveFields(const Covariance<T>&);                             \
+  template ReceptiveFields::ReceptiveFields(const Covariance<T>&, const Table&, Weights);      \
   template Matrix<T> ReceptiveFields::encoded_patterns(const Matrix<T>&, Index, Index, Random) \
       const;
 ELMCORE_INSTANTIATE(float)

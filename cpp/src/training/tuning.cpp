@@ -138,7 +138,8 @@ void tune_nodes(Search<T>& search, const Choices& choices) {
   if (switched) search.climb(scale_gain(2), scale_gain(0.5));
   const double root = std::sqrt(2.0);
   search.climb(scale_gain(root), scale_gain(1 / root));
-  search.lean(scale_gain(root), 1);
+  // Nodes with receptive fields take their detail from the encoders; a higher gain only adds noise.
+  if (search.best().settings.front.receptive_field == 0) search.lean(scale_gain(root), 1);
 }
 
 }  // namespace
@@ -168,7 +169,7 @@ Settings tune(const TuningProblem<T>& problem, const Choices& choices) {
   const bool iterations_are_open = encoded && !choices.encoder_iterations;
   if (iterations_are_open) probe_many_iterations(search, !choices.scaling);
   if (encoded && !choices.receptive_field && inputs <= Covariance<T>::kMostHeld) {
-    for (Index size : {inputs / 10, inputs / 3}) {
+    for (Index size : {inputs / 5, inputs / 2}) {
       if (size > 1) search.attempt([&](Settings& s) { s.front.receptive_field = size; });
     }
   }

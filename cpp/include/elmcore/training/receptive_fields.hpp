@@ -6,17 +6,20 @@
 
 #include "elmcore/kernels/random.hpp"
 #include "elmcore/training/covariance.hpp"
+#include "elmcore/training/distinct_rows.hpp"
 
 namespace elmcore {
 
 class ReceptiveFields {
  public:
+  // `covariance` is that of `x`, which must outlive this.
   template <class T>
-  explicit ReceptiveFields(const Covariance<T>& covariance);
+  ReceptiveFields(const Covariance<T>& covariance, const Table& x, Weights weights);
 
-  // One column for each node: a random pattern over up to `size` inputs, mapped by `encoder`
-  // (inputs by features). A pattern's centre is drawn in proportion to its variance, and it
-  // spreads from there through each input's most correlated neighbours.
+  // One column for each node: a pattern over up to `size` inputs, mapped by `encoder` (inputs by
+  // features). A pattern's centre is drawn in proportion to its variance, and it spreads from
+  // there through each input's most correlated neighbours, fading as it goes. Its values are
+  // the difference of two random rows, so it looks like the data.
   template <class T>
   Matrix<T> encoded_patterns(const Matrix<T>& encoder, Index size, Index nodes,
                              Random random) const;
@@ -24,8 +27,12 @@ class ReceptiveFields {
  private:
   std::vector<Index> field_around(Index centre, Index size) const;
 
+  Chain<double> scale_;
+  Table x_;
+  std::vector<WeightedRow> rows_;
+  RowVector<double> deviation_;
   std::vector<std::vector<Index>> neighbours_;
-  std::vector<double> cumulative_variance_;
+  std::vector<double> cumulative_variance_, cumulative_weight_;
 };
 
 }  // namespace elmcore
