@@ -15,7 +15,7 @@ namespace {
 using detail::Trial;
 
 constexpr double kLeastGain = 1.0 / 20, kMostGain = 100;
-constexpr std::array<Index, 7> kIterationLadder{4, 6, 8, 12, 20, 50, 150};
+constexpr std::array<Index, 8> kIterationLadder{4, 6, 8, 11, 15, 24, 50, 150};
 constexpr Index kFewIterations = 8, kManyIterations = 50;
 // With fewer columns, standardising a row throws away too much of it.
 constexpr Index kLeastColumnsPerSample = 16;
