@@ -33,6 +33,14 @@ Table table_of(const py::array& array) {
           array.strides(1)};
 }
 
+Targets targets_of(const py::array& y, Index classes, Index rows) {
+  require(y.ndim() > 0 && y.shape(0) == rows, "X and y differ in rows");
+  if (classes == 0) return {nullptr, 0, table_of(y)};
+  require(py::isinstance<py::array_t<std::int64_t, py::array::c_style>>(y) && classes > 1,
+          "the core needs contiguous int64 labels, and two classes");
+  return {static_cast<const std::int64_t*>(y.data()), classes, {}};
+}
+
 const double* weights_of(const WeightArray& weights, Index rows) {
   if (!weights) return nullptr;
   require(weights->size() == rows, "the core needs one weight for each row");

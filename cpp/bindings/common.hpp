@@ -10,7 +10,7 @@
 #include <variant>
 
 #include "elmcore/kernels/monitor.hpp"
-#include "elmcore/runtime/chain.hpp"
+#include "elmcore/training/targets.hpp"
 
 namespace elmcore::bindings {
 
@@ -23,8 +23,9 @@ struct AnyChain {
   std::variant<Chain<float>, Chain<double>> chain;
 };
 
-// Both refer to the array's own memory.
+// These refer to the array's own memory. With no classes, `y` holds real targets.
 Table table_of(const py::array& array);
+Targets targets_of(const py::array& y, Index classes, Index rows);
 const double* weights_of(const WeightArray& weights, Index rows);
 
 void require(bool condition, const char* message);
@@ -47,6 +48,8 @@ py::object in_precision(const py::dtype& dtype, const Work& work) {
 
 void register_chain(py::module_& module);
 void register_config(py::module_& module);
+void register_dpelm(py::module_& module);
+void register_sdae(py::module_& module);
 void register_solvers(py::module_& module);
 void register_training(py::module_& module);
 

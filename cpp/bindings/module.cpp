@@ -7,4 +7,6 @@ PYBIND11_MODULE(ELMCORE_MODULE, module) {
   register_chain(module);
   register_solvers(module);
   register_training(module);
+  register_sdae(module);
+  register_dpelm(module);
 }

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <utility>
@@ -11,12 +10,6 @@ namespace elmcore::bindings {
 namespace {
 
 using namespace py::literals;
-
-ScalingKind scaling_named(const std::string& name) {
-  const auto found = std::find(kScalingNames.begin(), kScalingNames.end(), name);
-  require(found != kScalingNames.end(), "unknown scaling");
-  return static_cast<ScalingKind>(found - kScalingNames.begin());
-}
 
 NetworkOptions network_options(
     std::optional<std::vector<Index>> encoder_widths, std::optional<Index> nodes,
@@ -33,7 +26,7 @@ template <class T>
 py::dict result_of(Network<T> network) {
   const Settings& settings = network.settings;
   return py::dict("chain"_a = AnyChain{std::move(network.chain)}, "nodes"_a = network.nodes,
-                  "scaling"_a = kScalingNames[static_cast<std::size_t>(settings.front.scaling)],
+                  "scaling"_a = name_of(settings.front.scaling),
                   "activation"_a = name_of(settings.activation), "gain"_a = settings.gain,
                   "alpha"_a = settings.alpha, "sharpness"_a = settings.sharpness,
                   "encoder_iterations"_a = settings.front.encoder_iterations,
@@ -41,31 +34,15 @@ py::dict result_of(Network<T> network) {
                   "encoder_betas"_a = std::move(network.encoder_betas));
 }
 
-py::object py_classifier(const py::array& x,
-                         const py::array_t<std::int64_t, py::array::c_style>& labels, Index classes,
-                         const WeightArray& weights, const NetworkOptions& options,
-                         const py::dtype& dtype, const Progress& progress) {
+py::object py_network(const py::array& x, const py::array& y, Index classes,
+                      const WeightArray& weights, const NetworkOptions& options,
+                      const py::dtype& dtype, const Progress& progress) {
   const Table table = table_of(x);
-  require(labels.size() == table.rows && classes > 1,
-          "the core needs a label for each row, and two classes");
-  const std::int64_t* numbers = labels.data();
+  const Targets targets = targets_of(y, classes, table.rows);
   const double* row_weights = weights_of(weights, table.rows);
   return in_precision(dtype, [&](auto zero) {
     return result_of(without_gil(progress, [&] {
-      return train_classifier<decltype(zero)>(table, numbers, classes, row_weights, options);
-    }));
-  });
-}
-
-py::object py_regressor(const py::array& x, const py::array& y, const WeightArray& weights,
-                        const NetworkOptions& options, const py::dtype& dtype,
-                        const Progress& progress) {
-  const Table table = table_of(x), targets = table_of(y);
-  require(targets.rows == table.rows, "X and y differ in rows");
-  const double* row_weights = weights_of(weights, table.rows);
-  return in_precision(dtype, [&](auto zero) {
-    return result_of(without_gil(progress, [&] {
-      return train_regressor<decltype(zero)>(table, targets, row_weights, options);
+      return train_network<decltype(zero)>(table, targets, row_weights, options);
     }));
   });
 }
@@ -111,10 +88,8 @@ void register_training(py::module_& module) {
       .def(py::init(&network_options), py::kw_only(), "encoder_widths"_a, "nodes"_a, "activation"_a,
            "scaling"_a, "gain"_a, "alpha"_a, "seed"_a, "l1"_a = 0.0,
            "encoder_iterations"_a = py::none(), "receptive_field"_a = py::none());
-  module.def("train_classifier", &py_classifier, "x"_a, "labels"_a, "classes"_a, "weights"_a,
-             "options"_a, "dtype"_a, "progress"_a);
-  module.def("train_regressor", &py_regressor, "x"_a, "y"_a, "weights"_a, "options"_a, "dtype"_a,
-             "progress"_a);
+  module.def("train_network", &py_network, "x"_a, "y"_a, "classes"_a, "weights"_a, "options"_a,
+             "dtype"_a, "progress"_a);
   module.def("train_random_features", &py_random_features, "x"_a, "weights"_a, py::kw_only(),
              "nodes"_a, "activation"_a, "gain"_a, "scaling"_a, "seed"_a, "dtype"_a, "progress"_a);
   module.def("train_autoencoder", &py_autoencoder, "x"_a, "weights"_a, py::kw_only(), "nodes"_a,

@@ -8,31 +8,44 @@ from ._config import show_config
 from ._native import core as _core
 
 if TYPE_CHECKING:
+    from ._dpelm import DPELMClassifier, DPELMRegressor
     from ._elm import ELMClassifier, ELMRegressor
     from ._helm import HELMClassifier, HELMRegressor
+    from ._sdae import SDAE
+    from ._sdae_dpelm import SDAEDPELMClassifier, SDAEDPELMRegressor
     from ._transformers import ELMAutoencoder, RandomFeatures
 
 __version__ = _core.VERSION
 
 __all__ = [
+    "SDAE",
+    "DPELMClassifier",
+    "DPELMRegressor",
     "ELMAutoencoder",
     "ELMClassifier",
     "ELMRegressor",
     "HELMClassifier",
     "HELMRegressor",
     "RandomFeatures",
+    "SDAEDPELMClassifier",
+    "SDAEDPELMRegressor",
     "show_config",
     "solvers",
 ]
 
 # The estimators load on first use, because scikit-learn is slow to import.
 _HOMES = {
+    "DPELMClassifier": "._dpelm",
+    "DPELMRegressor": "._dpelm",
     "ELMAutoencoder": "._transformers",
     "ELMClassifier": "._elm",
     "ELMRegressor": "._elm",
     "HELMClassifier": "._helm",
     "HELMRegressor": "._helm",
     "RandomFeatures": "._transformers",
+    "SDAE": "._sdae",
+    "SDAEDPELMClassifier": "._sdae_dpelm",
+    "SDAEDPELMRegressor": "._sdae_dpelm",
 }
 
 

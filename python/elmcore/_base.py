@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -34,10 +34,11 @@ class ChainEstimator(BaseEstimator):
         return twin
 
     @contextmanager
-    def _replacement(self: _Self) -> Iterator[_Self]:
-        """An unfitted twin, whose state this estimator takes over if the block succeeds."""
-        unfitted = {name: value for name, value in vars(self).items() if not name.endswith("_")}
-        twin = self._with_state(unfitted)
+    def _replacement(self: _Self, *, fitted: bool = False) -> Iterator[_Self]:
+        """A twin, unfitted by default, whose state this estimator takes if the block succeeds."""
+        twin = self._with_state(
+            {name: value for name, value in vars(self).items() if fitted or not name.endswith("_")}
+        )
         yield twin
         self.__dict__ = twin.__dict__
 
@@ -77,3 +78,25 @@ class ChainEstimator(BaseEstimator):
         except ValueError as error:
             raise ValueError(f"random_state is not valid: {error}") from error
         return int(source.randint(2**63, dtype=np.int64))
+
+
+class ChainTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ChainEstimator):
+    dtype: DTypeLike | None
+
+    def transform(self, X: ArrayLike) -> NDArray[Any]:
+        """The features of each row."""
+        return self._snapshot()._forward(X)
+
+    @property
+    def components_(self) -> NDArray[Any]:
+        """A copy of the first layer's weights on the scaled input, a row for each node."""
+        weights: NDArray[Any] = self._snapshot()._chain.stages()["layers"][0]["weights"]
+        return weights.T
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if self.dtype is None:
+            tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        else:
+            tags.transformer_tags.preserves_dtype = []
+        return tags

@@ -15,14 +15,14 @@ _PICKLE_VERSION = 1
 
 class Chain:
     def __init__(self, native: core.Chain) -> None:
-        self._native = native
+        self.native = native
 
     def forward(self, x: NDArray[Any]) -> NDArray[Any]:
-        return self._native.forward(x)
+        return self.native.forward(x)
 
     def stages(self) -> dict[str, Any]:
         """A copy of every stage's numbers."""
-        return self._native.stages()
+        return self.native.stages()
 
     def __getstate__(self) -> dict[str, Any]:
         return {"version": _PICKLE_VERSION, **self.stages()}
@@ -30,4 +30,4 @@ class Chain:
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["version"] > _PICKLE_VERSION:
             raise ValueError("this model was pickled by a newer elmcore; upgrade to open it")
-        self._native = core.Chain(state)
+        self.native = core.Chain(state)

@@ -4,39 +4,70 @@ The core looks for NaN and infinity in matrices itself, without the copy that Nu
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 _READ_IN_PLACE = frozenset(map(np.dtype, ["u1", "i1", "u2", "i2", "i4", "i8", "f4", "f8"]))
-_MOST_COUNT = 2**48  # far beyond any memory, and safe to multiply in the core
+MOST_COUNT = 2**48  # far beyond any memory, and safe to multiply in the core
+
+_Value = TypeVar("_Value")
 
 
 def is_auto(value: object) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
-def number(name: str, value: object, *, positive: bool = False, below: float = math.inf) -> float:
+def auto_or(check: Callable[..., _Value], name: str, value: object) -> _Value | None:
+    """None for ``"auto"``, which is how the core is told to choose."""
+    return None if is_auto(value) else check(name, value)
+
+
+def number(name: str, value: object, below: float = math.inf, *, zero: bool = True) -> float:
     """``value`` as a finite float that is not negative."""
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be a number; got {value!r}")
     result = float(value)
-    if not 0 <= result < below or (positive and result == 0):
+    if not 0 <= result < below or (result == 0 and not zero):
         upper = "finite" if below == math.inf else f"below {below:g}"
-        lower = "positive" if positive else "at least 0"
+        lower = "at least 0" if zero else "positive"
         raise ValueError(f"{name} must be {lower} and {upper}; got {value!r}")
     return result
+
+
+def positive(name: str, value: object, below: float = math.inf) -> float:
+    return number(name, value, below, zero=False)
+
+
+def gain(name: str, value: object) -> float:
+    # Sine nodes lose their phase in float32 well before this.
+    return positive(name, value, 1e6)
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False; got {value!r}")
+    return bool(value)
 
 
 def count(name: str, value: object) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise TypeError(f"{name} must be a positive integer; got {value!r}")
-    if not 1 <= int(value) <= _MOST_COUNT:
+    if not 1 <= int(value) <= MOST_COUNT:
         raise ValueError(f"{name} must be a positive integer up to 2**48; got {value!r}")
     return int(value)
+
+
+def widths(name: str, value: Any) -> list[int] | None:
+    """The widths of a stack of layers, or None for ``"auto"``."""
+    if is_auto(value):
+        return None
+    if np.ndim(np.asarray(value, dtype=object)) != 1 or len(value) == 0:
+        raise ValueError(f"{name} must be 'auto' or a sequence such as (700, 700); got {value!r}")
+    return [count(f"each of {name}", width) for width in value]
 
 
 def choice(name: str, value: object, options: Sequence[str]) -> str:

@@ -11,6 +11,7 @@ _Weights: TypeAlias = NDArray[np.float64] | None
 _Progress: TypeAlias = Callable[[str, float], None] | None
 
 ACTIVATIONS: tuple[str, ...]
+INVERTIBLE_ACTIVATIONS: tuple[str, ...]
 SCALINGS: tuple[str, ...]
 VERSION: str
 COMPILER: str
@@ -67,18 +68,10 @@ class Network(TypedDict):
     receptive_field: int
     encoder_betas: list[_Array]
 
-def train_classifier(
-    x: _Array,
-    labels: NDArray[np.int64],
-    classes: int,
-    weights: _Weights,
-    options: NetworkOptions,
-    dtype: np.dtype[Any],
-    progress: _Progress,
-) -> Network: ...
-def train_regressor(
+def train_network(
     x: _Array,
     y: _Array,
+    classes: int,
     weights: _Weights,
     options: NetworkOptions,
     dtype: np.dtype[Any],
@@ -111,3 +104,69 @@ def train_autoencoder(
     dtype: np.dtype[Any],
     progress: _Progress,
 ) -> tuple[Chain, int]: ...
+
+class SdaeOptions:
+    def __init__(
+        self,
+        *,
+        widths: list[int] | None,
+        common_range: bool | None,
+        gaussian: float,
+        masking: float,
+        salt_and_pepper: float,
+        sparsity: float,
+        sparsity_weight: float,
+        adam: bool,
+        learning_rate: float,
+        batch_size: int,
+        epochs: int | None,
+        loss_threshold: float,
+        stopping: tuple[float, int, float] | None,
+        seed: int,
+    ) -> None: ...
+
+@type_check_only
+class Sdae(TypedDict):
+    encoder: Chain
+    decoder: Chain
+    state: dict[str, Any]
+    common_range: bool
+    training: list[list[float]]
+    held_out: list[list[float]]
+
+def train_sdae(
+    x: _Array,
+    weights: _Weights,
+    options: SdaeOptions,
+    state: dict[str, Any] | None,
+    dtype: np.dtype[Any],
+    progress: _Progress,
+) -> Sdae: ...
+
+@type_check_only
+class Dpelm(TypedDict):
+    chain: Chain
+    drawn: NDArray[np.float64]
+    scaling: str
+    input_alpha: float
+    alpha: float
+    sharpness: float
+
+def train_dpelm(
+    x: _Array,
+    y: _Array,
+    classes: int,
+    weights: _Weights,
+    *,
+    encoder: Chain | None,
+    nodes: int,
+    activation: str,
+    scaling: str | None,
+    input_alpha: float | None,
+    alpha: float | None,
+    seed: int,
+    dtype: np.dtype[Any],
+    progress: _Progress,
+) -> Dpelm: ...
+def check_finite(x: _Array, name: str) -> None: ...
+def check_readout(rows: int, nodes: int, dtype: np.dtype[Any]) -> None: ...

@@ -1,14 +1,58 @@
 """The extreme learning machine."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from numpy.typing import DTypeLike
 
 from . import _checks
-from ._network import Network, NetworkClassifier, NetworkRegressor
+from ._chain import Chain
+from ._native import core
+from ._network import Job, Network, NetworkClassifier, NetworkRegressor
 
 
-class _ELM(Network):
+class RandomNetwork(Network):
+    """A network whose hidden layer is random, with or without encoders before it."""
+
+    n_hidden: int | str
+    activation: str
+    alpha: float | str
+    gain: float | str
+    scaling: str
+
+    def _train(self, job: Job) -> None:
+        scaling = _checks.choice("scaling", self.scaling, ("auto", *core.SCALINGS))
+        activation = _checks.choice("activation", self.activation, ("auto", *core.ACTIVATIONS))
+        options = core.NetworkOptions(
+            **self._encoder_options(),
+            nodes=_checks.auto_or(_checks.count, "n_hidden", self.n_hidden),
+            activation=None if activation == "auto" else activation,
+            scaling=None if scaling == "auto" else scaling,
+            gain=_checks.auto_or(_checks.gain, "gain", self.gain),
+            alpha=_checks.auto_or(_checks.number, "alpha", self.alpha),
+            seed=self._seed(),
+        )
+        self._keep(
+            core.train_network(
+                job.x, job.y, job.classes, job.weights, options, job.dtype, job.progress
+            )
+        )
+
+    def _keep(self, network: core.Network) -> None:
+        self._chain = Chain(network["chain"])
+        self._sharpness = network["sharpness"]
+        self.n_hidden_ = network["nodes"]
+        self.activation_ = network["activation"]
+        self.alpha_ = network["alpha"]
+        self.gain_ = network["gain"]
+        self.scaling_ = network["scaling"]
+
+    def _encoder_options(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+class _ELM(RandomNetwork):
     def __init__(
         self,
         n_hidden: int | str = "auto",

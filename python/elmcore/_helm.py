@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _checks
+from ._elm import RandomNetwork
 from ._native import core
-from ._network import Network, NetworkClassifier, NetworkRegressor
+from ._network import NetworkClassifier, NetworkRegressor
 
 
-class _HELM(Network):
+class _HELM(RandomNetwork):
     def __init__(
         self,
         layers: Sequence[int] | str = "auto",
@@ -43,18 +43,9 @@ class _HELM(Network):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _encoder_widths(self) -> list[int] | None:
-        if _checks.is_auto(self.layers):
-            return None
-        if np.ndim(np.asarray(self.layers, dtype=object)) != 1 or len(self.layers) == 0:
-            raise ValueError(
-                f"layers must be 'auto' or a sequence such as (700, 700); got {self.layers!r}"
-            )
-        return [_checks.count("each of layers", width) for width in self.layers]
-
     def _encoder_options(self) -> dict[str, Any]:
         options: dict[str, Any] = {
-            "encoder_widths": self._encoder_widths(),
+            "encoder_widths": _checks.widths("layers", self.layers),
             "l1": _checks.number("l1", self.l1, below=1),
         }
         if not _checks.is_auto(self.encoder_iter):

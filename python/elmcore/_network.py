@@ -1,7 +1,10 @@
-"""Classification and regression with a random hidden layer: what ELM and H-ELM share."""
+"""Classification and regression with a hidden layer and a readout: what all networks share."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,25 +13,28 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from . import _checks
 from ._base import ChainEstimator
-from ._chain import Chain
 from ._labels import encode_labels
-from ._native import core
 from ._progress import Progress, progress_bars
 
 _Self = TypeVar("_Self", bound="Network")
 
-# Sine nodes lose their phase in float32 well before this.
-MOST_GAIN = 1e6
+
+@dataclass(frozen=True)
+class Job:
+    """The checked arguments of a fit."""
+
+    x: NDArray[Any]
+    y: NDArray[Any]
+    classes: int  # 0 for regression
+    weights: NDArray[np.float64] | None
+    dtype: np.dtype[Any]
+    progress: Progress
 
 
 class Network(ChainEstimator):
-    n_hidden: int | str
-    activation: str
-    alpha: float | str
-    gain: float | str
-    scaling: str
     dtype: DTypeLike | None
     verbose: bool
+    _sharpness: float
 
     def fit(
         self: _Self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
@@ -48,6 +54,14 @@ class Network(ChainEstimator):
         -------
         self
         """
+        with self._fitting(X, y, sample_weight) as (model, job):
+            model._train(job)
+        return self
+
+    @contextmanager
+    def _fitting(
+        self: _Self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
+    ) -> Iterator[tuple[_Self, Job]]:
         with self._replacement() as model, progress_bars(self.verbose) as progress:
             if y is None:
                 raise ValueError(
@@ -62,48 +76,13 @@ class Network(ChainEstimator):
                 )
             weights = _checks.row_weights(sample_weight, len(x))
             dtype = _checks.precision(self.dtype, x)
-            model._keep(model._train(x, targets, weights, model._options(), dtype, progress))
-        return self
-
-    def _options(self) -> core.NetworkOptions:
-        alpha, gain, nodes = self.alpha, self.gain, self.n_hidden
-        scaling = _checks.choice("scaling", self.scaling, ("auto", *core.SCALINGS))
-        activation = _checks.choice("activation", self.activation, ("auto", *core.ACTIVATIONS))
-        return core.NetworkOptions(
-            **self._encoder_options(),
-            nodes=None if _checks.is_auto(nodes) else _checks.count("n_hidden", nodes),
-            activation=None if activation == "auto" else activation,
-            scaling=None if scaling == "auto" else scaling,
-            gain=None
-            if _checks.is_auto(gain)
-            else _checks.number("gain", gain, positive=True, below=MOST_GAIN),
-            alpha=None if _checks.is_auto(alpha) else _checks.number("alpha", alpha),
-            seed=self._seed(),
-        )
-
-    def _keep(self, network: core.Network) -> None:
-        self._chain = Chain(network["chain"])
-        self.n_hidden_ = network["nodes"]
-        self.activation_ = network["activation"]
-        self.alpha_ = network["alpha"]
-        self.gain_ = network["gain"]
-        self.scaling_ = network["scaling"]
-
-    def _encoder_options(self) -> dict[str, Any]:
-        raise NotImplementedError
+            classes = len(getattr(model, "classes_", ()))
+            yield model, Job(x, targets, classes, weights, dtype, progress)
 
     def _targets(self, y: ArrayLike) -> NDArray[Any]:
         raise NotImplementedError
 
-    def _train(
-        self,
-        x: NDArray[Any],
-        targets: NDArray[Any],
-        weights: NDArray[np.float64] | None,
-        options: core.NetworkOptions,
-        dtype: np.dtype[Any],
-        progress: Progress,
-    ) -> core.Network:
+    def _train(self, job: Job) -> None:
         raise NotImplementedError
 
 
@@ -111,21 +90,6 @@ class NetworkClassifier(ClassifierMixin, Network):
     def _targets(self, y: ArrayLike) -> NDArray[Any]:
         self.classes_, numbers = encode_labels(y)
         return numbers
-
-    def _train(
-        self,
-        x: NDArray[Any],
-        targets: NDArray[Any],
-        weights: NDArray[np.float64] | None,
-        options: core.NetworkOptions,
-        dtype: np.dtype[Any],
-        progress: Progress,
-    ) -> core.Network:
-        network = core.train_classifier(
-            x, targets, len(self.classes_), weights, options, dtype, progress
-        )
-        self._sharpness = network["sharpness"]
-        return network
 
     def decision_function(self, X: ArrayLike) -> NDArray[Any]:
         """Scores, trained towards 1 for a row's own class and -1 for the others.
@@ -174,17 +138,6 @@ class NetworkRegressor(RegressorMixin, Network):
             )
         self._target_shape = targets.shape[1:]
         return targets.reshape(len(targets), -1)
-
-    def _train(
-        self,
-        x: NDArray[Any],
-        targets: NDArray[Any],
-        weights: NDArray[np.float64] | None,
-        options: core.NetworkOptions,
-        dtype: np.dtype[Any],
-        progress: Progress,
-    ) -> core.Network:
-        return core.train_regressor(x, targets, weights, options, dtype, progress)
 
     def predict(self, X: ArrayLike) -> NDArray[np.float64]:
         """The predicted targets, in float64 and shaped as ``y`` was."""

@@ -6,23 +6,20 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from . import _checks
-from ._base import ChainEstimator
+from ._base import ChainTransformer
 from ._chain import Chain
 from ._native import core
-from ._network import MOST_GAIN
 from ._progress import progress_bars
 
 _Self = TypeVar("_Self", bound="_Layer")
 
 
-class _Layer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ChainEstimator):
+class _Layer(ChainTransformer):
     n_hidden: int | str
     activation: str
     scaling: str
-    dtype: DTypeLike | None
     verbose: bool
     n_hidden_: int
 
@@ -71,27 +68,9 @@ class _Layer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ChainEstimator):
     ) -> core.Chain:
         raise NotImplementedError
 
-    def transform(self, X: ArrayLike) -> NDArray[Any]:
-        """The layer's output, of shape (n_samples, n_hidden_)."""
-        return self._snapshot()._forward(X)
-
-    @property
-    def components_(self) -> NDArray[Any]:
-        """A copy of the weights on the scaled input, of shape (n_hidden_, n_features_in_)."""
-        weights: NDArray[Any] = self._snapshot()._chain.stages()["layers"][0]["weights"]
-        return weights.T
-
     @property
     def _n_features_out(self) -> int:
         return self.n_hidden_
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        if self.dtype is None:
-            tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        else:
-            tags.transformer_tags.preserves_dtype = []
-        return tags
 
 
 class RandomFeatures(_Layer):
@@ -145,7 +124,7 @@ class RandomFeatures(_Layer):
     def _train(
         self, x: NDArray[Any], weights: NDArray[np.float64] | None, **shared: Any
     ) -> core.Chain:
-        gain = _checks.number("gain", self.gain, positive=True, below=MOST_GAIN)
+        gain = _checks.gain("gain", self.gain)
         return core.train_random_features(x, weights, gain=gain, **shared)
 
 

@@ -133,7 +133,7 @@ int thread_count() {
 
 void set_thread_count(int count) { threads = std::max(count, 1); }
 
-void parallel_for(Index count, const std::function<void(Index)>& task) {
+void detail::run_tasks(Index count, const std::function<void(Index)>& task) {
   Job job(count, task);
   const int helpers = static_cast<int>(std::min<Index>(thread_count(), count)) - 1;
   if (helpers < 1 || !pool->try_run(job, helpers)) job.work();

@@ -13,16 +13,15 @@ namespace {
 // Keeps a flat row from having its rounding errors blown up to unit variance.
 constexpr double kVarianceFloor = 1e-6;
 
-// Fills `out` with the layer's outputs from number `first` on.
-template <class T>
-void apply(const Layer<T>& layer, ConstView<T> in, Index first, View<T> out) {
-  multiply<T>(in, layer.weights.middleCols(first, out.cols()), out, Update::kAssign,
-              [&](View<T> tile, Index, Index col) {
-                activate<T>(layer.activation, layer.bias.data() + first + col, tile);
-              });
-}
-
 }  // namespace
+
+template <class T>
+void Layer<T>::apply(ConstView<T> in, Index first, View<T> out) const {
+  const auto finish = [&](View<T> tile, Index, Index col) {
+    activate<T>(activation, bias.data() + first + col, tile);
+  };
+  multiply<T>(in, weights.middleCols(first, out.cols()), out, Update::kAssign, std::cref(finish));
+}
 
 template <class T>
 void Chain<T>::check() const {
@@ -75,9 +74,9 @@ void ChainSource<T>::read(Index row, Index col, View<T> out) const {
     const Index height = std::min(step, out.rows() - done);
     read_scaled(row + done, 0, inputs_[0].topRows(height));
     for (std::size_t i = 0; i + 1 < layers.size(); ++i) {
-      apply<T>(layers[i], inputs_[i].topRows(height), 0, inputs_[i + 1].topRows(height));
+      layers[i].apply(inputs_[i].topRows(height), 0, inputs_[i + 1].topRows(height));
     }
-    apply<T>(layers.back(), inputs_.back().topRows(height), col, out.middleRows(done, height));
+    layers.back().apply(inputs_.back().topRows(height), col, out.middleRows(done, height));
   }
 }
 
@@ -112,6 +111,8 @@ Matrix<Out> forward(const Chain<T>& chain, const Table& x) {
   return result;
 }
 
+template struct Layer<float>;
+template struct Layer<double>;
 template struct Chain<float>;
 template struct Chain<double>;
 template class ChainSource<float>;

@@ -11,8 +11,6 @@
 namespace elmcore {
 namespace {
 
-constexpr Index kProbeRows = 384;
-
 // More nodes are never worse under a tuned alpha, so time is what limits them.
 Index default_nodes(Index rows) {
   constexpr double kOperations = 4e11;
@@ -27,9 +25,13 @@ std::vector<Index> default_encoder_widths(Index rows, Index inputs) {
   return {width, width};
 }
 
+}  // namespace
+
 template <class T>
-Network<T> train(const Table& x, const Source<T>& targets, const UnitWeights& weights,
-                 bool classify, const NetworkOptions& options) {
+Network<T> train_network(const Table& x, const Targets& given, const double* row_weights,
+                         const NetworkOptions& options) {
+  const UnitWeights weights(row_weights, x.rows);
+  const ScaledTargets<T> targets(given, x.rows, weights.view());
   const Random random(options.seed);
   const Rows<T> rows{x, targets, weights.view()};
   const RowSampler sampler(x, rows.weights, random.stream(0));
@@ -41,11 +43,11 @@ Network<T> train(const Table& x, const Source<T>& targets, const UnitWeights& we
   const Architecture<T> architecture(x.cols, widths, options.l1, random.stream(1));
 
   Choices choices = options.choices;
-  // Beyond the cap the readout is zero to working precision, and T could not hold alpha.
-  if (choices.alpha) choices.alpha = std::min(*choices.alpha / weights.divisor(), 1e35);
+  choices.alpha = weights.alpha(choices.alpha);
   Network<T> network;
   network.nodes = nodes;
-  network.settings = tune<T>({architecture, statistics, rows, sampler, nodes, classify}, choices);
+  network.settings =
+      tune<T>({architecture, statistics, rows, sampler, nodes, targets.classify()}, choices);
   {
     Stage stage("features", 1);
     Front<T> front = FrontBuilder<T>(architecture, statistics, x, rows.weights)
@@ -55,43 +57,20 @@ Network<T> train(const Table& x, const Source<T>& targets, const UnitWeights& we
     network.encoder_betas = std::move(front.encoder_betas);
     stage.finish();
   }
-  Layer<T> readout =
-      fit_readout(network.chain, rows, sampler.draw(rows, kProbeRows), network.settings.alpha);
+  Layer<T> readout = fit_readout(network.chain, rows, sampler, network.settings.alpha);
   if (!readout.weights.allFinite() || !readout.bias.allFinite()) {
     throw std::invalid_argument("the hidden layer overflowed: lower gain");
   }
   network.chain.layers.push_back(std::move(readout));
+  targets.restore_units(network.chain);
   network.settings.alpha =
       options.choices.alpha.value_or(network.settings.alpha * weights.divisor());
   return network;
 }
 
-}  // namespace
-
-template <class T>
-Network<T> train_classifier(const Table& x, const std::int64_t* labels, Index classes,
-                            const double* weights, const NetworkOptions& options) {
-  return train<T>(x, SignedLabels<T>(labels, x.rows, classes), UnitWeights(weights, x.rows), true,
-                  options);
-}
-
-template <class T>
-Network<T> train_regressor(const Table& x, const Table& y, const double* weights,
-                           const NetworkOptions& options) {
-  const UnitWeights unit(weights, x.rows);
-  const ColumnStatistics statistics(y, unit.view(), "y");
-  const Chain<T> standardise(statistics.scaling(ScalingKind::kStandard));
-  Network<T> network = train<T>(x, ChainSource<T>(standardise, y), unit, false, options);
-  network.chain.output_scale = statistics.deviation();
-  network.chain.output_offset = statistics.mean();
-  return network;
-}
-
-#define ELMCORE_INSTANTIATE(T)                                                                     \
-  template Network<T> train_classifier<T>(const Table&, const std::int64_t*, Index, const double*, \
-                                          const NetworkOptions&);                                  \
-  template Network<T> train_regressor<T>(const Table&, const Table&, const double*,                \
-                                         const NetworkOptions&);
+#define ELMCORE_INSTANTIATE(T)                                                      \
+  template Network<T> train_network<T>(const Table&, const Targets&, const double*, \
+                                       const NetworkOptions&);
 ELMCORE_INSTANTIATE(float)
 ELMCORE_INSTANTIATE(double)
 

@@ -14,6 +14,7 @@ namespace {
 
 // The dual form could go on, but a wider layer is a slip of the finger rather than a model.
 constexpr Index kMostDualNodes = 1'000'000;
+constexpr Index kProbeRows = 384;
 
 // The rounding error of normal equations, as a share of their mean diagonal.
 template <class T>
@@ -98,13 +99,14 @@ void require_readout_memory(Index rows, Index inputs, Index nodes, Index targets
 }
 
 template <class T>
-Layer<T> fit_readout(const Chain<T>& features, const Rows<T>& rows, const Sample<T>& probe,
+Layer<T> fit_readout(const Chain<T>& features, const Rows<T>& rows, const RowSampler& sampler,
                      double alpha) {
   const ChainSource<T> hidden(features, rows.x);
   const Centred<T> targets(rows.targets, column_moments(rows.targets, rows.weights).mean,
                            rows.weights);
   std::optional<Solution<T>> solution;
   if (hidden.rows() >= hidden.cols()) {
+    const Sample<T> probe = sampler.draw(rows, kProbeRows);
     const Moments guess =
         column_moments(ChainSource<T>(features, Table::of(probe.x)), {probe.weights.data()});
     const double diagonal = guess.variance.mean() * rows.weights.total(hidden.rows());
@@ -126,7 +128,7 @@ Layer<T> fit_readout(const Chain<T>& features, const Rows<T>& rows, const Sample
 #define ELMCORE_INSTANTIATE(T)                                         \
   template double least_relative_alpha<T>(Index);                      \
   template void require_readout_memory<T>(Index, Index, Index, Index); \
-  template Layer<T> fit_readout(const Chain<T>&, const Rows<T>&, const Sample<T>&, double);
+  template Layer<T> fit_readout(const Chain<T>&, const Rows<T>&, const RowSampler&, double);
 ELMCORE_INSTANTIATE(float)
 ELMCORE_INSTANTIATE(double)
 

@@ -41,13 +41,10 @@ UnitWeights::UnitWeights(const double* weights, Index rows) {
   divisor_ = largest * mean;
 }
 
-template <class T>
-void SignedLabels<T>::read(Index row, Index col, View<T> out) const {
-  out.setConstant(-1);
-  for (Index i = 0; i < out.rows(); ++i) {
-    const Index j = labels_[row + i] - (classes_ == 2 ? 1 : 0) - col;
-    if (j >= 0 && j < out.cols()) out(i, j) = 1;
-  }
+std::optional<double> UnitWeights::alpha(std::optional<double> given) const {
+  if (!given) return std::nullopt;
+  // Beyond the cap a solution is zero to working precision, and float could not hold alpha.
+  return std::min(*given / divisor_, 1e35);
 }
 
 RowSampler::RowSampler(const Table& x, Weights weights, Random random) {
@@ -97,8 +94,6 @@ Sample<T> RowSampler::draw(const Rows<T>& rows, Index count) const {
   return sample;
 }
 
-template class SignedLabels<float>;
-template class SignedLabels<double>;
 template Sample<float> RowSampler::draw(const Rows<float>&, Index) const;
 template Sample<double> RowSampler::draw(const Rows<double>&, Index) const;
 

@@ -1,5 +1,6 @@
 #include "elmcore/training/scaling.hpp"
 
+#include <algorithm>
 #include <limits>
 #include <stdexcept>
 
@@ -8,11 +9,17 @@ namespace {
 
 using Limits = std::numeric_limits<double>;
 
+}  // namespace
+
+ScalingKind scaling_named(std::string_view name) {
+  const auto found = std::find(kScalingNames.begin(), kScalingNames.end(), name);
+  if (found == kScalingNames.end()) throw std::invalid_argument("unknown scaling");
+  return static_cast<ScalingKind>(found - kScalingNames.begin());
+}
+
 RowVector<double> reciprocal(const RowVector<double>& sizes) {
   return (sizes.array() >= Limits::min()).select(sizes.cwiseInverse(), 0.0);
 }
-
-}  // namespace
 
 ColumnStatistics::ColumnStatistics(const Table& table, Weights weights, const std::string& name)
     : low_(RowVector<double>::Constant(table.cols, Limits::max())) {

@@ -12,12 +12,20 @@ namespace elmcore {
 int thread_count();
 void set_thread_count(int count);
 
+namespace detail {
+void run_tasks(Index count, const std::function<void(Index)>& task);
+}
+
 // Runs task(0) ... task(count - 1), and rethrows the first exception. Inside a task, or while
 // another thread has the pool, the caller runs them all itself.
 //
 // Split work by its size, never by thread_count(), wherever the split affects rounding:
 // results must not depend on the number of threads.
-void parallel_for(Index count, const std::function<void(Index)>& task);
+template <class Task>
+void parallel_for(Index count, const Task& task) {
+  detail::run_tasks(count,
+                    std::cref(task));  // a std::function holds a reference without allocating
+}
 
 // Runs task(first, count) over [0, size), in pieces large enough to be worth a thread, given
 // that one item touches about `item_cost` numbers.

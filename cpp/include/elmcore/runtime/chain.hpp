@@ -22,6 +22,9 @@ struct Layer {
   Matrix<T> weights;
   RowVector<T> bias;
   Activation activation = Activation::kIdentity;
+
+  // Fills `out` with the outputs from number `first` on.
+  void apply(ConstView<T> in, Index first, View<T> out) const;
 };
 
 template <class T>

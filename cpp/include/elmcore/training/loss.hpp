@@ -19,7 +19,7 @@ Loss regression_loss(const Matrix<double>& scores, const Matrix<double>& targets
 
 // Mostly the Brier score of the most likely softmax, which follows accuracy more closely than the
 // squared error of the scores does. A share of that error keeps the scores from being shrunk to
-// nothing, to which a softmax is blind. Targets are those of SignedLabels, or means of them; a
+// nothing, to which a softmax is blind. Targets are those of ScaledTargets, or means of them; a
 // single column s stands for the scores (−s, s).
 Loss classification_loss(const Matrix<double>& scores, const Matrix<double>& targets,
                          const Vector<double>& weights);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "elmcore/training/targets.hpp"
 #include "elmcore/training/tuning.hpp"
 
 namespace elmcore {
@@ -27,16 +28,11 @@ struct Network {
   std::vector<Matrix<T>> encoder_betas;
 };
 
-// `weights` is null, or has one for each row. Both throw std::invalid_argument for NaN or
-// infinity in a table, and OutOfMemory before they start on a job that cannot fit.
-
-// Each label is in [0, classes). The chain gives the scores of SignedLabels.
+// The chain predicts real targets in their own units, and labels as ScaledTargets. `weights` is
+// null, or has one for each row. Throws std::invalid_argument for NaN or infinity in a table, and
+// OutOfMemory before it starts on a job that cannot fit.
 template <class T>
-Network<T> train_classifier(const Table& x, const std::int64_t* labels, Index classes,
-                            const double* weights, const NetworkOptions& options);
-
-template <class T>
-Network<T> train_regressor(const Table& x, const Table& y, const double* weights,
-                           const NetworkOptions& options);
+Network<T> train_network(const Table& x, const Targets& targets, const double* weights,
+                         const NetworkOptions& options);
 
 }  // namespace elmcore

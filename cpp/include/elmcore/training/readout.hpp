@@ -16,9 +16,9 @@ template <class T>
 void require_readout_memory(Index rows, Index inputs, Index nodes, Index targets);
 
 // Fits the layer that follows `features`, whose output is streamed and never held.
-// `probe` is a few of the rows, from which the output's mean and size are guessed.
+// That output's mean and size are guessed from a few rows that `sampler` draws.
 template <class T>
-Layer<T> fit_readout(const Chain<T>& features, const Rows<T>& rows, const Sample<T>& probe,
+Layer<T> fit_readout(const Chain<T>& features, const Rows<T>& rows, const RowSampler& sampler,
                      double alpha);
 
 }  // namespace elmcore

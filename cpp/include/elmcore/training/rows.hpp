@@ -1,7 +1,7 @@
 // The training rows, and samples of them.
 #pragma once
 
-#include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "elmcore/kernels/random.hpp"
@@ -25,26 +25,12 @@ class UnitWeights {
   UnitWeights(const double* weights, Index rows);
   Weights view() const { return {values_.size() ? values_.data() : nullptr}; }
   double divisor() const { return divisor_; }
+  // The penalty that goes with these weights as `given` goes with the caller's.
+  std::optional<double> alpha(std::optional<double> given) const;
 
  private:
   Vector<double> values_;
   double divisor_ = 1;
-};
-
-// Class numbers as targets: +1 in the class's column and −1 in the others. Two classes share one
-// column, which is +1 for the second.
-template <class T>
-class SignedLabels final : public Source<T> {
- public:
-  SignedLabels(const std::int64_t* labels, Index rows, Index classes)
-      : labels_(labels), rows_(rows), classes_(classes) {}
-  Index rows() const override { return rows_; }
-  Index cols() const override { return classes_ == 2 ? 1 : classes_; }
-  void read(Index row, Index col, View<T> out) const override;
-
- private:
-  const std::int64_t* labels_;
-  Index rows_, classes_;
 };
 
 // A copy of some rows. All have positive weight.

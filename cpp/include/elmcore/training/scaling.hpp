@@ -21,6 +21,16 @@ enum class ScalingKind {
 inline constexpr std::array<std::string_view, 4> kScalingNames{"standard", "range", "sample",
                                                                "common"};
 
+// Throws std::invalid_argument for an unknown name.
+ScalingKind scaling_named(std::string_view name);
+
+inline std::string_view name_of(ScalingKind kind) {
+  return kScalingNames[static_cast<std::size_t>(kind)];
+}
+
+// 1 / size, or 0 for a column that has no size.
+RowVector<double> reciprocal(const RowVector<double>& sizes);
+
 class ColumnStatistics {
  public:
   // Throws std::invalid_argument, with `name`, if the table holds NaN or infinity.
@@ -29,6 +39,8 @@ class ColumnStatistics {
   // Constant columns get a scale of 0.
   Scaling scaling(ScalingKind kind) const;
 
+  const RowVector<double>& low() const { return low_; }
+  const RowVector<double>& range() const { return range_; }
   const RowVector<double>& mean() const { return mean_; }
   const RowVector<double>& deviation() const { return deviation_; }
 

@@ -1,0 +1,61 @@
+#include <string>
+#include <utility>
+
+#include "common.hpp"
+#include "elmcore/training/dpelm.hpp"
+#include "elmcore/training/readout.hpp"
+
+namespace elmcore::bindings {
+namespace {
+
+using namespace py::literals;
+
+py::object py_dpelm(const py::array& x, const py::array& y, Index classes,
+                    const WeightArray& weights, const AnyChain* encoder, Index nodes,
+                    const std::string& activation, const std::optional<std::string>& scaling,
+                    std::optional<double> input_alpha, std::optional<double> alpha,
+                    std::uint64_t seed, const py::dtype& dtype, const Progress& progress) {
+  const Table table = table_of(x);
+  const Targets targets = targets_of(y, classes, table.rows);
+  const double* row_weights = weights_of(weights, table.rows);
+  DpelmOptions options{nodes, activation_named(activation), std::nullopt, input_alpha, alpha, seed};
+  if (scaling) options.scaling = scaling_named(*scaling);
+  return in_precision(dtype, [&](auto zero) {
+    using T = decltype(zero);
+    const Chain<T>* front = encoder ? std::get_if<Chain<T>>(&encoder->chain) : nullptr;
+    require(!encoder || (front && front->inputs() == table.cols), "the encoder does not suit X");
+    Dpelm<T> model = without_gil(
+        progress, [&] { return train_dpelm(table, targets, row_weights, front, options); });
+    return py::dict("chain"_a = AnyChain{std::move(model.chain)},
+                    "drawn"_a = std::move(model.drawn), "scaling"_a = name_of(model.scaling),
+                    "input_alpha"_a = model.input_alpha, "alpha"_a = model.alpha,
+                    "sharpness"_a = model.sharpness);
+  });
+}
+
+}  // namespace
+
+void register_dpelm(py::module_& module) {
+  py::list names;
+  for (Activation activation : kInvertibleActivations) names.append(name_of(activation));
+  module.attr("INVERTIBLE_ACTIVATIONS") = py::tuple(names);
+  module.def(
+      "check_finite",
+      [](const py::array& x, const std::string& name) {
+        const Table table = table_of(x);
+        without_gil({}, [&] { return largest_finite_magnitude(table, name); });
+      },
+      "x"_a, "name"_a);
+  module.def(
+      "check_readout",
+      [](Index rows, Index nodes, const py::dtype& dtype) {
+        (dtype.itemsize() == 4 ? require_readout_memory<float>
+                               : require_readout_memory<double>)(rows, 1, nodes, 1);
+      },
+      "rows"_a, "nodes"_a, "dtype"_a);
+  module.def("train_dpelm", &py_dpelm, "x"_a, "y"_a, "classes"_a, "weights"_a, py::kw_only(),
+             "encoder"_a, "nodes"_a, "activation"_a, "scaling"_a, "input_alpha"_a, "alpha"_a,
+             "seed"_a, "dtype"_a, "progress"_a);
+}
+
+}  // namespace elmcore::bindings

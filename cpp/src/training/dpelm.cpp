@@ -1,0 +1,157 @@
+#include "elmcore/training/dpelm.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "elmcore/kernels/monitor.hpp"
+#include "elmcore/kernels/product.hpp"
+#include "elmcore/solvers/leave_one_out.hpp"
+#include "elmcore/training/loss.hpp"
+#include "elmcore/training/readout.hpp"
+#include "hidden_targets.hpp"
+
+namespace elmcore {
+namespace {
+
+constexpr Index kTuningRows = 3000, kTuningNodes = 400;
+
+// A solve's alpha, and how each row of a sample fares when it is left out.
+struct Tuned {
+  double alpha = 1;
+  Loss loss;
+  Matrix<double> held_out;
+};
+
+// The best alpha of a linear model hardly depends on the number of rows, so that of the sample
+// serves the whole problem, where the solve has `wider` times the sample's features.
+template <class T>
+Tuned tune_alpha(const Source<T>& features, const Sample<T>& sample, const Rows<T>& rows,
+                 bool classify, double wider, std::optional<double> given) {
+  const Matrix<double> targets = sample.targets.template cast<double>();
+  if (features.rows() < 2) return {given.value_or(1), Loss(), targets};
+  const LeaveOneOut<T> solver(features, TableSource<T>(Table::of(sample.targets)),
+                              {sample.weights.data()});
+  // Features that do not vary leave alpha without a scale, and without effect.
+  const double trace = solver.trace() > 1e-20 ? solver.trace() : 1;
+  const Index size = std::min(features.rows(), features.cols());
+  const double heavier = given ? 1 : rows.weights.total(rows.x.rows) / sample.weights.sum();
+  const double least = least_relative_alpha<T>(size) * heavier * trace / static_cast<double>(size);
+  const double most = 64 * trace / static_cast<double>(size);
+
+  Tuned best{given.value_or(1), Loss(), targets};
+  const double first = given ? *given / wider : most;
+  // From above, so that a tie goes to the smoother model.
+  for (double alpha = std::max(first, least); alpha >= least; alpha /= 4) {
+    if (auto scores = solver.predictions(alpha)) {
+      const Loss loss =
+          (classify ? classification_loss : regression_loss)(*scores, targets, sample.weights);
+      if (loss.value < best.loss.value * (1 - 1e-3) - 1e-12)
+        best = {given.value_or(alpha * wider), loss, std::move(*scores)};
+    }
+    if (given) break;
+  }
+  return best;
+}
+
+Matrix<double> draw_outputs(Index nodes, Index outputs, Random random) {
+  Matrix<double> drawn = allocate<double>(nodes, outputs, "the output weights");
+  for (Index i = 0; i < drawn.size(); ++i) drawn.data()[i] = 2 * random.uniform() - 1;
+  return drawn;
+}
+
+// Adds the two factors of the input weights, as one layer if that is cheaper to apply.
+template <class T>
+void add_hidden_layer(Chain<T>& chain, Layer<T> to_codes, Layer<T> hidden) {
+  const Index inputs = to_codes.weights.rows(), nodes = hidden.weights.cols();
+  if (to_codes.weights.size() + hidden.weights.size() < inputs * nodes) {
+    chain.layers.push_back(std::move(to_codes));
+  } else {
+    multiply<T>(to_codes.bias, hidden.weights, hidden.bias, Update::kAdd);
+    hidden.weights = product<T>(to_codes.weights, hidden.weights);
+  }
+  chain.layers.push_back(std::move(hidden));
+}
+
+}  // namespace
+
+template <class T>
+Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weights,
+                     const Chain<T>* encoder, const DpelmOptions& options) {
+  const auto& invertible = kInvertibleActivations;
+  if (std::find(invertible.begin(), invertible.end(), options.activation) == invertible.end()) {
+    throw std::invalid_argument("activation '" + std::string(name_of(options.activation)) +
+                                "' has no inverse");
+  }
+  const Random random(options.seed);
+  const UnitWeights unit(weights, x.rows);
+  const ScaledTargets<T> y(targets, x.rows, unit.view());
+  const Index outputs = y.classify() ? targets.classes : y.cols() + 1;
+  require_readout_memory<T>(x.rows, outputs, options.nodes, outputs);
+  const ColumnStatistics statistics(x, unit.view(), "X");
+
+  Dpelm<T> model{{},
+                 draw_outputs(options.nodes, outputs, random.stream(0)),
+                 options.scaling.value_or(ScalingKind::kStandard),
+                 0,
+                 0,
+                 1};
+  std::optional<detail::ValueCodes<T>> value_codes;
+  if (!y.classify())
+    value_codes.emplace(y, unit.view(), model.drawn, options.activation, random.stream(1));
+  const Layer<T> hidden = value_codes
+                              ? value_codes->layer()
+                              : detail::layer_after_labels<T>(model.drawn, options.activation);
+  const Rows<T> to_y{x, y, unit.view()};
+  const Rows<T> to_codes{x, value_codes ? static_cast<const Source<T>&>(*value_codes) : y,
+                         unit.view()};
+  const RowSampler sampler(x, unit.view(), random.stream(2));
+
+  Stage stage("tuning", 2);
+  Tuned first, second;
+  {
+    Sample<T> sample = sampler.draw(to_codes, kTuningRows);
+    const auto try_front = [&](Chain<T> front) {
+      Tuned tuned = tune_alpha(ChainSource<T>(front, Table::of(sample.x)), sample, to_codes,
+                               y.classify(), 1, unit.alpha(options.input_alpha));
+      if (first.held_out.size() > 0 && !(tuned.loss.value < first.loss.value * (1 - 1e-3)))
+        return false;
+      first = std::move(tuned);
+      model.chain = std::move(front);
+      return true;
+    };
+    try_front(encoder ? *encoder : Chain<T>(statistics.scaling(model.scaling)));
+    if (!encoder && !options.scaling &&
+        try_front(Chain<T>(statistics.scaling(ScalingKind::kRange)))) {
+      model.scaling = ScalingKind::kRange;
+    }
+    stage.advance(1);
+
+    // The second solve is judged on held-out codes, which are as rough as a new row's will be.
+    sample = sampler.draw(to_y, kTuningRows);
+    Matrix<T> nodes(sample.x.rows(), std::min(options.nodes, kTuningNodes));
+    hidden.apply(first.held_out.cast<T>(), 0, nodes);
+    const double wider = static_cast<double>(options.nodes) / static_cast<double>(nodes.cols());
+    second = tune_alpha(TableSource<T>(Table::of(nodes)), sample, to_y, y.classify(), wider,
+                        unit.alpha(options.alpha));
+  }
+  stage.finish();
+
+  add_hidden_layer(model.chain, fit_readout(model.chain, to_codes, sampler, first.alpha), hidden);
+  model.chain.layers.push_back(fit_readout(model.chain, to_y, sampler, second.alpha));
+  y.restore_units(model.chain);
+  model.input_alpha = options.input_alpha.value_or(first.alpha * unit.divisor());
+  model.alpha = options.alpha.value_or(second.alpha * unit.divisor());
+  model.sharpness = second.loss.sharpness;
+  return model;
+}
+
+#define ELMCORE_INSTANTIATE(T)                                                                \
+  template Dpelm<T> train_dpelm(const Table&, const Targets&, const double*, const Chain<T>*, \
+                                const DpelmOptions&);
+ELMCORE_INSTANTIATE(float)
+ELMCORE_INSTANTIATE(double)
+
+}  // namespace elmcore

@@ -1,0 +1,142 @@
+#include "sdae_epochs.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <sstream>
+#include <stdexcept>
+
+#include "batches.hpp"
+#include "elmcore/kernels/monitor.hpp"
+#include "elmcore/training/random_layer.hpp"
+
+namespace elmcore::detail {
+namespace {
+
+enum Stream : std::uint64_t { kEncoder, kDecoder, kProbe, kOrder, kNoise };
+
+constexpr Index kProbeRows = 400;
+constexpr Index kDefaultSteps = 4500, kMostDefaultEpochs = 200;
+// A bad start can right itself, so a high loss must last this long to end the run.
+constexpr Index kStepsOfGrace = 100;
+
+double logit(double share) { return std::log(share / (1 - share)); }
+
+template <class T>
+Trainable<T> trainable(const Matrix<T>& weights, const RowVector<double>& bias) {
+  const Matrix<T> zeros = Matrix<T>::Zero(weights.rows() + 1, weights.cols());
+  Trainable<T> result{zeros, zeros, zeros};
+  result.values << weights, bias.cast<T>();
+  return result;
+}
+
+// Starts near the wanted activity and the mean input, which saves the first epoch from learning
+// them, and gives divergence a fair mark to be measured against.
+template <class T>
+DenoisingLayer<T> untrained_layer(ConstView<T> batch, Index nodes, double sparsity, Random random) {
+  const Moments moments = column_moments(TableSource<T>(Table::of(batch)), {});
+  const Index inputs = batch.cols();
+  const double variance = std::max(moments.variance.sum(), 0.01 * static_cast<double>(inputs));
+  const Matrix<T> encoder = random_directions<T>(inputs, nodes, variance, random.stream(kEncoder));
+  const Matrix<T> decoder = random_directions<T>(nodes, inputs, 4.0 * static_cast<double>(nodes),
+                                                 random.stream(kDecoder));
+  const RowVector<double> shift =
+      product<T>(RowVector<T>(moments.mean.cast<T>()), encoder).template cast<double>();
+  return {trainable<T>(encoder, logit(sparsity) - shift.array()),
+          trainable<T>(decoder, moments.mean.unaryExpr([](double mean) {
+            return logit(std::clamp(mean, 0.01, 0.99));
+          }))};
+}
+
+[[noreturn]] void throw_diverged(double before, double after, const StepOptions& options) {
+  std::ostringstream message;
+  message.precision(3);
+  message << "training diverged: the loss went from " << before << " to " << after
+          << ". Lower learning_rate, which is " << options.learning_rate << ", tenfold";
+  if (!options.adam) message << ", or use solver='adam'";
+  throw std::invalid_argument(message.str());
+}
+
+}  // namespace
+
+template <class T>
+LossCurves train_layer(DenoisingLayer<T>& layer, Index nodes, const Chain<T>& front, const Table& x,
+                       const SplitRows& rows, const SdaeOptions& options, Random random) {
+  const auto count = static_cast<Index>(rows.training.size());
+  const Index batch_size = std::min(options.batch_size, count),
+              batches = ceil_div(count, batch_size);
+  const Index epochs =
+      options.epochs.value_or(std::min(ceil_div(kDefaultSteps, batches), kMostDefaultEpochs));
+  std::vector<Index> order(count), probe(std::min(count, kProbeRows)),
+      held_out(rows.held_out.size());
+  draw_rows(rows.training, probe, random.stream(kProbe));
+  if (!held_out.empty()) draw_rows(rows.held_out, held_out, random.stream(kProbe));
+
+  const bool untrained = layer.steps == 0;
+  if (untrained) {
+    const auto size = static_cast<Index>(probe.size());
+    layer = untrained_layer<T>(BatchReader<T>(front, x, size).read(probe.data(), size), nodes,
+                               options.step.sparsity, random);
+  }
+  BatchReader<T> reader(front, x, batch_size);
+  DenoisingStep<T> step(layer, options.step, batch_size);
+  // The noise is the same each time, so two losses differ only by what was learned.
+  const auto loss_on = [&](const std::vector<Index>& some) {
+    Random noise = random.stream(kProbe);
+    return reader.mean_over(
+        some, [&](ConstView<T> batch) { return step.loss(batch, Random(noise.bits())); });
+  };
+
+  // Sigmoids bound the loss, so a run that diverges seldom reaches infinity. It saturates, and
+  // does clearly worse than no training at all.
+  const double before = loss_on(probe);
+  if (untrained) layer.untrained_loss = before;
+  const double limit =
+      1.25 * std::max(before, layer.untrained_loss) + 0.005 * static_cast<double>(layer.inputs());
+  const auto refuse_divergence = [&] {
+    const bool finite = layer.encoder.values.allFinite() && layer.decoder.values.allFinite() &&
+                        layer.encoder.square.allFinite() && layer.decoder.square.allFinite();
+    const double after = finite ? loss_on(probe) : std::numeric_limits<double>::infinity();
+    if (!(after <= limit)) throw_diverged(before, after, options.step);
+  };
+
+  Stage stage("autoencoder", static_cast<double>(epochs) * static_cast<double>(batches));
+  LossCurves curves;
+  std::optional<DenoisingLayer<T>> best;
+  double best_loss = std::numeric_limits<double>::infinity();
+  for (Index epoch = 0, bad_steps = 0, idle_epochs = 0; epoch < epochs; ++epoch) {
+    const auto steps = [&] { return static_cast<std::uint64_t>(layer.steps); };
+    draw_rows(rows.training, order, random.stream(kOrder).stream(steps()));
+    const double loss = reader.mean_over(order, [&](ConstView<T> batch) {
+      stage.advance(1);
+      const double value = step.descend(batch, random.stream(kNoise).stream(steps()));
+      bad_steps = value <= limit ? 0 : bad_steps + 1;
+      if (!std::isfinite(value)) throw_diverged(before, value, options.step);
+      return value;
+    });
+    curves.training.push_back(loss);
+    if (bad_steps >= kStepsOfGrace) refuse_divergence();
+    if (options.early_stopping) {
+      const double now = curves.held_out.emplace_back(loss_on(held_out));
+      idle_epochs = now < best_loss * (1 - options.early_stopping->tolerance) ? 0 : idle_epochs + 1;
+      if (now < best_loss) {
+        best_loss = now;
+        best = layer;
+      }
+      if (idle_epochs >= options.early_stopping->patience) break;
+    }
+    if (loss < options.loss_threshold) break;
+  }
+  if (best) layer = std::move(*best);
+  refuse_divergence();
+  stage.finish();
+  return curves;
+}
+
+#define ELMCORE_INSTANTIATE(T)                                                              \
+  template LossCurves train_layer(DenoisingLayer<T>&, Index, const Chain<T>&, const Table&, \
+                                  const SplitRows&, const SdaeOptions&, Random);
+ELMCORE_INSTANTIATE(float)
+ELMCORE_INSTANTIATE(double)
+
+}  // namespace elmcore::detail

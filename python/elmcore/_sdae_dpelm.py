@@ -1,0 +1,170 @@
+"""DPELM on the features of a sparse denoising autoencoder."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from ._dpelm import DoubleSolveNetwork
+from ._native import core
+from ._network import Job, NetworkClassifier, NetworkRegressor
+from ._sdae import SDAE
+
+_Self = TypeVar("_Self", bound="_SDAEDPELM")
+
+
+class _SDAEDPELM(DoubleSolveNetwork):
+    def __init__(
+        self,
+        layers: Sequence[int] | str = "auto",
+        n_hidden: int = 400,
+        *,
+        activation: str = "tanh",
+        alpha: float | str = "auto",
+        input_alpha: float | str = "auto",
+        masking: float = 0.3,
+        salt_and_pepper: float = 0.05,
+        gaussian: float = 0.0,
+        sparsity: float = 0.05,
+        sparsity_weight: float = 0.1,
+        solver: str = "adam",
+        learning_rate: float | str = "auto",
+        batch_size: int | None = 200,
+        max_iter: int | str = "auto",
+        loss_threshold: float | None = None,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 5,
+        tol: float = 1e-3,
+        scaling: str = "auto",
+        dtype: DTypeLike | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.layers = layers
+        self.n_hidden = n_hidden
+        self.activation = activation
+        self.alpha = alpha
+        self.input_alpha = input_alpha
+        self.masking = masking
+        self.salt_and_pepper = salt_and_pepper
+        self.gaussian = gaussian
+        self.sparsity = sparsity
+        self.sparsity_weight = sparsity_weight
+        self.solver = solver
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.max_iter = max_iter
+        self.loss_threshold = loss_threshold
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.tol = tol
+        self.scaling = scaling
+        self.dtype = dtype
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(
+        self: _Self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        X_unlabeled: ArrayLike | None = None,
+    ) -> _Self:
+        """Train the autoencoder, then the head. If this fails, the model stays as it was.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers of any scale.
+        y : array-like of shape (n_samples,)
+            Labels, or targets. A regressor also takes (n_samples, n_targets).
+        sample_weight : array-like of shape (n_samples,), optional
+            A weight of 2 counts a row twice.
+        X_unlabeled : array-like of shape (n_unlabeled, n_features), optional
+            More rows for the autoencoder alone, each of weight 1. They are joined to a copy of
+            ``X``.
+
+        Returns
+        -------
+        self
+        """
+        with self._fitting(X, y, sample_weight) as (model, job):
+            head = model._head_options()
+            core.check_readout(len(job.x), head["nodes"], job.dtype)  # before the slow part
+            seed = model._seed()
+            shared = {name: getattr(self, name) for name in SDAE().get_params()}
+            sdae = SDAE(**{**shared, "dtype": job.dtype, "random_state": seed % 2**32})
+            rows, weights = model._pretraining_rows(job, X_unlabeled)
+            model.sdae_ = sdae.fit(rows, sample_weight=weights)
+            if hasattr(model, "feature_names_in_"):
+                sdae.feature_names_in_ = model.feature_names_in_
+            model._solve(job, **head, encoder=sdae._chain.native, scaling=None, seed=seed)
+            model.layers_, model.scaling_ = sdae.layers_, sdae.scaling_
+            model.loss_curve_, model.n_iter_ = sdae.loss_curve_, sdae.n_iter_
+        return self
+
+    def _pretraining_rows(
+        self, job: Job, unlabeled: ArrayLike | None
+    ) -> tuple[NDArray[Any], NDArray[np.float64] | None]:
+        if unlabeled is None or np.shape(unlabeled)[:1] == (0,):
+            return job.x, job.weights
+        try:
+            more = self._features(unlabeled, fitting=False)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"X_unlabeled is not valid: {error}") from error
+        core.check_finite(more, "X_unlabeled")
+        weights = None if job.weights is None else np.append(job.weights, np.ones(len(more)))
+        return np.concatenate([job.x, more]), weights
+
+
+class SDAEDPELMClassifier(_SDAEDPELM, NetworkClassifier):
+    """A sparse denoising autoencoder with a DPELM on its features, for classification.
+
+    Pick it for images that may be noisy, or where most rows have no label.
+
+    Parameters
+    ----------
+    layers : sequence of int or "auto", default="auto"
+        The autoencoder's widths. This, and every parameter from ``masking`` on, is that of
+        :class:`SDAE`.
+    n_hidden, activation, alpha, input_alpha
+        Those of :class:`DPELMClassifier`.
+
+    Attributes
+    ----------
+    sdae_ : SDAE
+        The trained autoencoder. Training it further does not change this model.
+    layers_, scaling_, loss_curve_, n_iter_
+        Those of the autoencoder.
+    classes_, random_output_weights_, n_hidden_, alpha_, input_alpha_
+        Those of :class:`DPELMClassifier`.
+    n_features_in_, feature_names_in_
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = SDAEDPELMClassifier(random_state=0).fit(X[::6], y[::6], X_unlabeled=X[2::6])
+    >>> model.score(X[1::2], y[1::2]) > 0.94
+    True
+    """
+
+
+class SDAEDPELMRegressor(_SDAEDPELM, NetworkRegressor):
+    """A sparse denoising autoencoder with a DPELM on its features, for regression.
+
+    It has the parameters and attributes of :class:`SDAEDPELMClassifier`, but for ``classes_``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(600, random_state=0)
+    >>> SDAEDPELMRegressor(random_state=0).fit(X[:500], y[:500]).score(X[500:], y[500:]) > 0.8
+    True
+    """
