@@ -16,7 +16,7 @@ from ._chain import Chain
 from ._native import core
 from ._progress import progress_bars
 
-_LEARNING_RATES = {"adam": 3e-3, "sgd": 0.3}
+_LEARNING_RATES = {"adam": 7e-3, "sgd": 1.0}
 
 
 class SDAE(ChainTransformer):
@@ -30,24 +30,25 @@ class SDAE(ChainTransformer):
     ----------
     layers : sequence of int or "auto", default="auto"
         The layers' widths. ``"auto"`` takes one layer, of 50 nodes for each input up to 800.
-    masking : float, default=0.3
+    masking : float, default=0.1
         The share of values that corruption sets to 0, the low end of their range.
-    salt_and_pepper : float, default=0.05
-        The share that it sets to either end of their range.
+    salt_and_pepper : float, default=0.1
+        The mean share that it sets to either end of their range. Each row's own share is drawn
+        from 0 to twice this, so that the layer learns to ignore a change of brightness.
     gaussian : float, default=0
         The standard deviation of the noise that it adds first, as a share of the range.
-    sparsity : float, default=0.05
+    sparsity : float, default=0.03
         ``ρ``, the mean activation that each node is drawn to.
     sparsity_weight : float, default=0.1
         ``η``.
     solver : {"adam", "sgd"}, default="adam"
         ``"sgd"`` is plain gradient descent, without momentum.
     learning_rate : float or "auto", default="auto"
-        ``"auto"`` is 0.003 for Adam and 0.3 for plain descent.
+        ``"auto"`` is 0.007 for Adam and 1 for plain descent.
     batch_size : int or None, default=200
         The most rows in a step. None takes them all, and holds them in memory.
     max_iter : int or "auto", default="auto"
-        Epochs of each layer. ``"auto"`` takes enough for 4500 steps, but at most 200.
+        Epochs of each layer. ``"auto"`` takes enough for 9000 steps, but at most 200.
     loss_threshold : float, optional
         A layer is done when an epoch's loss falls below this. If ``max_iter`` comes first, there
         is a ``ConvergenceWarning``.
@@ -88,10 +89,11 @@ class SDAE(ChainTransformer):
 
     Examples
     --------
+    >>> import numpy as np
     >>> from sklearn.datasets import load_digits
     >>> clean = load_digits().data
     >>> noisy = clean * (np.random.default_rng(0).random(clean.shape) > 0.3)
-    >>> sdae = SDAE((200,), random_state=0).fit(clean)
+    >>> sdae = SDAE((200,), masking=0.3, random_state=0).fit(clean)
     >>> restored = sdae.inverse_transform(sdae.transform(noisy))
     >>> bool(((restored - clean) ** 2).mean() < ((noisy - clean) ** 2).mean() / 3)
     True
@@ -101,10 +103,10 @@ class SDAE(ChainTransformer):
         self,
         layers: Sequence[int] | str = "auto",
         *,
-        masking: float = 0.3,
-        salt_and_pepper: float = 0.05,
+        masking: float = 0.1,
+        salt_and_pepper: float = 0.1,
         gaussian: float = 0.0,
-        sparsity: float = 0.05,
+        sparsity: float = 0.03,
         sparsity_weight: float = 0.1,
         solver: str = "adam",
         learning_rate: float | str = "auto",

@@ -16,7 +16,7 @@ namespace {
 enum Stream : std::uint64_t { kEncoder, kDecoder, kProbe, kOrder, kNoise };
 
 constexpr Index kProbeRows = 400;
-constexpr Index kDefaultSteps = 4500, kMostDefaultEpochs = 200;
+constexpr Index kDefaultSteps = 9000, kMostDefaultEpochs = 200;
 // A bad start can right itself, so a high loss must last this long to end the run.
 constexpr Index kStepsOfGrace = 100;
 
@@ -52,7 +52,7 @@ DenoisingLayer<T> untrained_layer(ConstView<T> batch, Index nodes, double sparsi
   std::ostringstream message;
   message.precision(3);
   message << "training diverged: the loss went from " << before << " to " << after
-          << ". Lower learning_rate, which is " << options.learning_rate << ", tenfold";
+          << ". Lower learning_rate, which is " << options.learning_rate << ", at least tenfold";
   if (!options.adam) message << ", or use solver='adam'";
   throw std::invalid_argument(message.str());
 }

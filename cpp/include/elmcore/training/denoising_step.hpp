@@ -35,10 +35,10 @@ struct DenoisingLayer {
 
 struct StepOptions {
   Corruption corruption;
-  double sparsity = 0.05;        // ρ
+  double sparsity = 0.03;        // ρ
   double sparsity_weight = 0.1;  // η
   bool adam = true;              // or plain gradient descent
-  double learning_rate = 3e-3;
+  double learning_rate = 7e-3;
 };
 
 // Holds every buffer, so that a step on two rows or more allocates nothing. All element-wise work
