@@ -15,10 +15,15 @@ import elmcore
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("ELMCORE_DATA", ROOT.parent / "shared" / "data"))
 
-CLASSIFIERS = [elmcore.ELMClassifier, elmcore.HELMClassifier]
-REGRESSORS = [elmcore.ELMRegressor, elmcore.HELMRegressor]
-NETWORKS = CLASSIFIERS + REGRESSORS
-TRANSFORMERS = [elmcore.RandomFeatures, elmcore.ELMAutoencoder]
+RANDOM_CLASSIFIERS = [elmcore.ELMClassifier, elmcore.HELMClassifier]
+RANDOM_REGRESSORS = [elmcore.ELMRegressor, elmcore.HELMRegressor]
+DPELMS = [elmcore.DPELMClassifier, elmcore.DPELMRegressor]
+SDAE_DPELMS = [elmcore.SDAEDPELMClassifier, elmcore.SDAEDPELMRegressor]
+
+NETWORKS = RANDOM_CLASSIFIERS + RANDOM_REGRESSORS + DPELMS + SDAE_DPELMS
+CLASSIFIERS = [kind for kind in NETWORKS if is_classifier(kind())]
+REGRESSORS = [kind for kind in NETWORKS if kind not in CLASSIFIERS]
+TRANSFORMERS = [elmcore.RandomFeatures, elmcore.ELMAutoencoder, elmcore.SDAE]
 ESTIMATORS = NETWORKS + TRANSFORMERS
 
 
@@ -31,7 +36,12 @@ def load_data(name):
 
 
 def small(kind, **params):
-    return kind(**{"n_hidden": 40, "random_state": 0, **params})
+    params = {"n_hidden": 40, "random_state": 0, **params}
+    if kind is elmcore.SDAE:
+        params.setdefault("layers", (params.pop("n_hidden"),))
+    if kind is elmcore.SDAE or kind in SDAE_DPELMS:
+        params = {"layers": (40,), "max_iter": 20, **params}
+    return kind(**params)
 
 
 def problem(model, rows=120, seed=0):

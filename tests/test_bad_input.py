@@ -110,6 +110,19 @@ BAD_PARAMETERS = {
     "receptive_field": [0, 0.5],
     "max_iter": [0],
     "tol": [-1],
+    "input_alpha": [-1, np.nan, None],
+    "masking": [-0.1, 1, "high"],
+    "salt_and_pepper": [1.5],
+    "gaussian": [-1, np.inf],
+    "sparsity": [0, 1],
+    "sparsity_weight": [-1, 1e300],
+    "solver": ["lbfgs"],
+    "learning_rate": [0, np.nan, None],
+    "batch_size": [0, 2.5],
+    "loss_threshold": [-1, "auto"],
+    "early_stopping": ["no"],
+    "validation_fraction": [0, 1],
+    "n_iter_no_change": [0],
 }
 
 
@@ -163,7 +176,7 @@ def test_ten_million_nodes_are_refused(kind):
 @pytest.mark.parametrize("kind", ESTIMATORS)
 def test_a_layer_beyond_memory_is_refused(kind):
     X, y = problem(kind(), rows=900_000)
-    model = kind(n_hidden=900_000 if kind in NETWORKS else 10**12)
+    model = small(kind, n_hidden=900_000 if kind in NETWORKS else 10**12)
     assert_refused(model, MemoryError, r"needs [\d.]+ [TP]iB of memory", X, y)
 
 

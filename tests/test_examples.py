@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 
-from elmcore import _elm, _helm, _transformers, solvers
+from elmcore import _dpelm, _elm, _helm, _sdae, _sdae_dpelm, _transformers, solvers
 from support import ROOT, run_python
 
 DIGITS = load_digits()
@@ -18,7 +18,9 @@ def train(*arguments):
     return subprocess.run(command, capture_output=True, text=True, timeout=120)
 
 
-@pytest.mark.parametrize("module", [solvers, _elm, _helm, _transformers])
+@pytest.mark.parametrize(
+    "module", [solvers, _dpelm, _elm, _helm, _sdae, _sdae_dpelm, _transformers]
+)
 def test_docstrings(module):
     failed, attempted = doctest.testmod(module)
     assert attempted > 0

@@ -1,4 +1,4 @@
-"""What ELM and H-ELM compute, and how well their defaults do."""
+"""What the networks compute, and how well their defaults do."""
 
 import numpy as np
 import pytest
@@ -9,7 +9,17 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
 
 from elmcore import ELMClassifier, ELMRegressor, HELMClassifier, RandomFeatures
-from support import CLASSIFIERS, NETWORKS, REGRESSORS, output, problem, relative_error, small
+from support import (
+    CLASSIFIERS,
+    NETWORKS,
+    RANDOM_CLASSIFIERS,
+    RANDOM_REGRESSORS,
+    REGRESSORS,
+    output,
+    problem,
+    relative_error,
+    small,
+)
 
 
 def hidden_layer(model, X):
@@ -21,7 +31,7 @@ def hidden_layer(model, X):
     return np.tanh(values)
 
 
-@pytest.mark.parametrize("kind", REGRESSORS)
+@pytest.mark.parametrize("kind", RANDOM_REGRESSORS)
 @pytest.mark.parametrize(("rows", "nodes"), [(7000, 60), (50, 900), (60, 60)])
 @pytest.mark.parametrize(
     ("dtype", "alpha", "bound"),
@@ -52,7 +62,7 @@ def test_a_wide_float32_layer_agrees_with_float64():
     assert relative_error(model.predict(X), Ridge(1).fit(hidden, y, weights).predict(hidden)) < 2e-3
 
 
-@pytest.mark.parametrize("kind", REGRESSORS)
+@pytest.mark.parametrize("kind", RANDOM_REGRESSORS)
 def test_alpha_zero_interpolates(kind):
     X, y = problem(kind(), rows=30)
     model = small(kind, n_hidden=100, alpha=0, gain=2).fit(X, y)
@@ -70,7 +80,7 @@ def test_labels_scores_and_probabilities_agree(kind, classes):
     assert_array_equal(model.predict(X), scores > 0 if classes == 2 else scores.argmax(axis=1))
 
 
-@pytest.mark.parametrize("kind", CLASSIFIERS)
+@pytest.mark.parametrize("kind", RANDOM_CLASSIFIERS)
 @pytest.mark.parametrize(("load", "accuracy"), [(load_digits, 0.975), (load_breast_cancer, 0.95)])
 def test_default_classifiers(kind, load, accuracy):
     X, X_test, y, y_test = train_test_split(*load(return_X_y=True), random_state=0)
@@ -79,7 +89,7 @@ def test_default_classifiers(kind, load, accuracy):
     assert log_loss(y_test, model.predict_proba(X_test)) < 0.15
 
 
-@pytest.mark.parametrize("kind", REGRESSORS)
+@pytest.mark.parametrize("kind", RANDOM_REGRESSORS)
 def test_default_regressors_follow_sharp_targets_and_ignore_noise(kind):
     x = np.random.default_rng(0).uniform(-5, 5, (1200, 1))
     sharp = np.sin(6 * x[:, 0])
@@ -88,7 +98,7 @@ def test_default_regressors_follow_sharp_targets_and_ignore_noise(kind):
     assert kind(random_state=0).fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.45
 
 
-@pytest.mark.parametrize("kind", REGRESSORS)
+@pytest.mark.parametrize("kind", RANDOM_REGRESSORS)
 def test_a_target_in_a_direction_of_little_variance(kind):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(600, 1)) + 0.1 * rng.normal(size=(600, 6))
@@ -109,7 +119,7 @@ def test_copies_of_rows_and_the_scale_of_weights_do_not_fool_the_tuning(kind):
         )
 
 
-@pytest.mark.parametrize("kind", REGRESSORS)
+@pytest.mark.parametrize("kind", RANDOM_REGRESSORS)
 def test_discrete_inputs(kind):
     rng = np.random.default_rng(0)
     X = rng.integers(0, 2, (500, 2))
@@ -118,7 +128,7 @@ def test_discrete_inputs(kind):
 
 
 @pytest.mark.parametrize("activation", ["sigmoid", "tanh", "relu", "sine", "gaussian", "hardlim"])
-@pytest.mark.parametrize("kind", CLASSIFIERS)
+@pytest.mark.parametrize("kind", RANDOM_CLASSIFIERS)
 def test_every_activation_learns(kind, activation):
     X, y = make_moons(600, noise=0.1, random_state=0)
     model = small(kind, n_hidden=200, activation=activation).fit(X[:400], y[:400])

@@ -126,6 +126,7 @@ def test_fork_after_and_during_a_fit():
     [
         "model.set_params(n_hidden=6000).fit(X, X[:, 0])",
         "elmcore.solvers.fista(X, X, 1e-3, tol=0, max_iter=10**9)",
+        "elmcore.SDAEDPELMRegressor(max_iter=10**6).fit(X[:2000], X[:2000, 0])",
         "elmcore.solvers.pinv(np.tile(X[:3000], 10))",
     ],
 )
@@ -167,7 +168,9 @@ def test_threads_that_predict_during_fits_see_one_model_or_the_other():
 
 
 @linux_only
-@pytest.mark.parametrize("kind", ["ELMRegressor", "HELMRegressor"])
+@pytest.mark.parametrize(
+    "kind", ["ELMRegressor", "HELMRegressor", "DPELMRegressor", "SDAEDPELMRegressor"]
+)
 def test_the_hidden_layer_is_never_held(kind):
     code = f"""
         import re, numpy as np, elmcore

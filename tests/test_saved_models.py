@@ -9,13 +9,26 @@ from elmcore._chain import Chain
 from support import ESTIMATORS, ROOT, output, problem, small
 
 
-def test_pickle_version_1():
-    X, y_by_kind, models = pickle.loads((ROOT / "tests" / "saved" / "v1.pickle").read_bytes())
-    assert len(models) == 6
+def load(name):
+    return pickle.loads((ROOT / "tests" / "saved" / f"{name}.pickle").read_bytes())
+
+
+@pytest.mark.parametrize(("name", "count"), [("v1", 6), ("v1-sdae-dpelm", 5)])
+def test_pickle_version_1(name, count):
+    X, y_by_kind, models = load(name)
+    assert len(models) == count
     for model, answers in models:
         for method, expected in answers.items():
             assert_allclose(getattr(model, method)(X), expected, atol=1e-4)
         assert output(model.fit(X, y_by_kind[type(model).__name__]), X).shape[0] == len(X)
+
+
+def test_a_saved_sdae_decodes_and_trains_on():
+    X, _, (*_, (sdae, answers)) = load("v1-sdae-dpelm")
+    assert sdae.inverse_transform(answers["transform"]).shape == X.shape
+    curves = sdae.loss_curves_
+    assert [curve[:-1] for curve in sdae.partial_fit(X).loss_curves_] == curves
+    assert 0 < abs(sdae.transform(X) - answers["transform"]).max() < 0.02
 
 
 @pytest.mark.parametrize("kind", ESTIMATORS)

@@ -88,11 +88,13 @@ LossCurves train_layer(DenoisingLayer<T>& layer, Index nodes, const Chain<T>& fr
   };
 
   // Sigmoids bound the loss, so a run that diverges seldom reaches infinity. It saturates, and
-  // does clearly worse than no training at all.
+  // does clearly worse than no training at all. The slack is for a loss that starts near 0, which
+  // the noise of a few rows can raise in each input's error and in each node's penalty.
   const double before = loss_on(probe);
   if (untrained) layer.untrained_loss = before;
-  const double limit =
-      1.25 * std::max(before, layer.untrained_loss) + 0.005 * static_cast<double>(layer.inputs());
+  const double slack = 0.005 * static_cast<double>(layer.inputs()) +
+                       0.02 * options.step.sparsity_weight * static_cast<double>(nodes);
+  const double limit = 1.25 * std::max(before, layer.untrained_loss) + slack;
   const auto refuse_divergence = [&] {
     const bool finite = layer.encoder.values.allFinite() && layer.decoder.values.allFinite() &&
                         layer.encoder.square.allFinite() && layer.decoder.square.allFinite();
