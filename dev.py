@@ -3,7 +3,8 @@
 python dev.py demo [FILE.npz]      train an H-ELM, and print its accuracy and time
 python dev.py test [PYTEST ARGS]   run the C++ and Python tests
 python dev.py lint                 run ruff, mypy and clang-format
-python dev.py bench [NAME [ARGS]]  run bench/NAME.py: mnist (the default) or tabular
+python dev.py bench [NAME [ARGS]]  run a benchmark: mnist (the default), tabular, sdae, noise
+                                   or stability
 """
 
 import os
@@ -83,10 +84,10 @@ def lint() -> None:
 
 
 def bench(name: str = "mnist", *arguments: str) -> None:
-    environment = build()
-    if name == "mnist":
+    environment = build("plots")
+    if requirements := PROJECT["dependency-groups"].get(f"{name}-peers"):
         peers = Environment(".venv-peers")
-        peers.install(*PROJECT["dependency-groups"]["peers"])
+        peers.install(*requirements)
         arguments = ("--peer-python", str(peers.bin / "python"), *arguments)
     environment.run("python", ROOT / "bench" / f"{name}.py", *arguments, cwd=None)
 

@@ -1,7 +1,5 @@
-"""Fit one model on MNIST in a process of its own, and print what it took as JSON."""
+"""Fit one model on MNIST in a process of its own."""
 
-import json
-import resource
 import sys
 import time
 from collections.abc import Callable
@@ -12,6 +10,7 @@ import threadpoolctl
 from numpy.typing import NDArray
 
 import datasets
+import races
 import recipe
 
 Predict: TypeAlias = Callable[[NDArray[Any]], NDArray[Any]]
@@ -59,6 +58,9 @@ CONTESTANTS: dict[str, Callable[[int, int], Fit]] = {
         "HELMClassifier", layers=LAYERS, n_hidden=nodes, random_state=seed
     ),
     "ELMClassifier": lambda nodes, seed: ours("ELMClassifier", n_hidden=nodes, random_state=seed),
+    "SDAEDPELMClassifier": lambda nodes, seed: ours(
+        "SDAEDPELMClassifier", layers=(800,), n_hidden=nodes, random_state=seed
+    ),
     "recipe": authors,
     "hpelm": hpelm_fit,
 }
@@ -71,20 +73,13 @@ def main(name: str, nodes: int, seed: int) -> None:
     predict = fit(data["x_train"], data["y_train"])
     seconds = time.perf_counter() - start
     accuracy = float(np.mean(predict(data["x_test"]) == data["y_test"]))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
     pools = {
         f"{pool['internal_api']} {pool.get('architecture', '')}".strip()
         + f" on {pool['num_threads']}"
         for pool in threadpoolctl.threadpool_info()
         if pool["user_api"] == "blas"
     }
-    print(
-        json.dumps(
-            {"seconds": seconds, "accuracy": accuracy, "bytes": peak, "pools": sorted(pools)}
-        )
-    )
+    races.finish(seconds=seconds, accuracy=accuracy, pools=sorted(pools))
 
 
 if __name__ == "__main__":
