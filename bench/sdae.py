@@ -41,6 +41,7 @@ def main() -> None:
     report("SDAE-DPELM accuracy, %", accuracy(fits), "at least", 96.5)
     report("SDAE-DPELM peak memory, GiB", memory(fits), "at most", 1.0)
     report("Epoch speed over PyTorch in float32", speedup(ours, best), "at least", 1.5)
+    report("Epoch speed over PyTorch in bfloat16", speedup(ours, peers[MODES[-1]]), "at least", 1.5)
     report("Loss over PyTorch's", loss(ours) / loss(best), "at most", 1.01)
 
 

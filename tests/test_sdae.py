@@ -2,7 +2,8 @@ import pickle
 
 import numpy as np
 import pytest
-from hypothesis import given
+import threadpoolctl
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
@@ -76,6 +77,7 @@ def test_gradient_against_finite_differences(density, sparsity_weight):
             assert found[place] == pytest.approx((sides[0] - sides[1]) / 2e-5, abs=2e-9)
 
 
+@example(rows=201, cols=790, nodes=400, density=1, dtype="f4")
 @given(
     rows=st.integers(2, 450),
     cols=st.sampled_from([1, 5, 16, 300, 790]),
@@ -89,7 +91,23 @@ def test_a_step_of_any_shape(rows, cols, nodes, density, dtype):
     before = parameters(model.fit(x))
     after = parameters(model.set_params(solver="sgd", learning_rate=0.05).partial_fit(x))
     for old, new, slope in zip(before, after, gradient(x, *before, model), strict=True):
-        assert_allclose(new, old - 0.05 * slope, atol=2e-6 if dtype == "f4" else 1e-13)
+        bound = 1e-13 if dtype == "f8" else 2e-6
+        if dtype == "f4" and rows * cols * nodes >= 2**24:  # may run in fixed point
+            bound += 2e-3 * 0.05 * np.abs(slope).max()
+        assert_allclose(new, old - 0.05 * slope, atol=bound)
+
+
+@pytest.mark.parametrize("density", [0.02, 1], ids=["sparse", "dense"])
+def test_large_float32_steps_learn_as_float64_does_on_any_number_of_threads(density):
+    x = unit_rows(600, 301, density)
+    model = SDAE((303,), max_iter=10, dtype="f4", random_state=0)
+    narrow = model.fit(x).loss_curve_
+    with threadpoolctl.threadpool_limits(1):
+        assert model.fit(x).loss_curve_ == narrow
+    assert_allclose(narrow, model.set_params(dtype="f8").fit(x).loss_curve_, rtol=1e-3)
+    for rate in (30, 1e30):
+        with pytest.raises(ValueError, match="diverged"):
+            model.set_params(dtype="f4", learning_rate=rate).fit(x)
 
 
 def test_adam_against_its_definition():

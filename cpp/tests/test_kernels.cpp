@@ -6,6 +6,7 @@
 #include "elmcore/kernels/activation.hpp"
 #include "elmcore/kernels/cholesky.hpp"
 #include "elmcore/kernels/fixed_point_gram.hpp"
+#include "elmcore/kernels/fixed_point_product.hpp"
 #include "elmcore/kernels/product.hpp"
 #include "elmcore/kernels/random.hpp"
 
@@ -73,6 +74,47 @@ TEST(fixed_point_gram_is_exact_for_the_rounded_block) {
     CHECK(close(original.col(j), wide.col(j), 4e-4));
     CHECK(close(gram.col(j), exact.col(j), 1e-6));
   }
+}
+
+void check_fixed_point_product(Index rows, Index depth, Index cols) {
+  Matrix<float> a = bell_matrix<float>(rows, depth, Random(1)),
+                b = bell_matrix<float>(depth, cols, Random(2));
+  a.row(0).setConstant(3);  // the largest sum
+  b.col(0).setConstant(-3);
+  a(rows - 1, 0) = 1e4;  // the largest number
+  a.row(rows / 2) *= 1e-6f;
+  b.col(cols / 2).setZero();
+  const Matrix<float> a_flipped = a.transpose(), b_flipped = b.transpose();
+  const Matrix<double> exact = Matrix<double>(a.cast<double>()) * Matrix<double>(b.cast<double>());
+  // Rounding moves a line of 832 steps by at most √832 / 64000 of its length.
+  const Matrix<double> bound = 1e-3 * (a.rowwise().norm() * b.colwise().norm()).cast<double>();
+  for (const Operand<float>& left : {Operand<float>(a), Operand<float>(a_flipped.transpose())}) {
+    for (const Operand<float>& right : {Operand<float>(b), Operand<float>(b_flipped.transpose())}) {
+      Matrix<float> frame = Matrix<float>::Constant(rows + 2, cols + 2, 7);
+      View<float> c = frame.block(1, 1, rows, cols);
+      multiply_fixed_point(left, right, c, [](View<float> tile, Index, Index) { tile *= -1; });
+      CHECK(((c.cast<double>() + exact).array().abs() <= bound.array()).all());
+      c.setConstant(7);
+      CHECK((frame.array() == 7).all());
+    }
+  }
+}
+
+TEST(fixed_point_products_of_every_edge_size) {
+  for (Index rows : {1, 8, 13, 200}) {
+    for (Index depth : {1, 37, 832, 1701}) {
+      for (Index cols : {1, 3, 48, 301}) check_fixed_point_product(rows, depth, cols);
+    }
+  }
+  check_fixed_point_product(3100, 5, 3090);
+}
+
+TEST(a_fixed_point_product_passes_nan_on) {
+  Matrix<float> a = Matrix<float>::Ones(9, 9), c(9, 9);
+  a(2, 3) = std::numeric_limits<float>::quiet_NaN();
+  multiply_fixed_point(a, a, c, nullptr);
+  CHECK(c.row(2).array().isNaN().all() && c.col(3).array().isNaN().all());
+  CHECK(std::abs(c(0, 0) - 9) < 1e-2);
 }
 
 TEST(cholesky_solves_and_refuses) {

@@ -46,7 +46,7 @@ TEST(more_epochs_allocate_nothing_but_their_loss_curves) {
   for (const Matrix<float>& x : {dense, sparse}) {
     const auto count = [&](Index epochs) {
       SdaeOptions options;
-      options.widths = {300, 100};
+      options.widths = {450, 100};  // in fixed point, and in float
       options.epochs = epochs;
       Sdae<float> model;
       const long before = allocations;

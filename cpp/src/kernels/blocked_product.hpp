@@ -10,8 +10,6 @@
 
 namespace elmcore::detail {
 
-// Steps of the sum in one slab.
-constexpr Index kDepth = 384;
 // Lines of each factor that are packed at once. This bounds the packing buffer.
 constexpr Index kPackedLines = 3072;
 constexpr Index kLinesPerPackTask = 192;
@@ -30,12 +28,13 @@ T* packing_buffer(Index size) {
 
 // The part of a product that is packed at once.
 struct Slab {
-  Index row, rows, col, cols, step, depth;
+  Index row, rows, col, cols, step, depth, packed_depth;
 };
 
 template <class Kernel>
 class BlockedProduct {
   using T = typename Kernel::Factor;
+  using Input = typename Kernel::Input;
   using Result = typename Kernel::Result;
 #if defined(EIGEN_VECTORIZE_AVX512)
   static constexpr Index kTileCols = 1152 / sizeof(T);  // 432 KiB of an L2 cache of 1 MiB or more
@@ -45,14 +44,15 @@ class BlockedProduct {
   static_assert(kTileCols % Kernel::kCols == 0 && kLinesPerPackTask % Kernel::kCols == 0);
 
  public:
-  BlockedProduct(const Kernel& kernel, Operand<T> a, Operand<T> b, View<Result>& c, Update update,
-                 bool lower, const TileHook<Result>& hook)
+  BlockedProduct(const Kernel& kernel, Operand<Input> a, Operand<Input> b, View<Result>& c,
+                 Update update, bool lower, const TileHook<Result>& hook)
       : kernel_(kernel), a_(a), b_(b), c_(c), update_(update), lower_(lower), hook_(hook) {}
 
   void run() {
-    const Index depth = ceil_div(a_.cols, ceil_div(a_.cols, kDepth));
-    const Index right_size = round_up(std::min(b_.cols, kPackedLines), Kernel::kCols) * depth;
-    const Index left_size = round_up(std::min(a_.rows, kPackedLines), Kernel::kRows) * depth;
+    const Index depth = ceil_div(a_.cols, ceil_div(a_.cols, Kernel::kSlabDepth));
+    const Index packed = Kernel::packed_depth(depth);
+    const Index right_size = round_up(std::min(b_.cols, kPackedLines), Kernel::kCols) * packed;
+    const Index left_size = round_up(std::min(a_.rows, kPackedLines), Kernel::kRows) * packed;
     right_ = packing_buffer<T>(right_size + left_size);
     left_ = right_ + right_size;
     Slab slab{};
@@ -60,6 +60,7 @@ class BlockedProduct {
       slab.cols = std::min(kPackedLines, b_.cols - slab.col);
       for (slab.step = 0; slab.step < a_.cols; slab.step += depth) {
         slab.depth = std::min(depth, a_.cols - slab.step);
+        slab.packed_depth = Kernel::packed_depth(slab.depth);
         const Index first_row = lower_ ? slab.col : 0;
         for (slab.row = first_row; slab.row < a_.rows; slab.row += kPackedLines) {
           slab.rows = std::min(kPackedLines, a_.rows - slab.row);
@@ -85,14 +86,16 @@ class BlockedProduct {
     for_each(slab, left_tasks + right_tasks, [&](Index task) {
       if (task < left_tasks) {
         const Index line = task * kLinesPerPackTask;
-        pack<Kernel::kRows>(a_.data + (slab.row + line) * a_.row_stride + slab.step * a_.col_stride,
-                            std::min(kLinesPerPackTask, slab.rows - line), a_.row_stride,
-                            slab.depth, a_.col_stride, left_ + line * slab.depth);
+        Kernel::template pack<Kernel::kRows>(
+            a_.data + (slab.row + line) * a_.row_stride + slab.step * a_.col_stride,
+            std::min(kLinesPerPackTask, slab.rows - line), a_.row_stride, slab.depth, a_.col_stride,
+            left_ + line * slab.packed_depth);
       } else {
         const Index line = (task - left_tasks) * kLinesPerPackTask;
-        pack<Kernel::kCols>(b_.data + (slab.col + line) * b_.col_stride + slab.step * b_.row_stride,
-                            std::min(kLinesPerPackTask, slab.cols - line), b_.col_stride,
-                            slab.depth, b_.row_stride, right_ + line * slab.depth);
+        Kernel::template pack<Kernel::kCols>(
+            b_.data + (slab.col + line) * b_.col_stride + slab.step * b_.row_stride,
+            std::min(kLinesPerPackTask, slab.cols - line), b_.col_stride, slab.depth, b_.row_stride,
+            right_ + line * slab.packed_depth);
       }
     });
   }
@@ -117,8 +120,8 @@ class BlockedProduct {
           lower_ ? std::min(col + cols, slab.row + i + panel_rows - slab.col) : col + cols;
       for (Index j = col; j < end; j += Kernel::kCols) {
         const Index panel_cols = std::min<Index>(Kernel::kCols, col + cols - j);
-        kernel_.tile({slab.row + i, slab.col + j, panel_rows, panel_cols}, slab.depth,
-                     left_ + i * slab.depth, right_ + j * slab.depth, c_, update);
+        kernel_.tile({slab.row + i, slab.col + j, panel_rows, panel_cols}, slab.packed_depth,
+                     left_ + i * slab.packed_depth, right_ + j * slab.packed_depth, c_, update);
       }
     }
     if (hook_ && slab.step + slab.depth == a_.cols) {
@@ -127,7 +130,7 @@ class BlockedProduct {
   }
 
   const Kernel kernel_;
-  const Operand<T> a_, b_;
+  const Operand<Input> a_, b_;
   View<Result>& c_;
   const Update update_;
   const bool lower_;

@@ -20,8 +20,49 @@ struct Place {
   Index row, col, rows, cols;
 };
 
+// For a kernel that reads the factors' own numbers.
 template <class T>
-struct Microkernel {
+struct PlainPacking {
+  using Input = T;
+  static constexpr Index kSlabDepth = 384;  // steps of the sum in one slab
+  static Index packed_depth(Index depth) { return depth; }
+
+  // Packs `lines` lines (rows of a left factor, columns of a right one) into panels of Width
+  // lines, each stored step by step along the sum. The last panel is padded with zeros.
+  template <int Width>
+  static void pack(const T* from, Index lines, Index line_stride, Index depth, Index step_stride,
+                   T* to) {
+    const Index whole = lines / Width * Width;
+    if (line_stride == 1) {
+      for (Index k = 0; k < depth; ++k) {
+        for (Index line = 0; line < whole; line += Width) {
+          std::memcpy(to + line * depth + k * Width, from + k * step_stride + line,
+                      sizeof(T) * Width);
+        }
+      }
+    } else {
+      for (Index line = 0; line < whole; line += Width) {
+        for (Index k = 0; k < depth; ++k) {
+          const T* source = from + line * line_stride + k * step_stride;
+          T* target = to + line * depth + k * Width;
+          ELMCORE_UNROLL
+          for (int i = 0; i < Width; ++i) target[i] = source[i * line_stride];
+        }
+      }
+    }
+    if (whole == lines) return;
+    T* last = to + whole * depth;
+    std::fill_n(last, Width * depth, T(0));
+    for (Index k = 0; k < depth; ++k) {
+      for (Index line = whole; line < lines; ++line) {
+        last[k * Width + line - whole] = from[line * line_stride + k * step_stride];
+      }
+    }
+  }
+};
+
+template <class T>
+struct Microkernel : PlainPacking<T> {
   using Factor = T;
   using Result = T;
   using Packet = typename Eigen::internal::packet_traits<T>::type;
@@ -93,37 +134,5 @@ struct Microkernel {
     }
   }
 };
-
-// Packs `lines` lines (rows of a left factor, columns of a right one) into panels of Width
-// lines, each stored step by step along the sum. The last panel is padded with zeros.
-template <int Width, class T>
-void pack(const T* from, Index lines, Index line_stride, Index depth, Index step_stride, T* to) {
-  const Index whole = lines / Width * Width;
-  if (line_stride == 1) {
-    for (Index k = 0; k < depth; ++k) {
-      for (Index line = 0; line < whole; line += Width) {
-        std::memcpy(to + line * depth + k * Width, from + k * step_stride + line,
-                    sizeof(T) * Width);
-      }
-    }
-  } else {
-    for (Index line = 0; line < whole; line += Width) {
-      for (Index k = 0; k < depth; ++k) {
-        const T* source = from + line * line_stride + k * step_stride;
-        T* target = to + line * depth + k * Width;
-        ELMCORE_UNROLL
-        for (int i = 0; i < Width; ++i) target[i] = source[i * line_stride];
-      }
-    }
-  }
-  if (whole == lines) return;
-  T* last = to + whole * depth;
-  std::fill_n(last, Width * depth, T(0));
-  for (Index k = 0; k < depth; ++k) {
-    for (Index line = whole; line < lines; ++line) {
-      last[k * Width + line - whole] = from[line * line_stride + k * step_stride];
-    }
-  }
-}
 
 }  // namespace elmcore::detail

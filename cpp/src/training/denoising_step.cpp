@@ -4,9 +4,11 @@
 #include <cmath>
 #include <functional>
 #include <numeric>
+#include <type_traits>
 
 #include "elmcore/kernels/activation.hpp"
 #include "elmcore/kernels/allocate.hpp"
+#include "elmcore/kernels/fixed_point_product.hpp"
 #include "elmcore/kernels/threads.hpp"
 
 namespace elmcore {
@@ -51,6 +53,8 @@ DenoisingStep<T>::DenoisingStep(DenoisingLayer<T>& layer, const StepOptions& opt
       options_(options),
       inputs_(layer.inputs()),
       nodes_(layer.nodes()),
+      fixed_point_(std::is_same_v<T, float> &&
+                   fixed_point_product_pays(most_rows, inputs_, nodes_)),
       noisy_(batch_buffer<T>(most_rows, inputs_ + 1)),
       hidden_(batch_buffer<T>(most_rows, nodes_ + 1)),
       hidden_delta_(batch_buffer<T>(most_rows, nodes_)),
@@ -66,6 +70,15 @@ DenoisingStep<T>::DenoisingStep(DenoisingLayer<T>& layer, const StepOptions& opt
 }
 
 template <class T>
+void DenoisingStep<T>::multiply_dense(Operand<T> a, Operand<T> b, View<T> c,
+                                      const TileHook<T>& hook) const {
+  if constexpr (std::is_same_v<T, float>) {
+    if (fixed_point_) return multiply_fixed_point(a, b, c, hook);
+  }
+  multiply<T>(a, b, c, Update::kAssign, hook);
+}
+
+template <class T>
 void DenoisingStep<T>::corrupt_batch(ConstView<T> clean, Random random) {
   const Index rows = clean.rows();
   parallel_ranges(rows, 4 * inputs_, [&](Index first, Index count) {
@@ -75,7 +88,8 @@ void DenoisingStep<T>::corrupt_batch(ConstView<T> clean, Random random) {
     }
   });
   const double nonzeros = std::accumulate(nonzeros_.begin(), nonzeros_.begin() + rows, 0.0);
-  is_sparse_ = sparse_ && nonzeros < kSparseShare * static_cast<double>(clean.size());
+  const double share = fixed_point_ ? kSparseShare / 2 : kSparseShare;
+  is_sparse_ = sparse_ && nonzeros < share * static_cast<double>(clean.size());
   if (is_sparse_) sparse_->assign(noisy_.topLeftCorner(rows, inputs_ + 1));
 }
 
@@ -110,8 +124,8 @@ double DenoisingStep<T>::decode(ConstView<T> hidden, ConstView<T> clean) {
     }
   };
   errors_.setZero();
-  multiply<T>(hidden, layer_.decoder.weights(), output_delta_.topLeftCorner(rows, inputs_),
-              Update::kAssign, std::cref(compare));
+  multiply_dense(hidden, layer_.decoder.weights(), output_delta_.topLeftCorner(rows, inputs_),
+                 std::cref(compare));
   return errors_.topRows(rows).template cast<double>().sum() / static_cast<double>(2 * rows);
 }
 
@@ -128,8 +142,8 @@ double DenoisingStep<T>::loss(ConstView<T> clean, Random random) {
   if (is_sparse_) {
     multiply<T>(*sparse_, encoder.values, hidden, std::cref(squash));
   } else {
-    multiply<T>(noisy_.topLeftCorner(clean.rows(), inputs_ + 1), encoder.values, hidden,
-                Update::kAssign, std::cref(squash));
+    multiply_dense(noisy_.topLeftCorner(clean.rows(), inputs_ + 1), encoder.values, hidden,
+                   std::cref(squash));
   }
   return sparsity_penalty(hidden) + decode(hidden, clean);
 }
@@ -180,15 +194,15 @@ double DenoisingStep<T>::descend(ConstView<T> clean, Random random) {
       delta = (delta + sparsity_slope_.segment(col, tile.cols()).array()) * (h * (1 - h));
     }
   };
-  multiply<T>(output_delta, layer_.decoder.weights().transpose(), hidden_delta, Update::kAssign,
-              std::cref(through_sigmoid));
+  multiply_dense(output_delta, layer_.decoder.weights().transpose(), hidden_delta,
+                 std::cref(through_sigmoid));
 
   const auto update_decoder = [&](View<T> tile, Index row, Index col) {
     update(layer_.decoder, tile, row, col);
   };
   auto decoder_gradient = Matrix<T>::Map(gradient_.data(), nodes_ + 1, inputs_);
-  multiply<T>(hidden_.topLeftCorner(rows, nodes_ + 1).transpose(), output_delta, decoder_gradient,
-              Update::kAssign, std::cref(update_decoder));
+  multiply_dense(hidden_.topLeftCorner(rows, nodes_ + 1).transpose(), output_delta,
+                 decoder_gradient, std::cref(update_decoder));
 
   const auto update_encoder = [&](View<T> tile, Index row, Index col) {
     update(layer_.encoder, tile, row, col);
@@ -198,8 +212,8 @@ double DenoisingStep<T>::descend(ConstView<T> clean, Random random) {
     sparse_transposed_->assign_transpose(*sparse_);
     multiply<T>(*sparse_transposed_, hidden_delta, encoder_gradient, std::cref(update_encoder));
   } else {
-    multiply<T>(noisy_.topLeftCorner(rows, inputs_ + 1).transpose(), hidden_delta, encoder_gradient,
-                Update::kAssign, std::cref(update_encoder));
+    multiply_dense(noisy_.topLeftCorner(rows, inputs_ + 1).transpose(), hidden_delta,
+                   encoder_gradient, std::cref(update_encoder));
   }
   return value;
 }

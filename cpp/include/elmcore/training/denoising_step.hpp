@@ -53,6 +53,7 @@ class DenoisingStep {
   double descend(ConstView<T> clean, Random random);
 
  private:
+  void multiply_dense(Operand<T> a, Operand<T> b, View<T> c, const TileHook<T>& hook) const;
   void corrupt_batch(ConstView<T> clean, Random random);
   double sparsity_penalty(ConstView<T> hidden);
   double decode(ConstView<T> hidden, ConstView<T> clean);
@@ -61,6 +62,7 @@ class DenoisingStep {
   DenoisingLayer<T>& layer_;
   const StepOptions options_;
   const Index inputs_, nodes_;
+  const bool fixed_point_;
   // The first two end in a column of ones, which makes the gradient of a bias that of a weight.
   Matrix<T> noisy_, hidden_, hidden_delta_, output_delta_;
   Matrix<T> errors_;  // squared, for each row and tile
