@@ -126,7 +126,7 @@ class _SDAEDPELM(DoubleSolveNetwork):
 class SDAEDPELMClassifier(_SDAEDPELM, NetworkClassifier):
     """A sparse denoising autoencoder with a DPELM on its features, for classification.
 
-    Pick it for images that may be noisy, or where most rows have no label.
+    Pick it for images that may be noisier than the training set, or where most have no label.
 
     Parameters
     ----------
