@@ -39,7 +39,7 @@ class BlockedProduct {
 #if defined(EIGEN_VECTORIZE_AVX512)
   static constexpr Index kTileCols = 1152 / sizeof(T);  // 432 KiB of an L2 cache of 1 MiB or more
 #else
-  static constexpr Index kTileCols = 512 / sizeof(T);
+  static constexpr Index kTileCols = 512 / sizeof(T) / Kernel::kCols * Kernel::kCols;
 #endif
   static_assert(kTileCols % Kernel::kCols == 0 && kLinesPerPackTask % Kernel::kCols == 0);
 
