@@ -178,6 +178,14 @@ def test_the_default_rates_lower_the_loss(solver, batch_size):
     assert curve[-1] < 0.95 * curve[0]
 
 
+@pytest.mark.parametrize(("solver", "share"), [("adam", 0.2), ("sgd", 0.7)])
+def test_the_default_rates_suit_wide_bright_input(solver, share):
+    rng = np.random.default_rng(0)
+    X = (rng.normal(size=(60, 5)) @ rng.normal(size=(5, 6000))).astype("f4")
+    curve = SDAE((200,), solver=solver, max_iter=100, random_state=0).fit(X).loss_curve_
+    assert curve[-1] < share * curve[0]
+
+
 def test_loss_threshold():
     model = SDAE((50,), max_iter=60, random_state=0)
     curve = model.fit(DIGITS).loss_curve_

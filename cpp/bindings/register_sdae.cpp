@@ -11,14 +11,13 @@ using namespace py::literals;
 
 SdaeOptions sdae_options(std::optional<std::vector<Index>> widths, std::optional<bool> common_range,
                          double gaussian, double masking, double salt_and_pepper, double sparsity,
-                         double sparsity_weight, bool adam, double learning_rate, Index batch_size,
-                         std::optional<Index> epochs, double loss_threshold,
+                         double sparsity_weight, bool adam, std::optional<double> learning_rate,
+                         Index batch_size, std::optional<Index> epochs, double loss_threshold,
                          std::optional<std::tuple<double, Index, double>> stopping,
                          std::uint64_t seed) {
   require(batch_size > 0 && epochs.value_or(1) > 0, "the core needs a batch and an epoch");
-  const StepOptions step{
-      {gaussian, masking, salt_and_pepper}, sparsity, sparsity_weight, adam, learning_rate};
-  SdaeOptions options{std::move(widths), common_range, step, batch_size, epochs,
+  const StepOptions step{{gaussian, masking, salt_and_pepper}, sparsity, sparsity_weight, adam};
+  SdaeOptions options{std::move(widths), common_range, step, learning_rate, batch_size, epochs,
                       loss_threshold,    std::nullopt, seed};
   if (stopping) {
     const auto [share, patience, tolerance] = *stopping;

@@ -117,7 +117,7 @@ class SdaeOptions:
         sparsity: float,
         sparsity_weight: float,
         adam: bool,
-        learning_rate: float,
+        learning_rate: float | None,
         batch_size: int,
         epochs: int | None,
         loss_threshold: float,

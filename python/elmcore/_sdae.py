@@ -16,8 +16,6 @@ from ._chain import Chain
 from ._native import core
 from ._progress import progress_bars
 
-_LEARNING_RATES = {"adam": 7e-3, "sgd": 1.0}
-
 
 class SDAE(ChainTransformer):
     """Sparse denoising autoencoders, trained by gradient descent and stacked greedily.
@@ -44,7 +42,8 @@ class SDAE(ChainTransformer):
     solver : {"adam", "sgd"}, default="adam"
         ``"sgd"`` is plain gradient descent, without momentum.
     learning_rate : float or "auto", default="auto"
-        ``"auto"`` is 0.007 for Adam and 1 for plain descent.
+        ``"auto"`` is 0.007 for Adam and 1 for plain descent, and less where the input is so
+        wide or bright that those would saturate the nodes.
     batch_size : int or None, default=200
         The most rows in a step. None takes them all, and holds them in memory.
     max_iter : int or "auto", default="auto"
@@ -245,7 +244,7 @@ class SDAE(ChainTransformer):
             self.validation_curves_ = trained["held_out"]
 
     def _options(self, one_epoch: bool) -> core.SdaeOptions:
-        solver = _checks.choice("solver", self.solver, tuple(_LEARNING_RATES))
+        solver = _checks.choice("solver", self.solver, ("adam", "sgd"))
         scaling = _checks.choice("scaling", self.scaling, ("auto", "range", "common"))
         rate = _checks.auto_or(_checks.positive, "learning_rate", self.learning_rate)
         epochs = _checks.auto_or(_checks.count, "max_iter", self.max_iter)
@@ -265,7 +264,7 @@ class SDAE(ChainTransformer):
             sparsity=_checks.positive("sparsity", self.sparsity, below=1),
             sparsity_weight=_checks.number("sparsity_weight", self.sparsity_weight, below=1e6),
             adam=solver == "adam",
-            learning_rate=rate or _LEARNING_RATES[solver],
+            learning_rate=rate,
             batch_size=_checks.MOST_COUNT if batch is None else _checks.count("batch_size", batch),
             epochs=1 if one_epoch else epochs,
             loss_threshold=0 if threshold is None else _checks.number("loss_threshold", threshold),

@@ -48,9 +48,10 @@ Matrix<T> batch_buffer(Index rows, Index cols) {
 
 template <class T>
 DenoisingStep<T>::DenoisingStep(DenoisingLayer<T>& layer, const StepOptions& options,
-                                Index most_rows)
+                                double learning_rate, Index most_rows)
     : layer_(layer),
       options_(options),
+      learning_rate_(learning_rate),
       inputs_(layer.inputs()),
       nodes_(layer.nodes()),
       fixed_point_(std::is_same_v<T, float> &&
@@ -182,7 +183,7 @@ double DenoisingStep<T>::descend(ConstView<T> clean, Random random) {
   const auto steps = static_cast<double>(++layer_.steps);
   const double root = std::sqrt(1 - std::pow(kSquareDecay, steps));
   const double correction = options_.adam ? root / (1 - std::pow(kMeanDecay, steps)) : 1;
-  rate_ = static_cast<T>(options_.learning_rate * correction);
+  rate_ = static_cast<T>(learning_rate_ * correction);
   epsilon_ = static_cast<T>(kAdamEpsilon * root);
 
   const auto output_delta = output_delta_.topLeftCorner(rows, inputs_);

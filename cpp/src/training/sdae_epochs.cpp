@@ -33,9 +33,9 @@ Trainable<T> trainable(const Matrix<T>& weights, const RowVector<double>& bias) 
 // Starts near the wanted activity and the mean input, which saves the first epoch from learning
 // them, and gives divergence a fair mark to be measured against.
 template <class T>
-DenoisingLayer<T> untrained_layer(ConstView<T> batch, Index nodes, double sparsity, Random random) {
-  const Moments moments = column_moments(TableSource<T>(Table::of(batch)), {});
-  const Index inputs = batch.cols();
+DenoisingLayer<T> untrained_layer(const Moments& moments, Index nodes, double sparsity,
+                                  Random random) {
+  const Index inputs = moments.mean.size();
   const double variance = std::max(moments.variance.sum(), 0.01 * static_cast<double>(inputs));
   const Matrix<T> encoder = random_directions<T>(inputs, nodes, variance, random.stream(kEncoder));
   const Matrix<T> decoder = random_directions<T>(nodes, inputs, 4.0 * static_cast<double>(nodes),
@@ -48,12 +48,22 @@ DenoisingLayer<T> untrained_layer(ConstView<T> batch, Index nodes, double sparsi
           }))};
 }
 
-[[noreturn]] void throw_diverged(double before, double after, const StepOptions& options) {
+// A step shifts a node's input for all rows alike: Adam's by the sum of the mean corrupted row,
+// and plain descent's by its squared length. On wide or bright input that would saturate the node.
+double default_rate(const RowVector<double>& clean_mean, const StepOptions& options) {
+  const double flipped = options.corruption.salt_and_pepper;
+  const RowVector<double> mean =
+      clean_mean.array() * (1 - options.corruption.masking) * (1 - flipped) + flipped / 2;
+  return options.adam ? std::min(7e-3, 4 / std::max(mean.sum(), 1.0))
+                      : 80 / std::max(mean.squaredNorm(), 80.0);
+}
+
+[[noreturn]] void throw_diverged(double before, double after, double rate, bool adam) {
   std::ostringstream message;
   message.precision(3);
   message << "training diverged: the loss went from " << before << " to " << after
-          << ". Lower learning_rate, which is " << options.learning_rate << ", at least tenfold";
-  if (!options.adam) message << ", or use solver='adam'";
+          << ". Lower learning_rate, which is " << rate << ", at least tenfold";
+  if (!adam) message << ", or use solver='adam'";
   throw std::invalid_argument(message.str());
 }
 
@@ -72,14 +82,14 @@ LossCurves train_layer(DenoisingLayer<T>& layer, Index nodes, const Chain<T>& fr
   draw_rows(rows.training, probe, random.stream(kProbe));
   if (!held_out.empty()) draw_rows(rows.held_out, held_out, random.stream(kProbe));
 
+  const auto size = static_cast<Index>(probe.size());
+  const Moments moments = column_moments(
+      TableSource<T>(Table::of(BatchReader<T>(front, x, size).read(probe.data(), size))), {});
+  const double rate = options.learning_rate.value_or(default_rate(moments.mean, options.step));
   const bool untrained = layer.steps == 0;
-  if (untrained) {
-    const auto size = static_cast<Index>(probe.size());
-    layer = untrained_layer<T>(BatchReader<T>(front, x, size).read(probe.data(), size), nodes,
-                               options.step.sparsity, random);
-  }
+  if (untrained) layer = untrained_layer<T>(moments, nodes, options.step.sparsity, random);
   BatchReader<T> reader(front, x, batch_size);
-  DenoisingStep<T> step(layer, options.step, batch_size);
+  DenoisingStep<T> step(layer, options.step, rate, batch_size);
   // The noise is the same each time, so two losses differ only by what was learned.
   const auto loss_on = [&](const std::vector<Index>& some) {
     Random noise = random.stream(kProbe);
@@ -99,7 +109,7 @@ LossCurves train_layer(DenoisingLayer<T>& layer, Index nodes, const Chain<T>& fr
     const bool finite = layer.encoder.values.allFinite() && layer.decoder.values.allFinite() &&
                         layer.encoder.square.allFinite() && layer.decoder.square.allFinite();
     const double after = finite ? loss_on(probe) : std::numeric_limits<double>::infinity();
-    if (!(after <= limit)) throw_diverged(before, after, options.step);
+    if (!(after <= limit)) throw_diverged(before, after, rate, options.step.adam);
   };
 
   Stage stage("autoencoder", static_cast<double>(epochs) * static_cast<double>(batches));
@@ -113,7 +123,7 @@ LossCurves train_layer(DenoisingLayer<T>& layer, Index nodes, const Chain<T>& fr
       stage.advance(1);
       const double value = step.descend(batch, random.stream(kNoise).stream(steps()));
       bad_steps = value <= limit ? 0 : bad_steps + 1;
-      if (!std::isfinite(value)) throw_diverged(before, value, options.step);
+      if (!std::isfinite(value)) throw_diverged(before, value, rate, options.step.adam);
       return value;
     });
     curves.training.push_back(loss);

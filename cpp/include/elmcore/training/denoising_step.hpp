@@ -38,7 +38,6 @@ struct StepOptions {
   double sparsity = 0.03;        // ρ
   double sparsity_weight = 0.1;  // η
   bool adam = true;              // or plain gradient descent
-  double learning_rate = 7e-3;
 };
 
 // Holds every buffer, so that a step on two rows or more allocates nothing. All element-wise work
@@ -46,7 +45,8 @@ struct StepOptions {
 template <class T>
 class DenoisingStep {
  public:
-  DenoisingStep(DenoisingLayer<T>& layer, const StepOptions& options, Index most_rows);
+  DenoisingStep(DenoisingLayer<T>& layer, const StepOptions& options, double learning_rate,
+                Index most_rows);
 
   // Both return the loss of the batch before any change.
   double loss(ConstView<T> clean, Random random);
@@ -61,6 +61,7 @@ class DenoisingStep {
 
   DenoisingLayer<T>& layer_;
   const StepOptions options_;
+  const double learning_rate_;
   const Index inputs_, nodes_;
   const bool fixed_point_;
   // The first two end in a column of ones, which makes the gradient of a bias that of a weight.

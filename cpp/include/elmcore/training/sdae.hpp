@@ -22,6 +22,7 @@ struct SdaeOptions {
   // Whether columns are brought to [0, 1] by one range for all, or each by its own.
   std::optional<bool> common_range;
   StepOptions step;
+  std::optional<double> learning_rate;
   Index batch_size = 200;
   std::optional<Index> epochs;  // of each layer
   double loss_threshold = 0;    // a layer is done when an epoch's loss is below this
