@@ -106,6 +106,30 @@ def test_a_target_in_a_direction_of_little_variance(kind):
     assert kind(random_state=0).fit(X[:400], y[:400]).score(X[400:], y[400:]) > 0.95
 
 
+def helm_in_both_precisions(rows, columns, **params):
+    """The scores in float32 and in float64, on input with a long tail of faint directions."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, 6)) @ rng.normal(size=(6, columns))
+    X += rng.normal(size=X.shape)
+    y = np.sin(X[:, 0] / 3) + X[:, 1] / 5 > 0
+    params.update(scaling="sample", encoder_iter=8, receptive_field=None, random_state=0)
+    return [
+        HELMClassifier(dtype=dtype, **params).fit(X, y).decision_function(X)
+        for dtype in ("f4", "f8")
+    ]
+
+
+def test_a_small_helm_keeps_faint_directions_in_float32():
+    single, double = helm_in_both_precisions(1900, 130, n_hidden=150, gain=1 / 16, alpha=1e-3)
+    assert relative_error(single, double) < 2e-4
+
+
+def test_a_large_helm_loses_little_by_pruning():
+    single, double = helm_in_both_precisions(7000, 600, n_hidden=1000, gain=1, alpha=1)
+    assert relative_error(single, double) < 0.03
+    assert np.mean((single > 0) == (double > 0)) > 0.99
+
+
 @pytest.mark.parametrize("kind", REGRESSORS)
 def test_copies_of_rows_and_the_scale_of_weights_do_not_fool_the_tuning(kind):
     X, y = load_diabetes(return_X_y=True)

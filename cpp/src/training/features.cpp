@@ -16,12 +16,27 @@ enum Stream : std::uint64_t { kDirections, kBiases, kFirstEncoder };
 // the tail of the spectrum, which costs accuracy.
 Index later_iterations(Index first) { return std::max<Index>(50, 2 * first); }
 
+// Pruning costs digits, and rounding decides which directions go. So it is kept for fits in which
+// the hidden layer's product takes real time.
+bool pruning_pays(Index rows, Index width, Index nodes) {
+  return static_cast<double>(rows) * static_cast<double>(width) * static_cast<double>(nodes) > 4e9;
+}
+
+// The span of the columns, less what rounding could account for.
+template <class T>
+Qr significant_span(const Matrix<T>& a) {
+  const double noise = 100 * std::numeric_limits<T>::epsilon() * a.colwise().norm().maxCoeff();
+  return Qr(a.template cast<double>(), noise);
+}
+
 }  // namespace
 
 template <class T>
 Architecture<T>::Architecture(Index inputs, const std::vector<Index>& encoder_widths,
-                              double encoder_l1, Random source)
-    : l1(encoder_l1), random(source) {
+                              double encoder_l1, Index rows, Index nodes, Random source)
+    : l1(encoder_l1),
+      prunes(!encoder_widths.empty() && pruning_pays(rows, encoder_widths.back(), nodes)),
+      random(source) {
   for (Index width : encoder_widths) {
     require_autoencoder_memory(inputs, width);
     encoder_maps.push_back(
@@ -40,8 +55,8 @@ typename FrontBuilder<T>::Encoding FrontBuilder<T>::encode(Index iterations) con
     stack.grow(*covariance_, map, fit);
   }
   const Matrix<T> spread = product<T>(stack.folded.transpose(), covariance_->times(stack.folded));
-  const double noise = 100 * std::numeric_limits<T>::epsilon() * spread.rowwise().norm().maxCoeff();
-  const Qr qr(spread.template cast<double>(), noise);
+  const Qr qr = architecture_.prunes ? significant_span<T>(spread)
+                                     : significant_span<T>(stack.folded.transpose());
   Encoding encoding;
   encoding.betas = std::move(stack.betas);
   // Constant input leaves no direction; one feature that is always 0 keeps the chain whole.

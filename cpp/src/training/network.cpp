@@ -40,7 +40,7 @@ Network<T> train_network(const Table& x, const Targets& given, const double* row
       options.encoder_widths.value_or(default_encoder_widths(sampler.population(), x.cols));
   require_readout_memory<T>(x.rows, widths.empty() ? x.cols : widths.back(), nodes, targets.cols());
   const ColumnStatistics statistics(x, rows.weights, "X");
-  const Architecture<T> architecture(x.cols, widths, options.l1, random.stream(1));
+  const Architecture<T> architecture(x.cols, widths, options.l1, x.rows, nodes, random.stream(1));
 
   Choices choices = options.choices;
   choices.alpha = weights.alpha(choices.alpha);

@@ -13,10 +13,11 @@ namespace elmcore {
 template <class T>
 struct Architecture {
   Architecture(Index inputs, const std::vector<Index>& encoder_widths, double encoder_l1,
-               Random source);
+               Index rows, Index nodes, Random source);
 
   std::vector<Matrix<T>> encoder_maps;  // none for a plain ELM
   double l1;
+  bool prunes;  // whether encoded directions of negligible variance are dropped, for speed
   Random random;
 };
 
@@ -58,7 +59,7 @@ class FrontBuilder {
   Front<T> build(const FrontSettings& settings, Index nodes);
 
  private:
-  // The encoders as one linear map, cut down to the directions in which its output varies.
+  // The encoders as one linear map, cut down to the directions that its output takes.
   struct Encoding {
     std::vector<Matrix<T>> betas;
     Matrix<T> basis;       // outputs of the last encoder by features
