@@ -49,8 +49,10 @@ void register_dpelm(py::module_& module) {
   module.def(
       "check_readout",
       [](Index rows, Index nodes, const py::dtype& dtype) {
-        (dtype.itemsize() == 4 ? require_readout_memory<float>
-                               : require_readout_memory<double>)(rows, 1, nodes, 1);
+        in_precision(dtype, [&](auto zero) {
+          require_readout_memory<decltype(zero)>(rows, 1, nodes, 1);
+          return py::none();
+        });
       },
       "rows"_a, "nodes"_a, "dtype"_a);
   module.def("train_dpelm", &py_dpelm, "x"_a, "y"_a, "classes"_a, "weights"_a, py::kw_only(),

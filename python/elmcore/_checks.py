@@ -76,6 +76,11 @@ def choice(name: str, value: object, options: Sequence[str]) -> str:
     return value
 
 
+def auto_or_choice(name: str, value: object, options: Sequence[str]) -> str | None:
+    chosen = choice(name, value, ("auto", *options))
+    return None if chosen == "auto" else chosen
+
+
 def refuse_masked(name: str, value: object) -> None:
     """Converting a masked array would silently use what lies under the mask."""
     if hasattr(value, "_mask") and isinstance(value, np.ndarray) and np.ma.is_masked(value):

@@ -76,12 +76,12 @@ class _DPELM(DoubleSolveNetwork):
         self.verbose = verbose
 
     def _train(self, job: Job) -> None:
-        scaling = _checks.choice("scaling", self.scaling, ("auto", *core.SCALINGS))
+        scaling = _checks.auto_or_choice("scaling", self.scaling, core.SCALINGS)
         self.scaling_ = self._solve(
             job,
             **self._head_options(),
             encoder=None,
-            scaling=None if scaling == "auto" else scaling,
+            scaling=scaling,
             seed=self._seed(),
         )["scaling"]
 

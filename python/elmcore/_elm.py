@@ -22,13 +22,13 @@ class RandomNetwork(Network):
     scaling: str
 
     def _train(self, job: Job) -> None:
-        scaling = _checks.choice("scaling", self.scaling, ("auto", *core.SCALINGS))
-        activation = _checks.choice("activation", self.activation, ("auto", *core.ACTIVATIONS))
+        scaling = _checks.auto_or_choice("scaling", self.scaling, core.SCALINGS)
+        activation = _checks.auto_or_choice("activation", self.activation, core.ACTIVATIONS)
         options = core.NetworkOptions(
             **self._encoder_options(),
             nodes=_checks.auto_or(_checks.count, "n_hidden", self.n_hidden),
-            activation=None if activation == "auto" else activation,
-            scaling=None if scaling == "auto" else scaling,
+            activation=activation,
+            scaling=scaling,
             gain=_checks.auto_or(_checks.gain, "gain", self.gain),
             alpha=_checks.auto_or(_checks.number, "alpha", self.alpha),
             seed=self._seed(),

@@ -47,9 +47,8 @@ class _HELM(RandomNetwork):
         options: dict[str, Any] = {
             "encoder_widths": _checks.widths("layers", self.layers),
             "l1": _checks.number("l1", self.l1, below=1),
+            "encoder_iterations": _checks.auto_or(_checks.count, "encoder_iter", self.encoder_iter),
         }
-        if not _checks.is_auto(self.encoder_iter):
-            options["encoder_iterations"] = _checks.count("encoder_iter", self.encoder_iter)
         if self.receptive_field is None:
             options["receptive_field"] = 0
         elif not _checks.is_auto(self.receptive_field):

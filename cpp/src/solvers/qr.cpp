@@ -117,4 +117,6 @@ Columns Qr::expand(const Columns& c) const {
   return b;
 }
 
+Columns Qr::basis() const { return expand(Columns::Identity(rank(), std::max<Index>(rank(), 1))); }
+
 }  // namespace elmcore

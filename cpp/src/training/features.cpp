@@ -59,9 +59,7 @@ typename FrontBuilder<T>::Encoding FrontBuilder<T>::encode(Index iterations) con
                                      : significant_span<T>(stack.folded.transpose());
   Encoding encoding;
   encoding.betas = std::move(stack.betas);
-  // Constant input leaves no direction; one feature that is always 0 keeps the chain whole.
-  encoding.basis =
-      qr.expand(Columns::Identity(qr.rank(), std::max<Index>(qr.rank(), 1))).template cast<T>();
+  encoding.basis = qr.basis().cast<T>();
   encoding.weights = product<T>(stack.folded, encoding.basis);
   encoding.covariance = product<T>(encoding.basis.transpose(), product<T>(spread, encoding.basis));
   return encoding;

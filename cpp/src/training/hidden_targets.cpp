@@ -83,7 +83,7 @@ ValueCodes<T>::ValueCodes(const Source<T>& values, Weights weights, const Matrix
     });
     const Qr qr(sketch.transpose(), precision * sketch.rowwise().norm().maxCoeff());
     if (qr.rank() + kSpareSketch <= sums || sums == full + kSpareSketch) {
-      basis_ = qr.expand(Columns::Identity(qr.rank(), std::max<Index>(qr.rank(), 1)));
+      basis_ = qr.basis();
       return;
     }
   }

@@ -30,7 +30,7 @@ template <class T>
 Matrix<T> random_orthonormal(Index rows, Index cols, Random random) {
   if (rows < cols) return random_orthonormal<T>(cols, rows, random).transpose();
   const Qr qr(random_directions<double>(cols, rows, 1, random).transpose());
-  return qr.expand(Columns::Identity(cols, cols)).cast<T>();
+  return qr.basis().cast<T>();
 }
 
 template <class T>

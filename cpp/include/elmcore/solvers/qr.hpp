@@ -25,6 +25,8 @@ class Qr {
   Columns project(Columns b) const;
   // The first rank() columns of Q, times c.
   Columns expand(const Columns& c) const;
+  // Those columns themselves. At rank 0 it is one column of zeros, so a layer made of it exists.
+  Columns basis() const;
 
  private:
   void make_reflector(Index k);
