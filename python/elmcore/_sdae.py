@@ -245,7 +245,7 @@ class SDAE(ChainTransformer):
 
     def _options(self, one_epoch: bool) -> core.SdaeOptions:
         solver = _checks.choice("solver", self.solver, ("adam", "sgd"))
-        scaling = _checks.choice("scaling", self.scaling, ("auto", "range", "common"))
+        scaling = _checks.auto_or_choice("scaling", self.scaling, ("range", "common"))
         rate = _checks.auto_or(_checks.positive, "learning_rate", self.learning_rate)
         epochs = _checks.auto_or(_checks.count, "max_iter", self.max_iter)
         batch, threshold = self.batch_size, self.loss_threshold
@@ -257,7 +257,7 @@ class SDAE(ChainTransformer):
         stops_early = _checks.flag("early_stopping", self.early_stopping) and not one_epoch
         return core.SdaeOptions(
             widths=_checks.widths("layers", self.layers),
-            common_range=None if scaling == "auto" else scaling == "common",
+            common_range=None if scaling is None else scaling == "common",
             gaussian=_checks.number("gaussian", self.gaussian, below=10),
             masking=_checks.number("masking", self.masking, below=1),
             salt_and_pepper=_checks.number("salt_and_pepper", self.salt_and_pepper, below=1),
