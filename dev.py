@@ -3,8 +3,8 @@
 python dev.py demo [FILE.npz]      train an H-ELM, and print its accuracy and time
 python dev.py test [PYTEST ARGS]   run the C++ and Python tests
 python dev.py lint                 run ruff, mypy and clang-format
-python dev.py bench [NAME [ARGS]]  run a benchmark: mnist (the default), tabular, sdae, noise
-                                   or stability
+python dev.py bench [NAME [ARGS]]  run a benchmark: mnist (the default), tabular, sdae, noise,
+                                   stability, streams or disk
 """
 
 import os
@@ -49,7 +49,8 @@ def build(*groups: str, cpp_tests: bool = False) -> Environment:
     """Build without isolation and in one folder, so that the next build is incremental."""
     print("Building elmcore; the first time takes a few minutes.", flush=True)
     environment = Environment(".venv")
-    tools = [tool for group in groups for tool in PROJECT["dependency-groups"][group]]
+    known = PROJECT["dependency-groups"] | PROJECT["project"]["optional-dependencies"]
+    tools = [tool for group in groups for tool in known[group]]
     environment.install("cmake", "ninja", *PROJECT["build-system"]["requires"], *tools)
     environment.install(
         "--no-build-isolation",
@@ -65,7 +66,7 @@ def demo(*arguments: str) -> None:
 
 
 def test(*arguments: str) -> None:
-    environment = build("test", cpp_tests=True)
+    environment = build("test", "files", "dask", cpp_tests=True)
     probe = "from elmcore._cpu import instruction_sets; print(*instruction_sets(), sep='|', end='')"
     usable = environment.run("python", "-c", probe, capture=True)
     environment.run(
@@ -84,7 +85,7 @@ def lint() -> None:
 
 
 def bench(name: str = "mnist", *arguments: str) -> None:
-    environment = build("plots")
+    environment = build("plots", "files")
     if requirements := PROJECT["dependency-groups"].get(f"{name}-peers"):
         peers = Environment(".venv-peers")
         peers.install(*requirements)

@@ -4,10 +4,12 @@ import os
 import subprocess
 import sys
 import textwrap
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import strategies as st
 from sklearn.base import is_classifier
 
 import elmcore
@@ -19,8 +21,9 @@ RANDOM_CLASSIFIERS = [elmcore.ELMClassifier, elmcore.HELMClassifier]
 RANDOM_REGRESSORS = [elmcore.ELMRegressor, elmcore.HELMRegressor]
 DPELMS = [elmcore.DPELMClassifier, elmcore.DPELMRegressor]
 SDAE_DPELMS = [elmcore.SDAEDPELMClassifier, elmcore.SDAEDPELMRegressor]
+OSELMS = [elmcore.OSELMClassifier, elmcore.OSELMRegressor]
 
-NETWORKS = RANDOM_CLASSIFIERS + RANDOM_REGRESSORS + DPELMS + SDAE_DPELMS
+NETWORKS = RANDOM_CLASSIFIERS + RANDOM_REGRESSORS + DPELMS + SDAE_DPELMS + OSELMS
 CLASSIFIERS = [kind for kind in NETWORKS if is_classifier(kind())]
 REGRESSORS = [kind for kind in NETWORKS if kind not in CLASSIFIERS]
 TRANSFORMERS = [elmcore.RandomFeatures, elmcore.ELMAutoencoder, elmcore.SDAE]
@@ -60,6 +63,13 @@ def output(model, X):
 
 def relative_error(actual, expected):
     return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
+
+
+def cuts_of(rows):
+    """A strategy for slices that cover these rows in order, with short runs among them."""
+    steps = st.lists(st.integers(1, 3) | st.integers(1, rows), max_size=12)
+    edges = steps.map(lambda sizes: np.unique(np.minimum([0, *np.cumsum(sizes), rows], rows)))
+    return edges.map(lambda found: [slice(*pair) for pair in pairwise(found.tolist())])
 
 
 def _unaligned(a):

@@ -9,7 +9,7 @@ import pytest
 from sklearn.exceptions import NotFittedError
 
 from elmcore import ELMRegressor
-from support import CLASSIFIERS, ESTIMATORS, NETWORKS, output, problem, small
+from support import CLASSIFIERS, ESTIMATORS, NETWORKS, OSELMS, output, problem, small
 
 
 def with_value(array, value):
@@ -71,7 +71,6 @@ def test_bad_targets(kind, spoil, message):
 @pytest.mark.parametrize(
     ("labels", "message"),
     [
-        (["a", "a", "a"], "only 1 class"),
         (["a", None, "b"], "y has missing labels"),
         (["a", float("nan"), "b"], "y has missing labels"),
         (pd.Series(["a", None, "b"], dtype="string"), "y has missing labels"),
@@ -82,6 +81,12 @@ def test_bad_targets(kind, spoil, message):
 )
 def test_bad_labels(kind, labels, message):
     assert_refused(small(kind).fit(*problem(kind())), ValueError, message, np.eye(3), labels)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in CLASSIFIERS if kind not in OSELMS])
+def test_one_class(kind):
+    model = small(kind).fit(*problem(kind()))
+    assert_refused(model, ValueError, "only 1 class", np.eye(3), ["a", "a", "a"])
 
 
 @pytest.mark.parametrize("kind", ESTIMATORS)
@@ -100,6 +105,9 @@ BAD_PARAMETERS = {
     "output_activation": ["auto"],
     "node": ["cubic"],
     "alpha": [-1, np.nan, np.inf, "best", [1, 2]],
+    "forgetting": [0, 1.5, "slow"],
+    "n_warmup": [0],
+    "resumable": ["yes"],
     "gain": [0, 1e300],
     "scaling": ["robust", None],
     "dtype": ["f2", "nonsense"],

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 
-from elmcore import _dpelm, _elm, _helm, _sdae, _sdae_dpelm, _transformers, solvers
+from elmcore import _dpelm, _elm, _helm, _oselm, _sdae, _sdae_dpelm, _transformers, solvers
 from support import ROOT, run_python
 
 DIGITS = load_digits()
@@ -19,7 +19,7 @@ def train(*arguments):
 
 
 @pytest.mark.parametrize(
-    "module", [solvers, _dpelm, _elm, _helm, _sdae, _sdae_dpelm, _transformers]
+    "module", [solvers, _dpelm, _elm, _helm, _oselm, _sdae, _sdae_dpelm, _transformers]
 )
 def test_docstrings(module):
     failed, attempted = doctest.testmod(module)

@@ -1,5 +1,7 @@
 """What the networks compute, and how well their defaults do."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -12,6 +14,7 @@ from elmcore import ELMClassifier, ELMRegressor, HELMClassifier, RandomFeatures
 from support import (
     CLASSIFIERS,
     NETWORKS,
+    OSELMS,
     RANDOM_CLASSIFIERS,
     RANDOM_REGRESSORS,
     REGRESSORS,
@@ -133,6 +136,8 @@ def test_a_large_helm_loses_little_by_pruning():
 @pytest.mark.parametrize("kind", REGRESSORS)
 def test_copies_of_rows_and_the_scale_of_weights_do_not_fool_the_tuning(kind):
     X, y = load_diabetes(return_X_y=True)
+    if kind in OSELMS:  # their tuning sees a leading part of the rows
+        kind = partial(kind, n_warmup=len(X))
     expected = kind(random_state=0).fit(X, y).predict(X)
     assert_allclose(
         kind(random_state=0).fit(np.vstack([X] * 3), np.tile(y, 3)).predict(X), expected, rtol=0.05

@@ -11,8 +11,8 @@ install(TARGETS _cpu DESTINATION elmcore)
 foreach(isa IN LISTS ELMCORE_INSTRUCTION_SETS)
   pybind11_add_module(
     _core_${isa}
-    common.cpp module.cpp register_chain.cpp register_config.cpp register_dpelm.cpp
-    register_sdae.cpp register_solvers.cpp register_training.cpp)
+    common.cpp module.cpp register_blocks.cpp register_chain.cpp register_config.cpp
+    register_dpelm.cpp register_online.cpp register_sdae.cpp register_solvers.cpp register_training.cpp)
   set_target_properties(_core_${isa} PROPERTIES UNITY_BUILD ON)
   target_link_libraries(_core_${isa} PRIVATE elmcore_${isa})
   target_compile_definitions(

@@ -23,7 +23,9 @@ void require(bool condition, const char* message) {
   if (!condition) throw py::value_error(message);
 }
 
-Table table_of(const py::array& array) {
+Table table_of(const py::object& matrix) {
+  if (!py::isinstance<py::array>(matrix)) return paged_table_of(matrix);
+  const auto array = py::reinterpret_borrow<py::array>(matrix);
   require(array.ndim() == 2 && array.size() > 0, "the core needs a matrix that is not empty");
   return {static_cast<const std::byte*>(array.data()),
           element_of(array),
@@ -33,12 +35,11 @@ Table table_of(const py::array& array) {
           array.strides(1)};
 }
 
-Targets targets_of(const py::array& y, Index classes, Index rows) {
-  require(y.ndim() > 0 && y.shape(0) == rows, "X and y differ in rows");
-  if (classes == 0) return {nullptr, 0, table_of(y)};
-  require(py::isinstance<py::array_t<std::int64_t, py::array::c_style>>(y) && classes > 1,
-          "the core needs contiguous int64 labels, and two classes");
-  return {static_cast<const std::int64_t*>(y.data()), classes, {}};
+Targets targets_of(const py::object& y, Index classes, Index rows) {
+  const Table values = table_of(y);
+  require(values.rows == rows, "X and y differ in rows");
+  require(classes == 0 || values.cols == 1, "the core needs one column of labels");
+  return {values, classes};
 }
 
 const double* weights_of(const WeightArray& weights, Index rows) {
@@ -48,17 +49,17 @@ const double* weights_of(const WeightArray& weights, Index rows) {
 }
 
 Monitor::Callback python_callback(const Progress& progress) {
-  // Only the main thread gets signals. The others need not queue for the GIL.
-  if (!progress) {
-    const py::module_ threading = py::module_::import("threading");
-    if (!threading.attr("current_thread")().is(threading.attr("main_thread")())) {
-      return [](const char*, double) {};
-    }
-  }
-  return [&progress](const char* stage, double fraction) {
+  return [&progress, idle = false](const char* stage, double fraction) mutable {
+    if (idle) return;
     const py::gil_scoped_acquire acquired;
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-    if (progress && stage) (*progress)(stage, fraction);
+    if (progress) {
+      if (stage) (*progress)(stage, fraction);
+      return;
+    }
+    // Only the main thread gets signals. The others need not queue for the GIL again.
+    const py::module_ threading = py::module_::import("threading");
+    idle = !threading.attr("current_thread")().is(threading.attr("main_thread")());
   };
 }
 

@@ -10,6 +10,7 @@
 #include <variant>
 
 #include "elmcore/kernels/monitor.hpp"
+#include "elmcore/training/readout.hpp"
 #include "elmcore/training/targets.hpp"
 
 namespace elmcore::bindings {
@@ -23,10 +24,15 @@ struct AnyChain {
   std::variant<Chain<float>, Chain<double>> chain;
 };
 
-// These refer to the array's own memory. With no classes, `y` holds real targets.
-Table table_of(const py::array& array);
-Targets targets_of(const py::array& y, Index classes, Index rows);
+// These refer to an array's own memory; a matrix may also be the package's Blocks. With no
+// classes, `y` holds real targets.
+Table table_of(const py::object& matrix);
+Table paged_table_of(const py::object& blocks);
+Targets targets_of(const py::object& y, Index classes, Index rows);
 const double* weights_of(const WeightArray& weights, Index rows);
+
+// None, or a dict of plain arrays.
+py::object seed_to_python(const ReadoutSeed& seed);
 
 void require(bool condition, const char* message);
 
@@ -46,9 +52,11 @@ py::object in_precision(const py::dtype& dtype, const Work& work) {
   return dtype.itemsize() == 4 ? py::object(work(float())) : py::object(work(double()));
 }
 
+void register_blocks(py::module_& module);
 void register_chain(py::module_& module);
 void register_config(py::module_& module);
 void register_dpelm(py::module_& module);
+void register_online(py::module_& module);
 void register_sdae(py::module_& module);
 void register_solvers(py::module_& module);
 void register_training(py::module_& module);

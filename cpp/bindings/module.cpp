@@ -9,4 +9,6 @@ PYBIND11_MODULE(ELMCORE_MODULE, module) {
   register_training(module);
   register_sdae(module);
   register_dpelm(module);
+  register_online(module);
+  register_blocks(module);
 }

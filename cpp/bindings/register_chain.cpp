@@ -61,9 +61,21 @@ void register_chain(py::module_& module) {
            })
       .def(
           "forward",
-          [](const AnyChain& any, const py::array& x) {
+          [](const AnyChain& any, const py::object& x) {
             return std::visit([&](const auto& chain) { return run(chain, table_of(x)); },
                               any.chain);
+          },
+          "x"_a)
+      .def(
+          "best_classes",
+          [](const AnyChain& any, const py::object& x) {
+            const Table table = table_of(x);
+            py::array_t<Index> best(table.rows);
+            Index* places = best.mutable_data();
+            without_gil({}, [&] {
+              std::visit([&](const auto& chain) { best_classes(chain, table, places); }, any.chain);
+            });
+            return best;
           },
           "x"_a);
 }

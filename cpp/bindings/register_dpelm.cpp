@@ -10,15 +10,17 @@ namespace {
 
 using namespace py::literals;
 
-py::object py_dpelm(const py::array& x, const py::array& y, Index classes,
+py::object py_dpelm(const py::object& x, const py::object& y, Index classes,
                     const WeightArray& weights, const AnyChain* encoder, Index nodes,
                     const std::string& activation, const std::optional<std::string>& scaling,
                     std::optional<double> input_alpha, std::optional<double> alpha,
-                    std::uint64_t seed, const py::dtype& dtype, const Progress& progress) {
+                    std::uint64_t seed, bool resumable, const py::dtype& dtype,
+                    const Progress& progress) {
   const Table table = table_of(x);
   const Targets targets = targets_of(y, classes, table.rows);
   const double* row_weights = weights_of(weights, table.rows);
-  DpelmOptions options{nodes, activation_named(activation), std::nullopt, input_alpha, alpha, seed};
+  DpelmOptions options{
+      nodes, activation_named(activation), std::nullopt, input_alpha, alpha, seed, resumable};
   if (scaling) options.scaling = scaling_named(*scaling);
   return in_precision(dtype, [&](auto zero) {
     using T = decltype(zero);
@@ -29,7 +31,8 @@ py::object py_dpelm(const py::array& x, const py::array& y, Index classes,
     return py::dict("chain"_a = AnyChain{std::move(model.chain)},
                     "drawn"_a = std::move(model.drawn), "scaling"_a = name_of(model.scaling),
                     "input_alpha"_a = model.input_alpha, "alpha"_a = model.alpha,
-                    "sharpness"_a = model.sharpness);
+                    "sharpness"_a = model.sharpness,
+                    "readout_seed"_a = seed_to_python(model.readout_seed));
   });
 }
 
@@ -41,7 +44,7 @@ void register_dpelm(py::module_& module) {
   module.attr("INVERTIBLE_ACTIVATIONS") = py::tuple(names);
   module.def(
       "check_finite",
-      [](const py::array& x, const std::string& name) {
+      [](const py::object& x, const std::string& name) {
         const Table table = table_of(x);
         without_gil({}, [&] { return largest_finite_magnitude(table, name); });
       },
@@ -57,7 +60,7 @@ void register_dpelm(py::module_& module) {
       "rows"_a, "nodes"_a, "dtype"_a);
   module.def("train_dpelm", &py_dpelm, "x"_a, "y"_a, "classes"_a, "weights"_a, py::kw_only(),
              "encoder"_a, "nodes"_a, "activation"_a, "scaling"_a, "input_alpha"_a, "alpha"_a,
-             "seed"_a, "dtype"_a, "progress"_a);
+             "seed"_a, "resumable"_a, "dtype"_a, "progress"_a);
 }
 
 }  // namespace elmcore::bindings

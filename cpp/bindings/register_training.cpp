@@ -15,11 +15,12 @@ NetworkOptions network_options(
     std::optional<std::vector<Index>> encoder_widths, std::optional<Index> nodes,
     const std::optional<std::string>& activation, const std::optional<std::string>& scaling,
     std::optional<double> gain, std::optional<double> alpha, std::uint64_t seed, double l1,
-    std::optional<Index> encoder_iterations, std::optional<Index> receptive_field) {
+    std::optional<Index> encoder_iterations, std::optional<Index> receptive_field, bool resumable,
+    bool opens_stream) {
   Choices choices{std::nullopt, encoder_iterations, receptive_field, gain, alpha, std::nullopt};
   if (activation) choices.activation = activation_named(*activation);
   if (scaling) choices.scaling = scaling_named(*scaling);
-  return {std::move(encoder_widths), nodes, l1, choices, seed};
+  return {std::move(encoder_widths), nodes, l1, choices, seed, resumable, opens_stream};
 }
 
 template <class T>
@@ -31,10 +32,11 @@ py::dict result_of(Network<T> network) {
                   "alpha"_a = settings.alpha, "sharpness"_a = settings.sharpness,
                   "encoder_iterations"_a = settings.front.encoder_iterations,
                   "receptive_field"_a = settings.front.receptive_field,
-                  "encoder_betas"_a = std::move(network.encoder_betas));
+                  "encoder_betas"_a = std::move(network.encoder_betas),
+                  "readout_seed"_a = seed_to_python(network.readout_seed));
 }
 
-py::object py_network(const py::array& x, const py::array& y, Index classes,
+py::object py_network(const py::object& x, const py::object& y, Index classes,
                       const WeightArray& weights, const NetworkOptions& options,
                       const py::dtype& dtype, const Progress& progress) {
   const Table table = table_of(x);
@@ -47,7 +49,7 @@ py::object py_network(const py::array& x, const py::array& y, Index classes,
   });
 }
 
-py::object py_random_features(const py::array& x, const WeightArray& weights, Index nodes,
+py::object py_random_features(const py::object& x, const WeightArray& weights, Index nodes,
                               const std::string& activation, double gain,
                               const std::string& scaling, std::uint64_t seed,
                               const py::dtype& dtype, const Progress& progress) {
@@ -62,7 +64,7 @@ py::object py_random_features(const py::array& x, const WeightArray& weights, In
   });
 }
 
-py::object py_autoencoder(const py::array& x, const WeightArray& weights, Index nodes,
+py::object py_autoencoder(const py::object& x, const WeightArray& weights, Index nodes,
                           const std::string& activation, const std::string& output_activation,
                           const std::string& scaling, double l1, Index max_iter, double tol,
                           std::uint64_t seed, const py::dtype& dtype, const Progress& progress) {
@@ -87,7 +89,8 @@ void register_training(py::module_& module) {
   py::class_<NetworkOptions>(module, "NetworkOptions", py::module_local())
       .def(py::init(&network_options), py::kw_only(), "encoder_widths"_a, "nodes"_a, "activation"_a,
            "scaling"_a, "gain"_a, "alpha"_a, "seed"_a, "l1"_a = 0.0,
-           "encoder_iterations"_a = py::none(), "receptive_field"_a = py::none());
+           "encoder_iterations"_a = py::none(), "receptive_field"_a = py::none(),
+           "resumable"_a = false, "opens_stream"_a = false);
   module.def("train_network", &py_network, "x"_a, "y"_a, "classes"_a, "weights"_a, "options"_a,
              "dtype"_a, "progress"_a);
   module.def("train_random_features", &py_random_features, "x"_a, "weights"_a, py::kw_only(),

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from ._dpelm import DPELMClassifier, DPELMRegressor
     from ._elm import ELMClassifier, ELMRegressor
     from ._helm import HELMClassifier, HELMRegressor
+    from ._oselm import OSELMClassifier, OSELMRegressor
     from ._sdae import SDAE
     from ._sdae_dpelm import SDAEDPELMClassifier, SDAEDPELMRegressor
     from ._transformers import ELMAutoencoder, RandomFeatures
@@ -26,6 +27,8 @@ __all__ = [
     "ELMRegressor",
     "HELMClassifier",
     "HELMRegressor",
+    "OSELMClassifier",
+    "OSELMRegressor",
     "RandomFeatures",
     "SDAEDPELMClassifier",
     "SDAEDPELMRegressor",
@@ -42,6 +45,8 @@ _HOMES = {
     "ELMRegressor": "._elm",
     "HELMClassifier": "._helm",
     "HELMRegressor": "._helm",
+    "OSELMClassifier": "._oselm",
+    "OSELMRegressor": "._oselm",
     "RandomFeatures": "._transformers",
     "SDAE": "._sdae",
     "SDAEDPELMClassifier": "._sdae_dpelm",

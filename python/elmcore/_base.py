@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from . import _checks
+from ._blocks import Blocks, Matrix, is_stored
 from ._chain import Chain
 
 _Self = TypeVar("_Self", bound="ChainEstimator")
@@ -45,14 +47,36 @@ class ChainEstimator(BaseEstimator):
     def _snapshot(self: _Self) -> _Self:
         """The fitted model as it is now, whatever another thread fits next."""
         twin = self._with_state(self.__dict__)
-        check_is_fitted(twin)
+        if "_chain" not in twin.__dict__:
+            check_is_fitted(twin)
         return twin
 
-    def _features(self, X: ArrayLike, *, fitting: bool) -> NDArray[Any]:
+    def _features(self, X: Any, *, fitting: bool) -> Matrix:
+        state = self.__dict__
+        # scikit-learn's checks take several times as long as predicting a row does.
+        if (
+            not fitting
+            and type(X) is np.ndarray
+            and X.dtype in _checks.READ_IN_PLACE
+            and X.shape[1:] == (state["n_features_in_"],)
+            and len(X)
+            and "feature_names_in_" not in state
+        ):
+            return X
         _checks.refuse_masked("X", X)
+        unreadable = isinstance(X, np.memmap) and X.dtype not in _checks.READ_IN_PLACE
+        if is_stored(X) or unreadable:
+            self._validated(X[:1] if X.shape else X[()], fitting)
+            return Blocks(X, partial(_checks.numeric, "X"))
+        return self._validated(X, fitting)
+
+    def _validated(self, X: Any, fitting: bool, least_rows: int = 1) -> NDArray[Any]:
         if not fitting:
             self._refuse_reordered_columns(X)
-        return _checks.numeric("X", validate_data(self, X, reset=fitting, ensure_all_finite=False))
+        checked = validate_data(
+            self, X, reset=fitting, ensure_all_finite=False, ensure_min_samples=least_rows
+        )
+        return _checks.numeric("X", checked)
 
     def _refuse_reordered_columns(self, X: Any) -> None:
         """scikit-learn names missing and unknown columns, but not those out of place."""

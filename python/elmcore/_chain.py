@@ -6,6 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from ._blocks import Matrix
 from ._native import core
 
 # Pickles hold plain arrays, so they open under any instruction set. Raise this number when
@@ -17,7 +18,7 @@ class Chain:
     def __init__(self, native: core.Chain) -> None:
         self.native = native
 
-    def forward(self, x: NDArray[Any]) -> NDArray[Any]:
+    def forward(self, x: Matrix) -> NDArray[Any]:
         return self.native.forward(x)
 
     def stages(self) -> dict[str, Any]:

@@ -11,7 +11,9 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-_READ_IN_PLACE = frozenset(map(np.dtype, ["u1", "i1", "u2", "i2", "i4", "i8", "f4", "f8"]))
+from ._blocks import Matrix
+
+READ_IN_PLACE = frozenset(map(np.dtype, ["u1", "i1", "u2", "i2", "i4", "i8", "f4", "f8"]))
 MOST_COUNT = 2**48  # far beyond any memory, and safe to multiply in the core
 
 _Value = TypeVar("_Value")
@@ -45,6 +47,13 @@ def positive(name: str, value: object, below: float = math.inf) -> float:
 def gain(name: str, value: object) -> float:
     # Sine nodes lose their phase in float32 well before this.
     return positive(name, value, 1e6)
+
+
+def forgetting(value: object) -> float:
+    factor = positive("forgetting", value)
+    if factor > 1:
+        raise ValueError(f"forgetting must be at most 1, which forgets nothing; got {value!r}")
+    return factor
 
 
 def flag(name: str, value: object) -> bool:
@@ -89,6 +98,8 @@ def refuse_masked(name: str, value: object) -> None:
 
 def numeric(name: str, value: Any) -> NDArray[Any]:
     """``value`` as an array that the core can read, copied only if it must be."""
+    if type(value) is np.ndarray and value.dtype in READ_IN_PLACE:
+        return value
     refuse_masked(name, value)
     if hasattr(value, "toarray"):
         raise TypeError(f"{name} is sparse, but a dense array is needed; use {name}.toarray()")
@@ -100,14 +111,14 @@ def numeric(name: str, value: Any) -> NDArray[Any]:
         raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from error
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold real numbers; got dtype {array.dtype}")
-    if array.dtype in _READ_IN_PLACE:
+    if array.dtype in READ_IN_PLACE:
         return array
     if array.dtype == bool:
         return array.astype(np.uint8)
     return array.astype(precision(None, array))
 
 
-def precision(dtype: DTypeLike | None, *arrays: NDArray[Any]) -> np.dtype[Any]:
+def precision(dtype: DTypeLike | None, *arrays: Matrix) -> np.dtype[Any]:
     """``dtype`` if it is given; else float32 if that holds every array exactly; else float64."""
     if dtype is None:
         narrow = all(np.can_cast(array.dtype, np.float32) for array in arrays)
@@ -121,7 +132,8 @@ def precision(dtype: DTypeLike | None, *arrays: NDArray[Any]) -> np.dtype[Any]:
     return wanted
 
 
-def row_weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
+def row_weights(sample_weight: Any, rows: int, *, idle: bool = False) -> NDArray[np.float64] | None:
+    """With ``idle``, as for one chunk of many, all weights may be zero."""
     if sample_weight is None:
         return None
     weights = numeric("sample_weight", sample_weight)
@@ -134,6 +146,6 @@ def row_weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
         raise ValueError("sample_weight contains NaN or infinity")
     if weights.min() < 0:
         raise ValueError("sample_weight contains a negative weight")
-    if weights.max() == 0:
+    if not idle and weights.max() == 0:
         raise ValueError("sample_weight is all zero; at least one weight must be positive")
     return weights

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias, TypedDict, type_check_only
 import numpy as np
 from numpy.typing import NDArray
 
+from ._blocks import Matrix
+
 _Array: TypeAlias = NDArray[Any]
 _Weights: TypeAlias = NDArray[np.float64] | None
 _Progress: TypeAlias = Callable[[str, float], None] | None
@@ -37,7 +39,44 @@ def fista(
 class Chain:
     def __init__(self, stages: dict[str, Any]) -> None: ...
     def stages(self) -> dict[str, Any]: ...
-    def forward(self, x: _Array) -> _Array: ...
+    def forward(self, x: Matrix) -> _Array: ...
+    def best_classes(self, x: Matrix) -> NDArray[np.intp]: ...
+
+class Online:
+    def __init__(
+        self,
+        features: int,
+        targets: int,
+        alpha: float,
+        forgetting: float,
+        intercept: bool = False,
+        weight_divisor: float = 1.0,
+    ) -> None: ...
+    @staticmethod
+    def of_state(state: dict[str, Any]) -> Online: ...
+    @staticmethod
+    def resume(model: Chain, seed: dict[str, Any]) -> Online: ...
+    def state(self) -> dict[str, Any]: ...
+    def update(self, a: Matrix, b: Matrix, weights: _Weights) -> None: ...
+    def remove(self, a: Matrix, b: Matrix, weights: _Weights) -> None: ...
+    def merge(self, other: Online) -> None: ...
+    def solution(self) -> NDArray[np.float64]: ...
+    def learn(
+        self,
+        model: Chain,
+        x: Matrix,
+        y: Matrix,
+        classes: int,
+        weights: _Weights,
+        progress: _Progress,
+    ) -> Chain: ...
+    def with_classes(self, places: list[int], classes: int) -> Online: ...
+
+def column_extent(x: _Array, weights: _Weights, name: str) -> tuple[_Array, _Array]: ...
+def output_moments(chain: Chain, x: _Array, weights: _Weights) -> tuple[_Array, _Array]: ...
+def centred_equations(
+    chain: Chain, request: dict[str, Any], x: _Array, y: _Array | None, weights: _Weights
+) -> tuple[_Array, _Array]: ...
 
 class NetworkOptions:
     def __init__(
@@ -53,6 +92,8 @@ class NetworkOptions:
         l1: float = 0.0,
         encoder_iterations: int | None = None,
         receptive_field: int | None = None,
+        resumable: bool = False,
+        opens_stream: bool = False,
     ) -> None: ...
 
 @type_check_only
@@ -67,10 +108,11 @@ class Network(TypedDict):
     encoder_iterations: int
     receptive_field: int
     encoder_betas: list[_Array]
+    readout_seed: dict[str, Any] | None
 
 def train_network(
-    x: _Array,
-    y: _Array,
+    x: Matrix,
+    y: Matrix,
     classes: int,
     weights: _Weights,
     options: NetworkOptions,
@@ -78,7 +120,7 @@ def train_network(
     progress: _Progress,
 ) -> Network: ...
 def train_random_features(
-    x: _Array,
+    x: Matrix,
     weights: _Weights,
     *,
     nodes: int,
@@ -90,7 +132,7 @@ def train_random_features(
     progress: _Progress,
 ) -> Chain: ...
 def train_autoencoder(
-    x: _Array,
+    x: Matrix,
     weights: _Weights,
     *,
     nodes: int,
@@ -151,10 +193,11 @@ class Dpelm(TypedDict):
     input_alpha: float
     alpha: float
     sharpness: float
+    readout_seed: dict[str, Any] | None
 
 def train_dpelm(
-    x: _Array,
-    y: _Array,
+    x: Matrix,
+    y: Matrix,
     classes: int,
     weights: _Weights,
     *,
@@ -165,6 +208,7 @@ def train_dpelm(
     input_alpha: float | None,
     alpha: float | None,
     seed: int,
+    resumable: bool,
     dtype: np.dtype[Any],
     progress: _Progress,
 ) -> Dpelm: ...

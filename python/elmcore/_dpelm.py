@@ -82,6 +82,7 @@ class _DPELM(DoubleSolveNetwork):
             **self._head_options(),
             encoder=None,
             scaling=scaling,
+            resumable=False,
             seed=self._seed(),
         )["scaling"]
 

@@ -20,19 +20,21 @@ class RandomNetwork(Network):
     alpha: float | str
     gain: float | str
     scaling: str
+    _takes_dask = True
+
+    def _network_options(self) -> dict[str, Any]:
+        return {
+            **self._encoder_options(),
+            "nodes": _checks.auto_or(_checks.count, "n_hidden", self.n_hidden),
+            "activation": _checks.auto_or_choice("activation", self.activation, core.ACTIVATIONS),
+            "scaling": _checks.auto_or_choice("scaling", self.scaling, core.SCALINGS),
+            "gain": _checks.auto_or(_checks.gain, "gain", self.gain),
+            "alpha": _checks.auto_or(_checks.number, "alpha", self.alpha),
+            "seed": self._seed(),
+        }
 
     def _train(self, job: Job) -> None:
-        scaling = _checks.auto_or_choice("scaling", self.scaling, core.SCALINGS)
-        activation = _checks.auto_or_choice("activation", self.activation, core.ACTIVATIONS)
-        options = core.NetworkOptions(
-            **self._encoder_options(),
-            nodes=_checks.auto_or(_checks.count, "n_hidden", self.n_hidden),
-            activation=activation,
-            scaling=scaling,
-            gain=_checks.auto_or(_checks.gain, "gain", self.gain),
-            alpha=_checks.auto_or(_checks.number, "alpha", self.alpha),
-            seed=self._seed(),
-        )
+        options = core.NetworkOptions(**self._network_options())
         self._keep(
             core.train_network(
                 job.x, job.y, job.classes, job.weights, options, job.dtype, job.progress

@@ -10,10 +10,12 @@ from numpy.typing import DTypeLike
 from . import _checks
 from ._elm import RandomNetwork
 from ._native import core
-from ._network import NetworkClassifier, NetworkRegressor
+from ._online import OnlineClassifier, OnlineNetwork, OnlineRegressor
 
 
-class _HELM(RandomNetwork):
+class _HELM(RandomNetwork, OnlineNetwork):
+    resumable = True  # pickles of early releases lack it
+
     def __init__(
         self,
         layers: Sequence[int] | str = "auto",
@@ -26,6 +28,7 @@ class _HELM(RandomNetwork):
         l1: float = 1e-4,
         encoder_iter: int | str = "auto",
         receptive_field: int | str | None = "auto",
+        resumable: bool = True,
         dtype: DTypeLike | None = None,
         random_state: Any = None,
         verbose: bool = False,
@@ -39,6 +42,7 @@ class _HELM(RandomNetwork):
         self.l1 = l1
         self.encoder_iter = encoder_iter
         self.receptive_field = receptive_field
+        self.resumable = resumable
         self.dtype = dtype
         self.random_state = random_state
         self.verbose = verbose
@@ -48,6 +52,7 @@ class _HELM(RandomNetwork):
             "encoder_widths": _checks.widths("layers", self.layers),
             "l1": _checks.number("l1", self.l1, below=1),
             "encoder_iterations": _checks.auto_or(_checks.count, "encoder_iter", self.encoder_iter),
+            "resumable": _checks.flag("resumable", self.resumable),
         }
         if self.receptive_field is None:
             options["receptive_field"] = 0
@@ -57,13 +62,14 @@ class _HELM(RandomNetwork):
 
     def _keep(self, network: core.Network) -> None:
         super()._keep(network)
+        self._keep_readout(network["readout_seed"])
         self.encoder_components_ = network["encoder_betas"]
         self.layers_ = tuple(len(beta) for beta in self.encoder_components_)
         self.encoder_iter_ = network["encoder_iterations"]
         self.receptive_field_ = network["receptive_field"] or None
 
 
-class HELMClassifier(_HELM, NetworkClassifier):
+class HELMClassifier(_HELM, OnlineClassifier):
     """Sparse linear autoencoders, a random hidden layer and a ridge readout, for classification.
 
     Whatever is left at ``"auto"`` is chosen from the training data. The parameters and
@@ -84,6 +90,9 @@ class HELMClassifier(_HELM, NetworkClassifier):
     receptive_field : int, None or "auto", default="auto"
         With a number, each hidden node's weights are the encoding of a difference of two rows,
         over that many correlated inputs. With None they are dense and random, as in the paper.
+    resumable : bool, default=True
+        Keep what ``partial_fit`` needs after ``fit``: ``n_hidden² / 2`` numbers or, if there are
+        fewer rows than nodes, a copy of ``X``. False makes the model and its pickle smaller.
 
     Attributes
     ----------
@@ -106,7 +115,7 @@ class HELMClassifier(_HELM, NetworkClassifier):
     """
 
 
-class HELMRegressor(_HELM, NetworkRegressor):
+class HELMRegressor(_HELM, OnlineRegressor):
     """Sparse linear autoencoders, a random hidden layer and a ridge readout, for regression.
 
     It has the parameters and attributes of :class:`HELMClassifier`, but for ``classes_``.

@@ -1,5 +1,6 @@
 """Class labels, as people hold them, to class numbers."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,29 +8,98 @@ from numpy.typing import NDArray
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
+from ._blocks import Blocks, Matrix
 
-def encode_labels(y: Any) -> tuple[NDArray[Any], NDArray[np.int64]]:
-    """The sorted classes, and each label's place among them."""
+_FEW_LABELS = 64
+
+
+def encode_labels(y: Any) -> tuple[NDArray[Any], Matrix]:
+    """The sorted classes, and a column with each label's place among them."""
+    if isinstance(y, Blocks):
+        column_or_1d(np.empty((1, *y.source.shape[1:])), warn=True)
+        classes = y.fold(_classes_of_page, _union) if len(y) else np.empty(0)
+        _check_classes(classes, "y")
+        y.convert = partial(_places, classes)
+        return classes, y
+    labels = _column(y, "y")
+    classes, numbers = _unique(labels, "y")
+    _check_classes(classes, "y", numbers)
+    return classes, numbers[:, None]
+
+
+def encode_more_labels(
+    y: Any, known: NDArray[Any], declared: Any = None
+) -> tuple[NDArray[Any], Matrix]:
+    """The same, among classes that include those ``known`` and ``declared``.
+
+    The classes are ``known`` itself if none is new.
+    """
+    if declared is not None:
+        more = _unique(_column(declared, "classes"), "classes")[0]
+        known = _extended(known, more, "classes")
+    if type(y) is np.ndarray and y.ndim == 1 and len(y) <= _FEW_LABELS:
+        # One row at a time, sorting would take longer than learning does.
+        try:
+            place = known.tolist().index
+            return known, np.array([*map(place, y.tolist())], np.intp).reshape(-1, 1)
+        except (TypeError, ValueError):
+            pass
+    if isinstance(y, Blocks):
+        classes = _extended(known, encode_labels(y)[0], "y")
+        y.convert = partial(_places, classes)
+        return classes, y
+    labels = _column(y, "y")
+    classes = _extended(known, _unique(labels, "y")[0], "y")
+    return classes, _places(classes, labels)[:, None]
+
+
+def _column(values: Any, name: str) -> NDArray[Any]:
     # Given pandas' nullable integers or booleans, scikit-learn would make floats of them.
-    labels = column_or_1d(np.asarray(y), warn=True)
-    if isinstance(y, list | tuple) and labels.dtype.kind == "U":
+    labels: NDArray[Any] = column_or_1d(np.asarray(values), warn=True)
+    if isinstance(values, list | tuple) and labels.dtype.kind == "U":
         # NumPy has made text of any number or NaN among the strings.
-        _unique(np.asarray(y, dtype=object).ravel())
-    classes, numbers = _unique(labels)
+        _unique(np.asarray(values, dtype=object).ravel(), name)
+    return labels
+
+
+def _unique(labels: NDArray[Any], name: str) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    try:
+        return np.unique(labels, return_inverse=True)
+    except TypeError as error:
+        raise ValueError(f"{name} has missing labels, or labels of mixed types: {error}") from error
+
+
+def _check_classes(classes: NDArray[Any], name: str, numbers: Any = None) -> None:
     # Numbers and booleans that are held as objects are labels too.
     plain = np.array(classes.tolist()) if classes.dtype == object else classes
     if plain.dtype.kind == "f" and not np.isfinite(plain).all():
         cause = "NaN: it has missing labels" if np.isnan(plain).any() else "infinity"
-        raise ValueError(f"y contains {cause}")
-    if len(classes) < 2:
-        raise ValueError(f"y has only {len(classes)} class, but at least 2 are needed")
-    if plain.dtype.kind not in "US":
-        check_classification_targets(plain[numbers])
-    return classes, numbers.astype(np.int64, copy=False)
+        raise ValueError(f"{name} contains {cause}")
+    if plain.dtype == object and None in plain:
+        raise ValueError(f"{name} has missing labels")
+    if plain.dtype.kind not in "UST":
+        # scikit-learn warns if most labels are distinct, which says nothing of a chunk.
+        check_classification_targets(plain.repeat(2) if numbers is None else plain[numbers])
 
 
-def _unique(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
-    try:
-        return np.unique(labels, return_inverse=True)
-    except TypeError as error:
-        raise ValueError(f"y has missing labels, or labels of mixed types: {error}") from error
+def _extended(known: NDArray[Any], more: NDArray[Any], name: str) -> NDArray[Any]:
+    # Compared as objects, since NumPy would make text of numbers that meet strings.
+    both = _unique(np.concatenate([known.astype(object), more.astype(object)]), name)[0]
+    if len(both) == len(known):
+        return known
+    _check_classes(more, name)
+    return both.astype(np.result_type(known, more))
+
+
+def _classes_of_page(page: Any) -> NDArray[Any]:
+    classes = _unique(np.asarray(page).ravel(), "y")[0]
+    _check_classes(classes, "y")  # now, or a column of real values would pile up
+    return classes
+
+
+def _union(a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any]:
+    return _unique(np.concatenate([a, b]), "y")[0]
+
+
+def _places(classes: NDArray[Any], labels: Any) -> NDArray[np.intp]:
+    return np.searchsorted(classes, np.asarray(labels).ravel())

@@ -5,14 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import check_array
 
 from . import _checks
 from ._base import ChainEstimator
+from ._blocks import PAGE_ROWS, Blocks, Matrix, is_dask, is_stored
 from ._labels import encode_labels
 from ._progress import Progress, progress_bars
 
@@ -23,8 +27,8 @@ _Self = TypeVar("_Self", bound="Network")
 class Job:
     """The checked arguments of a fit."""
 
-    x: NDArray[Any]
-    y: NDArray[Any]
+    x: Matrix
+    y: Matrix  # target values, or a column of class numbers
     classes: int  # 0 for regression
     weights: NDArray[np.float64] | None
     dtype: np.dtype[Any]
@@ -35,6 +39,7 @@ class Network(ChainEstimator):
     dtype: DTypeLike | None
     verbose: bool
     _sharpness: float
+    _takes_dask = False  # otherwise a Dask collection is computed whole
 
     def fit(
         self: _Self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
@@ -44,7 +49,8 @@ class Network(ChainEstimator):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            Numbers of any scale.
+            Numbers of any scale. HDF5, Zarr and memory-mapped arrays are read block by block, and
+            ELM and H-ELM fit on Dask arrays and DataFrames where their partitions lie.
         y : array-like of shape (n_samples,)
             Labels, or targets. A regressor also takes (n_samples, n_targets).
         sample_weight : array-like of shape (n_samples,), optional
@@ -63,32 +69,80 @@ class Network(ChainEstimator):
         self: _Self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
     ) -> Iterator[tuple[_Self, Job]]:
         with self._replacement() as model, progress_bars(self.verbose) as progress:
-            if y is None:
-                raise ValueError(
-                    f"{type(self).__name__} requires y to be passed, but the target y is None"
-                )
-            _checks.refuse_masked("y", y)
-            x = model._features(X, fitting=True)
+            x, y = model._features_and_raw_targets(X, y, fitting=True)
             targets = model._targets(y)
-            if len(targets) != len(x):
-                raise ValueError(
-                    f"X and y have inconsistent numbers of samples: {len(x)} and {len(targets)}"
-                )
+            model._check_lengths(x, targets)
             weights = _checks.row_weights(sample_weight, len(x))
             dtype = _checks.precision(self.dtype, x)
             classes = len(getattr(model, "classes_", ()))
             yield model, Job(x, targets, classes, weights, dtype, progress)
 
-    def _targets(self, y: ArrayLike) -> NDArray[Any]:
+    def _features_and_raw_targets(self, X: Any, y: Any, *, fitting: bool) -> tuple[Matrix, Any]:
+        """``y`` comes back as it was given, or as Blocks that have yet to be converted."""
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
+        if type(X) is np.ndarray and type(y) is np.ndarray and y.size <= PAGE_ROWS:
+            return self._features(X, fitting=fitting), y
+        _checks.refuse_masked("y", y)
+        if self._is_lazy(X):
+            from ._dask import Partitions, empty_like
+
+            x = Partitions.of("X", X, self._validated(empty_like(X), fitting, least_rows=0))
+            if len(x) == 0:
+                raise ValueError("X has 0 samples, but at least 1 is needed")
+            x.convert = _partition_as_matrix
+            return x, x.alongside(y if is_dask(y) else np.atleast_1d(y))
+        # Sorting labels all at once would take memory in proportion to the rows.
+        long = isinstance(y, np.ndarray) and y.shape[:1] > (PAGE_ROWS,)
+        paged = long or (is_stored(y) and len(y.shape) > 0)
+        return self._features(X, fitting=fitting), Blocks(y) if paged else y
+
+    @staticmethod
+    def _check_lengths(x: Matrix, targets: Matrix) -> None:
+        if len(targets) != len(x):
+            raise ValueError(
+                f"X and y have inconsistent numbers of samples: {len(x)} and {len(targets)}"
+            )
+
+    def _is_lazy(self, X: Any) -> bool:
+        return type(X) is not np.ndarray and self._takes_dask and is_dask(X)
+
+    def _lazily(self, method: str, X: Any) -> NDArray[Any]:
+        """A Dask array of what this method gives for the model as it is now."""
+        from ._dask import empty_like, lazily
+
+        unneeded = ("_readout", "_warm_up", "encoder_components_")
+        state = {name: value for name, value in vars(self).items() if name not in unneeded}
+        self._validated(empty_like(X), False, least_rows=0)
+        nameless = {name: value for name, value in state.items() if name != "feature_names_in_"}
+        example = getattr(self._with_state(nameless), method)(self._chain.stages()["offset"][None])
+        answer: NDArray[Any] = lazily(getattr(self._with_state(state), method), X, example[:0])
+        return answer
+
+    def _targets(self, y: Any) -> Matrix:
         raise NotImplementedError
 
     def _train(self, job: Job) -> None:
         raise NotImplementedError
 
 
+def _partition_as_matrix(part: Any) -> NDArray[Any]:
+    return _checks.numeric("X", check_array(part, ensure_all_finite=False, ensure_min_samples=0))
+
+
+def _computed(values: Any) -> Any:
+    return values.compute() if is_dask(values) else values
+
+
 class NetworkClassifier(ClassifierMixin, Network):
-    def _targets(self, y: ArrayLike) -> NDArray[Any]:
+    _least_classes = 2
+
+    def _targets(self, y: Any) -> Matrix:
         self.classes_, numbers = encode_labels(y)
+        if 0 < len(self.classes_) < self._least_classes:
+            raise ValueError("y has only 1 class, but at least 2 are needed")
         return numbers
 
     def decision_function(self, X: ArrayLike) -> NDArray[Any]:
@@ -99,19 +153,19 @@ class NetworkClassifier(ClassifierMixin, Network):
         ndarray of shape (n_samples, n_classes)
             With two classes the shape is (n_samples,), and positive means ``classes_[1]``.
         """
-        scores = self._snapshot()._forward(X)
+        model = self._snapshot()
+        if model._is_lazy(X):
+            return model._lazily("decision_function", X)
+        scores = model._forward(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
-
-    def _class_scores(self, X: ArrayLike) -> NDArray[Any]:
-        scores = self._forward(X)
-        return np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """The label with the highest score, for each row."""
         model = self._snapshot()
-        best = model._class_scores(X).argmax(axis=1)
-        labels: NDArray[Any] = model.classes_[best]
-        return labels
+        if model._is_lazy(X):
+            return model._lazily("predict", X)
+        best = model._chain.native.best_classes(model._features(X, fitting=False))
+        return model.classes_[best if len(model.classes_) > 1 else best * 0]
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         """A softmax of the scores, whose temperature was fitted on held-out scores in tuning.
@@ -121,28 +175,51 @@ class NetworkClassifier(ClassifierMixin, Network):
         ndarray of shape (n_samples, n_classes)
         """
         model = self._snapshot()
-        scores = model._class_scores(X).astype(np.float64)
+        if model._is_lazy(X):
+            return model._lazily("predict_proba", X)
+        scores = model._forward(X).astype(np.float64)
+        if len(model.classes_) == 2:
+            scores = np.hstack([-scores, scores])
         odds: NDArray[np.float64] = np.exp(
             model._sharpness * (scores - scores.max(axis=1, keepdims=True))
         )
         odds /= odds.sum(axis=1, keepdims=True)
         return odds
 
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of rows whose label is predicted."""
+        y, predicted, weights = map(_computed, (y, self.predict(X), sample_weight))
+        return float(accuracy_score(y, predicted, sample_weight=weights))
+
 
 class NetworkRegressor(RegressorMixin, Network):
-    def _targets(self, y: ArrayLike) -> NDArray[Any]:
-        targets = _checks.numeric("y", y)
-        if targets.ndim not in (1, 2) or targets.size == 0:
-            raise ValueError(
-                f"y must be a vector or matrix that is not empty; got shape {targets.shape}"
-            )
-        self._target_shape = targets.shape[1:]
-        return targets.reshape(len(targets), -1)
+    def _targets(self, y: Any) -> Matrix:
+        targets, self._target_shape = self._values(y)
+        return targets
+
+    @staticmethod
+    def _values(y: Any) -> tuple[Matrix, tuple[int, ...]]:
+        """The targets as a matrix, and the shape of one row of them as given."""
+        if isinstance(y, Blocks):
+            y.convert, shape = partial(_checks.numeric, "y"), y.source.shape
+        else:
+            y = _checks.numeric("y", y)
+            shape = y.shape
+        if len(shape) not in (1, 2) or 0 in shape:
+            raise ValueError(f"y must be a vector or matrix that is not empty; got shape {shape}")
+        return y[:, None] if len(y.shape) == 1 else y, tuple(shape[1:])
 
     def predict(self, X: ArrayLike) -> NDArray[np.float64]:
         """The predicted targets, in float64 and shaped as ``y`` was."""
         model = self._snapshot()
+        if model._is_lazy(X):
+            return model._lazily("predict", X)
         return model._forward(X).reshape(-1, *model._target_shape)
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The coefficient of determination, R²."""
+        y, predicted, weights = map(_computed, (y, self.predict(X), sample_weight))
+        return float(r2_score(y, predicted, sample_weight=weights))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -221,7 +221,7 @@ class SDAE(ChainTransformer):
     def _learn(
         self, X: ArrayLike, sample_weight: ArrayLike | None, *, resuming: bool, one_epoch: bool
     ) -> None:
-        x = self._features(X, fitting=not resuming)
+        x = np.asarray(self._features(X, fitting=not resuming))  # batches are drawn from all over
         weights = _checks.row_weights(sample_weight, len(x))
         state = self._state if resuming else None
         dtype = state["dtype"] if state else _checks.precision(self.dtype, x)

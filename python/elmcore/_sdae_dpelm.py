@@ -8,15 +8,19 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from . import _checks
 from ._dpelm import DoubleSolveNetwork
 from ._native import core
-from ._network import Job, NetworkClassifier, NetworkRegressor
+from ._network import Job
+from ._online import OnlineClassifier, OnlineNetwork, OnlineRegressor
 from ._sdae import SDAE
 
 _Self = TypeVar("_Self", bound="_SDAEDPELM")
 
 
-class _SDAEDPELM(DoubleSolveNetwork):
+class _SDAEDPELM(DoubleSolveNetwork, OnlineNetwork):
+    resumable = True  # pickles of early releases lack it
+
     def __init__(
         self,
         layers: Sequence[int] | str = "auto",
@@ -40,6 +44,7 @@ class _SDAEDPELM(DoubleSolveNetwork):
         n_iter_no_change: int = 5,
         tol: float = 1e-3,
         scaling: str = "auto",
+        resumable: bool = True,
         dtype: DTypeLike | None = None,
         random_state: Any = None,
         verbose: bool = False,
@@ -64,6 +69,7 @@ class _SDAEDPELM(DoubleSolveNetwork):
         self.n_iter_no_change = n_iter_no_change
         self.tol = tol
         self.scaling = scaling
+        self.resumable = resumable
         self.dtype = dtype
         self.random_state = random_state
         self.verbose = verbose
@@ -96,6 +102,7 @@ class _SDAEDPELM(DoubleSolveNetwork):
         """
         with self._fitting(X, y, sample_weight) as (model, job):
             head = model._head_options()
+            head["resumable"] = _checks.flag("resumable", self.resumable)
             core.check_readout(len(job.x), head["nodes"], job.dtype)  # before the slow part
             seed = model._seed()
             shared = {name: getattr(self, name) for name in SDAE().get_params()}
@@ -104,7 +111,8 @@ class _SDAEDPELM(DoubleSolveNetwork):
             model.sdae_ = sdae.fit(rows, sample_weight=weights)
             if hasattr(model, "feature_names_in_"):
                 sdae.feature_names_in_ = model.feature_names_in_
-            model._solve(job, **head, encoder=sdae._chain.native, scaling=None, seed=seed)
+            solved = model._solve(job, **head, encoder=sdae._chain.native, scaling=None, seed=seed)
+            model._keep_readout(solved["readout_seed"])
             model.layers_, model.scaling_ = sdae.layers_, sdae.scaling_
             model.loss_curve_, model.n_iter_ = sdae.loss_curve_, sdae.n_iter_
         return self
@@ -113,17 +121,17 @@ class _SDAEDPELM(DoubleSolveNetwork):
         self, job: Job, unlabeled: ArrayLike | None
     ) -> tuple[NDArray[Any], NDArray[np.float64] | None]:
         if unlabeled is None or np.shape(unlabeled)[:1] == (0,):
-            return job.x, job.weights
+            return np.asarray(job.x), job.weights
         try:
-            more = self._features(unlabeled, fitting=False)
+            more = np.asarray(self._features(unlabeled, fitting=False))
         except (TypeError, ValueError) as error:
             raise type(error)(f"X_unlabeled is not valid: {error}") from error
         core.check_finite(more, "X_unlabeled")
         weights = None if job.weights is None else np.append(job.weights, np.ones(len(more)))
-        return np.concatenate([job.x, more]), weights
+        return np.concatenate([np.asarray(job.x), more]), weights
 
 
-class SDAEDPELMClassifier(_SDAEDPELM, NetworkClassifier):
+class SDAEDPELMClassifier(_SDAEDPELM, OnlineClassifier):
     """A sparse denoising autoencoder with a DPELM on its features, for classification.
 
     Pick it for images that may be noisier than the training set, or where most have no label.
@@ -131,10 +139,12 @@ class SDAEDPELMClassifier(_SDAEDPELM, NetworkClassifier):
     Parameters
     ----------
     layers : sequence of int or "auto", default="auto"
-        The autoencoder's widths. This, and every parameter from ``masking`` on, is that of
+        The autoencoder's widths. This, and every parameter not listed here, is that of
         :class:`SDAE`.
     n_hidden, activation, alpha, input_alpha
         Those of :class:`DPELMClassifier`.
+    resumable : bool, default=True
+        That of :class:`HELMClassifier`.
 
     Attributes
     ----------
@@ -156,7 +166,7 @@ class SDAEDPELMClassifier(_SDAEDPELM, NetworkClassifier):
     """
 
 
-class SDAEDPELMRegressor(_SDAEDPELM, NetworkRegressor):
+class SDAEDPELMRegressor(_SDAEDPELM, OnlineRegressor):
     """A sparse denoising autoencoder with a DPELM on its features, for regression.
 
     It has the parameters and attributes of :class:`SDAEDPELMClassifier`, but for ``classes_``.

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _checks
 from ._base import ChainTransformer
+from ._blocks import Matrix
 from ._chain import Chain
 from ._native import core
 from ._progress import progress_bars
@@ -63,9 +64,7 @@ class _Layer(ChainTransformer):
     def _default_width(self, inputs: int) -> int:
         raise NotImplementedError
 
-    def _train(
-        self, x: NDArray[Any], weights: NDArray[np.float64] | None, **shared: Any
-    ) -> core.Chain:
+    def _train(self, x: Matrix, weights: NDArray[np.float64] | None, **shared: Any) -> core.Chain:
         raise NotImplementedError
 
     @property
@@ -121,9 +120,7 @@ class RandomFeatures(_Layer):
     def _default_width(self, inputs: int) -> int:
         return 1000
 
-    def _train(
-        self, x: NDArray[Any], weights: NDArray[np.float64] | None, **shared: Any
-    ) -> core.Chain:
+    def _train(self, x: Matrix, weights: NDArray[np.float64] | None, **shared: Any) -> core.Chain:
         gain = _checks.gain("gain", self.gain)
         return core.train_random_features(x, weights, gain=gain, **shared)
 
@@ -196,9 +193,7 @@ class ELMAutoencoder(_Layer):
     def _default_width(self, inputs: int) -> int:
         return min(inputs, 700)
 
-    def _train(
-        self, x: NDArray[Any], weights: NDArray[np.float64] | None, **shared: Any
-    ) -> core.Chain:
+    def _train(self, x: Matrix, weights: NDArray[np.float64] | None, **shared: Any) -> core.Chain:
         native, self.n_iter_ = core.train_autoencoder(
             x,
             weights,

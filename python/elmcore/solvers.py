@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _checks
 from ._native import core as _core
+from ._online_ridge import OnlineRidge
 
-__all__ = ["ConvergenceWarning", "FistaResult", "fista", "pinv", "ridge"]
+__all__ = ["ConvergenceWarning", "FistaResult", "OnlineRidge", "fista", "pinv", "ridge"]
 
 
 class ConvergenceWarning(UserWarning):

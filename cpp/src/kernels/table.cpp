@@ -9,6 +9,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "elmcore/kernels/pager.hpp"
 #include "elmcore/kernels/threads.hpp"
 
 namespace elmcore {
@@ -49,6 +50,16 @@ void convert(const Table& table, const std::byte* corner, View<T>& out) {
 
 template <class T>
 void Table::read(Index row, Index col, View<T> out) const {
+  if (pager) {
+    for (Index done = 0; done < out.rows();) {
+      const Pager::Page page = pager->page(row + done);
+      const Index skipped = row + done - page.first;
+      const Index count = std::min(out.rows() - done, page.rows.rows - skipped);
+      page.rows.read<T>(skipped, col, out.middleRows(done, count));
+      done += count;
+    }
+    return;
+  }
   const std::byte* corner = data + row * row_bytes + col * col_bytes;
   switch (element) {
     case Element::kUint8:

@@ -1,5 +1,6 @@
 #include "elmcore/runtime/chain.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <stdexcept>
 #include <string>
@@ -111,12 +112,21 @@ Matrix<Out> forward(const Chain<T>& chain, const Table& x) {
   return result;
 }
 
+template <class T>
+void best_classes(const Chain<T>& chain, const Table& x, Index* best) {
+  const Matrix<T> scores = forward<T>(chain, x);
+  for (auto row : scores.rowwise())
+    *best++ = row.size() == 1 ? row[0] > 0 : std::max_element(row.begin(), row.end()) - row.begin();
+}
+
 template struct Layer<float>;
 template struct Layer<double>;
 template struct Chain<float>;
 template struct Chain<double>;
 template class ChainSource<float>;
 template class ChainSource<double>;
+template void best_classes(const Chain<float>&, const Table&, Index*);
+template void best_classes(const Chain<double>&, const Table&, Index*);
 template Matrix<float> forward<float>(const Chain<float>&, const Table&);
 template Matrix<double> forward<double>(const Chain<float>&, const Table&);
 template Matrix<double> forward<double>(const Chain<double>&, const Table&);

@@ -19,22 +19,6 @@ template <class T>
 constexpr double kEpsilon = std::numeric_limits<T>::epsilon();
 constexpr int kMaxRefinements = 10;
 
-class Widened final : public Source<double> {
- public:
-  explicit Widened(const Source<float>& narrow) : narrow_(narrow) {}
-  Index rows() const override { return narrow_.rows(); }
-  Index cols() const override { return narrow_.cols(); }
-  void read(Index row, Index col, View<double> out) const override {
-    buffer_.resize(out.rows(), out.cols());
-    narrow_.read(row, col, buffer_);
-    out = buffer_.cast<double>();
-  }
-
- private:
-  const Source<float>& narrow_;
-  mutable Matrix<float> buffer_;
-};
-
 // The Cholesky factor of gram + alpha I, and how far it can be trusted.
 template <class T>
 class Factor {

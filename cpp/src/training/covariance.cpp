@@ -1,6 +1,6 @@
 #include "elmcore/training/covariance.hpp"
 
-#include "elmcore/solvers/gram.hpp"
+#include "elmcore/training/sums.hpp"
 
 namespace elmcore {
 
@@ -10,10 +10,9 @@ Covariance<T>::Covariance(const Scaling& scaling, const Table& x, Weights weight
       x_(x),
       weights_(weights),
       total_weight_(static_cast<T>(weights.total(x.rows))) {
-  const ChainSource<T> scaled(scale_, x_);
-  moments_ = column_moments(scaled, weights);
+  moments_ = output_moments(scale_, x_, weights);
   if (size() > kMostHeld || size() > 2 * x.rows) return;
-  held_ = normal_equations<T>(Centred<T>(scaled, moments_.mean, weights), nullptr).gram;
+  held_ = centred_equations<T, T>({scale_, moments_.mean}, x_, weights).gram;
   mirror_lower<T>(held_);
   held_ /= total_weight_;
 }

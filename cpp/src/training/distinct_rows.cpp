@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "elmcore/kernels/pager.hpp"
 #include "elmcore/kernels/random.hpp"
-#include "elmcore/kernels/threads.hpp"
 
 namespace elmcore {
 
@@ -13,21 +13,19 @@ std::vector<WeightedRow> distinct_rows(const Table& x, const Scaling& scaling, W
   Index present = 0, seen = 0;
   for (Index row = 0; row < x.rows; ++row) present += weights[row] > 0;
   const Index spacing = (present - 1) / most + 1;
-  std::vector<std::pair<double, Index>> keyed;
+  std::vector<Index> rows;
   for (Index row = 0; row < x.rows; ++row) {
-    if (weights[row] > 0 && seen++ % spacing == 0) keyed.emplace_back(0, row);
+    if (weights[row] > 0 && seen++ % spacing == 0) rows.push_back(row);
   }
 
   // Unlike a hash, a projection keeps its order when the values are rounded differently.
   RowVector<double> direction(x.cols);
   Random random(0);
   for (double& value : direction) value = random.uniform() - 0.5;
-  parallel_ranges(static_cast<Index>(keyed.size()), x.cols, [&](Index first, Index count) {
-    Matrix<double> values(1, x.cols);
-    for (Index i = first; i < first + count; ++i) {
-      x.read<double>(keyed[i].second, 0, values);
-      keyed[i].first = (values.row(0) - scaling.offset).cwiseProduct(scaling.scale).dot(direction);
-    }
+  std::vector<std::pair<double, Index>> keyed(rows.size());
+  for_picked_rows(x, rows, [&](Index i, const Matrix<double>& values) {
+    keyed[i] = {(values.row(0) - scaling.offset).cwiseProduct(scaling.scale).dot(direction),
+                rows[i]};
   });
   std::sort(keyed.begin(), keyed.end());
 

@@ -10,7 +10,6 @@
 #include "elmcore/kernels/product.hpp"
 #include "elmcore/solvers/leave_one_out.hpp"
 #include "elmcore/training/loss.hpp"
-#include "elmcore/training/readout.hpp"
 #include "hidden_targets.hpp"
 
 namespace elmcore {
@@ -87,7 +86,7 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
   }
   const Random random(options.seed);
   const UnitWeights unit(weights, x.rows);
-  const ScaledTargets<T> y(targets, x.rows, unit.view());
+  const ScaledTargets<T> y(targets, unit.view());
   const Index outputs = y.classify() ? targets.classes : y.cols() + 1;
   require_readout_memory<T>(x.rows, outputs, options.nodes, outputs);
   const ColumnStatistics statistics(x, unit.view(), "X");
@@ -140,7 +139,9 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
   stage.finish();
 
   add_hidden_layer(model.chain, fit_readout(model.chain, to_codes, sampler, first.alpha), hidden);
-  model.chain.layers.push_back(fit_readout(model.chain, to_y, sampler, second.alpha));
+  model.chain.layers.push_back(fit_readout(model.chain, to_y, sampler, second.alpha,
+                                           options.resumable ? &model.readout_seed : nullptr));
+  model.readout_seed.weight_divisor = unit.divisor();
   y.restore_units(model.chain);
   model.input_alpha = options.input_alpha.value_or(first.alpha * unit.divisor());
   model.alpha = options.alpha.value_or(second.alpha * unit.divisor());

@@ -6,11 +6,12 @@
 #include "elmcore/kernels/product.hpp"
 #include "elmcore/solvers/qr.hpp"
 #include "elmcore/training/random_layer.hpp"
+#include "elmcore/training/sums.hpp"
 
 namespace elmcore {
 namespace {
 
-enum Stream : std::uint64_t { kDirections, kBiases, kFirstEncoder };
+enum Stream : std::uint64_t { kDirections, kBiases, kFirstEncoder, kThinning = ~std::uint64_t{0} };
 
 // The first encoder sets how much detail passes. Stopping the later ones as early would cut off
 // the tail of the spectrum, which costs accuracy.
@@ -108,12 +109,14 @@ template <class T>
 Front<T> FrontBuilder<T>::build(const FrontSettings& settings, Index nodes) {
   if (!architecture_.encoder_maps.empty()) return build_encoded(settings, nodes);
   const Chain<T> chain(statistics_.scaling(settings.scaling));
-  const Moments moments = column_moments(ChainSource<T>(chain, x_), weights_);
-  const Random random = architecture_.random.stream(kDirections);
-  return {chain,
-          moments.mean,
-          random_directions<T>(x_.cols, nodes, moments.variance.sum(), random),
-          {}};
+  const Moments moments = output_moments(chain, x_, weights_);
+  double variance = moments.variance.sum();
+  // A stream that has been idle so far must still get nodes that respond.
+  if (architecture_.thins && variance < 1e-20) variance = static_cast<double>(x_.cols);
+  Matrix<T> directions =
+      random_directions<T>(x_.cols, nodes, variance, architecture_.random.stream(kDirections));
+  if (architecture_.thins) thin_directions(directions, architecture_.random.stream(kThinning));
+  return {chain, moments.mean, std::move(directions), {}};
 }
 
 template <class T>

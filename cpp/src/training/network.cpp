@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "elmcore/kernels/monitor.hpp"
-#include "elmcore/training/readout.hpp"
 
 namespace elmcore {
 namespace {
@@ -31,7 +30,7 @@ template <class T>
 Network<T> train_network(const Table& x, const Targets& given, const double* row_weights,
                          const NetworkOptions& options) {
   const UnitWeights weights(row_weights, x.rows);
-  const ScaledTargets<T> targets(given, x.rows, weights.view());
+  const ScaledTargets<T> targets(given, weights.view());
   const Random random(options.seed);
   const Rows<T> rows{x, targets, weights.view()};
   const RowSampler sampler(x, rows.weights, random.stream(0));
@@ -39,8 +38,10 @@ Network<T> train_network(const Table& x, const Targets& given, const double* row
   const std::vector<Index> widths =
       options.encoder_widths.value_or(default_encoder_widths(sampler.population(), x.cols));
   require_readout_memory<T>(x.rows, widths.empty() ? x.cols : widths.back(), nodes, targets.cols());
-  const ColumnStatistics statistics(x, rows.weights, "X");
-  const Architecture<T> architecture(x.cols, widths, options.l1, x.rows, nodes, random.stream(1));
+  ColumnStatistics statistics(x, rows.weights, "X");
+  if (options.opens_stream) statistics.guess_constant_columns();
+  Architecture<T> architecture(x.cols, widths, options.l1, x.rows, nodes, random.stream(1));
+  architecture.thins = options.opens_stream;
 
   Choices choices = options.choices;
   choices.alpha = weights.alpha(choices.alpha);
@@ -57,7 +58,9 @@ Network<T> train_network(const Table& x, const Targets& given, const double* row
     network.encoder_betas = std::move(front.encoder_betas);
     stage.finish();
   }
-  Layer<T> readout = fit_readout(network.chain, rows, sampler, network.settings.alpha);
+  Layer<T> readout = fit_readout(network.chain, rows, sampler, network.settings.alpha,
+                                 options.resumable ? &network.readout_seed : nullptr);
+  network.readout_seed.weight_divisor = weights.divisor();
   if (!readout.weights.allFinite() || !readout.bias.allFinite()) {
     throw std::invalid_argument("the hidden layer overflowed: lower gain");
   }

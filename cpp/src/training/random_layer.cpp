@@ -27,6 +27,23 @@ Matrix<T> random_directions(Index inputs, Index nodes, double total_variance, Ra
 }
 
 template <class T>
+void thin_directions(Matrix<T>& directions, Random random) {
+  const Index inputs = directions.rows();
+  for (Index node = 0; node < directions.cols(); ++node) {
+    Random stream = random.stream(static_cast<std::uint64_t>(node));
+    const double share = stream.uniform();
+    const auto surely = static_cast<Index>(stream.bits() % static_cast<std::uint64_t>(inputs));
+    double kept = 0;
+    for (Index i = 0; i < inputs; ++i) {
+      const bool keeps = stream.uniform() < share || i == surely;
+      kept += keeps;
+      if (!keeps) directions(i, node) = 0;
+    }
+    directions.col(node) *= static_cast<T>(std::sqrt(static_cast<double>(inputs) / kept));
+  }
+}
+
+template <class T>
 Matrix<T> random_orthonormal(Index rows, Index cols, Random random) {
   if (rows < cols) return random_orthonormal<T>(cols, rows, random).transpose();
   const Qr qr(random_directions<double>(cols, rows, 1, random).transpose());
@@ -62,6 +79,7 @@ Chain<T> train_random_features(const Table& x, const double* weights,
 
 #define ELMCORE_INSTANTIATE(T)                                                                     \
   template Matrix<T> random_directions<T>(Index, Index, double, Random);                           \
+  template void thin_directions(Matrix<T>&, Random);                                               \
   template Matrix<T> random_orthonormal<T>(Index, Index, Random);                                  \
   template Layer<T> random_layer(Matrix<T>, const RowVector<double>&, Activation, double, Random); \
   template Chain<T> train_random_features<T>(const Table&, const double*,                          \

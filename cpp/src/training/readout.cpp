@@ -1,13 +1,16 @@
 #include "elmcore/training/readout.hpp"
 
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <optional>
+#include <type_traits>
 #include <utility>
 
 #include "elmcore/kernels/cholesky.hpp"
-#include "elmcore/solvers/gram.hpp"
+#include "elmcore/solvers/online_ridge.hpp"
 #include "elmcore/solvers/ridge.hpp"
+#include "elmcore/training/sums.hpp"
 
 namespace elmcore {
 namespace {
@@ -23,7 +26,7 @@ double gram_rounding(Index size) {
 }
 
 // Near that error, an unrefined solution is off in the directions that the data hardly fix.
-// Only large float jobs put up with that, since refining would take them several times as long.
+// Only large float jobs put up with that, since double would take them several times as long.
 // Their limit allows for a guessed diagonal, so that every tuned alpha passes.
 template <class T>
 double least_one_pass_alpha(Index rows, Index nodes) {
@@ -31,47 +34,82 @@ double least_one_pass_alpha(Index rows, Index nodes) {
   return gram_rounding<T>(nodes) * (large && sizeof(T) == 4 ? 0.5 : 1000);
 }
 
-// The targets and one more column, the roots of the weights, through which the normal equations
-// also yield the sums of the features.
 template <class T>
-class WithRoots final : public Source<T> {
- public:
-  WithRoots(const Source<T>& targets, Weights weights) : targets_(targets), weights_(weights) {}
-  Index rows() const override { return targets_.rows(); }
-  Index cols() const override { return targets_.cols() + 1; }
-  void read(Index row, Index col, View<T> out) const override {
-    const Index plain = std::min(out.cols(), targets_.cols() - col);
-    targets_.read(row, col, out.leftCols(plain));
-    for (Index i = 0; plain < out.cols() && i < out.rows(); ++i) {
-      out(i, plain) = static_cast<T>(std::sqrt(weights_[row + i]));
-    }
-  }
-
- private:
-  const Source<T>& targets_;
-  Weights weights_;
-};
+Layer<T> layer_of(const Matrix<T>& weights, const RowVector<double>& feature_mean,
+                  const RowVector<double>& target_mean) {
+  const Matrix<double> wide = weights.template cast<double>();
+  const RowVector<double> intercept = target_mean - product<double>(feature_mean, wide);
+  return {weights, intercept.cast<T>(), Activation::kIdentity};
+}
 
 template <class T>
-struct Solution {
-  Matrix<T> weights;
-  RowVector<double> feature_mean;
-};
+Table hold(ReadoutSeed& seed, Matrix<T> matrix) {
+  const auto held = std::make_shared<const Matrix<T>>(std::move(matrix));
+  seed.owner = held;
+  return Table::of(*held);
+}
 
-// Centring must come before the sums, or it cancels in float. A guess at the mean is enough for
+// In place, so that keeping a factor never raises the peak of memory.
+template <class T>
+Matrix<T> packed_lower(Matrix<T> square) {
+  const Index size = square.rows();
+  square.resize(size * size, 1);
+  for (Index i = 1; i < size; ++i)
+    std::memmove(&square(i * (i + 1) / 2, 0), &square(i * size, 0), (i + 1) * sizeof(T));
+  square.conservativeResize(size * (size + 1) / 2, 1);
+  return square;
+}
+
+// Centring must come before the sums, or it cancels in float. A guess at the means is enough for
 // that: what it misses is small, and is taken out afterwards.
+template <class Sum, class T>
+std::optional<Layer<T>> solve_in_one_pass(const EquationRequest<T>& request, const Rows<T>& rows,
+                                          double alpha, ReadoutSeed* seed) {
+  auto [gram, cross] = centred_equations<Sum>(request, rows.x, rows.weights);
+  const Index nodes = gram.rows(), targets = cross.cols() - 1;
+  const Sum total = cross(nodes, targets);
+  const Vector<Sum> sums = cross.col(targets).head(nodes);
+  const RowVector<Sum> missed = sums.transpose() / total;
+  const RowVector<Sum> missed_target = cross.row(nodes).head(targets) / total;
+  multiply_lower<Sum>(sums, missed, gram, Update::kSubtract);
+  gram.diagonal().array() += static_cast<Sum>(alpha);
+  if (!cholesky<Sum>(gram)) return std::nullopt;
+  const Matrix<Sum> right = cross.topLeftCorner(nodes, targets) - sums * missed_target;
+  const Matrix<T> weights = cholesky_solve<Sum>(gram, right).template cast<T>();
+  const auto mean = [](const RowVector<double>& centre, const RowVector<Sum>& rest) {
+    return (centre.cast<Sum>().template cast<double>() + rest.template cast<double>()).eval();
+  };
+  if (seed) {
+    seed->lower = hold(*seed, packed_lower(std::move(gram)));
+    seed->mean = mean(request.centre, missed);
+    seed->total_weight = rows.weights.total(rows.x.rows);
+  }
+  return layer_of(weights, mean(request.centre, missed),
+                  mean(request.target_centre, missed_target));
+}
+
+// Empty if alpha is too small for normal equations to be trusted. They may still yield a seed.
 template <class T>
-std::optional<Solution<T>> solve_in_one_pass(const Centred<T>& features, const Centred<T>& targets,
-                                             Weights weights, double alpha) {
-  const WithRoots<T> right(targets, weights);
-  NormalEquations<T> equations = normal_equations<T>(features, &right, Rounding::kAllowed);
-  const Vector<T> sums = equations.cross.rightCols(1);
-  const RowVector<T> missed = sums.transpose() / static_cast<T>(weights.total(features.rows()));
-  multiply_lower<T>(sums, missed, equations.gram, Update::kSubtract);
-  equations.gram.diagonal().array() += static_cast<T>(alpha);
-  if (!cholesky<T>(equations.gram)) return std::nullopt;
-  return Solution<T>{cholesky_solve<T>(equations.gram, equations.cross.leftCols(targets.cols())),
-                     features.centre() + missed.template cast<double>()};
+std::optional<Layer<T>> solve_tall(const Chain<T>& features, const Rows<T>& rows,
+                                   const RowSampler& sampler, double alpha, ReadoutSeed* seed) {
+  const Sample<T> probe = sampler.draw(rows, kProbeRows);
+  const Weights weights{probe.weights.data()};
+  const Moments guess = output_moments(features, Table::of(probe.x), weights);
+  const EquationRequest<T> request{
+      features, guess.mean, &rows.targets,
+      column_moments(TableSource<T>(Table::of(probe.targets)), weights).mean, Rounding::kAllowed};
+  const double diagonal = guess.variance.mean() * rows.weights.total(rows.x.rows);
+  const auto suffices = [&](auto sum) {
+    const double least = least_one_pass_alpha<decltype(sum)>(rows.x.rows, features.outputs());
+    return diagonal > 0 && alpha >= least * diagonal;
+  };
+  std::optional<Layer<T>> layer;
+  if constexpr (std::is_same_v<T, float>) {
+    if (suffices(float())) layer = solve_in_one_pass<float>(request, rows, alpha, seed);
+  }
+  if (layer || !(seed || suffices(double()))) return layer;
+  layer = solve_in_one_pass<double>(request, rows, alpha, seed);
+  return suffices(double()) ? layer : std::nullopt;
 }
 
 }  // namespace
@@ -100,35 +138,31 @@ void require_readout_memory(Index rows, Index inputs, Index nodes, Index targets
 
 template <class T>
 Layer<T> fit_readout(const Chain<T>& features, const Rows<T>& rows, const RowSampler& sampler,
-                     double alpha) {
-  const ChainSource<T> hidden(features, rows.x);
-  const Centred<T> targets(rows.targets, column_moments(rows.targets, rows.weights).mean,
-                           rows.weights);
-  std::optional<Solution<T>> solution;
-  if (hidden.rows() >= hidden.cols()) {
-    const Sample<T> probe = sampler.draw(rows, kProbeRows);
-    const Moments guess =
-        column_moments(ChainSource<T>(features, Table::of(probe.x)), {probe.weights.data()});
-    const double diagonal = guess.variance.mean() * rows.weights.total(hidden.rows());
-    if (diagonal > 0 && alpha >= least_one_pass_alpha<T>(hidden.rows(), hidden.cols()) * diagonal) {
-      solution = solve_in_one_pass(Centred<T>(hidden, guess.mean, rows.weights), targets,
-                                   rows.weights, alpha);
+                     double alpha, ReadoutSeed* seed) {
+  if (alpha < OnlineRidge::kLeastAlpha) seed = nullptr;
+  if (seed) seed->alpha = alpha;
+  if (rows.x.rows >= features.outputs()) {
+    if (auto layer = solve_tall(features, rows, sampler, alpha, seed)) return std::move(*layer);
+  } else if (seed) {
+    Matrix<double> x = read_all(TableSource<double>(rows.x), "X");
+    seed->weights.resize(x.rows());
+    for (Index i = 0; i < x.rows(); ++i) {
+      seed->weights[i] = rows.weights[i];
+      if (rows.weights[i] == 0) x.row(i).setZero();
     }
+    seed->x = hold(*seed, std::move(x));
   }
-  if (!solution) {
-    const Centred<T> centred(hidden, column_moments(hidden, rows.weights).mean, rows.weights);
-    solution = {ridge<T>(centred, targets, alpha), centred.centre()};
-  }
-  const Matrix<double> weights = solution->weights.template cast<double>();
-  const RowVector<double> intercept =
-      targets.centre() - product<double>(solution->feature_mean, weights);
-  return {std::move(solution->weights), intercept.cast<T>(), Activation::kIdentity};
+  const ChainSource<T> hidden(features, rows.x);
+  const Centred<T> a(hidden, output_moments(features, rows.x, rows.weights).mean, rows.weights);
+  const Centred<T> b(rows.targets, column_moments(rows.targets, rows.weights).mean, rows.weights);
+  return layer_of(ridge<T>(a, b, alpha), a.centre(), b.centre());
 }
 
-#define ELMCORE_INSTANTIATE(T)                                         \
-  template double least_relative_alpha<T>(Index);                      \
-  template void require_readout_memory<T>(Index, Index, Index, Index); \
-  template Layer<T> fit_readout(const Chain<T>&, const Rows<T>&, const RowSampler&, double);
+#define ELMCORE_INSTANTIATE(T)                                                              \
+  template double least_relative_alpha<T>(Index);                                           \
+  template void require_readout_memory<T>(Index, Index, Index, Index);                      \
+  template Layer<T> fit_readout(const Chain<T>&, const Rows<T>&, const RowSampler&, double, \
+                                ReadoutSeed*);
 ELMCORE_INSTANTIATE(float)
 ELMCORE_INSTANTIATE(double)
 

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "elmcore/kernels/pager.hpp"
 #include "elmcore/kernels/threads.hpp"
 
 namespace elmcore {
@@ -13,6 +14,7 @@ namespace {
 constexpr std::size_t kNeighbours = 8;
 constexpr Index kBand = 384;
 constexpr Index kMostRows = Index{1} << 16;
+constexpr Index kNumbersInPairs = Index{1} << 21;  // held at once
 // In deviations of an input. It keeps patterns apart where rows agree, as in discrete data.
 constexpr double kJitter = 0.3;
 
@@ -80,25 +82,31 @@ template <class T>
 Matrix<T> ReceptiveFields::encoded_patterns(const Matrix<T>& encoder, Index size, Index nodes,
                                             Random random) const {
   Matrix<T> patterns = Matrix<T>::Zero(nodes, encoder.cols());
-  parallel_ranges(
-      nodes, std::min(size, encoder.rows()) * encoder.cols(), [&](Index first, Index count) {
-        const ChainSource<double> scaled(scale_, x_);
-        Matrix<double> pair(2, x_.cols);
-        for (Index node = first; node < first + count; ++node) {
-          Random stream = random.stream(static_cast<std::uint64_t>(node));
-          for (Index i : {0, 1}) {
-            scaled.read(rows_[draw(cumulative_weight_, stream)].row, 0, pair.middleRows(i, 1));
-          }
-          const std::vector<Index> field = field_around(draw(cumulative_variance_, stream), size);
-          double rank = 0;
-          for (Index input : field) {
-            const double fade = 1 - std::sqrt(rank++ / static_cast<double>(field.size()));
-            const double value =
-                pair(0, input) - pair(1, input) + kJitter * deviation_[input] * stream.bell();
-            patterns.row(node) += static_cast<T>(fade * value) * encoder.row(input);
-          }
+  const Index step = ceil_div(kNumbersInPairs, 2 * x_.cols);
+  for (Index done = 0; done < nodes; done += step) {
+    std::vector<Random> streams;
+    std::vector<Index> drawn;
+    for (Index node = done; node < std::min(done + step, nodes); ++node) {
+      Random& stream = streams.emplace_back(random.stream(static_cast<std::uint64_t>(node)));
+      for (int i = 0; i < 2; ++i) drawn.push_back(rows_[draw(cumulative_weight_, stream)].row);
+    }
+    Matrix<double> pairs = pick_rows(x_, drawn);
+    ChainSource<double>(scale_, Table::of(pairs)).read(0, 0, pairs);
+    const Index cost = std::min(size, encoder.rows()) * encoder.cols();
+    parallel_ranges(pairs.rows() / 2, cost, [&](Index first, Index count) {
+      for (Index i = first; i < first + count; ++i) {
+        Random& stream = streams[i];
+        const std::vector<Index> field = field_around(draw(cumulative_variance_, stream), size);
+        double rank = 0;
+        for (Index input : field) {
+          const double fade = 1 - std::sqrt(rank++ / static_cast<double>(field.size()));
+          const double value = pairs(2 * i, input) - pairs(2 * i + 1, input) +
+                               kJitter * deviation_[input] * stream.bell();
+          patterns.row(done + i) += static_cast<T>(fade * value) * encoder.row(input);
         }
-      });
+      }
+    });
+  }
   return patterns.transpose();
 }
 

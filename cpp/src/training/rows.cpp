@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "elmcore/kernels/threads.hpp"
+#include "elmcore/kernels/pager.hpp"
 
 namespace elmcore {
 namespace {
@@ -13,16 +13,12 @@ constexpr std::size_t kDiscreteRepeats = 5;
 
 std::vector<std::uint64_t> fingerprints(const Table& x, const std::vector<Index>& rows) {
   std::vector<std::uint64_t> prints(rows.size());
-  parallel_ranges(static_cast<Index>(rows.size()), x.cols, [&](Index first, Index count) {
-    Matrix<double> values(1, x.cols);
-    for (Index i = first; i < first + count; ++i) {
-      x.read<double>(rows[i], 0, values);
-      for (Index j = 0; j < x.cols; ++j) {
-        const double value = values(0, j) + 0.0;  // −0 becomes 0
-        std::uint64_t bits;
-        std::memcpy(&bits, &value, sizeof bits);
-        prints[i] += Random::mix(bits + 0x9e3779b97f4a7c15 * static_cast<std::uint64_t>(j));
-      }
+  for_picked_rows(x, rows, [&](Index i, const Matrix<double>& values) {
+    for (Index j = 0; j < x.cols; ++j) {
+      const double value = values(0, j) + 0.0;  // −0 becomes 0
+      std::uint64_t bits;
+      std::memcpy(&bits, &value, sizeof bits);
+      prints[i] += Random::mix(bits + 0x9e3779b97f4a7c15 * static_cast<std::uint64_t>(j));
     }
   });
   return prints;
@@ -77,16 +73,18 @@ RowSampler::RowSampler(const Table& x, Weights weights, Random random) {
 template <class T>
 Sample<T> RowSampler::draw(const Rows<T>& rows, Index count) const {
   count = std::min(count, static_cast<Index>(groups_.size()));
-  Sample<T> sample{allocate<double>(count, rows.x.cols, "a sample of X"),
-                   allocate<T>(count, rows.targets.cols(), "a sample of y"),
-                   Vector<double>::Zero(count)};
-  Matrix<T> target(1, rows.targets.cols());
+  std::vector<Index> firsts, members;
   for (Index i = 0; i < count; ++i) {
-    rows.x.template read<double>(groups_[i].front(), 0, sample.x.middleRows(i, 1));
-    Matrix<double> sum = Matrix<double>::Zero(1, target.cols());
+    firsts.push_back(groups_[i].front());
+    members.insert(members.end(), groups_[i].begin(), groups_[i].end());
+  }
+  const Matrix<T> targets = rows.targets.pick(members);
+  Sample<T> sample{pick_rows(rows.x, firsts), Matrix<T>(count, targets.cols()),
+                   Vector<double>::Zero(count)};
+  for (Index i = 0, member = 0; i < count; ++i) {
+    Matrix<double> sum = Matrix<double>::Zero(1, targets.cols());
     for (Index row : groups_[i]) {
-      rows.targets.read(row, 0, target);
-      sum += rows.weights[row] * target.template cast<double>();
+      sum += rows.weights[row] * targets.row(member++).template cast<double>();
       sample.weights[i] += rows.weights[row];
     }
     sample.targets.row(i) = (sum / sample.weights[i]).template cast<T>();

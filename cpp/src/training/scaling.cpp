@@ -1,8 +1,12 @@
 #include "elmcore/training/scaling.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <stdexcept>
+#include <vector>
+
+#include "elmcore/training/sums.hpp"
 
 namespace elmcore {
 namespace {
@@ -21,27 +25,31 @@ RowVector<double> reciprocal(const RowVector<double>& sizes) {
   return (sizes.array() >= Limits::min()).select(sizes.cwiseInverse(), 0.0);
 }
 
-ColumnStatistics::ColumnStatistics(const Table& table, Weights weights, const std::string& name)
-    : low_(RowVector<double>::Constant(table.cols, Limits::max())) {
-  if (largest_finite_magnitude(table, name) > Limits::max() / 4) {
-    throw std::invalid_argument(name + " holds numbers too large to subtract in float64");
-  }
-  RowVector<double> high = -low_;
-  for_row_blocks(TableSource<double>(table), [&](Index row, View<double> block) {
-    for (Index i = 0; i < block.rows(); ++i) {
-      if (weights[row + i] == 0) continue;
-      low_ = low_.cwiseMin(block.row(i));
-      high = high.cwiseMax(block.row(i));
-    }
-  });
+ColumnStatistics::ColumnStatistics(const Table& table, Weights weights, const std::string& name) {
+  const auto [low, high] = column_extent(table, weights, name);
+  low_ = low;
   // A range of a few rounding errors is a constant that was computed in several ways.
   const RowVector<double> noise = 4 * Limits::epsilon() * high.cwiseAbs();
   range_ = ((high - low_).array() > noise.array()).select(high - low_, 0.0);
   // Within [0, 1] no square overflows or underflows.
   const Chain<double> to_unit(Scaling{low_, reciprocal(range_), false});
-  const Moments unit = column_moments(ChainSource<double>(to_unit, table), weights);
+  const Moments unit = output_moments(to_unit, table, weights);
   mean_ = low_ + unit.mean.cwiseProduct(range_);
   deviation_ = unit.variance.cwiseSqrt().cwiseProduct(range_);
+}
+
+void ColumnStatistics::guess_constant_columns() {
+  std::vector<double> ranges;
+  for (double range : range_) {
+    if (range > 0) ranges.push_back(range);
+  }
+  std::sort(ranges.begin(), ranges.end());
+  const double typical = ranges.empty() ? 1 : ranges[ranges.size() / 2];
+  for (Index j = 0; j < range_.size(); ++j) {
+    if (range_[j] > 0) continue;
+    range_[j] = std::max(typical, std::abs(mean_[j]));
+    deviation_[j] = range_[j] / 2;
+  }
 }
 
 Scaling ColumnStatistics::scaling(ScalingKind kind) const {

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <string>
+#include <vector>
 
 #include "elmcore/kernels/allocate.hpp"
 
@@ -16,6 +18,31 @@ class Source {
   virtual Index cols() const = 0;
   // Fills `out` with the block of its size whose corner is (row, col).
   virtual void read(Index row, Index col, View<T> out) const = 0;
+
+  // Whole rows, from anywhere.
+  virtual Matrix<T> pick(const std::vector<Index>& rows) const {
+    Matrix<T> picked = allocate<T>(static_cast<Index>(rows.size()), cols(), "a sample of rows");
+    std::multimap<Index, Index> places;  // in order, so that no page is fetched twice
+    for (Index i = 0; i < picked.rows(); ++i) places.emplace(rows[i], i);
+    for (const auto& [row, place] : places) read(row, 0, picked.middleRows(place, 1));
+    return picked;
+  }
+};
+
+class Widened final : public Source<double> {
+ public:
+  explicit Widened(const Source<float>& narrow) : narrow_(narrow) {}
+  Index rows() const override { return narrow_.rows(); }
+  Index cols() const override { return narrow_.cols(); }
+  void read(Index row, Index col, View<double> out) const override {
+    buffer_.resize(out.rows(), out.cols());
+    narrow_.read(row, col, buffer_);
+    out = buffer_.cast<double>();
+  }
+
+ private:
+  const Source<float>& narrow_;
+  mutable Matrix<float> buffer_;
 };
 
 // Lines in a block of a matrix whose lines hold `length` numbers: enough for products to run

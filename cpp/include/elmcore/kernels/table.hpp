@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <string>
 #include <type_traits>
 
@@ -12,11 +13,15 @@ namespace elmcore {
 
 enum class Element { kUint8, kInt8, kUint16, kInt16, kInt32, kInt64, kFloat32, kFloat64 };
 
+class Pager;
+
 struct Table {
   const std::byte* data;
   Element element;
   Index rows, cols;
   Index row_bytes, col_bytes;  // strides; they may be zero or negative
+  // If set, the rows are not in memory, and of the members above only the shape counts.
+  std::shared_ptr<const Pager> pager = nullptr;
 
   // Does not own `matrix`.
   template <class Derived>
@@ -32,6 +37,7 @@ struct Table {
             matrix.derived().colStride() * size};
   }
 
+  // Of a table in memory.
   Table transposed() const { return {data, element, cols, rows, col_bytes, row_bytes}; }
 
   // Converts the block of out's size whose corner is (row, col), on the calling thread.

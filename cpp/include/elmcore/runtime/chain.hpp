@@ -49,6 +49,10 @@ struct Chain {
 template <class Out, class T>
 Matrix<Out> forward(const Chain<T>& chain, const Table& x);
 
+// Writes the place of each row's highest score to `best`. One score s stands for (−s, s).
+template <class T>
+void best_classes(const Chain<T>& chain, const Table& x, Index* best);
+
 // The last layer's output for `x`, computed block by block. It owns neither argument, and serves
 // one caller at a time.
 template <class T>

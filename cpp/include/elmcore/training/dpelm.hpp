@@ -10,6 +10,7 @@
 #include <array>
 #include <optional>
 
+#include "elmcore/training/readout.hpp"
 #include "elmcore/training/targets.hpp"
 
 namespace elmcore {
@@ -24,6 +25,7 @@ struct DpelmOptions {
   std::optional<ScalingKind> scaling;
   std::optional<double> input_alpha, alpha;  // of the first solve and of the second
   std::uint64_t seed = 0;
+  bool resumable = false;  // whether to keep a ReadoutSeed
 };
 
 template <class T>
@@ -33,6 +35,7 @@ struct Dpelm {
   ScalingKind scaling;
   double input_alpha, alpha;
   double sharpness;  // see Loss
+  ReadoutSeed readout_seed = {};
 };
 
 // With an `encoder`, X is its output, and is not scaled further. `weights` is null, or has one for

@@ -19,6 +19,7 @@ struct Architecture {
   double l1;
   bool prunes;  // whether encoded directions of negligible variance are dropped, for speed
   Random random;
+  bool thins = false;  // see thin_directions
 };
 
 // What leads up to the hidden layer. Without encoders, only `scaling` counts.

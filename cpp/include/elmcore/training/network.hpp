@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "elmcore/training/readout.hpp"
 #include "elmcore/training/targets.hpp"
 #include "elmcore/training/tuning.hpp"
 
@@ -18,6 +19,9 @@ struct NetworkOptions {
   double l1 = 1e-4;  // see SparseFit
   Choices choices;
   std::uint64_t seed = 0;
+  bool resumable = false;  // whether to keep a ReadoutSeed
+  // The rows are the first of a stream, whose columns may yet wake up or run out of their range.
+  bool opens_stream = false;
 };
 
 template <class T>
@@ -26,6 +30,7 @@ struct Network {
   Index nodes;
   Settings settings;
   std::vector<Matrix<T>> encoder_betas;
+  ReadoutSeed readout_seed;
 };
 
 // The chain predicts real targets in their own units, and labels as ScaledTargets. `weights` is

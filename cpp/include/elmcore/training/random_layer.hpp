@@ -11,6 +11,11 @@ namespace elmcore {
 template <class T>
 Matrix<T> random_directions(Index inputs, Index nodes, double total_variance, Random random);
 
+// Leaves each node a random share of the inputs, at the same variance. A column that later runs far
+// out of its range, as a date does, then spoils only half of the nodes.
+template <class T>
+void thin_directions(Matrix<T>& directions, Random random);
+
 // A random matrix with orthonormal columns, or rows if it is wide.
 template <class T>
 Matrix<T> random_orthonormal(Index rows, Index cols, Random random);

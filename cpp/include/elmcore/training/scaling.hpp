@@ -36,6 +36,10 @@ class ColumnStatistics {
   // Throws std::invalid_argument, with `name`, if the table holds NaN or infinity.
   ColumnStatistics(const Table& table, Weights weights, const std::string& name);
 
+  // For columns that are constant so far, but may vary later: gives each the median range of the
+  // others, or its own magnitude if that is more.
+  void guess_constant_columns();
+
   // Constant columns get a scale of 0.
   Scaling scaling(ScalingKind kind) const;
 

@@ -1,38 +1,42 @@
 // What a network is trained to predict.
 #pragma once
 
-#include <cstdint>
-
 #include "elmcore/training/scaling.hpp"
 
 namespace elmcore {
 
-// Class numbers in [0, classes) or, where `labels` is null, real values. It owns neither.
+// Real values or, if there are classes, one column of class numbers in [0, classes).
 struct Targets {
-  const std::int64_t* labels = nullptr;
+  Table values;
   Index classes = 0;
-  Table values{};
 };
 
+// Two classes share one column of scores, which is positive for the second.
+constexpr Index label_columns(Index classes) { return classes == 2 ? 1 : classes; }
+
 // Targets as the readout is to see them. Values are standardised. A label is +1 in its class's
-// column and −1 in the others; two classes share one column, which is +1 for the second.
+// column and −1 in the others.
 template <class T>
 class ScaledTargets final : public Source<T> {
  public:
   // Throws std::invalid_argument for NaN or infinity.
-  ScaledTargets(const Targets& targets, Index rows, Weights weights);
+  ScaledTargets(const Targets& targets, Weights weights);
+  // With a scaling of values that is already known.
+  ScaledTargets(const Targets& targets, Scaling scaling);
 
-  Index rows() const override { return rows_; }
+  Index rows() const override { return targets_.values.rows; }
   Index cols() const override;
   void read(Index row, Index col, View<T> out) const override;
+  Matrix<T> pick(const std::vector<Index>& rows) const override;
 
-  bool classify() const { return targets_.labels != nullptr; }
+  bool classify() const { return targets_.classes > 0; }
+  Index classes() const { return targets_.classes; }
+  const Scaling& scaling() const { return standardise_.input; }
   // Gives a chain that predicts these the last stage that restores the values' units.
   void restore_units(Chain<T>& chain) const;
 
  private:
   Targets targets_;
-  Index rows_;
   Chain<T> standardise_;
   RowVector<double> deviation_;
 };

@@ -1,0 +1,189 @@
+// Tables that Python serves page by page: the classes Blocks and Partitions of the package.
+#include <utility>
+
+#include "common.hpp"
+#include "elmcore/training/sums.hpp"
+
+namespace elmcore::bindings {
+namespace {
+
+using namespace py::literals;
+
+// May be dropped by a thread that does not hold the GIL.
+std::shared_ptr<py::object> shared(py::object object) {
+  return {new py::object(std::move(object)), [](py::object* held) {
+            const py::gil_scoped_acquire acquired;
+            delete held;
+          }};
+}
+
+template <class Base>
+class PythonPager : public Base {
+ public:
+  PythonPager(const py::object& blocks, Index rows, Index cols)
+      : blocks_(shared(blocks)), rows_(rows), cols_(cols) {}
+
+  Pager::Page take(const std::vector<Index>& rows) const override {
+    const py::gil_scoped_acquire acquired;
+    const auto count = static_cast<Index>(rows.size());
+    Pager::Page page = page_of(0, blocks_->attr("take")(py::array_t<Index>(count, rows.data())));
+    require(page.rows.rows == count, kChanged);
+    return page;
+  }
+
+ protected:
+  static constexpr const char* kChanged = "X or y changed its shape while it was being read";
+
+  std::shared_ptr<py::object> blocks_;
+  Index rows_, cols_;
+
+ private:
+  Pager::Page page_of(Index first, const py::array& array) const {
+    require(array.ndim() == 2 && array.size() > 0 && array.shape(1) == cols_, kChanged);
+    return {first, table_of(array), shared(array)};
+  }
+
+  Pager::Page load(Index row) const override {
+    const py::gil_scoped_acquire acquired;
+    const py::tuple answer = blocks_->attr("page")(row);
+    Pager::Page page = page_of(answer[0].cast<Index>(), answer[1]);
+    require(page.first <= row && row < page.first + page.rows.rows, kChanged);
+    return page;
+  }
+};
+
+template <class T>
+py::dict dict_of(const EquationRequest<T>& request, bool in_double) {
+  py::dict dict("centre"_a = RowVector<double>(request.centre), "in_double"_a = in_double,
+                "rounds"_a = request.rounding == Rounding::kAllowed, "targets"_a = py::none());
+  if (!request.targets) return dict;
+  const auto& targets = dynamic_cast<const ScaledTargets<T>&>(*request.targets);
+  dict["targets"] = py::dict("classes"_a = targets.classes(),
+                             "centre"_a = RowVector<double>(request.target_centre),
+                             "offset"_a = RowVector<double>(targets.scaling().offset),
+                             "scale"_a = RowVector<double>(targets.scaling().scale));
+  return dict;
+}
+
+class PythonPartitions final : public PythonPager<Partitions> {
+ public:
+  using PythonPager::PythonPager;
+
+  Extent extent(Weights weights, const std::string&) const override {
+    const py::gil_scoped_acquire acquired;
+    auto [low, high] = blocks_->attr("extent")(array_of(weights)).cast<Pair>();
+    return {std::move(low), std::move(high)};
+  }
+
+  Moments moments(Either<Chain> chain, Weights weights) const override {
+    const py::gil_scoped_acquire acquired;
+    AnyChain copy = std::visit([](const auto* given) { return AnyChain{*given}; }, chain);
+    auto [mean, variance] =
+        blocks_->attr("moments")(std::move(copy), array_of(weights)).cast<Pair>();
+    return {std::move(mean), std::move(variance)};
+  }
+
+  Equations equations(Either<EquationRequest> request, Weights weights,
+                      bool in_double) const override {
+    const py::gil_scoped_acquire acquired;
+    const py::tuple sums = std::visit(
+        [&](const auto* given) {
+          return blocks_->attr("equations")(AnyChain{given->features}, dict_of(*given, in_double),
+                                            array_of(weights));
+        },
+        request);
+    const auto as = [&](auto zero) -> Equations {
+      using Sums = Matrix<decltype(zero)>;
+      return NormalEquations<decltype(zero)>{sums[0].cast<Sums>(), sums[1].cast<Sums>()};
+    };
+    return in_double ? as(double()) : as(float());
+  }
+
+ private:
+  using Pair = std::pair<RowVector<double>, RowVector<double>>;
+
+  py::object array_of(Weights weights) const {
+    if (!weights.values) return py::none();
+    return py::array_t<double>(rows_, weights.values);
+  }
+};
+
+// One partition's share of what dict_of asks for.
+template <class Sum, class T>
+py::object equations_here(const Chain<T>& features, const py::dict& asked, const Table& x,
+                          const py::object& y, Weights weights) {
+  const auto vector = [](const py::handle& values) { return values.cast<RowVector<double>>(); };
+  EquationRequest<T> request{features, vector(asked["centre"])};
+  if (asked["rounds"].cast<bool>()) request.rounding = Rounding::kAllowed;
+  std::optional<ScaledTargets<T>> targets;
+  if (const py::object coding = asked["targets"]; !coding.is_none()) {
+    request.targets = &targets.emplace(targets_of(y, coding["classes"].cast<Index>(), x.rows),
+                                       Scaling{vector(coding["offset"]), vector(coding["scale"])});
+    request.target_centre = vector(coding["centre"]);
+    require(targets->cols() == request.target_centre.size(), "the partitions of y differ in width");
+  }
+  auto sums = without_gil({}, [&] { return centred_equations<Sum>(request, x, weights); });
+  return py::make_tuple(std::move(sums.gram), std::move(sums.cross));
+}
+
+Table table_for(const AnyChain& any, const py::object& x) {
+  const Table table = table_of(x);
+  require(std::visit([](const auto& chain) { return chain.inputs(); }, any.chain) == table.cols,
+          "the partitions differ in width");
+  return table;
+}
+
+}  // namespace
+
+Table paged_table_of(const py::object& blocks) {
+  const auto [rows, cols] = blocks.attr("shape").cast<std::pair<Index, Index>>();
+  require(rows > 0 && cols > 0, "the core needs a matrix that is not empty");
+  Table table{nullptr, Element::kFloat64, rows, cols, 0, 0};
+  if (py::hasattr(blocks, "equations")) {
+    table.pager = std::make_shared<PythonPartitions>(blocks, rows, cols);
+  } else {
+    table.pager = std::make_shared<PythonPager<Pager>>(blocks, rows, cols);
+  }
+  return table;
+}
+
+void register_blocks(py::module_& module) {
+  module.def(
+      "column_extent",
+      [](const py::object& x, const WeightArray& weights, const std::string& name) {
+        const Table table = table_of(x);
+        const Weights given{weights_of(weights, table.rows)};
+        Extent extent = without_gil({}, [&] { return column_extent(table, given, name); });
+        return py::make_tuple(std::move(extent.low), std::move(extent.high));
+      },
+      "x"_a, "weights"_a, "name"_a);
+  module.def(
+      "output_moments",
+      [](const AnyChain& any, const py::object& x, const WeightArray& weights) {
+        const Table table = table_for(any, x);
+        const Weights given{weights_of(weights, table.rows)};
+        Moments moments = without_gil({}, [&] {
+          return std::visit([&](const auto& chain) { return output_moments(chain, table, given); },
+                            any.chain);
+        });
+        return py::make_tuple(std::move(moments.mean), std::move(moments.variance));
+      },
+      "chain"_a, "x"_a, "weights"_a);
+  module.def(
+      "centred_equations",
+      [](const AnyChain& any, const py::dict& request, const py::object& x, const py::object& y,
+         const WeightArray& weights) {
+        const Table table = table_for(any, x);
+        const Weights given{weights_of(weights, table.rows)};
+        if (!request["in_double"].cast<bool>())
+          return equations_here<float>(std::get<Chain<float>>(any.chain), request, table, y, given);
+        return std::visit(
+            [&](const auto& chain) {
+              return equations_here<double>(chain, request, table, y, given);
+            },
+            any.chain);
+      },
+      "chain"_a, "request"_a, "x"_a, "y"_a, "weights"_a);
+}
+
+}  // namespace elmcore::bindings

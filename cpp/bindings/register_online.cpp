@@ -1,0 +1,175 @@
+#include <mutex>
+#include <utility>
+
+#include "common.hpp"
+#include "elmcore/training/online_readout.hpp"
+
+namespace elmcore::bindings {
+namespace {
+
+using namespace py::literals;
+
+// Serves the solver and the estimators alike.
+class Online {
+ public:
+  explicit Online(OnlineReadout readout) : readout_(std::move(readout)) {}
+
+  // The lock is taken without the GIL, which its holder needs for Ctrl-C. It is recursive because
+  // a signal handler may read the state.
+  template <class Work>
+  auto locked(const Work& work, const Progress& progress = {}) {
+    return without_gil(progress, [&] {
+      const std::lock_guard<std::recursive_mutex> lock(mutex_);
+      return work(readout_);
+    });
+  }
+
+  OnlineReadout copy() {
+    return locked([](const OnlineReadout& readout) { return readout; });
+  }
+
+ private:
+  std::recursive_mutex mutex_;
+  OnlineReadout readout_;
+};
+
+// Of the rows of a factor, one after another.
+Index joined_length(Index size, Index targets) { return size * (size - 1) / 2 + size * targets; }
+
+py::dict online_state(Online& online) {
+  const OnlineReadout readout = online.copy();
+  const OnlineRidge& ridge = readout.ridge;
+  const RunningFactor& factor = ridge.factor();
+  Vector<double> upper(joined_length(factor.size(), factor.targets()));
+  for (Index i = 0, place = 0; i < factor.size(); place += factor.row(i++).size())
+    upper.segment(place, factor.row(i).size()) = factor.row(i);
+  return py::dict("targets"_a = ridge.targets(), "alpha"_a = ridge.options().alpha,
+                  "forgetting"_a = ridge.options().forgetting,
+                  "intercept"_a = ridge.options().intercept,
+                  "held_penalty"_a = ridge.held_penalty(), "rows"_a = ridge.rows(),
+                  "weight_divisor"_a = readout.weight_divisor,
+                  "pivots"_a = Vector<double>(factor.pivots()), "upper"_a = std::move(upper));
+}
+
+std::unique_ptr<Online> online_of_state(const py::dict& state) {
+  const auto number = [&](const char* key) { return state[key].cast<double>(); };
+  const auto pivots = state["pivots"].cast<Vector<double>>();
+  const auto upper = state["upper"].cast<Vector<double>>();
+  const auto targets = state["targets"].cast<Index>();
+  const OnlineOptions options{number("alpha"), number("forgetting"),
+                              state["intercept"].cast<bool>()};
+  require(pivots.size() > options.intercept && targets > 0 && targets <= upper.size() &&
+              upper.size() == joined_length(pivots.size(), targets) && upper.allFinite() &&
+              pivots.allFinite() && pivots.minCoeff() >= 0,
+          "the online state is damaged");
+  RunningFactor factor(pivots.size(), targets);
+  factor.pivots() = pivots;
+  for (Index i = 0, place = 0; i < factor.size(); place += factor.row(i++).size())
+    factor.row(i) = upper.segment(place, factor.row(i).size());
+  return std::make_unique<Online>(
+      OnlineReadout{OnlineRidge(std::move(factor), number("held_penalty"), number("rows"), options),
+                    number("weight_divisor")});
+}
+
+std::unique_ptr<Online> resume(const AnyChain& model, const py::dict& given) {
+  ReadoutSeed seed;
+  seed.alpha = given["alpha"].cast<double>();
+  seed.weight_divisor = given["weight_divisor"].cast<double>();
+  if (given.contains("lower")) {
+    seed.lower = table_of(given["lower"]);
+    seed.mean = given["mean"].cast<RowVector<double>>();
+    seed.total_weight = given["total_weight"].cast<double>();
+  } else {
+    seed.x = table_of(given["x"]);
+    seed.weights = given["weights"].cast<Vector<double>>();
+  }
+  return std::make_unique<Online>(without_gil({}, [&] {
+    return std::visit([&](const auto& chain) { return OnlineReadout::resume(chain, seed); },
+                      model.chain);
+  }));
+}
+
+template <void (OnlineRidge::*change)(const Source<double>&, const Source<double>&, Weights)>
+void change_rows(Online& online, const py::object& a, const py::object& b,
+                 const WeightArray& weights) {
+  const Table left = table_of(a), right = table_of(b);
+  const Weights given{weights_of(weights, left.rows)};
+  online.locked([&](OnlineReadout& readout) {
+    largest_finite_magnitude(left, "A");
+    largest_finite_magnitude(right, "B");
+    (readout.ridge.*change)(TableSource<double>(left), TableSource<double>(right), given);
+  });
+}
+
+AnyChain learn(Online& online, const AnyChain& model, const py::object& x, const py::object& y,
+               Index classes, const WeightArray& weights, const Progress& progress) {
+  const Table table = table_of(x);
+  const Targets targets = targets_of(y, classes, table.rows);
+  const double* given = weights_of(weights, table.rows);
+  return online.locked(
+      [&](OnlineReadout& readout) {
+        return std::visit(
+            [&](const auto& chain) {
+              return AnyChain{readout.learn(chain, table, targets, given)};
+            },
+            model.chain);
+      },
+      progress);
+}
+
+}  // namespace
+
+py::object seed_to_python(const ReadoutSeed& seed) {
+  if (seed.empty()) return py::none();
+  const auto array = [&](const Table& table) {
+    using Owner = std::shared_ptr<const void>;
+    const py::capsule owner(new Owner(seed.owner),
+                            [](void* held) { delete static_cast<Owner*>(held); });
+    const bool narrow = table.element == Element::kFloat32;
+    return py::array(narrow ? py::dtype::of<float>() : py::dtype::of<double>(),
+                     {table.rows, table.cols}, table.data, owner);
+  };
+  py::dict dict("alpha"_a = seed.alpha, "weight_divisor"_a = seed.weight_divisor);
+  if (seed.x.rows > 0)
+    return py::dict(**dict, "x"_a = array(seed.x), "weights"_a = Vector<double>(seed.weights));
+  return py::dict(**dict, "lower"_a = array(seed.lower), "mean"_a = RowVector<double>(seed.mean),
+                  "total_weight"_a = seed.total_weight);
+}
+
+void register_online(py::module_& module) {
+  py::class_<Online>(module, "Online", py::module_local())
+      .def(py::init([](Index features, Index targets, double alpha, double forgetting,
+                       bool intercept, double weight_divisor) {
+             require(features > 0 && targets > 0, "the core needs a feature and a target");
+             return std::make_unique<Online>(OnlineReadout{
+                 OnlineRidge(features, targets, {alpha, forgetting, intercept}), weight_divisor});
+           }),
+           "features"_a, "targets"_a, "alpha"_a, "forgetting"_a, "intercept"_a = false,
+           "weight_divisor"_a = 1.0)
+      .def_static("of_state", &online_of_state, "state"_a)
+      .def_static("resume", &resume, "model"_a, "seed"_a)
+      .def("state", &online_state)
+      .def("update", &change_rows<&OnlineRidge::update>, "a"_a, "b"_a, "weights"_a)
+      .def("remove", &change_rows<&OnlineRidge::remove>, "a"_a, "b"_a, "weights"_a)
+      .def(
+          "merge",
+          [](Online& online, Online& other) {
+            const OnlineReadout later = other.copy();  // so that no thread holds two locks
+            online.locked([&](OnlineReadout& readout) { readout.ridge.merge(later.ridge); });
+          },
+          "other"_a)
+      .def("solution",
+           [](Online& online) {
+             return online.locked([](OnlineReadout& readout) { return readout.ridge.solution(); });
+           })
+      .def("learn", &learn, "model"_a, "x"_a, "y"_a, "classes"_a, "weights"_a, "progress"_a)
+      .def(
+          "with_classes",
+          [](Online& online, const std::vector<Index>& places, Index classes) {
+            return std::make_unique<Online>(online.locked(
+                [&](OnlineReadout& readout) { return readout.with_classes(places, classes); }));
+          },
+          "places"_a, "classes"_a);
+}
+
+}  // namespace elmcore::bindings

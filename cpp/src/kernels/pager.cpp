@@ -1,0 +1,61 @@
+#include "elmcore/kernels/pager.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "elmcore/kernels/threads.hpp"
+
+namespace elmcore {
+namespace {
+
+// Threads that share a pass may be on both sides of a page's edge.
+constexpr std::size_t kKeptPages = 2;
+constexpr Index kNumbersTakenAtOnce = Index{1} << 21;
+
+}  // namespace
+
+Pager::Page Pager::page(Index row) const {
+  const std::lock_guard<std::mutex> lock(mutex_);
+  for (const Page& page : recent_) {
+    if (page.first <= row && row < page.first + page.rows.rows) return page;
+  }
+  if (recent_.size() == kKeptPages) recent_.pop_front();
+  return recent_.emplace_back(load(row));
+}
+
+void for_picked_rows(const Table& table, const std::vector<Index>& rows,
+                     const std::function<void(Index, const Matrix<double>&)>& visit) {
+  const auto size = static_cast<Index>(rows.size());
+  const auto read = [&](const Table& from, Index count, const auto& row_of, const auto& place_of) {
+    parallel_ranges(count, from.cols, [&](Index first, Index height) {
+      Matrix<double> values(1, from.cols);
+      for (Index i = first; i < first + height; ++i) {
+        from.read<double>(row_of(i), 0, values);
+        visit(place_of(i), values);
+      }
+    });
+  };
+  const auto same = [](Index i) { return i; };
+  if (!table.pager) return read(table, size, [&](Index i) { return rows[i]; }, same);
+
+  std::vector<Index> order(rows.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::sort(order.begin(), order.end(), [&](Index a, Index b) { return rows[a] < rows[b]; });
+  const Index step = ceil_div(kNumbersTakenAtOnce, table.cols);
+  for (Index first = 0; first < size; first += step) {
+    std::vector<Index> batch;
+    for (Index i = first; i < std::min(first + step, size); ++i) batch.push_back(rows[order[i]]);
+    const Pager::Page page = table.pager->take(batch);
+    read(page.rows, page.rows.rows, same, [&](Index i) { return order[first + i]; });
+  }
+}
+
+Matrix<double> pick_rows(const Table& table, const std::vector<Index>& rows) {
+  Matrix<double> picked =
+      allocate<double>(static_cast<Index>(rows.size()), table.cols, "a sample of rows");
+  for_picked_rows(table, rows,
+                  [&](Index i, const Matrix<double>& values) { picked.row(i) = values; });
+  return picked;
+}
+
+}  // namespace elmcore

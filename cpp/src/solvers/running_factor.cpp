@@ -1,0 +1,181 @@
+#include "elmcore/solvers/running_factor.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <string>
+
+#include "elmcore/kernels/monitor.hpp"
+#include "elmcore/kernels/product.hpp"
+#include "elmcore/kernels/resources.hpp"
+#include "elmcore/kernels/threads.hpp"
+
+namespace elmcore {
+namespace {
+
+constexpr double kLeastPivot = 1e-300;  // one with a finite reciprocal
+
+void require_factor_memory(Index size, Index targets) {
+  const auto rows = static_cast<double>(size);
+  require_memory(sizeof(double) * rows * (rows / 2 + static_cast<double>(targets)),
+                 "online learning with " + std::to_string(size) + " features");
+}
+
+// One reflection's effect on a later column, where the factor holds u and the new rows hold c:
+//   u' = keep u + gain (v·c),  c' = c − (share u + (1 − share) u') v
+// with v the pivot's column of the new rows.
+struct Reflection {
+  double keep = 1, gain = 0, share = 1;
+};
+
+}  // namespace
+
+RunningFactor::RunningFactor(Index size, Index targets) : targets_(targets) {
+  require_factor_memory(size, targets);
+  pivots_.setZero(size);
+  for (Index first = 0; first < size; first += kStrip) {
+    const Index rows = std::min(kStrip, round_up(size - first, kLanes));
+    strips_.push_back(Matrix<double>::Zero(rows, padded_width() - first));
+  }
+}
+
+RunningFactor RunningFactor::copy() const {
+  require_factor_memory(size(), targets_);
+  return *this;
+}
+
+void RunningFactor::add_row(double* values) noexcept {
+  static constexpr double kMasks[2 * kLanes] = {0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1};
+  const Index end = padded_width();
+  double weight = 1;
+  for (Index i = 0; i < size() && weight > 0; ++i) {
+    const double lead = values[i], weighted = weight * lead;
+    const double pivot = pivots_[i] + weighted * lead;
+    if (lead == 0 || pivot < kLeastPivot) continue;
+    const double inverse = 1 / pivot, keep = pivots_[i] * inverse, gain = weighted * inverse;
+    pivots_[i] = pivot;
+    weight *= keep;
+    const auto rotate = [=](const Lanes& x, double* value, double* entry) {
+      const Lanes u = Lanes::Map(entry);
+      Lanes::Map(value) = x - lead * u;
+      Lanes::Map(entry) = keep * u + gain * x;
+    };
+    const Index first = i / kLanes * kLanes;
+    double *value = values + first, *entry = &at(i, first);
+    rotate(Lanes::Map(value) * Lanes::Map(kMasks + kLanes - 1 - i % kLanes), value, entry);
+    for (Index j = kLanes; j < end - first; j += kLanes)
+      rotate(Lanes::Map(value + j), value + j, entry + j);
+  }
+}
+
+// A strip's reflections are found one by one, and reach the later columns as two products.
+bool RunningFactor::reflect(View<double>& rows, Index first, double sign, double least) {
+  Matrix<double> buffer(kStrip, width());
+  for (Index top = first; top < size();) {
+    const Index end = std::min(top / kStrip * kStrip + kStrip, size()), count = end - top;
+    Reflection steps[kStrip];
+    for (Index i = top; i < end; ++i) {
+      auto v = rows.row(i);
+      const double old = pivots_[i], pivot = old + sign * v.squaredNorm();
+      if (!(pivot >= least)) return false;
+      if (pivot < kLeastPivot) {
+        v.setZero();
+        continue;
+      }
+      pivots_[i] = pivot;
+      const Reflection step{old / pivot, sign / pivot,
+                            std::sqrt(old) / (std::sqrt(old) + std::sqrt(pivot))};
+      steps[i - top] = step;
+      for (Index j = i + 1; j < end; ++j) {
+        const double u = at(i, j), next = step.keep * u + step.gain * v.dot(rows.row(j));
+        at(i, j) = next;
+        rows.row(j) -= (step.share * u + (1 - step.share) * next) * v;
+      }
+    }
+    const View<double> v = rows.middleRows(top, count);
+    View<double> later = rows.bottomRows(width() - end);
+    View<double> products = buffer.topLeftCorner(count, width() - top);
+    multiply<double>(v, rows.bottomRows(width() - top).transpose(), products);
+    View<double> amounts = products.rightCols(later.rows());
+    parallel_ranges(later.rows(), kStrip * kLanes, [&](Index col, Index cols) {
+      Eigen::Array<double, 1, Eigen::Dynamic> next(cols);
+      for (Index k = 0; k < count; ++k) {
+        next = amounts.row(k).segment(col, cols);
+        next.matrix().noalias() -= products.row(k).head(k) * amounts.block(0, col, k, cols);
+        auto u = RowVector<double>::Map(&at(top + k, end + col), cols).array();
+        next = steps[k].keep * u + steps[k].gain * next;
+        amounts.row(k).segment(col, cols) = steps[k].share * u + (1 - steps[k].share) * next;
+        u = next;
+      }
+    });
+    multiply<double>(amounts.transpose(), v, later, Update::kSubtract);
+    checkpoint();
+    top = end;
+  }
+  return true;
+}
+
+void RunningFactor::add_rows(View<double> rows, Index first) { reflect(rows, first, 1, 0); }
+
+bool RunningFactor::remove_rows(View<double> rows, double least, Index first) {
+  return reflect(rows, first, -1, least);
+}
+
+// Both substitutions take kLanes rows of U at a time, so that few steps wait for each other.
+void RunningFactor::substitute_forward(Matrix<double>& rows) const {
+  for (Index top = 0; top < size(); top += kLanes) {
+    const double* u = &at(top, top);
+    const Index stride = strips_[top / kStrip].cols();
+    for (Index target = 0; target < rows.rows(); ++target) {
+      double *x = &rows(target, top), y[kLanes];
+      for (Index i = 0; i < kLanes; ++i) {
+        y[i] = x[i];
+        for (Index k = 0; k < i; ++k) y[i] -= u[k * stride + i] * y[k];
+        x[i] = y[i];
+      }
+      for (Index j = kLanes; j < size() - top; j += kLanes) {
+        Lanes sum = Lanes::Map(x + j);
+        for (Index i = 0; i < kLanes; ++i) sum -= y[i] * Lanes::Map(u + i * stride + j);
+        Lanes::Map(x + j) = sum;
+      }
+    }
+  }
+  rows.rightCols(rows.cols() - size()).setZero();  // Z has leaked into the padding
+}
+
+void RunningFactor::substitute_back(Matrix<double>& rows) const {
+  for (Index top = round_up(size(), kLanes) - kLanes; top >= 0; top -= kLanes) {
+    const double* u = &at(top, top);
+    const Index stride = strips_[top / kStrip].cols();
+    for (Index target = 0; target < rows.rows(); ++target) {
+      double *x = &rows(target, top), y[kLanes];
+      Lanes sums[kLanes];
+      for (Lanes& sum : sums) sum.setZero();
+      for (Index j = kLanes; j < size() - top; j += kLanes) {
+        const Lanes known = Lanes::Map(x + j);
+        for (Index i = 0; i < kLanes; ++i) sums[i] += Lanes::Map(u + i * stride + j) * known;
+      }
+      for (Index i = kLanes - 1; i >= 0; --i) {
+        y[i] = x[i] - sums[i].sum();
+        for (Index k = kLanes - 1; k > i; --k) y[i] -= u[i * stride + k] * y[k];
+        x[i] = y[i];
+      }
+    }
+  }
+}
+
+Matrix<double> RunningFactor::solution() const {
+  Matrix<double> x = Matrix<double>::Zero(targets_, padded_width());
+  for (Index i = 0; i < size(); ++i) x.col(i) = Vector<double>::Map(&at(i, size()), targets_);
+  substitute_back(x);
+  return x;
+}
+
+void RunningFactor::solve(Matrix<double>& rows) const {
+  substitute_forward(rows);
+  const auto pivots = pivots_.transpose().array();
+  for (auto x : rows.rowwise())
+    x.head(size()) = (pivots >= kLeastPivot).select(x.head(size()).array() / pivots, 0.0);
+  substitute_back(rows);
+}
+
+}  // namespace elmcore

@@ -1,0 +1,102 @@
+#include "elmcore/training/sums.hpp"
+
+#include <cmath>
+#include <limits>
+#include <stdexcept>
+#include <type_traits>
+#include <utility>
+
+namespace elmcore {
+namespace {
+
+const Partitions* partitions_of(const Table& table) {
+  return dynamic_cast<const Partitions*>(table.pager.get());
+}
+
+// The targets and one more column, the roots of the weights, through which the normal equations
+// also yield the sums of the features.
+template <class T>
+class WithRoots final : public Source<T> {
+ public:
+  WithRoots(const Source<T>& targets, Weights weights) : targets_(targets), weights_(weights) {}
+  Index rows() const override { return targets_.rows(); }
+  Index cols() const override { return targets_.cols() + 1; }
+  void read(Index row, Index col, View<T> out) const override {
+    const Index plain = std::min(out.cols(), targets_.cols() - col);
+    targets_.read(row, col, out.leftCols(plain));
+    for (Index i = 0; plain < out.cols() && i < out.rows(); ++i) {
+      out(i, plain) = static_cast<T>(std::sqrt(weights_[row + i]));
+    }
+  }
+
+ private:
+  const Source<T>& targets_;
+  Weights weights_;
+};
+
+template <class Sum, class T>
+NormalEquations<Sum> sum_here(const EquationRequest<T>& request, const Source<Sum>& features,
+                              const Source<Sum>* targets, Weights weights) {
+  const Centred<Sum> left(features, request.centre, weights);
+  if (!targets) return {normal_equations<Sum>(left, nullptr, request.rounding).gram, {}};
+  const Centred<Sum> centred(*targets, request.target_centre, weights);
+  const WithRoots<Sum> right(centred, weights);
+  NormalEquations<Sum> equations = normal_equations<Sum>(left, &right, request.rounding);
+  RowVector<double> means(right.cols());
+  means << column_moments(*targets, weights).mean - centred.centre(), 1;
+  equations.cross.conservativeResize(left.cols() + 1, Eigen::NoChange);
+  equations.cross.bottomRows(1) = (weights.total(left.rows()) * means).template cast<Sum>();
+  return equations;
+}
+
+}  // namespace
+
+Extent column_extent(const Table& table, Weights weights, const std::string& name) {
+  if (const Partitions* partitions = partitions_of(table)) return partitions->extent(weights, name);
+  constexpr double kMost = std::numeric_limits<double>::max();
+  if (largest_finite_magnitude(table, name) > kMost / 4) {
+    throw std::invalid_argument(name + " holds numbers too large to subtract in float64");
+  }
+  Extent extent{RowVector<double>::Constant(table.cols, kMost),
+                RowVector<double>::Constant(table.cols, -kMost)};
+  for_row_blocks(TableSource<double>(table), [&](Index row, View<double> block) {
+    for (Index i = 0; i < block.rows(); ++i) {
+      if (weights[row + i] == 0) continue;
+      extent.low = extent.low.cwiseMin(block.row(i));
+      extent.high = extent.high.cwiseMax(block.row(i));
+    }
+  });
+  return extent;
+}
+
+template <class T>
+Moments output_moments(const Chain<T>& chain, const Table& x, Weights weights) {
+  if (const Partitions* partitions = partitions_of(x)) return partitions->moments(&chain, weights);
+  return column_moments(ChainSource<T>(chain, x), weights);
+}
+
+template <class Sum, class T>
+NormalEquations<Sum> centred_equations(const EquationRequest<T>& request, const Table& x,
+                                       Weights weights) {
+  if (const Partitions* partitions = partitions_of(x)) {
+    return std::get<NormalEquations<Sum>>(
+        partitions->equations(&request, weights, std::is_same_v<Sum, double>));
+  }
+  const ChainSource<T> features(request.features, x);
+  if constexpr (std::is_same_v<Sum, T>) {
+    return sum_here<Sum>(request, features, request.targets, weights);
+  } else {
+    const Widened targets(request.targets ? *request.targets : features);
+    return sum_here<Sum>(request, Widened(features), request.targets ? &targets : nullptr, weights);
+  }
+}
+
+template Moments output_moments(const Chain<float>&, const Table&, Weights);
+template Moments output_moments(const Chain<double>&, const Table&, Weights);
+#define ELMCORE_INSTANTIATE(Sum, T) \
+  template NormalEquations<Sum> centred_equations(const EquationRequest<T>&, const Table&, Weights);
+ELMCORE_INSTANTIATE(float, float)
+ELMCORE_INSTANTIATE(double, float)
+ELMCORE_INSTANTIATE(double, double)
+
+}  // namespace elmcore

@@ -1,0 +1,197 @@
+"""``partial_fit`` for networks: fixed features, and a readout that goes on learning."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from threading import RLock
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _checks
+from ._blocks import Matrix
+from ._chain import Chain
+from ._labels import encode_more_labels
+from ._learner import Learner
+from ._native import core
+from ._network import Network, NetworkClassifier, NetworkRegressor
+from ._progress import progress_bars
+
+_Self = TypeVar("_Self", bound="OnlineNetwork")
+
+# Outside the estimators, whose state must pickle and is replaced whole.
+_LOCKS: WeakKeyDictionary[OnlineNetwork, RLock] = WeakKeyDictionary()
+
+
+@dataclass(slots=True)
+class Chunk:
+    """The checked arguments of a partial fit."""
+
+    x: Matrix
+    y: Matrix
+    classes: NDArray[Any] | None  # all so far, which y numbers; None for regression
+    weights: NDArray[np.float64] | None
+
+
+class OnlineNetwork(Network):
+    alpha: float | str
+    n_hidden: Any
+    # After a fit, the core's seed of a Learner. Pickles of early releases have neither.
+    _readout: Learner | dict[str, Any] | None = None
+    _fixed: tuple[Any, ...]
+
+    _FIXED_NAMES: tuple[str, ...] = ("n_hidden", "alpha")
+
+    def _fixed_values(self) -> tuple[Any, ...]:
+        """The parameters that a caller may expect to act on the next chunk, but that cannot."""
+        return self.n_hidden, self.alpha
+
+    def _keep_readout(self, readout: Learner | dict[str, Any] | None) -> None:
+        self._readout, self._fixed = readout, self._fixed_values()
+
+    def _partial_fit(self: _Self, X: Any, y: Any, classes: Any, sample_weight: Any) -> _Self:
+        with _LOCKS.get(self) or _LOCKS.setdefault(self, RLock()):
+            model = self._with_state(self.__dict__.copy())
+            if "_chain" in model.__dict__:
+                model._refuse_to_go_on()
+                model._learn(model._chunk(X, y, classes, sample_weight))
+            else:
+                model._start(X, y, classes, sample_weight)
+            self.__dict__ = model.__dict__
+        return self
+
+    def _start(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> None:
+        self.fit(X, y, sample_weight)
+        if not self._chain.stages()["scale"].any():
+            raise ValueError(
+                f"the first chunk fits the features of {type(self).__name__}, but no column of X "
+                "varies in it; start with more rows, or use an OS-ELM"
+            )
+        self._refuse_to_go_on()
+        if classes is not None:
+            self._declare(classes)
+
+    def _declare(self, classes: Any) -> None:
+        """Adds classes that have no row yet, through a row of no weight."""
+        known = self._classes()
+        assert known is not None
+        classes, y = encode_more_labels(known[:1], known, classes)
+        if classes is not known:
+            self._advance(Chunk(self._chain.stages()["offset"][None], y, classes, np.zeros(1)))
+
+    def _refuse_to_go_on(self) -> None:
+        if self._readout is None:
+            raise ValueError(
+                "partial_fit needs the state that fit keeps, and this model has none: it was "
+                "fitted with resumable=False, with alpha at or near 0, or by an early release"
+            )
+        if self._fixed_values() == self._fixed:
+            return
+        for name, value in zip(self._FIXED_NAMES, self._fixed, strict=True):
+            if getattr(self, name) != value:
+                raise ValueError(f"{name} was {value!r} so far; call fit to start anew")
+
+    def _classes(self) -> NDArray[Any] | None:
+        classes: NDArray[Any] | None = self.__dict__.get("classes_")
+        return classes
+
+    def _chunk(self, X: Any, y: Any, declared: Any, sample_weight: Any) -> Chunk:
+        x, y = self._features_and_raw_targets(X, y, fitting=False)
+        classes, targets = self._more_targets(y, declared)
+        self._check_lengths(x, targets)
+        return Chunk(x, targets, classes, _checks.row_weights(sample_weight, len(x), idle=True))
+
+    def _more_targets(self, y: Any, declared: Any) -> tuple[NDArray[Any] | None, Matrix]:
+        raise NotImplementedError
+
+    def _learn(self, chunk: Chunk) -> None:
+        self._advance(chunk)
+
+    def _advance(self, chunk: Chunk) -> None:
+        """The core changes the Learner in place, so nothing that can fail may follow this."""
+        learner, known = self._readout, self._classes()
+        if isinstance(learner, dict):
+            learner = Learner(core.Online.resume(self._chain.native, learner))
+        assert learner is not None
+        if chunk.classes is not None and chunk.classes is not known:
+            assert known is not None
+            places = np.searchsorted(chunk.classes, known).tolist()
+            learner = Learner(learner.native.with_classes(places, len(chunk.classes)))
+            self.classes_ = chunk.classes
+        count = 0 if chunk.classes is None else len(chunk.classes)
+        rows = self._chain.native, chunk.x, chunk.y, count, chunk.weights
+        if self.verbose:
+            with progress_bars(True) as progress:
+                native = learner.native.learn(*rows, progress)
+        else:
+            native = learner.native.learn(*rows, None)
+        self._chain, self._readout = Chain(native), learner
+
+
+_Classifier = TypeVar("_Classifier", bound="OnlineClassifier")
+_Regressor = TypeVar("_Regressor", bound="OnlineRegressor")
+
+
+class OnlineClassifier(NetworkClassifier, OnlineNetwork):
+    def partial_fit(
+        self: _Classifier,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> _Classifier:
+        """Learn more rows. If this fails or is interrupted, the model stays as it was.
+
+        The readout becomes the one that all rows so far would give at once. An H-ELM or SDAE-DPELM
+        keeps the features of its ``fit``, or fits them on the first chunk.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+            Labels. New ones may come at any time.
+        classes : array-like, optional
+            Labels to list in ``classes_`` before any row has them.
+        sample_weight : array-like of shape (n_samples,), optional
+            A weight of 2 counts a row twice.
+
+        Returns
+        -------
+        self
+        """
+        return self._partial_fit(X, y, classes, sample_weight)
+
+    def _more_targets(self, y: Any, declared: Any) -> tuple[NDArray[Any], Matrix]:
+        return encode_more_labels(y, self.classes_, declared)
+
+
+class OnlineRegressor(NetworkRegressor, OnlineNetwork):
+    def partial_fit(
+        self: _Regressor, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> _Regressor:
+        """Learn more rows. If this fails or is interrupted, the model stays as it was.
+
+        The readout becomes the one that all rows so far would give at once. An H-ELM or SDAE-DPELM
+        keeps the features of its ``fit``, or fits them on the first chunk.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+        sample_weight : array-like of shape (n_samples,), optional
+            A weight of 2 counts a row twice.
+
+        Returns
+        -------
+        self
+        """
+        return self._partial_fit(X, y, None, sample_weight)
+
+    def _more_targets(self, y: Any, declared: Any) -> tuple[None, Matrix]:
+        targets = self._values(y)[0]
+        expected = self._target_shape[0] if self._target_shape else 1
+        if targets.shape[1] != expected:
+            raise ValueError(f"y has {targets.shape[1]} targets, but the model has {expected}")
+        return None, targets

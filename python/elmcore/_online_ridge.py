@@ -1,0 +1,131 @@
+"""Ridge regression on a stream. Needs NumPy alone."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _checks
+from ._learner import Learner
+from ._native import core
+
+
+class OnlineRidge:
+    """Ridge regression on rows that come in chunks of any size, from the first row on.
+
+    After rows 1 to t, however they were cut into chunks, ``x`` minimises
+    ``Σ forgetting^(t−i)·weight_i·‖a_i X − b_i‖² + alpha·‖X‖²``. It works in float64 for any input.
+    A call that raises, or is interrupted, changes nothing. Threads may share it.
+
+    Parameters
+    ----------
+    n_features, n_targets : int
+    alpha : float
+        The penalty. It must be positive, and does not fade with the rows.
+    forgetting : float, default=1.0
+        Each new row multiplies the weight of all earlier ones by this.
+
+    Examples
+    --------
+    >>> solver = OnlineRidge(2, 1, alpha=1e-9)
+    >>> solver.update([[1, 0], [0, 1]], [1, 2]).update([1, 1], 3).x.round(6)
+    array([[1.],
+           [2.]])
+    """
+
+    __module__ = "elmcore.solvers"
+
+    def __init__(
+        self, n_features: int, n_targets: int, alpha: float, forgetting: float = 1.0
+    ) -> None:
+        self._shape = _checks.count("n_features", n_features), _checks.count("n_targets", n_targets)
+        self._alpha = _checks.positive("alpha", alpha)
+        self._forgetting = _checks.forgetting(forgetting)
+        self._learner = Learner(core.Online(*self._shape, self._alpha, self._forgetting))
+
+    @property
+    def n_features(self) -> int:
+        return self._shape[0]
+
+    @property
+    def n_targets(self) -> int:
+        return self._shape[1]
+
+    @property
+    def alpha(self) -> float:
+        return self._alpha
+
+    @property
+    def forgetting(self) -> float:
+        return self._forgetting
+
+    @property
+    def x(self) -> NDArray[np.float64]:
+        """The solution so far, of shape (n_features, n_targets). Each reading solves for it."""
+        return self._learner.native.solution()
+
+    def update(
+        self, A: ArrayLike, B: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> OnlineRidge:
+        """Add rows, and return self.
+
+        Parameters
+        ----------
+        A : array-like of shape (m, n_features), or (n_features,) for one row
+        B : array-like of shape (m, n_targets)
+            An axis of length 1 may be left out.
+        sample_weight : array-like of shape (m,), optional
+            A factor on each row's squared error.
+        """
+        self._learner.native.update(*self._rows(A, B, sample_weight))
+        return self
+
+    def remove(
+        self, A: ArrayLike, B: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> OnlineRidge:
+        """Take out rows that were added with these weights, and return self.
+
+        It needs ``forgetting=1``. The rows are not kept, so one that was never added raises
+        ``ValueError`` only if it would leave an impossible state.
+        """
+        self._learner.native.remove(*self._rows(A, B, sample_weight))
+        return self
+
+    def merge(self, other: OnlineRidge) -> OnlineRidge:
+        """Add the rows of ``other``, as if they came now, and return self.
+
+        The two must have the same parameters. The penalty counts once, and ``other`` is unchanged.
+        """
+        if not isinstance(other, OnlineRidge):
+            raise TypeError(f"other must be an OnlineRidge; got {type(other).__name__}")
+        for name in ("n_features", "n_targets", "alpha", "forgetting"):
+            ours, theirs = getattr(self, name), getattr(other, name)
+            if ours != theirs:
+                raise ValueError(f"other has {name}={theirs}, but this solver has {ours}")
+        self._learner.native.merge(other._learner.native)
+        return self
+
+    def __copy__(self) -> OnlineRidge:
+        return copy.deepcopy(self)
+
+    def __repr__(self) -> str:
+        return f"OnlineRidge({self.n_features}, {self.n_targets}, {self.alpha}, {self.forgetting})"
+
+    def _rows(
+        self, A: ArrayLike, B: ArrayLike, sample_weight: ArrayLike | None
+    ) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.float64] | None]:
+        a, b = _checks.numeric("A", A), _checks.numeric("B", B)
+        features, targets = self._shape
+        if a.shape == (features,):
+            a = a[None]
+        if a.shape[1:] != (features,) or len(a) == 0:
+            raise ValueError(f"A must have shape (m, {features}) with m > 0; got {a.shape}")
+        shape = len(a), targets
+        if b.ndim < 2 and 1 in shape and b.size == len(a) * targets:
+            b = b.reshape(shape)
+        if b.shape != shape:
+            raise ValueError(f"B must have shape {shape}, as A has {len(a)} rows; got {b.shape}")
+        return a, b, _checks.row_weights(sample_weight, len(a), idle=True)

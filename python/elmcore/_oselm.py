@@ -1,0 +1,216 @@
+"""The online sequential extreme learning machine."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from . import _checks
+from ._blocks import head
+from ._elm import RandomNetwork
+from ._labels import encode_more_labels
+from ._learner import Learner
+from ._native import core
+from ._network import Job
+from ._online import Chunk, OnlineClassifier, OnlineNetwork, OnlineRegressor
+
+# Up to here, the features are chosen anew with every row. After that, when the rows have doubled.
+_EAGER_ROWS = 64
+# Rows that are to be forgotten will differ from later ones, which tuning on them cannot see.
+_LEAST_FADING_ALPHA = 0.1
+
+# x, the labels or target values, and the weights
+_Rows = tuple[NDArray[Any], NDArray[Any], NDArray[np.float64]]
+
+
+@dataclass(frozen=True)
+class WarmUp:
+    """The start of a stream, kept so that it can be learned again behind better features."""
+
+    options: dict[str, Any]  # of core.NetworkOptions
+    dtype: np.dtype[Any]
+    length: int
+    chunks: tuple[_Rows, ...] = ()
+    seen: int = 0  # rows of positive weight
+
+    def basis(self, seen: int) -> int:
+        """How many rows the features rest on, once this many have come."""
+        if seen >= self.length:
+            return self.length
+        return seen if seen <= _EAGER_ROWS else 1 << (seen.bit_length() - 1)
+
+
+def _copy_of(chunk: Chunk, rows: int) -> _Rows:
+    y = head(chunk.y, rows)
+    return (
+        head(chunk.x, rows).astype(np.float64),
+        y.astype(np.float64) if chunk.classes is None else chunk.classes[y],
+        np.ones(rows) if chunk.weights is None else chunk.weights[:rows].copy(),
+    )
+
+
+def _joined(chunks: tuple[_Rows, ...]) -> _Rows:
+    x, y, weights = (np.concatenate(parts) for parts in zip(*chunks, strict=True))
+    return x, y, weights
+
+
+class _OSELM(RandomNetwork, OnlineNetwork):
+    _warm_up: WarmUp | None
+    _least_classes = 1
+    _FIXED_NAMES = ("n_hidden", "alpha", "forgetting")
+
+    def __init__(
+        self,
+        n_hidden: int = 500,
+        *,
+        alpha: float | str = "auto",
+        forgetting: float = 1.0,
+        activation: str = "auto",
+        gain: float | str = "auto",
+        scaling: str = "auto",
+        n_warmup: int = 1000,
+        dtype: DTypeLike | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_hidden = n_hidden
+        self.alpha = alpha
+        self.forgetting = forgetting
+        self.activation = activation
+        self.gain = gain
+        self.scaling = scaling
+        self.n_warmup = n_warmup
+        self.dtype = dtype
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _fixed_values(self) -> tuple[Any, ...]:
+        return self.n_hidden, self.alpha, self.forgetting
+
+    def _encoder_options(self) -> dict[str, Any]:
+        return {"encoder_widths": [], "opens_stream": True}
+
+    def _start(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> None:
+        with self._fitting(X, y, sample_weight) as (model, job):
+            if classes is not None:
+                model.classes_, targets = encode_more_labels(y, model.classes_, classes)
+                job = replace(job, y=targets)
+            model._train(job)
+
+    def _train(self, job: Job) -> None:
+        nodes = _checks.count("n_hidden", self.n_hidden)
+        _checks.auto_or(_checks.positive, "alpha", self.alpha)
+        _checks.forgetting(self.forgetting)
+        core.check_readout(nodes, nodes, np.dtype(np.float64))
+        length = _checks.count("n_warmup", self.n_warmup)
+        self._warm_up = WarmUp(self._network_options(), job.dtype, length)
+        self._learn(Chunk(job.x, job.y, self._classes(), job.weights))
+
+    def _learn(self, chunk: Chunk) -> None:
+        warm_up = self._warm_up
+        if warm_up is None:
+            return self._advance(chunk)
+        counted = None if chunk.weights is None else np.flatnonzero(chunk.weights)
+        seen = warm_up.seen + len(chunk.x if counted is None else counted)
+        if seen >= warm_up.length:
+            self._warm_up = None
+        else:
+            chunks = (*warm_up.chunks, _copy_of(chunk, len(chunk.x)))
+            self._warm_up = replace(warm_up, chunks=chunks, seen=seen)
+        if (fresh := warm_up.basis(seen) - warm_up.seen) > 0:
+            rows = _copy_of(chunk, fresh if counted is None else counted[fresh - 1] + 1)
+            core.check_finite(rows[0], "X")
+            if chunk.classes is None:
+                core.check_finite(rows[1], "y")
+            self._begin_again(warm_up, rows, chunk.classes)
+        self._advance(chunk)
+
+    def _begin_again(self, warm_up: WarmUp, rows: _Rows, classes: NDArray[Any] | None) -> None:
+        """Choose features on the kept rows and these, then learn the kept ones behind them."""
+        x, y, weights = _joined((*warm_up.chunks, rows))
+        x, y, weights = x[weights > 0], y[weights > 0], weights[weights > 0]
+        present = 0
+        if classes is not None:  # those that are only declared must not sway the choice
+            labels, numbers = np.unique(y, return_inverse=True)
+            present, y = len(labels), numbers.reshape(-1, 1)
+        options = core.NetworkOptions(**warm_up.options)
+        self._keep(core.train_network(x, y, present, weights, options, warm_up.dtype, None))
+
+        unit = weights.max()
+        if warm_up.options["alpha"] is None and self.forgetting < 1:
+            self.alpha_ = max(self.alpha_, _LEAST_FADING_ALPHA * unit * np.mean(weights / unit))
+        targets = y.shape[1] if classes is None else 1 if len(classes) == 2 else len(classes)
+        native = core.Online(
+            self.n_hidden_, targets, self.alpha_ / unit, float(self.forgetting), True, unit
+        )
+        self._keep_readout(Learner(native))
+        if classes is not None:
+            self.classes_ = classes
+        if warm_up.chunks:
+            x, y, weights = _joined(warm_up.chunks)
+            y = y if classes is None else np.searchsorted(classes, y)
+            self._advance(Chunk(x, y, classes, weights))
+
+
+class OSELMClassifier(_OSELM, OnlineClassifier):
+    """An ELM that learns from a stream, in chunks of any size from one row on, for classification.
+
+    The model depends on the rows and their order, not on how they were cut into chunks. ``fit``
+    starts a new stream. Threads may predict while another one updates.
+
+    Parameters
+    ----------
+    n_hidden : int, default=500
+        Hidden nodes. A row takes time in proportion to their square.
+    alpha : float or "auto", default="auto"
+        The penalty on the squared readout weights. It must be positive, and does not fade.
+    forgetting : float, default=1.0
+        Each new row multiplies the weight of all earlier ones by this. The model then remembers
+        about ``1 / (1 - forgetting)`` rows.
+    n_warmup : int, default=1000
+        The scaling, and whatever is left at ``"auto"``, come from this many first rows. Until they
+        have come, the model keeps its rows, and learns them again whenever it revises its choice.
+    activation, gain, scaling, dtype, random_state, verbose
+        Those of :class:`ELMClassifier`. The readout always learns in float64.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels seen or declared so far.
+    n_hidden_, activation_, alpha_, gain_, scaling_
+        The values in use.
+    n_features_in_, feature_names_in_
+
+    References
+    ----------
+    N.-Y. Liang, G.-B. Huang, P. Saratchandran and N. Sundararajan, "A fast and accurate online
+    sequential learning algorithm for feedforward networks", 2006.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = OSELMClassifier(random_state=0)
+    >>> for row in range(0, 150, 10):
+    ...     model = model.partial_fit(X[row : row + 10], y[row : row + 10])
+    >>> model.predict(X[[0, 60, 120]])
+    array([0, 1, 2])
+    """
+
+
+class OSELMRegressor(_OSELM, OnlineRegressor):
+    """An ELM that learns from a stream, in chunks of any size from one row on, for regression.
+
+    It has the parameters and attributes of :class:`OSELMClassifier`, but for ``classes_``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).uniform(-3, 3, (2000, 1))
+    >>> model = OSELMRegressor(forgetting=0.99, random_state=0).fit(X, X[:, 0] ** 2)
+    >>> model.partial_fit(X, -X[:, 0]).predict([[2.0]]).round(1)
+    array([-2.])
+    """
