@@ -61,6 +61,23 @@ def output(model, X):
     raise AssertionError(model)
 
 
+def last_hidden_layer(model, X):
+    """What the readout sees, in NumPy and float64."""
+    functions = {
+        "identity": lambda v: v,
+        "relu": lambda v: np.maximum(v, 0),
+        "sigmoid": lambda v: 0.5 + np.tanh(v / 2) / 2,
+        "sine": np.sin,
+        "tanh": np.tanh,
+    }
+    stages = model._chain.stages()
+    assert not stages["per_sample"]
+    values = (X - stages["offset"]) * stages["scale"]
+    for layer in stages["layers"][:-1]:
+        values = functions[layer["activation"]](values @ layer["weights"] + layer["bias"])
+    return values
+
+
 def relative_error(actual, expected):
     return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
 

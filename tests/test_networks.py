@@ -18,20 +18,12 @@ from support import (
     RANDOM_CLASSIFIERS,
     RANDOM_REGRESSORS,
     REGRESSORS,
+    last_hidden_layer,
     output,
     problem,
     relative_error,
     small,
 )
-
-
-def hidden_layer(model, X):
-    """The model's tanh nodes, in NumPy and float64."""
-    stages = model._chain.stages()
-    values = (X - stages["offset"]) * stages["scale"]
-    for layer in stages["layers"][:-1]:
-        values = values @ layer["weights"] + layer["bias"]
-    return np.tanh(values)
 
 
 @pytest.mark.parametrize("kind", RANDOM_REGRESSORS)
@@ -47,8 +39,8 @@ def test_readout_is_weighted_ridge_with_an_intercept(kind, rows, nodes, dtype, a
     weights = rng.integers(0, 5, rows) * 1.5
     model = small(kind, n_hidden=nodes, activation="tanh", alpha=alpha, gain=1, dtype=dtype)
     model.fit(X, Y, weights)
-    exact = Ridge(alpha, solver="svd").fit(hidden_layer(model, X), Y, weights)
-    errors = model.predict(fresh) - exact.predict(hidden_layer(model, fresh))
+    exact = Ridge(alpha, solver="svd").fit(last_hidden_layer(model, X), Y, weights)
+    errors = model.predict(fresh) - exact.predict(last_hidden_layer(model, fresh))
     assert model.alpha_ == alpha
     assert (errors.std(axis=0) < bound * Y.std(axis=0)).all()
     assert (np.abs(errors.mean(axis=0)) < bound * Y.std(axis=0)).all()
@@ -61,7 +53,7 @@ def test_a_wide_float32_layer_agrees_with_float64():
     y = np.sin(X[:, 0] * X[:, 1])
     weights = rng.lognormal(size=len(X))
     model = small(ELMRegressor, n_hidden=1601, activation="tanh", alpha=1, gain=1, dtype="f4")
-    hidden = hidden_layer(model.fit(X, y, weights), X)
+    hidden = last_hidden_layer(model.fit(X, y, weights), X)
     assert relative_error(model.predict(X), Ridge(1).fit(hidden, y, weights).predict(hidden)) < 2e-3
 
 

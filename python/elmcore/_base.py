@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -18,6 +18,20 @@ from ._blocks import Blocks, Matrix, is_stored
 from ._chain import Chain
 
 _Self = TypeVar("_Self", bound="ChainEstimator")
+
+
+def is_plain(X: object, state: dict[str, Any]) -> TypeGuard[NDArray[Any]]:
+    """Whether a model in this state can take ``X`` as it is.
+
+    scikit-learn's checks take several times as long as predicting a row does.
+    """
+    return (
+        type(X) is np.ndarray
+        and X.dtype in _checks.READ_IN_PLACE
+        and X.shape[1:] == (state["n_features_in_"],)
+        and len(X) > 0
+        and "feature_names_in_" not in state
+    )
 
 
 class ChainEstimator(BaseEstimator):
@@ -52,16 +66,7 @@ class ChainEstimator(BaseEstimator):
         return twin
 
     def _features(self, X: Any, *, fitting: bool) -> Matrix:
-        state = self.__dict__
-        # scikit-learn's checks take several times as long as predicting a row does.
-        if (
-            not fitting
-            and type(X) is np.ndarray
-            and X.dtype in _checks.READ_IN_PLACE
-            and X.shape[1:] == (state["n_features_in_"],)
-            and len(X)
-            and "feature_names_in_" not in state
-        ):
+        if not fitting and is_plain(X, self.__dict__):
             return X
         _checks.refuse_masked("X", X)
         unreadable = isinstance(X, np.memmap) and X.dtype not in _checks.READ_IN_PLACE

@@ -58,7 +58,10 @@ class Blocks:
         return np.asarray(self.take(np.arange(len(self))), dtype)
 
     def _read(self, start: int, stop: int) -> NDArray[Any]:
-        return self.convert(self.source[int(start) : int(stop)]).reshape(-1, self.shape[1])
+        rows = self.convert(self.source[int(start) : int(stop)])
+        if len(rows) != stop - start:
+            raise ValueError("X or y changed its shape while it was being read")
+        return rows.reshape(len(rows), -1)
 
     def page(self, row: int) -> tuple[int, NDArray[Any]]:
         """The page that holds this row, after the number of its first one."""

@@ -37,13 +37,8 @@ def encode_more_labels(
     if declared is not None:
         more = _unique(_column(declared, "classes"), "classes")[0]
         known = _extended(known, more, "classes")
-    if type(y) is np.ndarray and y.ndim == 1 and len(y) <= _FEW_LABELS:
-        # One row at a time, sorting would take longer than learning does.
-        try:
-            place = known.tolist().index
-            return known, np.array([*map(place, y.tolist())], np.intp).reshape(-1, 1)
-        except (TypeError, ValueError):
-            pass
+    if type(y) is np.ndarray and (places := places_of_few(y, known)) is not None:
+        return known, places
     if isinstance(y, Blocks):
         classes = _extended(known, encode_labels(y)[0], "y")
         y.convert = partial(_places, classes)
@@ -51,6 +46,16 @@ def encode_more_labels(
     labels = _column(y, "y")
     classes = _extended(known, _unique(labels, "y")[0], "y")
     return classes, _places(classes, labels)[:, None]
+
+
+def places_of_few(y: NDArray[Any], known: NDArray[Any]) -> NDArray[np.intp] | None:
+    """A column of places without sorting, if there are few labels and all are known."""
+    if y.ndim != 1 or len(y) > _FEW_LABELS:
+        return None
+    try:
+        return np.array([*map(known.tolist().index, y.tolist())], np.intp)[:, None]
+    except (TypeError, ValueError):
+        return None
 
 
 def _column(values: Any, name: str) -> NDArray[Any]:

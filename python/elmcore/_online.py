@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass
 from threading import RLock
 from typing import Any, TypeVar
@@ -11,9 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _checks
+from ._base import is_plain
 from ._blocks import Matrix
 from ._chain import Chain
-from ._labels import encode_more_labels
+from ._labels import encode_more_labels, places_of_few
 from ._learner import Learner
 from ._native import core
 from ._network import Network, NetworkClassifier, NetworkRegressor
@@ -51,8 +53,17 @@ class OnlineNetwork(Network):
     def _keep_readout(self, readout: Learner | dict[str, Any] | None) -> None:
         self._readout, self._fixed = readout, self._fixed_values()
 
+    def __copy__(self: _Self) -> _Self:
+        """The Learner changes in place, so a copy needs its own."""
+        twin = self._with_state(self.__dict__.copy())
+        if isinstance(twin._readout, Learner):
+            twin._readout = copy.copy(twin._readout)
+        return twin
+
     def _partial_fit(self: _Self, X: Any, y: Any, classes: Any, sample_weight: Any) -> _Self:
         with _LOCKS.get(self) or _LOCKS.setdefault(self, RLock()):
+            if classes is None and sample_weight is None and self._learn_plain_rows(X, y):
+                return self
             model = self._with_state(self.__dict__.copy())
             if "_chain" in model.__dict__:
                 model._refuse_to_go_on()
@@ -61,6 +72,34 @@ class OnlineNetwork(Network):
                 model._start(X, y, classes, sample_weight)
             self.__dict__ = model.__dict__
         return self
+
+    def _learn_plain_rows(self, X: Any, y: Any) -> bool:
+        """Learns arrays that need no conversion and bring nothing new, or else returns False.
+
+        For one row, the general way takes longer than the learning does.
+        """
+        state = self.__dict__
+        learner = state.get("_readout")
+        if (
+            type(learner) is not Learner
+            or state.get("_warm_up")
+            or state["verbose"]
+            or state["_fixed"] != self._fixed_values()
+            or not (is_plain(X, state) and type(y) is np.ndarray and y.shape[:1] == X.shape[:1])
+        ):
+            return False
+        classes = state.get("classes_", ())
+        if len(classes):
+            targets = places_of_few(y, classes)
+        elif y.dtype in _checks.READ_IN_PLACE and y.shape[1:] == state["_target_shape"]:
+            targets = y if y.ndim == 2 else y[:, None]
+        else:
+            targets = None
+        if targets is None:
+            return False
+        native = learner.native.learn(state["_chain"].native, X, targets, len(classes), None, None)
+        state["_chain"] = Chain(native)
+        return True
 
     def _start(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> None:
         self.fit(X, y, sample_weight)
@@ -87,8 +126,6 @@ class OnlineNetwork(Network):
                 "partial_fit needs the state that fit keeps, and this model has none: it was "
                 "fitted with resumable=False, with alpha at or near 0, or by an early release"
             )
-        if self._fixed_values() == self._fixed:
-            return
         for name, value in zip(self._FIXED_NAMES, self._fixed, strict=True):
             if getattr(self, name) != value:
                 raise ValueError(f"{name} was {value!r} so far; call fit to start anew")
@@ -121,12 +158,10 @@ class OnlineNetwork(Network):
             learner = Learner(learner.native.with_classes(places, len(chunk.classes)))
             self.classes_ = chunk.classes
         count = 0 if chunk.classes is None else len(chunk.classes)
-        rows = self._chain.native, chunk.x, chunk.y, count, chunk.weights
-        if self.verbose:
-            with progress_bars(True) as progress:
-                native = learner.native.learn(*rows, progress)
-        else:
-            native = learner.native.learn(*rows, None)
+        with progress_bars(self.verbose) as progress:
+            native = learner.native.learn(
+                self._chain.native, chunk.x, chunk.y, count, chunk.weights, progress
+            )
         self._chain, self._readout = Chain(native), learner
 
 

@@ -44,7 +44,7 @@ void ColumnStatistics::guess_constant_columns() {
     if (range > 0) ranges.push_back(range);
   }
   std::sort(ranges.begin(), ranges.end());
-  const double typical = ranges.empty() ? 1 : ranges[ranges.size() / 2];
+  const double typical = ranges.empty() ? 1 : ranges[(ranges.size() - 1) / 2];
   for (Index j = 0; j < range_.size(); ++j) {
     if (range_[j] > 0) continue;
     range_[j] = std::max(typical, std::abs(mean_[j]));
