@@ -1,4 +1,4 @@
-"""Fit an H-ELM on a Dask cluster, and predict lazily. Needs the extra: pip install elmcore[dask]
+"""Fit an H-ELM on a Dask cluster, and predict lazily. Needs the extra: pip install ".[dask]"
 
 python examples/fit_on_dask.py                       on made-up rows, in local processes
 python examples/fit_on_dask.py TABLE.parquet LABEL   on a file or folder, to predict column LABEL
@@ -42,7 +42,7 @@ def main() -> None:
         model.fit(train.drop(columns=arguments.label), train[arguments.label])
         print(f"fitted {train.npartitions} partitions in {time.perf_counter() - start:.1f} s")
 
-        predicted = model.predict(test.drop(columns=arguments.label))  # a Dask array
+        predicted: Any = model.predict(test.drop(columns=arguments.label))  # a Dask array
         right = predicted.compute() == test[arguments.label].compute()
         print(f"test accuracy: {right.mean():.2%}")
 

@@ -27,7 +27,9 @@ def test_docstrings(module):
     assert failed == 0
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/estimators.md", "docs/solvers.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/estimators.md", "docs/solvers.md", "docs/streams.md"]
+)
 def test_pages(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     assert run_python("\n".join(blocks))
@@ -52,6 +54,14 @@ def test_train_helm(arrays, tmp_path):
         np.savez(tmp_path / "data.npz", **arrays)
     done = train(tmp_path / "data.npz") if arrays else train()
     assert float(re.search(r"accuracy: ([\d.]+)%", done.stdout)[1]) > 97
+
+
+def test_fit_on_dask(tmp_path):
+    frame = load_digits(as_frame=True).frame
+    frame.assign(target=frame.target.astype(str)).to_parquet(tmp_path / "digits.parquet")
+    command = [sys.executable, ROOT / "examples" / "fit_on_dask.py", tmp_path / "digits.parquet"]
+    done = subprocess.run([*command, "target"], capture_output=True, text=True, timeout=120)
+    assert float(re.search(r"accuracy: ([\d.]+)%", done.stdout)[1]) > 95
 
 
 def test_train_helm_explains_a_bad_file(tmp_path):

@@ -30,6 +30,7 @@ def results(dtype):
         "ridge": elmcore.solvers.ridge(X, y, 0.1),
         "pinv": elmcore.solvers.pinv(np.c_[X, X[:, :5]]),
         "fista": elmcore.solvers.fista(X, X[:, :50], 500.0).x,
+        "online": elmcore.solvers.OnlineRidge(130, 1, 0.1, 0.999).update(X, y).x,
         "wide": output(small(elmcore.ELMRegressor, n_hidden=1600).fit(X, y), X),
     }
     for kind in ESTIMATORS:
@@ -80,6 +81,7 @@ def test_solvers_load_no_heavy_package():
     code = """
         import sys, elmcore
         elmcore.solvers.ridge([[1.0]], [1.0], 1.0)
+        elmcore.solvers.OnlineRidge(1, 1, 1.0).update([1.0], 1.0).x
         print(sorted({"scipy", "sklearn", "pandas", "tqdm"} & sys.modules.keys()))
     """
     assert run_python(code) == "[]"
@@ -127,6 +129,8 @@ def test_fork_after_and_during_a_fit():
         "model.set_params(n_hidden=6000).fit(X, X[:, 0])",
         "elmcore.solvers.fista(X, X, 1e-3, tol=0, max_iter=10**9)",
         "elmcore.SDAEDPELMRegressor(max_iter=10**6).fit(X[:2000], X[:2000, 0])",
+        "model.partial_fit(np.broadcast_to(X[0], (10**7, 300)), np.zeros(10**7))",
+        "elmcore.solvers.OnlineRidge(3000, 1, 1).update(np.tile(X[:20000], 10), X[:20000, 0])",
         "elmcore.solvers.pinv(np.tile(X[:3000], 10))",
     ],
 )

@@ -31,6 +31,21 @@ def test_a_saved_sdae_decodes_and_trains_on():
     assert 0 < abs(sdae.transform(X) - answers["transform"]).max() < 0.02
 
 
+def test_an_early_helm_says_that_it_cannot_go_on():
+    X, y_by_kind, models = load("v1")
+    model = next(model for model, _ in models if type(model).__name__ == "HELMClassifier")
+    with pytest.raises(ValueError, match="by an early release"):
+        model.partial_fit(X, y_by_kind["HELMClassifier"])
+
+
+def test_saved_online_state_goes_on():
+    X, y, solver, solution, models = load("v1-online")
+    assert_allclose(solver.update(X, y).x, solution, atol=1e-9)
+    assert len(models) == 6
+    for model, expected in models:
+        assert_allclose(output(model.partial_fit(X, y), X), expected, atol=1e-4)
+
+
 @pytest.mark.parametrize("kind", ESTIMATORS)
 def test_a_pickle_does_not_name_the_instruction_set(kind):
     assert b"_core_" not in pickle.dumps(small(kind).fit(*problem(kind())))

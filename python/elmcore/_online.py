@@ -55,9 +55,10 @@ class OnlineNetwork(Network):
 
     def __copy__(self: _Self) -> _Self:
         """The Learner changes in place, so a copy needs its own."""
-        twin = self._with_state(self.__dict__.copy())
-        if isinstance(twin._readout, Learner):
-            twin._readout = copy.copy(twin._readout)
+        with _LOCKS.setdefault(self, RLock()):
+            twin = self._with_state(self.__dict__.copy())
+            if isinstance(twin._readout, Learner):
+                twin._readout = copy.copy(twin._readout)
         return twin
 
     def _partial_fit(self: _Self, X: Any, y: Any, classes: Any, sample_weight: Any) -> _Self:

@@ -42,6 +42,10 @@ class WarmUp:
             return self.length
         return seen if seen <= _EAGER_ROWS else 1 << (seen.bit_length() - 1)
 
+    def joined(self, *more: _Rows) -> _Rows:
+        x, y, weights = (np.concatenate(parts) for parts in zip(*self.chunks, *more, strict=True))
+        return x, y, weights
+
 
 def _copy_of(chunk: Chunk, rows: int) -> _Rows:
     y = head(chunk.y, rows)
@@ -50,11 +54,6 @@ def _copy_of(chunk: Chunk, rows: int) -> _Rows:
         y.astype(np.float64) if chunk.classes is None else chunk.classes[y],
         np.ones(rows) if chunk.weights is None else chunk.weights[:rows].copy(),
     )
-
-
-def _joined(chunks: tuple[_Rows, ...]) -> _Rows:
-    x, y, weights = (np.concatenate(parts) for parts in zip(*chunks, strict=True))
-    return x, y, weights
 
 
 class _OSELM(RandomNetwork, OnlineNetwork):
@@ -130,7 +129,7 @@ class _OSELM(RandomNetwork, OnlineNetwork):
 
     def _begin_again(self, warm_up: WarmUp, rows: _Rows, classes: NDArray[Any] | None) -> None:
         """Choose features on the kept rows and these, then learn the kept ones behind them."""
-        x, y, weights = _joined((*warm_up.chunks, rows))
+        x, y, weights = warm_up.joined(rows)
         x, y, weights = x[weights > 0], y[weights > 0], weights[weights > 0]
         present = 0
         if classes is not None:  # those that are only declared must not sway the choice
@@ -150,7 +149,7 @@ class _OSELM(RandomNetwork, OnlineNetwork):
         if classes is not None:
             self.classes_ = classes
         if warm_up.chunks:
-            x, y, weights = _joined(warm_up.chunks)
+            x, y, weights = warm_up.joined()
             y = y if classes is None else np.searchsorted(classes, y)
             self._advance(Chunk(x, y, classes, weights))
 

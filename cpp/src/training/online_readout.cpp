@@ -10,6 +10,7 @@ namespace {
 
 template <class T>
 Chain<T> without_readout(const Chain<T>& model) {
+  if (model.layers.empty()) throw std::invalid_argument("the model has no readout");
   Chain<T> features = model;
   features.layers.pop_back();
   return features;
@@ -57,6 +58,7 @@ void require_float_range(const Source<double>& targets, Weights weights) {
 
 template <class T>
 OnlineReadout OnlineReadout::resume(const Chain<T>& model, const ReadoutSeed& seed) {
+  const Chain<T> features = without_readout(model);
   const Layer<T>& last = model.layers.back();
   const Index nodes = last.weights.rows(), targets = last.weights.cols();
   const OnlineOptions options{seed.alpha, 1, true};
@@ -69,8 +71,7 @@ OnlineReadout OnlineReadout::resume(const Chain<T>& model, const ReadoutSeed& se
                                : OnlineRidge(nodes, targets, options);
   if (!factored) {
     const Matrix<double> unknown = Matrix<double>::Zero(seed.x.rows, targets);
-    update(ridge, without_readout(model), seed.x, TableSource<double>(Table::of(unknown)),
-           {seed.weights.data()});
+    update(ridge, features, seed.x, TableSource<double>(Table::of(unknown)), {seed.weights.data()});
   }
   Matrix<double> solution(nodes + 1, targets);
   solution << last.bias.template cast<double>(), last.weights.template cast<double>();
