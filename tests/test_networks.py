@@ -1,7 +1,5 @@
 """What the networks compute, and how well their defaults do."""
 
-from functools import partial
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -128,16 +126,15 @@ def test_a_large_helm_loses_little_by_pruning():
 @pytest.mark.parametrize("kind", REGRESSORS)
 def test_copies_of_rows_and_the_scale_of_weights_do_not_fool_the_tuning(kind):
     X, y = load_diabetes(return_X_y=True)
-    if kind in OSELMS:  # their tuning sees a leading part of the rows
-        kind = partial(kind, n_warmup=len(X))
-    expected = kind(random_state=0).fit(X, y).predict(X)
-    assert_allclose(
-        kind(random_state=0).fit(np.vstack([X] * 3), np.tile(y, 3)).predict(X), expected, rtol=0.05
-    )
+
+    def predicted(rows, *rest):
+        tuned_on_all = {"n_warmup": len(rows)} if kind in OSELMS else {}
+        return kind(random_state=0, **tuned_on_all).fit(rows, *rest).predict(X)
+
+    expected = predicted(X, y)
+    assert_allclose(predicted(np.vstack([X] * 3), np.tile(y, 3)), expected, rtol=0.05)
     for weight in (1e-200, 1000):
-        assert_allclose(
-            kind(random_state=0).fit(X, y, np.full(len(y), weight)).predict(X), expected
-        )
+        assert_allclose(predicted(X, y, np.full(len(y), weight)), expected)
 
 
 @pytest.mark.parametrize("kind", RANDOM_REGRESSORS)
