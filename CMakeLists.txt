@@ -1,6 +1,9 @@
 cmake_minimum_required(VERSION 3.21...4.1)
-project(elmcore LANGUAGES CXX)
+file(STRINGS pyproject.toml version_line REGEX "^version = ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(elmcore VERSION ${version} LANGUAGES CXX)
 
+option(ELMCORE_BUILD_LIBRARY "Build the library for C and C++" ON)
 option(ELMCORE_BUILD_TESTS "Build the C++ tests" OFF)
 option(ELMCORE_WERROR "Treat compiler warnings as errors" OFF)
 
@@ -41,6 +44,9 @@ endforeach()
 
 if(SKBUILD)
   add_subdirectory(cpp/bindings)
+endif()
+if(ELMCORE_BUILD_LIBRARY)
+  add_subdirectory(cpp/library)
 endif()
 if(ELMCORE_BUILD_TESTS)
   enable_testing()

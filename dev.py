@@ -4,7 +4,9 @@ python dev.py demo [FILE.npz]      train an H-ELM, and print its accuracy and ti
 python dev.py test [PYTEST ARGS]   run the C++ and Python tests
 python dev.py lint                 run ruff, mypy and clang-format
 python dev.py bench [NAME [ARGS]]  run a benchmark: mnist (the default), tabular, sdae, noise,
-                                   stability, streams or disk
+                                   stability, streams, disk or latency
+python dev.py fuzz [SECONDS]       fuzz the model file's reader under ASan and UBSan; needs clang
+python dev.py wheel                build the last commit into dist/, and try it as a user would
 """
 
 import os
@@ -17,6 +19,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
 BUILD = ROOT / "build"
+PREFIX = BUILD / "prefix"
 
 
 class Environment:
@@ -46,7 +49,10 @@ class Environment:
 
 
 def build(*groups: str, cpp_tests: bool = False) -> Environment:
-    """Build without isolation and in one folder, so that the next build is incremental."""
+    """Build without isolation and in one folder, so that the next build is incremental.
+
+    The package goes into .venv, and the library for C and C++ into PREFIX.
+    """
     print("Building elmcore; the first time takes a few minutes.", flush=True)
     environment = Environment(".venv")
     known = PROJECT["dependency-groups"] | PROJECT["project"]["optional-dependencies"]
@@ -56,8 +62,13 @@ def build(*groups: str, cpp_tests: bool = False) -> Environment:
         "--no-build-isolation",
         f"--config-settings=build-dir={BUILD}",
         f"--config-settings=cmake.define.ELMCORE_BUILD_TESTS={cpp_tests}",
+        "--config-settings=cmake.define.ELMCORE_BUILD_LIBRARY=ON",
         ROOT,
     )
+    environment.run(
+        "cmake", "--install", BUILD, "--component", "library", "--prefix", PREFIX, capture=True
+    )
+    os.environ["ELMCORE_PREFIX"] = str(PREFIX)
     return environment
 
 
@@ -66,7 +77,7 @@ def demo(*arguments: str) -> None:
 
 
 def test(*arguments: str) -> None:
-    environment = build("test", "files", "dask", cpp_tests=True)
+    environment = build("test", "files", "dask", "onnx", cpp_tests=True)
     probe = "from elmcore._cpu import instruction_sets; print(*instruction_sets(), sep='|', end='')"
     usable = environment.run("python", "-c", probe, capture=True)
     environment.run(
@@ -81,11 +92,15 @@ def lint() -> None:
     environment.run("ruff", "check")
     environment.run("ruff", "format", "--check")
     environment.run("mypy")
-    environment.run("clang-format", "--dry-run", "--Werror", *sorted(ROOT.glob("cpp/**/*.[ch]pp")))
+    patterns = [
+        f"{top}/**/*.[ch]{end}" for top in ("cpp", "bench", "examples") for end in ("", "pp")
+    ]
+    sources = [path for pattern in patterns for path in sorted(ROOT.glob(pattern))]
+    environment.run("clang-format", "--dry-run", "--Werror", *sources)
 
 
 def bench(name: str = "mnist", *arguments: str) -> None:
-    environment = build("plots", "files")
+    environment = build("bench", "files", "onnx")
     if requirements := PROJECT["dependency-groups"].get(f"{name}-peers"):
         peers = Environment(".venv-peers")
         peers.install(*requirements)
@@ -93,7 +108,29 @@ def bench(name: str = "mnist", *arguments: str) -> None:
     environment.run("python", ROOT / "bench" / f"{name}.py", *arguments, cwd=None)
 
 
+def fuzz(seconds: str = "300") -> None:
+    environment = build("test")
+    folder = BUILD / "fuzz"
+    headers = environment.run(
+        "python", "-c", "import eigency; print(*eigency.__path__)", capture=True
+    )
+    eigen = f"-DEIGEN_HEADERS={headers.strip()}/eigen"
+    environment.run(
+        "cmake", "-S", "cpp/fuzz", "-B", folder, "-GNinja", "-DCMAKE_CXX_COMPILER=clang++", eigen
+    )
+    environment.run("cmake", "--build", folder)
+    environment.run("python", ROOT / "tests" / "fuzz_seeds.py", folder / "corpus")
+    limits = f"-max_total_time={int(seconds)}", "-timeout=5", "-malloc_limit_mb=256"
+    environment.run(str(folder / "fuzz_model_file"), *limits, "corpus", cwd=folder)
+
+
+def wheel() -> None:
+    environment = Environment(".venv")
+    environment.install(*PROJECT["dependency-groups"]["wheel"])
+    environment.run("python", ROOT / "tests" / "try_wheel.py")
+
+
 if __name__ == "__main__":
-    if len(sys.argv) < 2 or sys.argv[1] not in ("demo", "test", "lint", "bench"):
+    if len(sys.argv) < 2 or sys.argv[1] not in ("demo", "test", "lint", "bench", "fuzz", "wheel"):
         sys.exit(__doc__)
     globals()[sys.argv[1]](*sys.argv[2:])

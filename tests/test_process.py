@@ -45,9 +45,7 @@ def results(dtype):
 def test_thread_counts_agree_bit_for_bit(dtype):
     expected = results(dtype)
     for threads in (1, 3):
-        with threadpoolctl.threadpool_limits(
-            {elmcore._native._Controller.filename_prefixes[0]: threads}
-        ):
+        with threadpoolctl.threadpool_limits({f"_core_{elmcore._native.INSTRUCTION_SET}": threads}):
             assert elmcore._native.core.thread_count() == threads
             for name, values in results(dtype).items():
                 assert_array_equal(values, expected[name], err_msg=name)
@@ -82,7 +80,7 @@ def test_solvers_load_no_heavy_package():
         import sys, elmcore
         elmcore.solvers.ridge([[1.0]], [1.0], 1.0)
         elmcore.solvers.OnlineRidge(1, 1, 1.0).update([1.0], 1.0).x
-        print(sorted({"scipy", "sklearn", "pandas", "tqdm"} & sys.modules.keys()))
+        print(sorted({"scipy", "sklearn", "pandas", "threadpoolctl", "tqdm"} & sys.modules.keys()))
     """
     assert run_python(code) == "[]"
 
@@ -94,6 +92,12 @@ def test_thread_limits(capsys):
     code = "import elmcore; print(elmcore._native.core.thread_count())"
     assert run_python(code, OMP_NUM_THREADS="1") == "1"
     assert int(run_python(code, OMP_NUM_THREADS="9999")) <= os.cpu_count()
+
+
+@pytest.mark.parametrize("order", ["elmcore, threadpoolctl", "threadpoolctl, elmcore"])
+def test_thread_limits_in_either_order_of_import(order):
+    code = f"import {order}; threadpoolctl.threadpool_limits(5); elmcore.show_config()"
+    assert "threads:         5\n" in run_python(code)
 
 
 @linux_only

@@ -3,21 +3,31 @@
 #include <cstdint>
 
 namespace elmcore::bindings {
-namespace {
 
-Element element_of(const py::array& array) {
-  if (py::isinstance<py::array_t<double>>(array)) return Element::kFloat64;
-  if (py::isinstance<py::array_t<float>>(array)) return Element::kFloat32;
-  if (py::isinstance<py::array_t<std::uint8_t>>(array)) return Element::kUint8;
-  if (py::isinstance<py::array_t<std::int8_t>>(array)) return Element::kInt8;
-  if (py::isinstance<py::array_t<std::uint16_t>>(array)) return Element::kUint16;
-  if (py::isinstance<py::array_t<std::int16_t>>(array)) return Element::kInt16;
-  if (py::isinstance<py::array_t<std::int32_t>>(array)) return Element::kInt32;
-  if (py::isinstance<py::array_t<std::int64_t>>(array)) return Element::kInt64;
-  throw py::type_error("the core cannot read this dtype");
+std::optional<Element> element_of(const py::array& array) {
+  const py::dtype dtype = array.dtype();
+  if (dtype.byteorder() == '>') return std::nullopt;
+  switch (dtype.normalized_num()) {
+    case py::dtype::num_of<double>():
+      return Element::kFloat64;
+    case py::dtype::num_of<float>():
+      return Element::kFloat32;
+    case py::dtype::num_of<std::uint8_t>():
+      return Element::kUint8;
+    case py::dtype::num_of<std::int8_t>():
+      return Element::kInt8;
+    case py::dtype::num_of<std::uint16_t>():
+      return Element::kUint16;
+    case py::dtype::num_of<std::int16_t>():
+      return Element::kInt16;
+    case py::dtype::num_of<std::int32_t>():
+      return Element::kInt32;
+    case py::dtype::num_of<std::int64_t>():
+      return Element::kInt64;
+    default:
+      return std::nullopt;
+  }
 }
-
-}  // namespace
 
 void require(bool condition, const char* message) {
   if (!condition) throw py::value_error(message);
@@ -27,8 +37,10 @@ Table table_of(const py::object& matrix) {
   if (!py::isinstance<py::array>(matrix)) return paged_table_of(matrix);
   const auto array = py::reinterpret_borrow<py::array>(matrix);
   require(array.ndim() == 2 && array.size() > 0, "the core needs a matrix that is not empty");
+  const std::optional<Element> element = element_of(array);
+  if (!element) throw py::type_error("the core cannot read this dtype");
   return {static_cast<const std::byte*>(array.data()),
-          element_of(array),
+          *element,
           array.shape(0),
           array.shape(1),
           array.strides(0),

@@ -24,6 +24,9 @@ struct AnyChain {
   std::variant<Chain<float>, Chain<double>> chain;
 };
 
+// Nothing if the core cannot read the array in place.
+std::optional<Element> element_of(const py::array& array);
+
 // These refer to an array's own memory; a matrix may also be the package's Blocks. With no
 // classes, `y` holds real targets.
 Table table_of(const py::object& matrix);
@@ -56,6 +59,7 @@ void register_blocks(py::module_& module);
 void register_chain(py::module_& module);
 void register_config(py::module_& module);
 void register_dpelm(py::module_& module);
+void register_frozen(py::module_& module);
 void register_online(py::module_& module);
 void register_sdae(py::module_& module);
 void register_solvers(py::module_& module);

@@ -5,6 +5,7 @@ PYBIND11_MODULE(ELMCORE_MODULE, module) {
   using namespace elmcore::bindings;
   register_config(module);
   register_chain(module);
+  register_frozen(module);
   register_solvers(module);
   register_training(module);
   register_sdae(module);

@@ -33,22 +33,16 @@ class Online {
   OnlineReadout readout_;
 };
 
-// Of the rows of a factor, one after another.
-Index joined_length(Index size, Index targets) { return size * (size - 1) / 2 + size * targets; }
-
 py::dict online_state(Online& online) {
   const OnlineReadout readout = online.copy();
   const OnlineRidge& ridge = readout.ridge;
   const RunningFactor& factor = ridge.factor();
-  Vector<double> upper(joined_length(factor.size(), factor.targets()));
-  for (Index i = 0, place = 0; i < factor.size(); place += factor.row(i++).size())
-    upper.segment(place, factor.row(i).size()) = factor.row(i);
   return py::dict("targets"_a = ridge.targets(), "alpha"_a = ridge.options().alpha,
                   "forgetting"_a = ridge.options().forgetting,
                   "intercept"_a = ridge.options().intercept,
                   "held_penalty"_a = ridge.held_penalty(), "rows"_a = ridge.rows(),
                   "weight_divisor"_a = readout.weight_divisor,
-                  "pivots"_a = Vector<double>(factor.pivots()), "upper"_a = std::move(upper));
+                  "pivots"_a = Vector<double>(factor.pivots()), "upper"_a = factor.joined());
 }
 
 std::unique_ptr<Online> online_of_state(const py::dict& state) {
@@ -58,14 +52,8 @@ std::unique_ptr<Online> online_of_state(const py::dict& state) {
   const auto targets = state["targets"].cast<Index>();
   const OnlineOptions options{number("alpha"), number("forgetting"),
                               state["intercept"].cast<bool>()};
-  require(pivots.size() > options.intercept && targets > 0 && targets <= upper.size() &&
-              upper.size() == joined_length(pivots.size(), targets) && upper.allFinite() &&
-              pivots.allFinite() && pivots.minCoeff() >= 0,
-          "the online state is damaged");
-  RunningFactor factor(pivots.size(), targets);
-  factor.pivots() = pivots;
-  for (Index i = 0, place = 0; i < factor.size(); place += factor.row(i++).size())
-    factor.row(i) = upper.segment(place, factor.row(i).size());
+  require(pivots.size() > options.intercept, "the online state is damaged");
+  RunningFactor factor = RunningFactor::of_joined(pivots, upper, targets);
   return std::make_unique<Online>(
       OnlineReadout{OnlineRidge(std::move(factor), number("held_penalty"), number("rows"), options),
                     number("weight_divisor")});

@@ -6,17 +6,22 @@ from typing import TYPE_CHECKING, Any
 from . import solvers
 from ._config import show_config
 from ._native import core as _core
+from ._predictor import Predictor, freeze
+from ._threads import offer_the_pool as _offer_the_pool
 
 if TYPE_CHECKING:
     from ._dpelm import DPELMClassifier, DPELMRegressor
     from ._elm import ELMClassifier, ELMRegressor
     from ._helm import HELMClassifier, HELMRegressor
+    from ._onnx import to_onnx
     from ._oselm import OSELMClassifier, OSELMRegressor
+    from ._saving import load, save
     from ._sdae import SDAE
     from ._sdae_dpelm import SDAEDPELMClassifier, SDAEDPELMRegressor
     from ._transformers import ELMAutoencoder, RandomFeatures
 
 __version__ = _core.VERSION
+_offer_the_pool()
 
 __all__ = [
     "SDAE",
@@ -29,15 +34,20 @@ __all__ = [
     "HELMRegressor",
     "OSELMClassifier",
     "OSELMRegressor",
+    "Predictor",
     "RandomFeatures",
     "SDAEDPELMClassifier",
     "SDAEDPELMRegressor",
+    "freeze",
+    "load",
+    "save",
     "show_config",
     "solvers",
+    "to_onnx",
 ]
 
-# The estimators load on first use, because scikit-learn is slow to import.
-_HOMES = {
+# These load on first use, because scikit-learn is slow to import.
+_ESTIMATORS = {
     "DPELMClassifier": "._dpelm",
     "DPELMRegressor": "._dpelm",
     "ELMAutoencoder": "._transformers",
@@ -52,6 +62,7 @@ _HOMES = {
     "SDAEDPELMClassifier": "._sdae_dpelm",
     "SDAEDPELMRegressor": "._sdae_dpelm",
 }
+_HOMES = {**_ESTIMATORS, "load": "._saving", "save": "._saving", "to_onnx": "._onnx"}
 
 
 def __getattr__(name: str) -> Any:

@@ -4,8 +4,6 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-import threadpoolctl
-
 from ._cpu import instruction_sets
 
 _KNOWN = ("baseline", "avx2", "avx512")
@@ -24,26 +22,5 @@ if TYPE_CHECKING:
     from . import _core_baseline as core
 else:
     core = import_module(f"._core_{INSTRUCTION_SET}", __package__)
-
-
-class _Controller(threadpoolctl.LibController):
-    """Lets ``threadpool_limits`` reach the core's pool."""
-
-    user_api = "blas"
-    internal_api = "elmcore"
-    filename_prefixes = (f"_core_{INSTRUCTION_SET}",)
-    check_symbols = ("elmcore_get_num_threads", "elmcore_set_num_threads")
-
-    def get_num_threads(self) -> int:
-        return core.thread_count()
-
-    def set_num_threads(self, num_threads: int) -> None:
-        self.dynlib.elmcore_set_num_threads(int(num_threads))
-
-    def get_version(self) -> str:
-        return core.VERSION
-
-
-threadpoolctl.register(_Controller)
 
 __all__ = ["INSTRUCTION_SET", "core"]

@@ -9,12 +9,14 @@
 #include "elmcore/kernels/threads.hpp"
 
 namespace elmcore {
-namespace {
 
-// Keeps a flat row from having its rounding errors blown up to unit variance.
-constexpr double kVarianceFloor = 1e-6;
-
-}  // namespace
+void standardize_row(double* row, Index width) noexcept {
+  // Keeps a flat row from having its rounding errors blown up to unit variance.
+  constexpr double kVarianceFloor = 1e-6;
+  auto values = Eigen::Array<double, 1, Eigen::Dynamic>::Map(row, width);
+  values -= values.mean();
+  values *= 1 / std::sqrt(values.square().mean() + kVarianceFloor);
+}
 
 template <class T>
 void Layer<T>::apply(ConstView<T> in, Index first, View<T> out) const {
@@ -50,10 +52,7 @@ void ChainSource<T>::read_scaled(Index row, Index col, View<T> out) const {
       for (Index i = 0; i < height; ++i) {
         auto values = block.row(i).array();
         values = (values - scaling.offset.array()) * scaling.scale.array();
-        if (scaling.per_sample) {
-          values -= values.mean();
-          values *= 1 / std::sqrt(values.square().mean() + kVarianceFloor);
-        }
+        if (scaling.per_sample) standardize_row(&block(i, 0), x_.cols);
         out.row(first + done + i) = values.segment(col, out.cols()).template cast<T>();
       }
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <stdexcept>
 #include <string>
 
 #include "elmcore/kernels/monitor.hpp"
@@ -20,6 +21,8 @@ void require_factor_memory(Index size, Index targets) {
                  "online learning with " + std::to_string(size) + " features");
 }
 
+Index joined_length(Index size, Index targets) { return size * (size - 1) / 2 + size * targets; }
+
 // One reflection's effect on a later column, where the factor holds u and the new rows hold c:
 //   u' = keep u + gain (v·c),  c' = c − (share u + (1 − share) u') v
 // with v the pivot's column of the new rows.
@@ -36,6 +39,27 @@ RunningFactor::RunningFactor(Index size, Index targets) : targets_(targets) {
     const Index rows = std::min(kStrip, round_up(size - first, kLanes));
     strips_.push_back(Matrix<double>::Zero(rows, padded_width() - first));
   }
+}
+
+Vector<double> RunningFactor::joined() const {
+  Vector<double> upper(joined_length(size(), targets_));
+  for (Index i = 0, place = 0; i < size(); place += row(i++).size())
+    upper.segment(place, row(i).size()) = row(i);
+  return upper;
+}
+
+RunningFactor RunningFactor::of_joined(const Vector<double>& pivots, const Vector<double>& upper,
+                                       Index targets) {
+  if (!(pivots.size() > 0 && targets > 0 && targets <= upper.size() &&
+        upper.size() == joined_length(pivots.size(), targets) && upper.allFinite() &&
+        pivots.allFinite() && pivots.minCoeff() >= 0)) {
+    throw std::invalid_argument("the online state is damaged");
+  }
+  RunningFactor factor(pivots.size(), targets);
+  factor.pivots_ = pivots;
+  for (Index i = 0, place = 0; i < factor.size(); place += factor.row(i++).size())
+    factor.row(i) = upper.segment(place, factor.row(i).size());
+  return factor;
 }
 
 RunningFactor RunningFactor::copy() const {

@@ -16,6 +16,8 @@ struct Scaling {
   bool per_sample = false;
 };
 
+void standardize_row(double* row, Index width) noexcept;
+
 // activation(x weights + bias)
 template <class T>
 struct Layer {

@@ -1,0 +1,47 @@
+// Whatever the bytes, the reader refuses them or gives a model that is safe to run and to train.
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <vector>
+
+#include "elmcore/training/online_model.hpp"
+
+namespace {
+
+using namespace elmcore;
+
+void predict(const FrozenModel& model, const Table& x) {
+  Workspace workspace;
+  model.reserve(workspace, x.rows);
+  std::vector<double> out(x.rows * std::max(model.outputs(), model.classes()));
+  model.run(x, 0, x.rows, {Sink::kDouble, out.data()}, workspace);
+  if (model.classes()) model.run(x, 0, x.rows, {Sink::kProbabilities, out.data()}, workspace);
+}
+
+void use(const std::string& bytes) try {
+  ModelFile file{std::string_view(bytes)};
+  file.strings("labels");
+  const FrozenModel model(read_plan(file));
+  const Matrix<double> x = Matrix<double>::Ones(11, model.inputs());
+  predict(model, Table::of(x));
+  OnlineModel online = OnlineModel::read(file);
+  const Matrix<double> y = Matrix<double>::Zero(x.rows, model.classes() ? 1 : model.outputs());
+  online.learn(Table::of(x), Table::of(y), nullptr);
+  predict(FrozenModel(online.plan()), Table::of(x));
+} catch (const std::invalid_argument&) {
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  std::string bytes(data, data + size);
+  use(bytes);
+  if (size < 32) return 0;
+  // A mutation would otherwise never get past the length and the checksum.
+  const std::uint64_t length = size;
+  std::memcpy(&bytes[16], &length, sizeof length);
+  const std::uint32_t checksum = crc32(0, &bytes[16], size - 16);
+  std::memcpy(&bytes[12], &checksum, sizeof checksum);
+  if (std::memcmp(bytes.data(), data, size) != 0) use(bytes);
+  return 0;
+}

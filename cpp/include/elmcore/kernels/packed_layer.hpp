@@ -1,0 +1,43 @@
+// A dense layer whose weights are laid out once, for prediction.
+#pragma once
+
+#include "elmcore/kernels/activation.hpp"
+
+namespace elmcore {
+
+// activation(x weights + bias). A row gets the same bits alone as in any batch.
+template <class T>
+class PackedLayer {
+ public:
+  PackedLayer(const Matrix<double>& weights, const RowVector<double>& bias, Activation activation);
+
+  // The distance between rows of this many numbers.
+  static Index stride(Index width);
+  // Zeroes as much of a row's padding as `apply` reads.
+  static void pad(T* row, Index width) noexcept;
+
+  // `in` holds padded rows, and `out` gets such. It runs on the calling thread, and allocates
+  // nothing.
+  void apply(const T* in, Index rows, T* out) const noexcept;
+
+  Index inputs() const { return inputs_; }
+  Index outputs() const { return outputs_; }
+  Matrix<double> weights() const;
+  RowVector<double> bias() const { return bias_.head(outputs_).template cast<double>(); }
+  Activation activation() const { return activation_; }
+
+ private:
+  Index place(Index input, Index output) const;
+  void apply_panels(const T* in, Index rows, T* out) const noexcept;
+  void apply_dots(const T* in, Index rows, T* out) const noexcept;
+  void finish(Index rows, Index first, Index end, T* out) const noexcept;
+
+  Index inputs_, outputs_;
+  // A few outputs would leave most lanes of a panel idle, so each is then a dot product.
+  bool dots_;
+  Matrix<T> weights_;
+  RowVector<T> bias_;
+  Activation activation_;
+};
+
+}  // namespace elmcore

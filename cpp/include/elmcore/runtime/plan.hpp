@@ -1,0 +1,50 @@
+// A model or a whole pipeline as one list of steps: what files, predictors and exporters share.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "elmcore/runtime/chain.hpp"
+#include "elmcore/runtime/model_file.hpp"
+
+namespace elmcore {
+
+// (x − offset) * scale + shift in each column.
+struct Affine {
+  RowVector<double> offset, scale, shift;
+};
+
+struct Clip {
+  double low, high;
+};
+
+// Divides a row by its norm, or brings it to mean 0 and variance 1.
+enum class Norm { kL1, kL2, kMax, kStandard };
+inline constexpr std::array<std::string_view, 4> kNormNames{"l1", "l2", "max", "standard"};
+
+using Dense = Layer<double>;
+using Step = std::variant<Affine, Clip, Norm, Dense>;
+
+struct Plan {
+  std::vector<Step> steps;
+  bool single = false;   // dense steps run in float; the others always run in double
+  Index classes = 0;     // or 0 if it does not classify
+  double sharpness = 0;  // of the softmax that gives probabilities
+
+  Index inputs() const;
+  Index outputs() const;
+};
+
+// The steps as they were saved. Throws BadModelFile unless they fit each other.
+Plan read_plan(ModelFile& file);
+
+// The same function in fewer steps, where that costs neither time nor digits.
+Plan folded(Plan plan);
+
+// Any step but a dense one, in place.
+void apply_to_row(const Step& step, double* row, Index width) noexcept;
+
+}  // namespace elmcore

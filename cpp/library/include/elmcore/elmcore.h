@@ -1,0 +1,155 @@
+/* elmcore for C, and for any language that can call C. See docs/embedding.md.
+ *
+ * A function that returns a status reports every fault that way, and leaves its objects as they
+ * were. Matrices are row-major, and rows are samples. The caller owns every output array. An
+ * object serves one thread at a time, unless its comment says otherwise. */
+#ifndef ELMCORE_H
+#define ELMCORE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifndef ELMCORE_API
+#define ELMCORE_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum elmcore_status {
+  ELMCORE_OK = 0,
+  ELMCORE_BAD_ARGUMENT = 1,
+  ELMCORE_NOT_FINITE = 2, /* NaN or infinity in the input of a prediction */
+  ELMCORE_OVERFLOW = 3,
+  ELMCORE_BUSY = 4, /* another thread is using this predictor */
+  ELMCORE_CANNOT_OPEN = 5,
+  ELMCORE_BAD_FILE = 6, /* not a model file, damaged, or newer */
+  ELMCORE_OUT_OF_MEMORY = 7,
+  ELMCORE_FAILED = 8
+} elmcore_status;
+
+enum { ELMCORE_FLOAT32 = 1, ELMCORE_FLOAT64 = 2, ELMCORE_UINT8 = 3, ELMCORE_INT64 = 4 };
+
+/* Contiguous numbers of one of the types above. They are only read. */
+typedef struct elmcore_matrix {
+  const void* data;
+  int type;
+  int64_t rows, cols;
+} elmcore_matrix;
+
+/* A fixed text for a status. */
+ELMCORE_API const char* elmcore_status_text(elmcore_status status);
+/* The cause of this thread's last failure, in any function but the three that predict. */
+ELMCORE_API const char* elmcore_last_error(void);
+ELMCORE_API const char* elmcore_version(void);
+/* "baseline", "avx2" or "avx512". */
+ELMCORE_API elmcore_status elmcore_instruction_set(const char** name);
+/* For solvers, learning and loading. Prediction always runs on the caller's thread alone. */
+ELMCORE_API elmcore_status elmcore_set_threads(int count);
+
+/* Prediction */
+
+typedef struct elmcore_predictor elmcore_predictor;
+
+/* `path` is UTF-8. */
+ELMCORE_API elmcore_status elmcore_predictor_load(const char* path, elmcore_predictor** predictor);
+ELMCORE_API elmcore_status elmcore_predictor_from_memory(const void* file, size_t size,
+                                                         elmcore_predictor** predictor);
+/* A predictor for another thread: it shares the weights, and has scratch memory of its own.
+ * Any thread may call this and the five functions after it at any time. */
+ELMCORE_API elmcore_status elmcore_predictor_copy(const elmcore_predictor* predictor,
+                                                  elmcore_predictor** copy);
+ELMCORE_API int64_t elmcore_predictor_inputs(const elmcore_predictor* predictor);
+ELMCORE_API int64_t elmcore_predictor_outputs(const elmcore_predictor* predictor);
+/* 0 unless it is a classifier. */
+ELMCORE_API int64_t elmcore_predictor_classes(const elmcore_predictor* predictor);
+/* UTF-8 that lasts as long as the predictor, or NULL if there is none of that number. */
+ELMCORE_API const char* elmcore_predictor_label(const elmcore_predictor* predictor, int64_t number);
+ELMCORE_API const char* elmcore_predictor_feature_name(const elmcore_predictor* predictor,
+                                                       int64_t number);
+ELMCORE_API void elmcore_predictor_free(elmcore_predictor* predictor);
+
+/* These three allocate nothing, take no lock and make no system call. After a failure, the contents
+ * of the output are unspecified. */
+
+/* rows × outputs class scores, targets or features. Two classes have one score, which is positive
+ * for the second. */
+ELMCORE_API elmcore_status elmcore_scores(elmcore_predictor* predictor, const elmcore_matrix* x,
+                                          double* scores);
+/* A class number for each row. */
+ELMCORE_API elmcore_status elmcore_classify(elmcore_predictor* predictor, const elmcore_matrix* x,
+                                            int64_t* classes);
+/* rows × classes. */
+ELMCORE_API elmcore_status elmcore_probabilities(elmcore_predictor* predictor,
+                                                 const elmcore_matrix* x, double* probabilities);
+
+/* A saved model whose readout goes on learning */
+
+typedef struct elmcore_learner elmcore_learner;
+
+ELMCORE_API elmcore_status elmcore_learner_load(const char* path, elmcore_learner** learner);
+/* `y` holds targets, or one column of class numbers. `weights` is NULL, or has one for each row. */
+ELMCORE_API elmcore_status elmcore_learner_update(elmcore_learner* learner, const elmcore_matrix* x,
+                                                  const elmcore_matrix* y, const double* weights);
+/* A predictor of the model as it is now. Later updates do not change it. */
+ELMCORE_API elmcore_status elmcore_learner_freeze(const elmcore_learner* learner,
+                                                  elmcore_predictor** predictor);
+ELMCORE_API void elmcore_learner_free(elmcore_learner* learner);
+
+/* Solvers. They compute in float if every matrix is float32 or uint8, and otherwise in double. */
+
+/* x = argmin ‖AX − B‖² + alpha ‖X‖², of a->cols × b->cols. `weights` is NULL, or has one for each
+ * row. */
+ELMCORE_API elmcore_status elmcore_ridge(const elmcore_matrix* a, const elmcore_matrix* b,
+                                         double alpha, const double* weights, double* x);
+/* x = (AᵀA + alpha I)⁻¹ Aᵀ, or its limit at alpha = 0, of a->cols × a->rows. */
+ELMCORE_API elmcore_status elmcore_pinv(const elmcore_matrix* a, double alpha, double* x);
+
+typedef struct elmcore_fista_options {
+  double l1, l2;
+  int64_t max_iterations; /* 0 for the default */
+  double tolerance;       /* 0 for the default */
+} elmcore_fista_options;
+
+typedef struct elmcore_fista_summary {
+  int64_t iterations;
+  int converged;
+  double objective;
+} elmcore_fista_summary;
+
+/* x = argmin ½‖AX − B‖² + l1 ‖X‖₁ + ½ l2 ‖X‖². `start` and `summary` may be NULL. Running out of
+ * iterations is no failure: the summary tells it. */
+ELMCORE_API elmcore_status elmcore_fista(const elmcore_matrix* a, const elmcore_matrix* b,
+                                         const elmcore_fista_options* options,
+                                         const elmcore_matrix* start, double* x,
+                                         elmcore_fista_summary* summary);
+
+/* Ridge regression on a stream, always in double */
+
+typedef struct elmcore_online_ridge elmcore_online_ridge;
+
+ELMCORE_API elmcore_status elmcore_online_ridge_new(int64_t features, int64_t targets, double alpha,
+                                                    double forgetting,
+                                                    elmcore_online_ridge** solver);
+ELMCORE_API elmcore_status elmcore_online_ridge_update(elmcore_online_ridge* solver,
+                                                       const elmcore_matrix* a,
+                                                       const elmcore_matrix* b,
+                                                       const double* weights);
+/* Takes out rows that were added with these weights. It needs a forgetting of 1. */
+ELMCORE_API elmcore_status elmcore_online_ridge_remove(elmcore_online_ridge* solver,
+                                                       const elmcore_matrix* a,
+                                                       const elmcore_matrix* b,
+                                                       const double* weights);
+ELMCORE_API elmcore_status elmcore_online_ridge_merge(elmcore_online_ridge* solver,
+                                                      const elmcore_online_ridge* later);
+/* features × targets. */
+ELMCORE_API elmcore_status elmcore_online_ridge_solve(const elmcore_online_ridge* solver,
+                                                      double* x);
+ELMCORE_API void elmcore_online_ridge_free(elmcore_online_ridge* solver);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,199 @@
+// elmcore for C++17: owning types over elmcore.h, whose comments state the contracts.
+// Prediction returns a status and never throws. Everything else throws elmcore::Error.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "elmcore/elmcore.h"
+
+namespace elmcore {
+inline namespace v1 {
+
+using Status = elmcore_status;
+using FistaOptions = elmcore_fista_options;
+
+class Error : public std::runtime_error {
+ public:
+  explicit Error(Status status) : std::runtime_error(elmcore_last_error()), status_(status) {}
+  Status status() const noexcept { return status_; }
+
+ private:
+  Status status_;
+};
+
+// Row-major numbers that the caller owns.
+struct MatrixView : elmcore_matrix {
+  MatrixView(const float* values, std::int64_t height, std::int64_t width) noexcept
+      : elmcore_matrix{values, ELMCORE_FLOAT32, height, width} {}
+  MatrixView(const double* values, std::int64_t height, std::int64_t width) noexcept
+      : elmcore_matrix{values, ELMCORE_FLOAT64, height, width} {}
+  MatrixView(const std::uint8_t* values, std::int64_t height, std::int64_t width) noexcept
+      : elmcore_matrix{values, ELMCORE_UINT8, height, width} {}
+  MatrixView(const std::int64_t* values, std::int64_t height, std::int64_t width) noexcept
+      : elmcore_matrix{values, ELMCORE_INT64, height, width} {}
+  // One row.
+  template <class T>
+  MatrixView(const std::vector<T>& row) noexcept
+      : MatrixView(row.data(), 1, static_cast<std::int64_t>(row.size())) {}
+};
+
+namespace detail {
+
+inline void check(Status status) {
+  if (status != ELMCORE_OK) throw Error(status);
+}
+
+struct Free {
+  void operator()(elmcore_predictor* handle) const noexcept { elmcore_predictor_free(handle); }
+  void operator()(elmcore_learner* handle) const noexcept { elmcore_learner_free(handle); }
+  void operator()(elmcore_online_ridge* handle) const noexcept {
+    elmcore_online_ridge_free(handle);
+  }
+};
+
+template <class T>
+using Handle = std::unique_ptr<T, Free>;
+
+template <class T, class Function, class... Arguments>
+Handle<T> make(Function function, Arguments... arguments) {
+  T* handle = nullptr;
+  check(function(arguments..., &handle));
+  return Handle<T>(handle);
+}
+
+inline std::vector<double> room(std::int64_t rows, std::int64_t cols) {
+  const bool valid = rows > 0 && cols > 0 && rows <= PTRDIFF_MAX / cols;
+  return std::vector<double>(valid ? static_cast<std::size_t>(rows * cols) : 1);
+}
+
+}  // namespace detail
+
+inline const char* instruction_set() {
+  const char* name = nullptr;
+  detail::check(elmcore_instruction_set(&name));
+  return name;
+}
+
+inline void set_threads(int count) { detail::check(elmcore_set_threads(count)); }
+
+// Give each thread a copy. Copies share the weights.
+class Predictor {
+ public:
+  static Predictor load(const std::string& path) {
+    return Predictor(detail::make<elmcore_predictor>(elmcore_predictor_load, path.c_str()));
+  }
+  static Predictor from_memory(const void* file, std::size_t size) {
+    return Predictor(detail::make<elmcore_predictor>(elmcore_predictor_from_memory, file, size));
+  }
+  Predictor(const Predictor& other)
+      : handle_(detail::make<elmcore_predictor>(elmcore_predictor_copy, other.handle_.get())) {}
+  Predictor(Predictor&&) noexcept = default;
+  Predictor& operator=(Predictor other) noexcept {
+    handle_.swap(other.handle_);
+    return *this;
+  }
+
+  std::int64_t inputs() const noexcept { return elmcore_predictor_inputs(handle_.get()); }
+  std::int64_t outputs() const noexcept { return elmcore_predictor_outputs(handle_.get()); }
+  std::int64_t classes() const noexcept { return elmcore_predictor_classes(handle_.get()); }
+  const char* label(std::int64_t number) const noexcept {
+    return elmcore_predictor_label(handle_.get(), number);
+  }
+  const char* feature_name(std::int64_t number) const noexcept {
+    return elmcore_predictor_feature_name(handle_.get(), number);
+  }
+
+  [[nodiscard]] Status scores(MatrixView x, double* out) noexcept {
+    return elmcore_scores(handle_.get(), &x, out);
+  }
+  [[nodiscard]] Status classify(MatrixView x, std::int64_t* out) noexcept {
+    return elmcore_classify(handle_.get(), &x, out);
+  }
+  [[nodiscard]] Status probabilities(MatrixView x, double* out) noexcept {
+    return elmcore_probabilities(handle_.get(), &x, out);
+  }
+
+ private:
+  friend class Learner;
+  explicit Predictor(detail::Handle<elmcore_predictor> handle) : handle_(std::move(handle)) {}
+
+  detail::Handle<elmcore_predictor> handle_;
+};
+
+class Learner {
+ public:
+  static Learner load(const std::string& path) {
+    return Learner(detail::make<elmcore_learner>(elmcore_learner_load, path.c_str()));
+  }
+  void update(MatrixView x, MatrixView y, const double* weights = nullptr) {
+    detail::check(elmcore_learner_update(handle_.get(), &x, &y, weights));
+  }
+  Predictor freeze() const {
+    return Predictor(detail::make<elmcore_predictor>(elmcore_learner_freeze, handle_.get()));
+  }
+
+ private:
+  explicit Learner(detail::Handle<elmcore_learner> handle) : handle_(std::move(handle)) {}
+
+  detail::Handle<elmcore_learner> handle_;
+};
+
+inline std::vector<double> ridge(MatrixView a, MatrixView b, double alpha,
+                                 const double* weights = nullptr) {
+  std::vector<double> x = detail::room(a.cols, b.cols);
+  detail::check(elmcore_ridge(&a, &b, alpha, weights, x.data()));
+  return x;
+}
+
+inline std::vector<double> pinv(MatrixView a, double alpha = 0) {
+  std::vector<double> x = detail::room(a.cols, a.rows);
+  detail::check(elmcore_pinv(&a, alpha, x.data()));
+  return x;
+}
+
+struct FistaResult : elmcore_fista_summary {
+  std::vector<double> x;
+};
+
+inline FistaResult fista(MatrixView a, MatrixView b, const FistaOptions& options,
+                         const MatrixView* start = nullptr) {
+  FistaResult result{{}, detail::room(a.cols, b.cols)};
+  detail::check(elmcore_fista(&a, &b, &options, start, result.x.data(), &result));
+  return result;
+}
+
+class OnlineRidge {
+ public:
+  OnlineRidge(std::int64_t features, std::int64_t targets, double alpha, double forgetting = 1)
+      : handle_(detail::make<elmcore_online_ridge>(elmcore_online_ridge_new, features, targets,
+                                                   alpha, forgetting)),
+        features_(features),
+        targets_(targets) {}
+
+  void update(MatrixView a, MatrixView b, const double* weights = nullptr) {
+    detail::check(elmcore_online_ridge_update(handle_.get(), &a, &b, weights));
+  }
+  void remove(MatrixView a, MatrixView b, const double* weights = nullptr) {
+    detail::check(elmcore_online_ridge_remove(handle_.get(), &a, &b, weights));
+  }
+  void merge(const OnlineRidge& later) {
+    detail::check(elmcore_online_ridge_merge(handle_.get(), later.handle_.get()));
+  }
+  std::vector<double> solve() const {
+    std::vector<double> x = detail::room(features_, targets_);
+    detail::check(elmcore_online_ridge_solve(handle_.get(), x.data()));
+    return x;
+  }
+
+ private:
+  detail::Handle<elmcore_online_ridge> handle_;
+  std::int64_t features_, targets_;
+};
+
+}  // namespace v1
+}  // namespace elmcore

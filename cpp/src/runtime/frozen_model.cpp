@@ -1,0 +1,180 @@
+#include "elmcore/runtime/frozen_model.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <mutex>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#include "elmcore/kernels/threads.hpp"
+
+namespace elmcore {
+namespace {
+
+template <class T>
+bool all_finite(const T* values, Index size) {
+  return (RowVector<T>::Map(values, size) * T(0)).sum() == 0;
+}
+
+template <class From, class To>
+void convert(const From* from, Index size, To* to) {
+  for (Index i = 0; i < size; ++i) to[i] = static_cast<To>(from[i]);
+}
+
+[[noreturn]] void refuse(const Table& x, Fault fault) {
+  const std::string row = std::to_string(fault.row);
+  if (fault.in_input) largest_finite_magnitude(x, "x");
+  throw std::invalid_argument("row " + row +
+                              " of x lies so far from the training data that the model overflows");
+}
+
+}  // namespace
+
+FrozenModel::FrozenModel(Plan plan)
+    : inputs_(plan.inputs()),
+      outputs_(plan.outputs()),
+      classes_(plan.classes),
+      sharpness_(plan.sharpness),
+      single_(plan.single) {
+  const auto add = [&](auto layer) {
+    work_ += layer.inputs() * layer.outputs();
+    stride_ = std::max(stride_, layer.stride(std::max(layer.inputs(), layer.outputs())));
+    segments_.push_back({std::exchange(after_, {}), std::move(layer)});
+  };
+  for (Step& step : folded(std::move(plan)).steps) {
+    if (const auto* dense = std::get_if<Dense>(&step); !dense) {
+      after_.push_back(std::move(step));
+    } else if (single_) {
+      add(PackedLayer<float>(dense->weights, dense->bias, dense->activation));
+    } else {
+      add(PackedLayer<double>(dense->weights, dense->bias, dense->activation));
+    }
+  }
+  if (segments_.empty()) throw std::invalid_argument("the model has no layer");
+  // Weights beyond the cache are fetched once a block. Otherwise the block itself should stay in
+  // it. 24 rows make whole tiles with every instruction set.
+  const Index fitting = (Index{1} << 22) / stride_;
+  block_rows_ = std::min<Index>(work_ > 100'000 ? 192 : 24,
+                                fitting >= 24 ? fitting / 24 * 24 : std::max<Index>(fitting, 1));
+}
+
+Plan FrozenModel::plan() const {
+  Plan plan{{}, single_, classes_, sharpness_};
+  const auto unpack = [](const auto& layer) {
+    return Dense{layer.weights(), layer.bias(), layer.activation()};
+  };
+  for (const Segment& segment : segments_) {
+    plan.steps.insert(plan.steps.end(), segment.before.begin(), segment.before.end());
+    plan.steps.emplace_back(std::visit(unpack, segment.layer));
+  }
+  plan.steps.insert(plan.steps.end(), after_.begin(), after_.end());
+  return plan;
+}
+
+void FrozenModel::reserve(Workspace& workspace, Index rows) const {
+  const auto grow = [](auto& buffer, Index size) {
+    if (buffer.size() < size) buffer = std::decay_t<decltype(buffer)>(size);
+  };
+  const Index size = 2 * std::min(rows, block_rows_) * stride_;
+  grow(workspace.row, stride_);
+  single_ ? grow(std::get<0>(workspace.blocks), size) : grow(std::get<1>(workspace.blocks), size);
+}
+
+std::optional<Fault> FrozenModel::run(const Table& x, Index first, Index count, Sink sink,
+                                      Workspace& workspace) const noexcept {
+  for (Index done = 0; done < count; done += block_rows_) {
+    const Index rows = std::min(block_rows_, count - done);
+    const auto fault = single_ ? run_block<float>(x, first + done, rows, sink, workspace)
+                               : run_block<double>(x, first + done, rows, sink, workspace);
+    if (fault) return fault;
+  }
+  return std::nullopt;
+}
+
+template <class T>
+std::optional<Fault> FrozenModel::run_block(const Table& x, Index first, Index count, Sink sink,
+                                            Workspace& workspace) const noexcept {
+  double* row = workspace.row.data();
+  T* in = std::get<Vector<T>>(workspace.blocks).data();
+  T* out = in + count * stride_;
+  for (const Segment& segment : segments_) {
+    const PackedLayer<T>& layer = *std::get_if<PackedLayer<T>>(&segment.layer);
+    const Index width = layer.inputs(), stride = layer.stride(width);
+    const bool opening = &segment == segments_.data();
+    for (Index i = 0; i < count && (opening || !segment.before.empty()); ++i) {
+      if (opening) {
+        auto values = Matrix<double>::Map(row, 1, width);
+        x.read<double>(first + i, 0, values);
+        if (!all_finite(row, width)) return Fault{first + i, true};
+      } else {
+        convert(in + i * stride, width, row);
+      }
+      for (const Step& step : segment.before) apply_to_row(step, row, width);
+      convert(row, width, in + i * stride);
+      layer.pad(in + i * stride, width);
+    }
+    layer.apply(in, count, out);
+    std::swap(in, out);
+  }
+  const Index stride = PackedLayer<T>::stride(outputs_);
+  for (Index i = 0; i < count; ++i) {
+    convert(in + i * stride, outputs_, row);
+    for (const Step& step : after_) apply_to_row(step, row, outputs_);
+    if (!deliver(row, first + i, sink)) return Fault{first + i, false};
+  }
+  return std::nullopt;
+}
+
+// With two classes, the one score s stands for (−s, s).
+bool FrozenModel::deliver(double* scores, Index row, Sink sink) const noexcept {
+  if (!all_finite(scores, outputs_)) return false;
+  if (sink.kind == Sink::kFloat) {
+    float* to = static_cast<float*>(sink.data) + row * outputs_;
+    RowVector<float>::Map(to, outputs_) = RowVector<double>::Map(scores, outputs_).cast<float>();
+    return all_finite(to, outputs_);
+  }
+  if (sink.kind == Sink::kDouble) {
+    std::copy_n(scores, outputs_, static_cast<double*>(sink.data) + row * outputs_);
+    return true;
+  }
+  if (classes_ == 2) scores[0] = -(scores[1] = scores[0]);
+  const double* best = std::max_element(scores, scores + classes_);
+  if (sink.kind == Sink::kClass) {
+    static_cast<std::int64_t*>(sink.data)[row] = best - scores;
+    return true;
+  }
+  double* odds = static_cast<double*>(sink.data) + row * classes_;
+  double total = 0;
+  for (Index j = 0; j < classes_; ++j)
+    total += odds[j] = std::exp(sharpness_ * (scores[j] - *best));
+  for (Index j = 0; j < classes_; ++j) odds[j] /= total;
+  return std::isfinite(total);
+}
+
+void FrozenModel::run_or_throw(const Table& x, Sink sink) const {
+  const auto run_here = [&](Index first, Index count) {
+    thread_local Workspace workspace;
+    reserve(workspace, count);
+    return run(x, first, count, sink, workspace);
+  };
+  constexpr Index kWorkOfTask = Index{1} << 21;
+  std::optional<Fault> earliest;
+  if (x.rows <= std::max<Index>(1, kWorkOfTask / work_)) {
+    earliest = run_here(0, x.rows);
+  } else {
+    const Index share = std::min(block_rows_, round_up(ceil_div(x.rows, thread_count()), 8));
+    const Index step = round_up(ceil_div(kWorkOfTask, work_), share);
+    std::mutex mutex;
+    parallel_for(ceil_div(x.rows, step), [&](Index task) {
+      const auto fault = run_here(task * step, std::min(step, x.rows - task * step));
+      if (!fault) return;
+      const std::lock_guard<std::mutex> lock(mutex);
+      if (!earliest || fault->row < earliest->row) earliest = fault;
+    });
+  }
+  if (earliest) refuse(x, *earliest);
+}
+
+}  // namespace elmcore

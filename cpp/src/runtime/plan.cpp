@@ -1,0 +1,163 @@
+#include "elmcore/runtime/plan.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <optional>
+#include <utility>
+
+#include "elmcore/kernels/product.hpp"
+
+namespace elmcore {
+namespace {
+
+constexpr std::size_t kMostSteps = 1000;
+
+template <class Names>
+std::optional<int> place_among(const Names& names, const std::string& kind,
+                               const std::string& text) {
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (kind + " " + std::string(names[i]) == text) return static_cast<int>(i);
+  }
+  return std::nullopt;
+}
+
+// `width` is that of the step's input, or negative while no step has told it.
+Step read_step(ModelFile& file, const std::string& kind, const std::string& prefix, Index& width) {
+  if (kind == "affine") {
+    const Matrix<double> rows = file.numbers(prefix + "affine", 3, width);
+    width = rows.cols();
+    return Affine{rows.row(0), rows.row(1), rows.row(2)};
+  }
+  if (kind == "clip") {
+    const Matrix<double> bounds = file.numbers(prefix + "bounds", 1, 2);
+    return Clip{bounds(0, 0), bounds(0, 1)};
+  }
+  if (const auto norm = place_among(kNormNames, "normalize", kind)) return static_cast<Norm>(*norm);
+  const auto activation = place_among(kActivationNames, "dense", kind);
+  if (!activation) refuse_damaged("it has a step of an unknown kind");
+  Matrix<double> weights = file.numbers(prefix + "weights", width);
+  width = weights.cols();
+  return Dense{std::move(weights), file.numbers(prefix + "bias", 1, width),
+               static_cast<Activation>(*activation)};
+}
+
+// Each of these makes `first` do the work of both, or returns false.
+
+bool absorb(Affine& first, const Affine& second) {
+  first.scale.array() *= second.scale.array();
+  first.shift = (first.shift - second.offset).cwiseProduct(second.scale) + second.shift;
+  return true;
+}
+
+bool absorb(Dense& first, const Affine& second) {
+  if (first.activation != Activation::kIdentity) return false;
+  first.weights.array().rowwise() *= second.scale.array();
+  first.bias = (first.bias - second.offset).cwiseProduct(second.scale) + second.shift;
+  return true;
+}
+
+bool absorb(Dense& first, const Dense& second) {
+  const Index outputs = second.weights.cols();
+  // A bottleneck is cheaper than its product.
+  if (first.activation != Activation::kIdentity ||
+      first.weights.rows() * outputs > first.weights.size() + second.weights.size()) {
+    return false;
+  }
+  first = {product<double>(first.weights, second.weights),
+           product<double>(first.bias, second.weights) + second.bias, second.activation};
+  return true;
+}
+
+// An offset that is large beside the spread would cancel in the layer's sums.
+bool move_into(const Affine& first, Dense& second) {
+  const RowVector<double> constant = first.shift - first.offset.cwiseProduct(first.scale);
+  if (!(constant.cwiseAbs().maxCoeff() <= 16 && first.scale.cwiseAbs().maxCoeff() <= 1e9))
+    return false;
+  second.bias += product<double>(constant, second.weights);
+  second.weights.array().colwise() *= first.scale.transpose().array();
+  return true;
+}
+
+}  // namespace
+
+Index Plan::inputs() const {
+  for (const Step& step : steps) {
+    if (const auto* affine = std::get_if<Affine>(&step)) return affine->offset.size();
+    if (const auto* dense = std::get_if<Dense>(&step)) return dense->weights.rows();
+  }
+  return 0;
+}
+
+Index Plan::outputs() const {
+  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+    if (const auto* dense = std::get_if<Dense>(&*step)) return dense->weights.cols();
+  }
+  return inputs();
+}
+
+Plan read_plan(ModelFile& file) {
+  const std::vector<std::string> kinds = file.strings("steps");
+  if (kinds.size() > kMostSteps) refuse_damaged("it has more than 1000 steps");
+  Plan plan;
+  Index width = -1;
+  for (const std::string& kind : kinds)
+    plan.steps.push_back(read_step(file, kind, std::to_string(plan.steps.size()) + ".", width));
+  const auto dense = [](const Step& step) { return std::holds_alternative<Dense>(step); };
+  if (std::none_of(plan.steps.begin(), plan.steps.end(), dense)) refuse_damaged("it has no layer");
+
+  const Matrix<double> settings = file.numbers("settings", 1, 3);
+  const double bits = settings(0, 0), classes = settings(0, 1);
+  const bool fits = classes == 0 || (classes == 2 ? 1 : classes) == static_cast<double>(width);
+  if (!fits || (bits != 32 && bits != 64) || settings(0, 2) < 0)
+    refuse_damaged("its settings do not fit its steps");
+  plan.single = bits == 32;
+  plan.classes = static_cast<Index>(classes);
+  plan.sharpness = settings(0, 2);
+  return plan;
+}
+
+// The first and last affine steps stay, since they alone see the user's units, which may need
+// double. They cost next to nothing, as the numbers are converted there in any case.
+Plan folded(Plan plan) {
+  std::vector<Step> given = std::exchange(plan.steps, {});
+  std::vector<Step>& steps = plan.steps;
+  const auto last = [&](auto kind) {
+    return steps.empty() ? nullptr : std::get_if<decltype(kind)>(&steps.back());
+  };
+  bool after_layer = false;
+  for (Step& step : given) {
+    if (const auto* affine = std::get_if<Affine>(&step)) {
+      if (last(Affine()) && absorb(*last(Affine()), *affine)) continue;
+    } else if (auto* dense = std::get_if<Dense>(&step)) {
+      if (after_layer && last(Affine())) {
+        Dense* before = std::get_if<Dense>(&steps[steps.size() - 2]);
+        if ((before && absorb(*before, *last(Affine()))) || move_into(*last(Affine()), *dense))
+          steps.pop_back();
+      }
+      after_layer = true;
+      if (last(Dense()) && absorb(*last(Dense()), *dense)) continue;
+    }
+    steps.push_back(std::move(step));
+  }
+  return plan;
+}
+
+void apply_to_row(const Step& step, double* row, Index width) noexcept {
+  auto values = Eigen::Array<double, 1, Eigen::Dynamic>::Map(row, width);
+  if (const auto* affine = std::get_if<Affine>(&step)) {
+    values = (values - affine->offset.array()) * affine->scale.array() + affine->shift.array();
+  } else if (const auto* clip = std::get_if<Clip>(&step)) {
+    values =
+        (values < clip->low).select(clip->low, (values > clip->high).select(clip->high, values));
+  } else if (const auto* norm = std::get_if<Norm>(&step)) {
+    if (*norm == Norm::kStandard) return standardize_row(row, width);
+    const double size = *norm == Norm::kL1   ? values.abs().sum()
+                        : *norm == Norm::kL2 ? std::sqrt(values.square().sum())
+                                             : values.abs().maxCoeff();
+    // scikit-learn's Normalizer leaves smaller rows as they are.
+    if (size >= 10 * std::numeric_limits<double>::epsilon()) values /= size;
+  }
+}
+
+}  // namespace elmcore

@@ -1,0 +1,125 @@
+"""Turns a fitted estimator or pipeline into a Plan."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn import preprocessing
+from sklearn.base import is_classifier, is_regressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from ._base import ChainEstimator
+from ._plan import Interface, Plan, Step
+
+_MOST_STEPS = 1000
+
+
+def _affine(width: int, offset: ArrayLike = 0, scale: ArrayLike = 1, shift: ArrayLike = 0) -> Step:
+    rows = np.empty((3, width))
+    rows[0], rows[1], rows[2] = offset, scale, shift
+    return "affine", {"affine": rows}
+
+
+def _centred(scaler: Any, centre: Any, spread: Any) -> Step:
+    scale = 1 if spread is None else 1 / np.asarray(spread, np.float64)
+    return _affine(scaler.n_features_in_, 0 if centre is None else centre, scale)
+
+
+def _clip(scaler: Any, bounds: ArrayLike) -> list[Step]:
+    clips = getattr(scaler, "clip", False)
+    return [("clip", {"bounds": np.array(bounds, np.float64)})] if clips else []
+
+
+SCALERS: dict[type, Callable[[Any], list[Step]]] = {
+    preprocessing.StandardScaler: lambda scaler: [
+        _centred(
+            scaler,
+            scaler.mean_ if scaler.with_mean else None,
+            scaler.scale_ if scaler.with_std else None,
+        )
+    ],
+    preprocessing.RobustScaler: lambda scaler: [
+        _centred(
+            scaler,
+            scaler.center_ if scaler.with_centering else None,
+            scaler.scale_ if scaler.with_scaling else None,
+        )
+    ],
+    preprocessing.MaxAbsScaler: lambda scaler: [
+        _centred(scaler, None, scaler.scale_),
+        *_clip(scaler, (-1, 1)),
+    ],
+    preprocessing.MinMaxScaler: lambda scaler: [
+        _affine(scaler.n_features_in_, 0, scaler.scale_, scaler.min_),
+        *_clip(scaler, scaler.feature_range),
+    ],
+    preprocessing.Normalizer: lambda scaler: [(f"normalize {scaler.norm}", {})],
+}
+
+
+def _chain_steps(stages: dict[str, Any]) -> Iterator[Step]:
+    yield _affine(len(stages["offset"]), stages["offset"], stages["scale"])
+    if stages["per_sample"]:
+        yield "normalize standard", {}
+    for layer in stages["layers"]:
+        yield f"dense {layer['activation']}", {"weights": layer["weights"], "bias": layer["bias"]}
+    if width := len(stages["output_scale"]):
+        yield _affine(width, 0, stages["output_scale"], stages["output_offset"])
+
+
+def parts_of(model: Any) -> Iterator[Any]:
+    """The estimators that act, in order."""
+    if type(model) is Pipeline:
+        for _, step in model.steps:
+            if step is not None and not (isinstance(step, str) and step == "passthrough"):
+                yield from parts_of(step)
+    elif type(model) in SCALERS:
+        check_is_fitted(model)
+        yield model
+    elif isinstance(model, ChainEstimator) and type(model).__module__.startswith("elmcore."):
+        yield model._snapshot()
+    else:
+        hint = "; pass its best_estimator_" if hasattr(model, "best_estimator_") else ""
+        raise TypeError(
+            "model must be one of elmcore's own estimators, or a Pipeline of those and of "
+            f"{', '.join(kind.__name__ for kind in SCALERS)}; got {type(model).__name__}{hint}"
+        )
+
+
+def plan_of(model: Any) -> Plan:
+    parts = list(parts_of(model))
+    if not any(isinstance(part, ChainEstimator) for part in parts):
+        raise TypeError("model must hold at least one of elmcore's estimators")
+    steps: list[Step] = []
+    dtype, width = np.dtype(np.float32), None
+    for part in parts:
+        name, needed = type(part).__name__, getattr(part, "n_features_in_", width)
+        if part is not parts[-1] and not hasattr(part, "transform"):
+            raise TypeError(f"model has a {name} before its last step")
+        if width not in (None, needed):
+            raise ValueError(
+                f"model has a {name} of {needed} features after a step that gives {width}"
+            )
+        if isinstance(part, ChainEstimator):
+            stages = part._chain.stages()
+            more = list(_chain_steps(stages))
+            dtype, width = (
+                np.promote_types(dtype, stages["dtype"]),
+                len(stages["layers"][-1]["bias"]),
+            )
+        else:
+            more, width = SCALERS[type(part)](part), needed
+        if not all(np.isfinite(values).all() for _, arrays in more for values in arrays.values()):
+            raise ValueError(f"model has a {name} that holds NaN or infinity")
+        steps += more
+    if len(steps) > _MOST_STEPS:
+        raise ValueError(f"model has {len(steps)} steps, but the most is {_MOST_STEPS}")
+    last, names = parts[-1], getattr(parts[0], "feature_names_in_", None)
+    if is_classifier(last):
+        interface = Interface("classify", len(last.classes_) <= 2, last.classes_, names)
+        return Plan(steps, dtype, last._sharpness, interface)
+    if is_regressor(last):
+        return Plan(steps, dtype, 0, Interface("regress", last._target_shape == (), None, names))
+    return Plan(steps, dtype, 0, Interface("transform", False, None, names))

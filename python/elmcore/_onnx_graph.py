@@ -1,0 +1,151 @@
+"""A Plan as an ONNX graph."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import ArrayLike, NDArray
+from onnx import helper, numpy_helper
+
+from ._native import core
+from ._plan import Plan, text_of
+from ._predictor import Predictor
+
+_OPSET = 17
+_ACTIVATIONS = {"sigmoid": "Sigmoid", "tanh": "Tanh", "relu": "Relu", "sine": "Sin"}
+_NORMS = {"l1": "ReduceL1", "l2": "ReduceL2", "max": "ReduceMax"}
+
+
+class _Graph:
+    """Nodes, and the type of the value that is being worked on."""
+
+    def __init__(self, dtype: np.dtype[Any]) -> None:
+        self.dtype = dtype
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[onnx.TensorProto] = []
+        self.outputs: list[onnx.ValueInfoProto] = []
+
+    def constant(self, values: NDArray[Any]) -> str:
+        name = f"constant{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(values, name))
+        return name
+
+    def add(self, operator: str, *inputs: ArrayLike, **attributes: Any) -> str:
+        """An input is the name of a value, or numbers."""
+        names = [each if isinstance(each, str) else self._numbers(each) for each in inputs]
+        name = f"{operator}{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, names, [name], **attributes))
+        return name
+
+    def _numbers(self, values: ArrayLike) -> str:
+        if np.abs(values).max() > np.finfo(self.dtype).max:
+            raise ValueError("model has numbers beyond float32; pass dtype='float64'")
+        return self.constant(np.asarray(values, self.dtype))
+
+    def cast(self, x: str, dtype: np.dtype[Any]) -> str:
+        if dtype != self.dtype:
+            self.dtype = dtype
+            return self.add("Cast", x, to=helper.np_dtype_to_tensor_dtype(dtype))
+        return x
+
+    def output(self, name: str, x: str, dtype: np.dtype[Any], *width: int) -> None:
+        self.nodes.append(helper.make_node("Identity", [x], [name]))
+        self.outputs.append(_rows(name, dtype, *width))
+
+
+def _rows(name: str, dtype: np.dtype[Any], *width: int) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(
+        name, helper.np_dtype_to_tensor_dtype(dtype), ["n", *width]
+    )
+
+
+def _affine(graph: _Graph, x: str, rows: NDArray[np.float64]) -> str:
+    offset, scale, shift = rows
+    if graph.dtype == np.float32:
+        # Subtracting first, and in two parts, keeps the digits of values like 10⁶ ± 1.
+        movable = (scale != 0) & (np.abs(shift) > 1)
+        offset = offset - np.divide(shift, scale, out=np.zeros_like(shift), where=movable)
+        shift = np.where(movable, 0, shift)
+    if offset.any():
+        x = graph.add("Sub", x, offset)
+        remainder = offset - offset.astype(graph.dtype)
+        if np.abs(remainder * scale).max() > 1e-6:
+            x = graph.add("Sub", x, remainder)
+    x = graph.add("Mul", x, scale)
+    return graph.add("Add", x, shift) if shift.any() else x
+
+
+def _normalize(graph: _Graph, x: str, norm: str) -> str:
+    if norm == "standard":
+        x = graph.add("Sub", x, graph.add("ReduceMean", x, axes=[1]))
+        variance = graph.add("ReduceMean", graph.add("Mul", x, x), axes=[1])
+        return graph.add("Div", x, graph.add("Sqrt", graph.add("Add", variance, 1e-6)))
+    size = graph.add(_NORMS[norm], graph.add("Abs", x), axes=[1])
+    tiny = graph.add("Less", size, 10 * np.finfo(np.float64).eps)
+    return graph.add("Div", x, graph.add("Where", tiny, 1.0, size))
+
+
+def _activate(graph: _Graph, x: str, activation: str) -> str:
+    if activation == "gaussian":
+        return graph.add("Exp", graph.add("Neg", graph.add("Mul", x, x)))
+    if activation == "hardlim":
+        return graph.add("Where", graph.add("GreaterOrEqual", x, 0.0), 1.0, 0.0)
+    return x if activation == "identity" else graph.add(_ACTIVATIONS[activation], x)
+
+
+def _scores(graph: _Graph, plan: Plan) -> str:
+    x, wide = "X", np.promote_types(graph.dtype, plan.dtype)
+    for step, arrays in plan.steps:
+        kind, _, detail = step.partition(" ")
+        x = graph.cast(x, plan.dtype if kind == "dense" else wide)
+        if kind == "dense":
+            x = _activate(graph, graph.add("Gemm", x, arrays["weights"], arrays["bias"]), detail)
+        elif kind == "affine":
+            x = _affine(graph, x, arrays["affine"])
+        elif kind == "clip":
+            x = graph.add("Clip", x, *arrays["bounds"])
+        else:
+            x = _normalize(graph, x, detail)
+    return x
+
+
+def _label_table(classes: NDArray[Any]) -> NDArray[Any]:
+    plain = np.array(classes.tolist()) if classes.dtype == object else classes
+    if plain.dtype.kind in "biuf":
+        wide = {"b": bool, "f": np.float64}.get(plain.dtype.kind, np.int64)
+        return plain if plain.dtype == np.uint64 else plain.astype(wide)
+    return np.array([*map(text_of, classes)], object)
+
+
+def _classify(graph: _Graph, x: str, plan: Plan, dtype: np.dtype[Any]) -> None:
+    assert plan.interface.classes is not None
+    labels = _label_table(plan.interface.classes)
+    if len(labels) == 2:
+        x = graph.add("Concat", graph.add("Neg", x), x, axis=1)
+    best = graph.add("ArgMax", x, axis=1, keepdims=0)
+    graph.output("label", graph.add("Gather", graph.constant(labels), best), labels.dtype)
+    odds = graph.add("Softmax", graph.add("Mul", x, plan.sharpness), axis=1)
+    odds = graph.add("Cast", odds, to=helper.np_dtype_to_tensor_dtype(dtype))
+    graph.output("probabilities", odds, dtype, len(labels))
+
+
+def export(predictor: Predictor, outer: np.dtype[Any]) -> onnx.ModelProto:
+    """``outer`` is the type of the input and the scores."""
+    plan, graph = predictor._plan(), _Graph(outer)
+    scores = _scores(graph, plan)
+    if plan.interface.task == "classify":
+        _classify(graph, scores, plan, outer)
+    graph.output("scores", graph.cast(scores, outer), outer, predictor.n_outputs)
+    inputs = [_rows("X", outer, predictor.n_features)]
+    exported = helper.make_model_gen_version(
+        helper.make_graph(graph.nodes, "elmcore", inputs, graph.outputs, graph.constants),
+        opset_imports=[helper.make_opsetid("", _OPSET)],
+        producer_name="elmcore",
+        producer_version=core.VERSION,
+    )
+    if predictor.feature_names:
+        helper.set_model_props(exported, {"feature_names": json.dumps(predictor.feature_names)})
+    return exported

@@ -1,0 +1,71 @@
+"""A model as a list of steps, which is all that prediction and export know. Needs NumPy alone."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._native import core
+from ._values import Decoder, Encoder, blaming_the_file
+
+if TYPE_CHECKING:
+    from ._container import Container
+
+# Its kind and its numbers, named as in docs/format.md.
+Step: TypeAlias = tuple[str, dict[str, NDArray[Any]]]
+
+
+class Interface(NamedTuple):
+    """What goes in and what comes out."""
+
+    task: str  # "classify", "regress" or "transform"
+    flat: bool  # the one score of a row has no axis
+    classes: NDArray[Any] | None
+    feature_names: NDArray[Any] | None
+
+    @staticmethod
+    def read(file: core.ModelFile, model: core.FrozenModel) -> Interface:
+        with blaming_the_file():
+            found = Interface(**Decoder(file).read("interface"))
+            classes, names = found.classes, found.feature_names
+            tasks = ("classify",) if model.classes else ("regress", "transform")
+            shape = (model.classes,) if model.classes else None
+            if (
+                found.task not in tasks
+                or type(found.flat) is not bool
+                or (None if classes is None else classes.shape) != shape
+                or (names is not None and names.shape != (model.inputs,))
+            ):
+                raise ValueError("its interface does not fit its steps")
+            return found
+
+
+class Plan(NamedTuple):
+    steps: list[Step]
+    dtype: np.dtype[Any]  # of the dense steps
+    sharpness: float
+    interface: Interface
+
+    def container(self) -> Container:
+        from ._container import Container  # loading need not pay for its imports
+
+        container = Container()
+        classes, names = self.interface.classes, self.interface.feature_names
+        count = 0 if classes is None else len(classes)
+        settings = np.array([8 * self.dtype.itemsize, count, self.sharpness], np.float64)
+        container.add_numbers("settings", settings)
+        container.add_strings("steps", [kind for kind, _ in self.steps])
+        for number, (_, arrays) in enumerate(self.steps):
+            for name, values in arrays.items():
+                container.add_numbers(f"{number}.{name}", values)
+        for name, texts in (("labels", classes), ("feature_names", names)):
+            if texts is not None:
+                container.add_strings(name, [*map(text_of, texts)])
+        Encoder(container, "interface").write(self.interface._asdict(), "model")
+        return container
+
+
+def text_of(label: object) -> str:
+    return label.decode(errors="replace") if isinstance(label, bytes) else str(label)

@@ -1,0 +1,181 @@
+"""Prediction in microseconds. Needs NumPy alone."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _checks
+from ._native import core
+from ._plan import Interface, Plan
+
+
+class Predictor:
+    """A trained model that only predicts. Get one from :func:`freeze` or :meth:`load`.
+
+    It never changes, and threads may share it. Each method takes one row, of shape
+    ``(n_features,)``, or many, of shape ``(n, n_features)``; for one row the result lacks the first
+    axis. NaN, infinity, a wrong width and misplaced column names raise ``ValueError``.
+
+    Examples
+    --------
+    >>> import elmcore
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> predictor = elmcore.freeze(elmcore.ELMClassifier(random_state=0).fit(X, y))
+    >>> print(predictor.predict(X[60]), predictor.predict(X[[0, 120]]))
+    1 [0 2]
+    >>> predictor.scores(X[60], out=np.empty(3)).argmax().item()
+    1
+    """
+
+    __module__ = "elmcore"
+
+    def __init__(self) -> None:
+        raise TypeError("get a Predictor from elmcore.freeze(model) or Predictor.load(path)")
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Predictor:
+        """Open a file that :func:`save` wrote, without scikit-learn and its training state.
+
+        Raises
+        ------
+        ValueError
+            If the file is damaged, is of a newer version, or is no model file.
+        """
+        return cls.__new__(cls)._open(open_file(path))
+
+    def _open(self, file: core.ModelFile) -> Predictor:
+        model = self._model = file.freeze()
+        interface = self._interface = Interface.read(file, model)
+        dtype = np.dtype(np.float64) if interface.task == "regress" else model.dtype
+        self._score = model.scorer(dtype, interface.flat)
+        self._classes = interface.classes
+        if interface.classes is not None:
+            self._labels = list(interface.classes)
+            self._classify = model.classifier(probabilities=False)
+            self._weigh = model.classifier(probabilities=True)
+        return self
+
+    @property
+    def n_features(self) -> int:
+        return self._model.inputs
+
+    @property
+    def n_outputs(self) -> int:
+        """The scores of one row."""
+        return self._model.outputs
+
+    @property
+    def classes(self) -> NDArray[Any] | None:
+        """The labels, if it is a classifier."""
+        return None if self._classes is None else self._classes.copy()
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        """The columns, if it was fitted on a DataFrame."""
+        names = self._interface.feature_names
+        return None if names is None else tuple(names)
+
+    def scores(self, x: ArrayLike, out: NDArray[Any] | None = None) -> Any:
+        """What the model's ``decision_function``, else ``predict``, else ``transform`` gives.
+
+        Parameters
+        ----------
+        x : array-like of shape (n_features,) or (n, n_features)
+        out : ndarray of shape (n_outputs,) or (n, n_outputs), optional
+            Contiguous float32 or float64, which is filled and returned. With it, and an array as
+            ``x``, a call allocates nothing. After an error its contents are unspecified.
+        """
+        # The core answers None for anything but an array that it can read in place.
+        found = self._score(x, out)
+        return self._score(self._array(x), out) if found is None else found
+
+    def predict(self, x: ArrayLike) -> Any:
+        """Labels, or a regressor's targets."""
+        if self._classes is None:
+            if self._interface.task == "transform":
+                raise TypeError("this model is a transformer; call scores for its features")
+            return self.scores(x)
+        best = self._classify(x, None)
+        if best is None:
+            best = self._classify(self._array(x), None)
+        return self._labels[best] if type(best) is int else self._classes[best]
+
+    def predict_proba(self, x: ArrayLike) -> NDArray[np.float64]:
+        """A classifier's probabilities, in the order of ``classes``."""
+        if self._classes is None:
+            raise TypeError("this model is not a classifier, so it has no probabilities")
+        found = self._weigh(x, None)
+        odds: NDArray[np.float64] = self._weigh(self._array(x), None) if found is None else found
+        return odds
+
+    def _array(self, x: Any) -> NDArray[Any]:
+        # One row of a pandas DataFrame has the names as its index.
+        given = getattr(x, "columns", getattr(x, "index", None))
+        if (names := self.feature_names) and given is not None and not callable(given):
+            _check_names(list(given), list(names))
+        return _checks.numeric("x", x)
+
+    def _plan(self) -> Plan:
+        model = self._model
+        return Plan(model.steps(), model.dtype, model.sharpness, self._interface)
+
+    def __getstate__(self) -> bytes:
+        return self._plan().container().to_bytes()
+
+    def __setstate__(self, file: bytes) -> None:
+        self._open(core.ModelFile.of_bytes(file))
+
+    def __repr__(self) -> str:
+        return f"<Predictor: {self._interface.task}, {self.n_features} -> {self.n_outputs}>"
+
+
+def _check_names(given: list[Any], fitted: list[str]) -> None:
+    if given == fitted or not any(isinstance(name, str) for name in given):
+        return
+    faults = {
+        "missing": list(Counter(fitted) - Counter(given)),
+        "unknown or repeated": list(Counter(given) - Counter(fitted)),
+    }
+    if not any(faults.values()):
+        faults = {"out of order": [a for a, b in zip(given, fitted, strict=True) if a != b]}
+    causes = [
+        f"{fault}: {', '.join(map(repr, names[:5]))}{', ...' * (len(names) > 5)}"
+        for fault, names in faults.items()
+        if names
+    ]
+    raise ValueError(f"the columns of x are not those of the fit; {'; '.join(causes)}")
+
+
+def check_path(path: object) -> None:
+    if not isinstance(path, str | bytes | os.PathLike):
+        raise TypeError(f"path must be a string or a path; got {type(path).__name__}")
+    if "\0" in os.fsdecode(path):
+        raise ValueError("path holds a null character")
+
+
+def open_file(path: str | os.PathLike[str]) -> core.ModelFile:
+    check_path(path)
+    return core.ModelFile.open(os.fspath(path))
+
+
+def freeze(model: Any) -> Predictor:
+    """A :class:`Predictor` of a fitted model as it is now.
+
+    Parameters
+    ----------
+    model : estimator or Pipeline
+        Anything that :func:`save` takes. Scalers and adjacent linear layers are folded together.
+    """
+    if isinstance(model, Predictor):
+        return model
+    from ._lowering import plan_of
+
+    predictor = Predictor.__new__(Predictor)
+    predictor.__setstate__(plan_of(model).container().to_bytes())
+    return predictor

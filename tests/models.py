@@ -1,0 +1,137 @@
+"""A fitted model of every kind that can be shipped, and a way to take a model file apart."""
+
+import struct
+import zlib
+from functools import cache
+
+import numpy as np
+from sklearn import preprocessing as scalers
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline, make_pipeline
+
+import elmcore
+from elmcore import ELMAutoencoder, ELMClassifier, ELMRegressor, RandomFeatures
+from support import ESTIMATORS, problem, small
+
+SCALERS = [
+    scalers.StandardScaler(),
+    scalers.StandardScaler(with_mean=False),
+    scalers.StandardScaler(with_std=False),
+    scalers.RobustScaler(),
+    scalers.RobustScaler(with_centering=False, with_scaling=False),
+    scalers.MaxAbsScaler(),
+    scalers.MinMaxScaler(),
+    scalers.MinMaxScaler((-2, 3), clip=True),
+    *(scalers.Normalizer(norm) for norm in ("l1", "l2", "max")),
+]
+
+UNFITTED = {
+    **{kind.__name__: small(kind) for kind in ESTIMATORS},
+    **{name: small(RandomFeatures, activation=name) for name in elmcore._native.core.ACTIVATIONS},
+    **{repr(scaler): make_pipeline(scaler, small(ELMClassifier)) for scaler in SCALERS},
+    "sample scaling": small(ELMRegressor, scaling="sample"),
+    "linear chain": make_pipeline(
+        scalers.StandardScaler(),
+        small(ELMAutoencoder, n_hidden=6),
+        scalers.MinMaxScaler(),
+        small(elmcore.OSELMRegressor, scaling="standard"),
+    ),
+    "nested": Pipeline(
+        [
+            ("skipped", "passthrough"),
+            ("front", make_pipeline(small(elmcore.SDAE), scalers.Normalizer())),
+            ("none", None),
+            ("head", small(ELMClassifier)),
+        ]
+    ),
+    "two layers": make_pipeline(small(RandomFeatures), small(ELMClassifier, scaling="standard")),
+    "scaler last": make_pipeline(small(RandomFeatures), scalers.StandardScaler()),
+}
+NAMES = list(UNFITTED)
+
+
+@cache
+def fitted(name, dtype="f8"):
+    """The model, which tests must not change, and new rows, some beyond the training range."""
+    model = clone(UNFITTED[name])
+    X, y = problem(model)
+    return model.fit(X.astype(dtype), y), (problem(model, 61, seed=1)[0] * 1.125 - 5).astype(dtype)
+
+
+def assert_close(found, expected, dtype):
+    bound = 2e-4 if dtype == "f4" else 1e-9
+    np.testing.assert_allclose(found, expected, rtol=0, atol=bound * np.abs(expected).max())
+
+
+def entries_of(file):
+    """{name: (item size, rows, cols, bytes)}, by docs/format.md alone."""
+    magic, version, checksum, size, count = struct.unpack_from("<8s2I2Q", file)
+    assert (magic, version) == (b"\x89ELM\r\n\x1a\n", 1)
+    assert (size, checksum) == (len(file), zlib.crc32(file[16:]))
+    return {
+        name.rstrip(b"\0").decode(): (item, rows, cols, file[at : at + item * rows * cols])
+        for name, item, rows, cols, at in struct.iter_unpack("<32s4Q", file[32 : 32 + 64 * count])
+    }
+
+
+def sealed(body):
+    """A file of all that follows the length."""
+    body = struct.pack("<Q", 24 + len(body)) + body
+    return b"\x89ELM\r\n\x1a\n" + struct.pack("<2I", 1, zlib.crc32(body)) + body
+
+
+def file_of(entries):
+    directory, payload = struct.pack("<Q", len(entries)), b""
+    for name, (*shape, data) in entries.items():
+        at = 32 + 64 * len(entries) + len(payload)
+        directory += struct.pack("<32s4Q", name.encode(), *shape, at)
+        payload += data
+    return sealed(directory + payload)
+
+
+def text(data):
+    return 1, 1, len(data), data
+
+
+def numbers(*values):
+    return 8, 1, len(values), np.array(values, "<f8").tobytes()
+
+
+def bad_files(good):
+    """(what is wrong, the file, the message), from a classifier's file with an affine step first."""
+    entries = entries_of(good)
+    _, rows, cols, weights = entries["1.weights"]
+    listing = struct.pack("<4Q", 1, 1, len(good) - 32, 32)
+
+    def changed(**new):
+        return file_of(entries | {name.strip("_").replace("_", "."): new[name] for name in new})
+
+    return [
+        ("empty", b"", "it is empty"),
+        ("text", b"1,2,3\n" * 20, "not an elmcore model file"),
+        ("pickle", b"\x80\x04\x95" + good, "looks like a pickle"),
+        ("line ends", good.replace(b"\r\n", b"\n"), "not an elmcore model file"),
+        ("half a header", good[:20], "cut short"),
+        ("short", good[:-1], "cut short"),
+        ("long", good + b"\0", "too long"),
+        ("altered", good[:-5] + bytes([good[-5] ^ 1]) + good[-4:], "checksum"),
+        ("newer", good[:8] + b"\x02" + good[9:], "version 2, which is newer"),
+        ("many entries", sealed(struct.pack("<Q", 2**60) + good[32:]), "directory is larger"),
+        ("huge entry", changed(_1_weights=(8, 2**32, 2**32, weights)), "larger than the file"),
+        ("wrapping size", changed(_1_weights=(8, 1, 2**61, weights)), "larger than the file"),
+        (
+            "much sharing",
+            sealed(
+                struct.pack("<Q", 3)
+                + b"".join(name.ljust(32, b"\0") + listing for name in (b"a", b"b", b"c"))
+                + good[224:]
+            ),
+            "larger than the file",
+        ),
+        ("misfit", changed(_1_weights=(8, cols, rows, weights)), "wrong shape"),
+        ("NaN", changed(_1_bias=numbers(*[np.nan] * cols)), "NaN or infinity"),
+        ("unknown step", changed(steps=text(b"affine\0dense soft\0")), "unknown kind"),
+        ("no layer", changed(steps=text(b"affine\0")), "no layer"),
+        ("endless", changed(steps=text(b"normalize l2\0" * 2000)), "1000 steps"),
+        ("classes", changed(settings=numbers(64, 1e18, 1)), "settings do not fit"),
+    ]

@@ -1,0 +1,274 @@
+"""The installed library for C and C++, which `python dev.py test` puts in $ELMCORE_PREFIX."""
+
+import ctypes as c
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import elmcore
+from elmcore._cpu import instruction_sets
+from models import NAMES, assert_close, bad_files, fitted
+from support import ROOT, output, problem, run_python, small
+
+PREFIX = os.environ.get("ELMCORE_PREFIX")
+pytestmark = [
+    pytest.mark.skipif(not PREFIX, reason="ELMCORE_PREFIX names no installed library"),
+    pytest.mark.skipif(sys.platform != "linux", reason="needs Linux"),
+]
+
+OK, BAD_ARGUMENT, NOT_FINITE, OVERFLOW, _, CANNOT_OPEN, BAD_FILE, OUT_OF_MEMORY = range(8)
+
+
+def run(*command, rows=None, **environment):
+    lines = "".join(
+        " ".join(map(repr, row)) + "\n" for row in ([] if rows is None else rows.tolist())
+    )
+    options = {"capture_output": True, "text": True, "timeout": 300}
+    return subprocess.run(command, input=lines, env=os.environ | environment, **options)
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("built")
+    for source in ("examples/c", "examples/cpp", "cpp/library/tests"):
+        build, strict = folder / Path(source).name, "-Wall -Wextra -Wpedantic -Werror"
+        for arguments in (
+            ("-S", ROOT / source, "-B", build, "-GNinja", f"-DCMAKE_PREFIX_PATH={PREFIX}"),
+            ("--build", build),
+        ):
+            done = run("cmake", *arguments, CFLAGS=f"-std=c99 {strict}", CXXFLAGS=strict)
+            assert done.returncode == 0, done.stdout + done.stderr
+    return folder
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "modèle.elm"
+
+
+def table(done):
+    assert done.returncode == 0, done.stderr
+    return np.array([line.split("\t") for line in done.stdout.splitlines()])
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("name", NAMES)
+def test_the_examples_print_what_python_gives(name, dtype, built, path):
+    model, X = fitted(name, dtype)
+    elmcore.save(model, path)
+    printed = table(run(built / "cpp/serve", path, rows=X))
+    assert_array_equal(
+        table(run(built / "c/predict", path, *map(repr, X[0].tolist()))), printed[:1]
+    )
+    if hasattr(model, "predict_proba"):
+        assert_array_equal(printed[:, 0], model.predict(X).astype(str))
+        printed = printed[:, 1:]
+    assert_close(printed.astype(float), output(model, X).reshape(len(X), -1), dtype)
+
+
+@pytest.mark.parametrize("isa", instruction_sets())
+def test_each_instruction_set(isa, built, path):
+    X, y = problem(elmcore.ELMClassifier())
+    model = small(elmcore.HELMClassifier, n_hidden=500).fit(X, np.array(["ä", "b c", "d"])[y])
+    elmcore.save(model, path)
+    done = run(built / "cpp/serve", path, rows=X, ELMCORE_ISA=isa)
+    assert done.stderr == f"instruction set: {isa}\n"
+    assert_array_equal(table(done)[:, 0], model.predict(X))
+    done = run(built / "tests/test_library", ELMCORE_MODEL=str(path), ELMCORE_ISA=isa)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "ELMCORE_ISA must be" in run(built / "cpp/serve", path, ELMCORE_ISA="sse9").stderr
+
+
+def test_learning_goes_on_in_cpp(built, path):
+    X, y = problem(elmcore.ELMRegressor())
+    y = np.c_[y, 1e6 - y]
+    head = small(elmcore.OSELMRegressor, n_warmup=50, forgetting=0.98)
+    model = make_pipeline(StandardScaler(), head).fit(X[:60], y[:60])
+    elmcore.save(model, path)
+    expected = []
+    for row, targets in zip(model[0].transform(X[60:])[:, None], y[60:, None], strict=True):
+        expected.append(head.predict(row)[0])
+        head.partial_fit(row, targets)
+    printed = table(run(built / "cpp/learn", path, rows=np.c_[X, y][60:]))
+    assert_allclose(printed.astype(float), expected, rtol=0, atol=1e-7)
+
+
+def test_the_python_predictor_calls_no_allocator(built, path):
+    elmcore.save(fitted("nested")[0], path)
+    counters = str(built / "tests/libcounters.so")
+    code = f"""
+        import ctypes, itertools, numpy as np, elmcore
+        count = ctypes.CDLL({counters!r}).allocations_so_far
+        predictor = elmcore.Predictor.load({str(path)!r})
+        def allocations(calls, x, out):
+            before = count()
+            for _ in itertools.repeat(None, calls):
+                predictor.scores(x, out=out)
+            return (count() - before) // calls
+        for shape in (), (300,), (5000,):
+            x, out = np.ones((*shape, 5)), np.empty((*shape, 3))
+            print(allocations(200, x, out), allocations(200, x, None) > 0)
+    """
+    assert run_python(code, LD_PRELOAD=counters, PYTHONMALLOC="malloc").split() == ["0", "True"] * 3
+
+
+class Matrix(c.Structure):
+    _fields_ = (("data", c.c_void_p), ("type", c.c_int), ("rows", c.c_int64), ("cols", c.c_int64))
+
+
+class Library:
+    """The C interface, as another language sees it."""
+
+    def __init__(self):
+        self.native = c.CDLL(str(next(Path(PREFIX).glob("lib*/**/libelmcore.so"))))
+
+    def __getattr__(self, name):
+        function = self.native[f"elmcore_{name}"]
+        if name.endswith(("error", "label", "name", "version", "text")):
+            function.restype = c.c_char_p
+        kinds = {int: c.c_int64, float: c.c_double, np.ndarray: lambda array: array.ctypes}
+        return lambda *given: function(*(kinds.get(type(a), lambda same: same)(a) for a in given))
+
+    def new(self, name, *arguments):
+        handle = c.c_void_p()
+        assert getattr(self, name)(*arguments, c.byref(handle)) == OK, self.last_error()
+        return handle
+
+
+def matrix(array):
+    array = np.ascontiguousarray(array.reshape(len(array), -1))
+    view = Matrix(array.ctypes.data, " fdBl".index(array.dtype.char), *array.shape)
+    view.owner = array
+    return c.byref(view)
+
+
+@pytest.fixture(scope="module")
+def lib():
+    return Library()
+
+
+def test_the_library_has_no_python_in_it(lib):
+    assert lib.version().decode() == elmcore.__version__
+    binaries = list(Path(PREFIX).glob("lib*/**/*.so"))
+    assert len(binaries) >= 2
+    assert not any(b"PyObject" in binary.read_bytes() for binary in binaries)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "u1", "i8"])
+def test_predicting_through_c(dtype, lib, path):
+    X, y = problem(elmcore.ELMClassifier())
+    frame = pd.DataFrame(X, columns=list("abcdé"))
+    model = small(elmcore.ELMClassifier).fit(frame, y > 0)
+    elmcore.save(model, path)
+    predictor, odds = lib.new("predictor_load", bytes(path)), np.empty((len(X), 2))
+    assert lib.probabilities(predictor, matrix(X.astype(dtype)), odds) == OK
+    assert_allclose(odds, model.predict_proba(frame), atol=1e-9)
+    assert [lib.predictor_label(predictor, i) for i in range(-1, 3)] == [
+        None,
+        b"False",
+        b"True",
+        None,
+    ]
+    assert lib.predictor_feature_name(predictor, 4).decode() == "é"
+    assert lib.scores(predictor, matrix(X * np.nan), odds) == NOT_FINITE
+    for arguments in [
+        (None, matrix(X), odds),
+        (predictor, None, odds),
+        (predictor, matrix(X), None),
+    ]:
+        assert lib.scores(*arguments) == BAD_ARGUMENT
+    lib.predictor_free(predictor)
+
+
+@pytest.mark.parametrize("opener", ["predictor_load", "learner_load"])
+def test_bad_files(opener, lib, path):
+    handle = c.c_void_p()
+    assert getattr(lib, opener)(bytes(path), c.byref(handle)) == CANNOT_OPEN
+    assert lib.last_error().decode() == f"cannot open {path}: No such file or directory"
+    elmcore.save(fitted("ELMClassifier")[0], path)
+    for fault, file, message in bad_files(path.read_bytes()):
+        path.write_bytes(file)
+        assert getattr(lib, opener)(bytes(path), c.byref(handle)) == BAD_FILE, fault
+        assert message in lib.last_error().decode()
+        assert not handle
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_classifier_learns_through_c(dtype, lib, path):
+    X, y = problem(elmcore.ELMClassifier())
+    model = small(elmcore.HELMClassifier, dtype=dtype).fit(X[:60], y[:60])
+    elmcore.save(model, path)
+    assert lib.learner_load(bytes(path), c.byref(c.c_void_p())) == BAD_ARGUMENT
+    assert b"no online state" in lib.last_error()
+    elmcore.save(model.partial_fit(X[:9], y[:9]), path)
+    learner, weights = lib.new("learner_load", bytes(path)), X[:, 0] / 50
+    for rows, labels, scale, message in [
+        (X, y + 1, 1, b"is not a class number from 0 to 2"),
+        (X, y / 2, 1, b"is not a class number"),
+        (X, y[1:], 1, b"y has 119 rows, but needs 120"),
+        (X[:, 1:], y, 1, b"x has 4 columns"),
+        (X + np.inf, y, 1, b"x contains infinity"),
+        (X, y, -1, b"is negative"),
+    ]:
+        assert (
+            lib.learner_update(learner, matrix(rows), matrix(labels), weights * scale)
+            == BAD_ARGUMENT
+        )
+        assert message in lib.last_error()
+    assert lib.learner_update(learner, matrix(X), matrix(y), weights) == OK
+    predictor, scores = lib.new("learner_freeze", learner), np.empty((len(X), 3))
+    lib.learner_free(learner)
+    assert lib.scores(predictor, matrix(X), scores) == OK
+    assert_close(scores, output(model.partial_fit(X, y, sample_weight=weights), X), dtype)
+    lib.predictor_free(predictor)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_solvers_through_c(dtype, lib):
+    rng = np.random.default_rng(0)
+    A, B, weights = *(rng.normal(size=(50, n)).astype(dtype) for n in (7, 2)), rng.random(50)
+    a, b, x, inverse = matrix(A), matrix(B), np.empty((7, 2)), np.empty((7, 50))
+    expected = np.linalg.solve(A.T * weights @ A + 0.5 * np.eye(7), A.T * weights @ B)
+    assert lib.ridge(a, b, 0.5, weights, x) == OK
+    assert_close(x, expected, dtype)
+    assert lib.pinv(a, 0.0, inverse) == OK
+    assert_close(inverse, np.linalg.pinv(A), dtype)
+    assert lib.fista(a, b, np.array([3.0, 0, 0, 0]), None, x, None) == OK
+    gradient = A.T @ (B - A @ x)
+    assert 0 < np.count_nonzero(x) < x.size
+    assert_allclose(gradient, np.where(x, 3 * np.sign(x), gradient.clip(-3, 3)), atol=1e-3)
+
+    solver = lib.new("online_ridge_new", 7, 2, 0.5, 1.0)
+    assert lib.online_ridge_update(solver, a, b, weights) == OK
+    assert lib.online_ridge_update(solver, matrix(A * np.nan), b, None) == BAD_ARGUMENT
+    assert lib.online_ridge_update(solver, b, a, None) == BAD_ARGUMENT
+    assert lib.online_ridge_solve(solver, x) == OK
+    assert_close(x, expected, "f8")
+    lib.online_ridge_free(solver)
+
+
+def test_bad_arguments_of_solvers(lib):
+    a, x, handle = matrix(np.eye(2)), np.empty(4), c.byref(c.c_void_p())
+    for name, arguments, status, message in [
+        ("ridge", (None, a, 1.0, None, x), BAD_ARGUMENT, b"A is null"),
+        ("ridge", (a, matrix(x), 1.0, None, x), BAD_ARGUMENT, b"differ in rows"),
+        ("ridge", (a, a, np.nan, None, x), BAD_ARGUMENT, b"alpha must be"),
+        ("ridge", (a, a, 1.0, np.zeros(2), x), BAD_ARGUMENT, b"all weights are zero"),
+        ("pinv", (matrix(np.full((2, 2), np.inf)), 0.0, x), BAD_ARGUMENT, b"contains infinity"),
+        ("pinv", (matrix(np.eye(2) * 1e-310), 0.0, x), OVERFLOW, b""),
+        ("pinv", (c.byref(Matrix(x.ctypes.data, 9, 2, 2)), 0.0, x), BAD_ARGUMENT, b"unknown type"),
+        ("fista", (a, a, -np.ones(4), None, x, None), BAD_ARGUMENT, b"must be at least 0"),
+        ("online_ridge_new", (2, 1, 0.0, 1.0, handle), BAD_ARGUMENT, b"alpha must lie"),
+        ("online_ridge_new", (10**9, 1, 1.0, 1.0, handle), OUT_OF_MEMORY, b"of memory"),
+        ("set_threads", (0,), BAD_ARGUMENT, b"at least 1"),
+    ]:
+        assert getattr(lib, name)(*arguments) == status, (name, lib.last_error())
+        assert message in lib.last_error()

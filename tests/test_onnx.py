@@ -1,0 +1,107 @@
+import json
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
+
+import elmcore
+from elmcore import ELMClassifier, ELMRegressor, to_onnx
+from models import NAMES, assert_close, fitted
+from support import load_data, output, problem, run_python, small
+
+
+def run(exported, X):
+    onnx.checker.check_model(exported, full_check=True)
+    session = onnxruntime.InferenceSession(exported.SerializeToString())
+    names = [each.name for each in session.get_outputs()]
+    return dict(zip(names, session.run(None, {"X": X}), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("trained", "fed"), [("f4", "f4"), ("f8", "f8"), ("f8", "f4"), ("f4", "f8")]
+)
+@pytest.mark.parametrize("name", NAMES)
+def test_it_answers_as_the_model_does(name, trained, fed):
+    model, X = fitted(name, trained)
+    found, least = run(to_onnx(model, dtype=fed), X.astype(fed)), min(trained, fed)
+    assert found["scores"].dtype == fed
+    assert_close(found["scores"], output(model, X).reshape(len(X), -1), least)
+    if hasattr(model, "predict_proba"):
+        assert_array_equal(found["label"], model.predict(X))
+        assert_close(found["probabilities"], model.predict_proba(X), least)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [["b", "é"], np.array([-5, 7, 9], "i1"), [True, False], [2.0, 4.0], np.array([3, 4], "O")],
+)
+def test_labels_and_feature_names(labels):
+    X, y = problem(ELMClassifier())
+    frame = pd.DataFrame(X, columns=list("abcde"))
+    model = small(ELMClassifier).fit(frame, np.asarray(labels)[y % len(labels)])
+    exported = to_onnx(model)
+    found = run(exported, X.astype("f4"))
+    assert found["label"].tolist() == model.predict(frame).tolist()
+    assert_allclose(found["probabilities"], model.predict_proba(frame), atol=1e-6)
+    assert json.loads(exported.metadata_props[0].value) == list("abcde")
+
+
+def test_a_float32_model_needs_no_float64():
+    exported = to_onnx(fitted("linear chain", "f4")[0])
+    assert {tensor.data_type for tensor in exported.graph.initializer} == {onnx.TensorProto.FLOAT}
+
+
+def test_large_output_weights_that_cancel():
+    X, y = problem(ELMClassifier(), 2000)
+    model = small(ELMClassifier, n_hidden=200, activation="tanh", gain=0.02, alpha=0).fit(X, y)
+    assert np.abs(model._chain.stages()["layers"][-1]["weights"]).max() > 1e7
+    assert_array_equal(run(to_onnx(model), X.astype("f4"))["label"], model.predict(X))
+
+
+@pytest.mark.parametrize("scaler", ["passthrough", MinMaxScaler()])
+def test_large_offsets_in_float32(scaler):
+    X, y = problem(ELMRegressor())
+    X = 1e6 + X / 16
+    model = make_pipeline(scaler, small(ELMRegressor, dtype="f4", scaling="standard")).fit(X, y)
+    assert_allclose(
+        run(to_onnx(model), X.astype("f4"))["scores"][:, 0], model.predict(X), atol=1e-4
+    )
+
+
+def test_numbers_beyond_float32_and_a_bad_dtype():
+    X, y = problem(ELMRegressor())
+    model = small(ELMRegressor, dtype="f4").fit(X, y * 1e100)
+    with pytest.raises(ValueError, match="beyond float32; pass dtype='float64'"):
+        to_onnx(model)
+    assert_close(run(to_onnx(model, dtype="float64"), X)["scores"][:, 0], model.predict(X), "f4")
+    with pytest.raises(ValueError, match="dtype must be"):
+        to_onnx(model, dtype=int)
+
+
+def test_without_the_extra():
+    code = "import sys; sys.modules['onnx'] = None; from elmcore import *; to_onnx(None)"
+    with pytest.raises(AssertionError, match=r"extra \[onnx\]"):
+        run_python(code)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        ELMClassifier(1000, random_state=0),
+        elmcore.HELMClassifier((700, 700), 2000, random_state=0),
+        elmcore.SDAEDPELMClassifier((200,), max_iter=3, random_state=0),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_the_same_labels_on_all_of_mnist(model):
+    data = load_data("mnist")
+    X = data["x_test"]
+    expected = model.fit(data["x_train"][:10000], data["y_train"][:10000]).predict(X)
+    assert len(expected) == 10000
+    assert_array_equal(run(to_onnx(model), X.astype("f4"))["label"], expected)
+    assert_array_equal(elmcore.freeze(model).predict(X), expected)
