@@ -98,7 +98,7 @@ def numbers(*values):
 
 
 def bad_files(good):
-    """(what is wrong, the file, the message), from a classifier's file with an affine step first."""
+    """(what is wrong, the file, the message), from the file of a plain ELMClassifier."""
     entries = entries_of(good)
     _, rows, cols, weights = entries["1.weights"]
     listing = struct.pack("<4Q", 1, 1, len(good) - 32, 32)

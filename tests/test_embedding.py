@@ -109,6 +109,7 @@ def test_the_python_predictor_calls_no_allocator(built, path):
         count = ctypes.CDLL({counters!r}).allocations_so_far
         predictor = elmcore.Predictor.load({str(path)!r})
         def allocations(calls, x, out):
+            predictor.scores(x, out=out)  # starts the pool, and sizes the scratch memory
             before = count()
             for _ in itertools.repeat(None, calls):
                 predictor.scores(x, out=out)

@@ -2,6 +2,7 @@ import copy
 import pickle
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -58,10 +59,7 @@ def network(layers, dtype):
 )
 def test_kernels_of_any_shape(widths, rows, dtype):
     rng = np.random.default_rng(0)
-    layers = [
-        (rng.normal(size=(a, b)) / a**0.5, rng.normal(size=b))
-        for a, b in zip(widths, widths[1:], strict=False)
-    ]
+    layers = [(rng.normal(size=(a, b)) / a**0.5, rng.normal(size=b)) for a, b in pairwise(widths)]
     X = expected = rng.normal(size=(rows, widths[0]))
     for weights, bias in layers:
         expected = np.tanh(expected @ weights + bias)
@@ -102,7 +100,7 @@ def test_what_is_folded():
 def test_large_offsets_cost_a_float32_model_nothing(scaler):
     X, y = problem(ELMRegressor())
     X, y = 1e6 + X / 100, 1e9 + y
-    model = make_pipeline(scaler, small(ELMRegressor, dtype="f4")).fit(X, y)
+    model = make_pipeline(scaler, small(ELMRegressor, alpha=0.01, dtype="f4")).fit(X, y)
     assert_allclose(freeze(model).predict(X), model.predict(X), rtol=0, atol=1e-4)
 
 
@@ -250,7 +248,8 @@ def test_it_imports_numpy_alone(tmp_path):
         before = set(sys.modules)
         import elmcore
         print(elmcore.Predictor.load({str(tmp_path / "model.elm")!r}).predict({X[0].tolist()}))
-        print({{name.split(".")[0] for name in set(sys.modules) - before}} - sys.stdlib_module_names - {{"numpy"}})
+        packages = {{name.split(".")[0] for name in set(sys.modules) - before}}
+        print(packages - sys.stdlib_module_names - {{"numpy"}})
     """
     assert run_python(code) == f"{model.predict(X)[0]}\n{{'elmcore'}}"
 

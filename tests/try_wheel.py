@@ -1,4 +1,4 @@
-"""Build the last commit into dist/, and try it as a user would. Needs x86-64 Linux and qemu-user."""
+"""Build the last commit into dist/, and try it as a user would. Needs Linux and qemu-user."""
 
 import shutil
 import subprocess

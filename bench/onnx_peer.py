@@ -1,0 +1,89 @@
+"""ONNX Runtime at its best on one thread: the leanest graph, and either way of calling it."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+from onnx import TensorProto, helper, numpy_helper
+
+Array: TypeAlias = NDArray[Any]
+Call: TypeAlias = Callable[[Array], Any]
+Layer: TypeAlias = tuple[Array, Array, str]  # weights, bias, activation
+
+
+def folded_layers(model: Any) -> tuple[list[Layer], bool]:
+    """The layers that elmcore runs, and whether rows are standardised before them."""
+    stages = model._chain.stages()
+    layers = [(each["weights"], each["bias"], each["activation"]) for each in stages["layers"]]
+    if stages["per_sample"]:
+        assert np.ptp(stages["scale"]) == np.ptp(stages["offset"]) == 0  # so they cancel
+        return layers, True
+    weights, bias, activation = layers[0]
+    weights = stages["scale"][:, None] * weights
+    return [(weights, bias - stages["offset"] @ weights, activation), *layers[1:]], False
+
+
+def trained_layers(model: Any) -> tuple[list[Layer], bool]:
+    """The same function of an H-ELM, through each of its encoders at its full width."""
+    ((narrow, bias, _), (hidden, hidden_bias, activation), readout), standardise = folded_layers(
+        model
+    )
+    encoders = [beta.T.astype(np.float64) for beta in model.encoder_components_]
+    if not standardise:
+        encoders[0] *= model._chain.stages()["scale"][:, None]
+    basis = np.linalg.lstsq(np.linalg.multi_dot(encoders), narrow, rcond=1e-7)[0]
+    layers: list[Layer] = [(each, np.zeros(each.shape[1]), "identity") for each in encoders]
+    return [
+        *layers,
+        (basis @ hidden, hidden_bias + bias @ hidden, activation),
+        readout,
+    ], standardise
+
+
+def session(layers: list[Layer], standardise: bool) -> Any:
+    nodes: list[Any] = []
+    constants: list[Any] = []
+
+    def add(operator: str, *numbers: Array) -> None:
+        names = [f"c{len(constants) + i}" for i in range(len(numbers))]
+        constants.extend(map(numpy_helper.from_array, [a.astype("f4") for a in numbers], names))
+        nodes.append(helper.make_node(operator, [f"v{len(nodes)}", *names], [f"v{len(nodes) + 1}"]))
+
+    inputs, outputs = len(layers[0][0]), len(layers[-1][1])
+    if standardise:
+        add("LayerNormalization", np.ones(inputs))
+    for weights, bias, activation in layers:
+        add("Gemm", weights, bias)
+        if activation != "identity":
+            add({"sine": "Sin", "tanh": "Tanh"}[activation])
+    ends = [
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["n", width])]
+        for name, width in (("v0", inputs), (f"v{len(nodes)}", outputs))
+    ]
+    graph = helper.make_graph(nodes, "peer", *ends, constants)
+    model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 17)])
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
+def plain_call(peer: Any) -> Call:
+    names = [peer.get_outputs()[0].name]
+    return lambda x: peer.run(names, {"v0": x})[0]
+
+
+def bound_call(peer: Any, example: Array) -> Call:
+    """With input and output bound once, and each row copied into place."""
+    given, found = example.copy(), plain_call(peer)(example)
+    binding, wrap = peer.io_binding(), onnxruntime.OrtValue.ortvalue_from_numpy
+    binding.bind_ortvalue_input("v0", wrap(given))
+    binding.bind_ortvalue_output(peer.get_outputs()[0].name, wrap(found))
+
+    def call(x: Array) -> Any:
+        given[...] = x
+        peer.run_with_iobinding(binding)
+        return found
+
+    return call
