@@ -67,7 +67,7 @@ def from_cpp(model: Any, X: Array, count: int, folder: Path) -> Array:
     printed = subprocess.check_output(
         [build / "latency", "native.elm", "rows", str(count)], cwd=folder
     )
-    return np.array(printed.split(), float) / 1000
+    return np.array([int(word) / 1000 for word in printed.split()])
 
 
 def show(title: str, times: dict[str, Array]) -> None:

@@ -13,25 +13,23 @@ Call: TypeAlias = Callable[[Array], Any]
 Layer: TypeAlias = tuple[Array, Array, str]  # weights, bias, activation
 
 
-def folded_layers(model: Any) -> tuple[list[Layer], bool]:
-    """The layers that elmcore runs, and whether rows are standardised before them."""
+def folded_layers(model: Any) -> tuple[list[Layer], Array | None]:
+    """The layers that elmcore runs and, if rows are standardised first, the columns' scale."""
     stages = model._chain.stages()
     layers = [(each["weights"], each["bias"], each["activation"]) for each in stages["layers"]]
     if stages["per_sample"]:
-        assert np.ptp(stages["scale"]) == np.ptp(stages["offset"]) == 0  # so they cancel
-        return layers, True
+        assert not stages["offset"].any()
+        return layers, stages["scale"]
     weights, bias, activation = layers[0]
     weights = stages["scale"][:, None] * weights
-    return [(weights, bias - stages["offset"] @ weights, activation), *layers[1:]], False
+    return [(weights, bias - stages["offset"] @ weights, activation), *layers[1:]], None
 
 
-def trained_layers(model: Any) -> tuple[list[Layer], bool]:
+def trained_layers(model: Any) -> tuple[list[Layer], Array | None]:
     """The same function of an H-ELM, through each of its encoders at its full width."""
-    ((narrow, bias, _), (hidden, hidden_bias, activation), readout), standardise = folded_layers(
-        model
-    )
+    ((narrow, bias, _), (hidden, hidden_bias, activation), readout), scale = folded_layers(model)
     encoders = [beta.T.astype(np.float64) for beta in model.encoder_components_]
-    if not standardise:
+    if scale is None:
         encoders[0] *= model._chain.stages()["scale"][:, None]
     basis = np.linalg.lstsq(np.linalg.multi_dot(encoders), narrow, rcond=1e-7)[0]
     layers: list[Layer] = [(each, np.zeros(each.shape[1]), "identity") for each in encoders]
@@ -39,10 +37,10 @@ def trained_layers(model: Any) -> tuple[list[Layer], bool]:
         *layers,
         (basis @ hidden, hidden_bias + bias @ hidden, activation),
         readout,
-    ], standardise
+    ], scale
 
 
-def session(layers: list[Layer], standardise: bool) -> Any:
+def session(layers: list[Layer], scale: Array | None) -> Any:
     nodes: list[Any] = []
     constants: list[Any] = []
 
@@ -52,7 +50,8 @@ def session(layers: list[Layer], standardise: bool) -> Any:
         nodes.append(helper.make_node(operator, [f"v{len(nodes)}", *names], [f"v{len(nodes) + 1}"]))
 
     inputs, outputs = len(layers[0][0]), len(layers[-1][1])
-    if standardise:
+    if scale is not None:
+        add("Mul", scale)
         add("LayerNormalization", np.ones(inputs))
     for weights, bias, activation in layers:
         add("Gemm", weights, bias)
