@@ -2,12 +2,12 @@ import doctest
 import re
 import subprocess
 import sys
+from importlib import import_module
 
 import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 
-from elmcore import _dpelm, _elm, _helm, _oselm, _sdae, _sdae_dpelm, _transformers, solvers
 from support import ROOT, run_python
 
 DIGITS = load_digits()
@@ -19,18 +19,22 @@ def train(*arguments):
 
 
 @pytest.mark.parametrize(
-    "module", [solvers, _dpelm, _elm, _helm, _oselm, _sdae, _sdae_dpelm, _transformers]
+    "path",
+    [path for path in sorted(ROOT.glob("python/elmcore/*.py")) if ">>>" in path.read_text("utf-8")],
+    ids=lambda path: path.stem,
 )
-def test_docstrings(module):
-    failed, attempted = doctest.testmod(module)
+def test_docstrings(path):
+    failed, attempted = doctest.testmod(import_module(f"elmcore.{path.stem}"))
     assert attempted > 0
     assert failed == 0
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/estimators.md", "docs/solvers.md", "docs/streams.md"]
+    "page",
+    ["README.md", "docs/estimators.md", "docs/shipping.md", "docs/solvers.md", "docs/streams.md"],
 )
-def test_pages(page):
+def test_pages(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     assert run_python("\n".join(blocks))
 

@@ -1,16 +1,50 @@
-"""Pickles of earlier releases keep opening. Never regenerate a file in saved/; add one."""
+"""Files of earlier releases keep opening. Never regenerate a file in saved/; add one."""
 
 import pickle
 
+import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+import elmcore
 from elmcore._chain import Chain
 from support import ESTIMATORS, ROOT, output, problem, small
 
 
 def load(name):
     return pickle.loads((ROOT / "tests" / "saved" / f"{name}.pickle").read_bytes())
+
+
+@pytest.mark.parametrize(
+    "path",
+    sorted(ROOT.glob("tests/saved/v*/*.elm")),
+    ids=lambda path: f"{path.parent.name}-{path.stem}",
+)
+def test_model_files(path):
+    with np.load(path.with_name("answers.npz")) as arrays:
+        answers = dict(arrays)
+    X, expected = pd.DataFrame(answers["X"], columns=list("abc")), answers[path.stem]
+    predictor, model = elmcore.Predictor.load(path), elmcore.load(path)
+    assert type(model).__name__ == path.stem
+    assert predictor.feature_names == tuple(X)
+    assert_allclose(predictor.scores(X), expected, atol=1e-4)
+    if isinstance(model, elmcore.Predictor):
+        return
+    assert_allclose(output(model, X), expected, atol=1e-4)
+    y = answers["values" if predictor.classes is None else "labels"]
+    if predictor.classes is not None:
+        assert list(predictor.predict(X)) == list(model.predict(X))
+        assert set(model.classes_) == set(y)
+    if hasattr(model, "partial_fit"):
+        later = output(model.partial_fit(X[:9], y[:9]), X)
+        assert_allclose(later, answers[f"{path.stem} after"], atol=1e-3)
+    assert output(model.fit(X, y), X).shape == expected.shape
+
+
+def test_every_estimator_has_a_saved_file():
+    kept = {path.stem for path in ROOT.glob("tests/saved/v*/*.elm")}
+    assert kept >= {kind.__name__ for kind in ESTIMATORS}
 
 
 @pytest.mark.parametrize(("name", "count"), [("v1", 6), ("v1-sdae-dpelm", 5)])

@@ -33,8 +33,6 @@ class Predictor:
     1
     """
 
-    __module__ = "elmcore"
-
     def __init__(self) -> None:
         raise TypeError("get a Predictor from elmcore.freeze(model) or Predictor.load(path)")
 
