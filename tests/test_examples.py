@@ -24,7 +24,8 @@ def train(*arguments):
     ids=lambda path: path.stem,
 )
 def test_docstrings(path):
-    failed, attempted = doctest.testmod(import_module(f"elmcore.{path.stem}"))
+    name = "solvers" if path.stem == "_online_ridge" else path.stem  # the class's public home
+    failed, attempted = doctest.testmod(import_module(f"elmcore.{name}"))
     assert attempted > 0
     assert failed == 0
 

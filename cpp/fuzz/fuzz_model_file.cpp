@@ -25,7 +25,7 @@ void use(const std::string& bytes) try {
   const Matrix<double> x = Matrix<double>::Ones(11, model.inputs());
   predict(model, Table::of(x));
   OnlineModel online = OnlineModel::read(file);
-  const Matrix<double> y = Matrix<double>::Zero(x.rows, model.classes() ? 1 : model.outputs());
+  const Matrix<double> y = Matrix<double>::Zero(x.rows(), model.classes() ? 1 : model.outputs());
   online.learn(Table::of(x), Table::of(y), nullptr);
   predict(FrozenModel(online.plan()), Table::of(x));
 } catch (const std::invalid_argument&) {
