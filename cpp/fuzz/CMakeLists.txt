@@ -5,12 +5,13 @@ project(elmcore_fuzz LANGUAGES CXX)
 set(CMAKE_CXX_STANDARD 17)
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 
-file(GLOB sources CONFIGURE_DEPENDS ../src/kernels/*.cpp ../src/runtime/*.cpp
-     ../src/training/online_*.cpp)
-add_executable(
-  fuzz_model_file
-  fuzz_model_file.cpp ${sources} ../src/solvers/moments.cpp ../src/solvers/online_ridge.cpp
-  ../src/solvers/running_factor.cpp ../src/training/scaling.cpp ../src/training/targets.cpp)
+file(GLOB sources CONFIGURE_DEPENDS ../src/kernels/*.cpp ../src/runtime/*.cpp)
+foreach(name solvers/gram solvers/moments solvers/online_ridge solvers/running_factor
+             training/online_model training/online_readout training/scaling training/sums
+             training/targets)
+  list(APPEND sources ../src/${name}.cpp)
+endforeach()
+add_executable(fuzz_model_file fuzz_model_file.cpp ${sources})
 target_include_directories(fuzz_model_file PRIVATE ../include)
 target_include_directories(fuzz_model_file SYSTEM PRIVATE ${EIGEN_HEADERS})
 target_compile_options(fuzz_model_file PRIVATE -O1 -gline-tables-only ${sanitizers})

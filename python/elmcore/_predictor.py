@@ -115,7 +115,7 @@ class Predictor:
     def _array(self, x: Any) -> NDArray[Any]:
         # One row of a pandas DataFrame has the names as its index.
         given = getattr(x, "columns", getattr(x, "index", None))
-        if (names := self.feature_names) and given is not None and not callable(given):
+        if given is not None and not callable(given) and (names := self.feature_names):
             _check_names(list(given), list(names))
         return _checks.numeric("x", x)
 
