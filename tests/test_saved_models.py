@@ -42,6 +42,11 @@ def test_model_files(path):
     assert output(model.fit(X, y), X).shape == expected.shape
 
 
+def test_a_pickled_predictor():
+    with np.load(ROOT / "tests/saved/v1/answers.npz") as answers:
+        assert_allclose(load("v1-predictor").scores(answers["X"]), answers["Predictor"], atol=1e-9)
+
+
 def test_every_estimator_has_a_saved_file():
     kept = {path.stem for path in ROOT.glob("tests/saved/v*/*.elm")}
     assert kept >= {kind.__name__ for kind in ESTIMATORS}
