@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
+from sklearn import config_context
 from sklearn.datasets import make_classification
 from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
@@ -104,7 +105,7 @@ def small_model(folder: Path) -> None:
         "ELMClassifier.predict": model.predict,
         "MLPClassifier.predict": mlp.predict,
     }
-    with threadpool_limits(1):
+    with threadpool_limits(1), config_context(assume_finite=True, skip_parameter_validation=True):
         times = race_runtime(calls, {PEER: peer}, X, 1, 40_000)
         show("16-200-3, one row", {"C++": from_cpp(model, X, 40_000, folder), **times})
         compare(times, PEER, OURS, "at least", 4)

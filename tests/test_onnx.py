@@ -105,3 +105,11 @@ def test_the_same_labels_on_all_of_mnist(model):
     assert len(expected) == 10000
     assert_array_equal(run(to_onnx(model), X.astype("f4"))["label"], expected)
     assert_array_equal(elmcore.freeze(model).predict(X), expected)
+
+
+def test_the_tuning_keeps_float32_weights_from_cancelling():
+    X, y = problem(ELMClassifier(), 2000)
+    X = X.astype("f4")
+    model = ELMClassifier(200, activation="tanh", gain=0.02, random_state=0).fit(X, y)
+    assert_array_equal(run(to_onnx(model), X)["label"], model.predict(X))
+    assert_array_equal(elmcore.freeze(model).predict(X), model.predict(X))
