@@ -83,7 +83,7 @@ def test(*arguments: str) -> None:
     environment.run(
         "ctest", "--test-dir", BUILD, "-C", "Release", "--output-on-failure", "-R", usable
     )
-    environment.run("pytest", "--quiet", *arguments)
+    environment.run("pytest", "--quiet", *(arguments or ("-n", "2", "--dist", "worksteal")))
 
 
 def lint() -> None:
