@@ -6,4 +6,5 @@
 
 PYBIND11_MODULE(_cpu, module) {
   module.def("instruction_sets", [] { return elmcore::usable_instruction_sets(); });
+  module.def("choose_instruction_set", &elmcore::choose_instruction_set);
 }

@@ -1,8 +1,5 @@
 // Loads a module from beside the library. Linking them all in would run each one's static
 // initialisers, and those may hold instructions that the processor lacks.
-#include <algorithm>
-#include <cctype>
-#include <cstdlib>
 #include <filesystem>
 
 #include "backend.hpp"
@@ -19,21 +16,6 @@ namespace elmcore::library {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string choose_instruction_set() {
-  const std::vector<std::string> known{"baseline", "avx2", "avx512"};
-  const std::vector<std::string> usable = usable_instruction_sets();
-  std::string ceiling;
-  for (const char* text = std::getenv("ELMCORE_ISA"); text && *text; ++text) {
-    const auto letter = static_cast<unsigned char>(*text);
-    if (!std::isspace(letter)) ceiling += static_cast<char>(std::tolower(letter));
-  }
-  if (ceiling.empty()) return usable.back();
-  const std::size_t place = std::find(known.begin(), known.end(), ceiling) - known.begin();
-  if (place == known.size())
-    throw std::runtime_error("ELMCORE_ISA must be one of baseline, avx2, avx512; got " + ceiling);
-  return usable[std::min(place, usable.size() - 1)];
-}
 
 #if defined(_WIN32)
 fs::path own_path() {

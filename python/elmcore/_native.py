@@ -1,22 +1,11 @@
 """Loads the build of the core that suits this processor."""
 
-import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ._cpu import instruction_sets
+from ._cpu import choose_instruction_set
 
-_KNOWN = ("baseline", "avx2", "avx512")
-
-
-def _choose() -> str:
-    ceiling = os.environ.get("ELMCORE_ISA", "").strip().lower() or _KNOWN[-1]
-    if ceiling not in _KNOWN:
-        raise ValueError(f"ELMCORE_ISA must be one of {', '.join(_KNOWN)}; got {ceiling!r}")
-    return instruction_sets()[: _KNOWN.index(ceiling) + 1][-1]
-
-
-INSTRUCTION_SET = _choose()
+INSTRUCTION_SET = choose_instruction_set()
 
 if TYPE_CHECKING:
     from . import _core_baseline as core

@@ -1,5 +1,10 @@
 #include "elmcore/kernels/cpu.hpp"
 
+#include <algorithm>
+#include <cctype>
+#include <cstdlib>
+#include <stdexcept>
+
 #if defined(_M_X64)
 #include <intrin.h>
 #elif defined(__x86_64__)
@@ -60,5 +65,24 @@ std::vector<std::string> usable_instruction_sets(const CpuReport& report) {
 }
 
 std::vector<std::string> usable_instruction_sets() { return usable_instruction_sets(probe()); }
+
+std::string choose_instruction_set() {
+  const std::vector<std::string> known{"baseline", "avx2", "avx512"};
+  const std::vector<std::string> usable = usable_instruction_sets();
+  const char* given = std::getenv("ELMCORE_ISA");
+  std::string ceiling = given ? given : "";
+  constexpr char kSpace[] = " \t\n\v\f\r";
+  ceiling.erase(0, ceiling.find_first_not_of(kSpace));
+  if (ceiling.empty()) return usable.back();
+  ceiling.erase(ceiling.find_last_not_of(kSpace) + 1);
+  for (char& letter : ceiling)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const std::size_t place = std::find(known.begin(), known.end(), ceiling) - known.begin();
+  if (place == known.size()) {
+    throw std::invalid_argument("ELMCORE_ISA must be one of baseline, avx2, avx512; got '" +
+                                ceiling + "'");
+  }
+  return usable[std::min(place, usable.size() - 1)];
+}
 
 }  // namespace elmcore

@@ -19,4 +19,7 @@ struct CpuReport {
 std::vector<std::string> usable_instruction_sets(const CpuReport& report);
 std::vector<std::string> usable_instruction_sets();
 
+// The highest usable one that ELMCORE_ISA allows. Throws std::invalid_argument if that names none.
+std::string choose_instruction_set();
+
 }  // namespace elmcore
