@@ -30,10 +30,18 @@ _ROUTED_METHODS = ("fit", "partial_fit", "score", "transform", "inverse_transfor
 
 
 class _ModelEncoder(Encoder):
+    def __init__(self, container: Container, readout: object) -> None:
+        """If ``readout`` is a Learner, its state also gets the entries that the C library reads."""
+        super().__init__(container, "state")
+        self._readout = readout
+
     def other(self, value: Any, name: str) -> Any:
         kind = type(value)
         if kind in _PARTS.values():
-            return {kind.__name__: self.encode(value.__getstate__(), name)}
+            state = value.__getstate__()
+            if kind is Learner and value is self._readout:
+                _add_online_state(self._container, state)
+            return {kind.__name__: self.encode(state, name)}
         if kind not in _ESTIMATORS.values():
             return super().other(value, name)
         state = dict(vars(value))
@@ -78,8 +86,7 @@ def _still(model: Any) -> Any:
     return twin
 
 
-def _add_online_state(container: Container, learner: Learner) -> None:
-    state = learner.native.state()
+def _add_online_state(container: Container, state: dict[str, Any]) -> None:
     names = ("alpha", "forgetting", "held_penalty", "rows", "weight_divisor")
     container.add_numbers("online.settings", np.array([state[name] for name in names]))
     container.add_numbers("online.pivots", state["pivots"])
@@ -116,9 +123,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     model = _still(model)
     container = plan_of(model).container()
     *_, last = parts_of(model)
-    if isinstance(learner := getattr(last, "_readout", None), Learner):
-        _add_online_state(container, learner)
-    _ModelEncoder(container, "state").write(model, "model")
+    _ModelEncoder(container, getattr(last, "_readout", None)).write(model, "model")
     container.write(path)
 
 
