@@ -1,4 +1,10 @@
+import pytest
 from hypothesis import settings
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "modèle.elm"

@@ -29,6 +29,8 @@ REGRESSORS = [kind for kind in NETWORKS if kind not in CLASSIFIERS]
 TRANSFORMERS = [elmcore.RandomFeatures, elmcore.ELMAutoencoder, elmcore.SDAE]
 ESTIMATORS = NETWORKS + TRANSFORMERS
 
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork, signals or POSIX files")
+
 
 def load_data(name):
     path = DATA / f"{name}.npz"

@@ -49,11 +49,6 @@ def built(tmp_path_factory):
     return folder
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "modèle.elm"
-
-
 def table(done):
     assert done.returncode == 0, done.stderr
     return np.array([line.split("\t") for line in done.stdout.splitlines()])

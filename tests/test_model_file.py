@@ -19,14 +19,7 @@ from sklearn.preprocessing import StandardScaler
 import elmcore
 from elmcore import ELMClassifier, Predictor, load, save
 from models import NAMES, assert_close, bad_files, entries_of, file_of, fitted, text
-from support import ESTIMATORS, output, problem, run_python, small
-
-posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "modèle.elm"
+from support import ESTIMATORS, output, posix_only, problem, run_python, small
 
 
 @pytest.fixture(scope="module")

@@ -13,9 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import elmcore
 from elmcore._cpu import instruction_sets
-from support import ESTIMATORS, ROOT, output, problem, run_python, small
+from support import ESTIMATORS, ROOT, output, posix_only, problem, run_python, small
 
-posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
 
