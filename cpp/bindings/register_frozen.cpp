@@ -168,6 +168,7 @@ ModelFile open_file(const py::object& path) {
 void register_frozen(py::module_& module) {
   using Frozen = std::shared_ptr<FrozenModel>;
   module.attr("FORMAT_VERSION") = kFormatVersion;
+  module.attr("MOST_STEPS") = kMostSteps;
   py::class_<FrozenModel, Frozen>(module, "FrozenModel", py::module_local())
       .def_property_readonly("inputs", &FrozenModel::inputs)
       .def_property_readonly("outputs", &FrozenModel::outputs)

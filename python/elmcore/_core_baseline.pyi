@@ -16,6 +16,7 @@ _Progress: TypeAlias = Callable[[str, float], None] | None
 ACTIVATIONS: tuple[str, ...]
 FORMAT_VERSION: int
 INVERTIBLE_ACTIVATIONS: tuple[str, ...]
+MOST_STEPS: int
 SCALINGS: tuple[str, ...]
 VERSION: str
 COMPILER: str

@@ -11,9 +11,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from ._base import ChainEstimator
+from ._native import core
 from ._plan import Interface, Plan, Step
-
-_MOST_STEPS = 1000
 
 
 def _affine(width: int, offset: ArrayLike = 0, scale: ArrayLike = 1, shift: ArrayLike = 0) -> Step:
@@ -114,8 +113,8 @@ def plan_of(model: Any) -> Plan:
         if not all(np.isfinite(values).all() for _, arrays in more for values in arrays.values()):
             raise ValueError(f"model has a {name} that holds NaN or infinity")
         steps += more
-    if len(steps) > _MOST_STEPS:
-        raise ValueError(f"model has {len(steps)} steps, but the most is {_MOST_STEPS}")
+    if len(steps) > core.MOST_STEPS:
+        raise ValueError(f"model has {len(steps)} steps, but the most is {core.MOST_STEPS}")
     last, names = parts[-1], getattr(parts[0], "feature_names_in_", None)
     if is_classifier(last):
         interface = Interface("classify", len(last.classes_) <= 2, last.classes_, names)

@@ -94,7 +94,7 @@ double largest_finite_magnitude(const Table& table, const std::string& name) {
       block.resize(count, std::min(kWidth, lines.cols - col));
       lines.read<double>(first, col, block);
       const double here = block.cwiseAbs().maxCoeff();
-      const bool finite = (block * 0.0).sum() == 0;
+      const bool finite = all_finite(block);
       std::lock_guard<std::mutex> lock(mutex);
       largest = std::max(largest, here);
       for (Index i = 0; !finite && i < block.size(); ++i) {

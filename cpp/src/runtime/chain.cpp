@@ -18,6 +18,11 @@ void standardize_row(double* row, Index width) noexcept {
   values *= 1 / std::sqrt(values.square().mean() + kVarianceFloor);
 }
 
+void refuse_overflow(Index row, const char* name) {
+  throw std::invalid_argument("row " + std::to_string(row) + " of " + name +
+                              " lies so far from the training data that the model overflows");
+}
+
 template <class T>
 void Layer<T>::apply(ConstView<T> in, Index first, View<T> out) const {
   const auto finish = [&](View<T> tile, Index, Index col) {
@@ -100,11 +105,7 @@ Matrix<Out> forward(const Chain<T>& chain, const Table& x) {
                  chain.output_offset)
                     .template cast<Out>();
         }
-        if ((out * Out(0)).sum() != 0) {
-          throw std::invalid_argument(
-              "row " + std::to_string(row + i) +
-              " of X lies so far from the training data that the model overflows");
-        }
+        if (!all_finite(out)) refuse_overflow(row + i, "X");
       }
     });
   });

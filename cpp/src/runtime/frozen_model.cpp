@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <mutex>
 #include <stdexcept>
-#include <string>
 #include <utility>
 
 #include "elmcore/kernels/threads.hpp"
@@ -13,21 +12,9 @@
 namespace elmcore {
 namespace {
 
-template <class T>
-bool all_finite(const T* values, Index size) {
-  return (RowVector<T>::Map(values, size) * T(0)).sum() == 0;
-}
-
 template <class From, class To>
 void convert(const From* from, Index size, To* to) {
   for (Index i = 0; i < size; ++i) to[i] = static_cast<To>(from[i]);
-}
-
-[[noreturn]] void refuse(const Table& x, Fault fault) {
-  const std::string row = std::to_string(fault.row);
-  if (fault.in_input) largest_finite_magnitude(x, "x");
-  throw std::invalid_argument("row " + row +
-                              " of x lies so far from the training data that the model overflows");
 }
 
 }  // namespace
@@ -107,7 +94,7 @@ std::optional<Fault> FrozenModel::run_block(const Table& x, Index first, Index c
       if (opening) {
         auto values = Matrix<double>::Map(row, 1, width);
         x.read<double>(first + i, 0, values);
-        if (!all_finite(row, width)) return Fault{first + i, true};
+        if (!all_finite(values)) return Fault{first + i, true};
       } else {
         convert(in + i * stride, width, row);
       }
@@ -129,11 +116,12 @@ std::optional<Fault> FrozenModel::run_block(const Table& x, Index first, Index c
 
 // With two classes, the one score s stands for (−s, s).
 bool FrozenModel::deliver(double* scores, Index row, Sink sink) const noexcept {
-  if (!all_finite(scores, outputs_)) return false;
+  const auto values = RowVector<double>::Map(scores, outputs_);
+  if (!all_finite(values)) return false;
   if (sink.kind == Sink::kFloat) {
-    float* to = static_cast<float*>(sink.data) + row * outputs_;
-    RowVector<float>::Map(to, outputs_) = RowVector<double>::Map(scores, outputs_).cast<float>();
-    return all_finite(to, outputs_);
+    auto to = RowVector<float>::Map(static_cast<float*>(sink.data) + row * outputs_, outputs_);
+    to = values.cast<float>();
+    return all_finite(to);
   }
   if (sink.kind == Sink::kDouble) {
     std::copy_n(scores, outputs_, static_cast<double*>(sink.data) + row * outputs_);
@@ -174,7 +162,9 @@ void FrozenModel::run_or_throw(const Table& x, Sink sink) const {
       if (!earliest || fault->row < earliest->row) earliest = fault;
     });
   }
-  if (earliest) refuse(x, *earliest);
+  if (!earliest) return;
+  if (earliest->in_input) largest_finite_magnitude(x, "x");  // throws, and names the place
+  refuse_overflow(earliest->row, "x");
 }
 
 }  // namespace elmcore

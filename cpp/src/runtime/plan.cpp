@@ -11,8 +11,6 @@
 namespace elmcore {
 namespace {
 
-constexpr std::size_t kMostSteps = 1000;
-
 template <class Names>
 std::optional<int> place_among(const Names& names, const std::string& kind,
                                const std::string& text) {
@@ -98,7 +96,8 @@ Index Plan::outputs() const {
 
 Plan read_plan(ModelFile& file) {
   const std::vector<std::string> kinds = file.strings("steps");
-  if (kinds.size() > kMostSteps) refuse_damaged("it has more than 1000 steps");
+  if (kinds.size() > kMostSteps)
+    refuse_damaged("it has more than " + std::to_string(kMostSteps) + " steps");
   Plan plan;
   Index width = -1;
   for (const std::string& kind : kinds)

@@ -23,4 +23,10 @@ using ConstView = Eigen::Ref<const Matrix<T>, 0, Eigen::OuterStride<>>;
 constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 constexpr Index round_up(Index a, Index multiple) { return ceil_div(a, multiple) * multiple; }
 
+// For hot loops: it is one vectorised sum, since only NaN and infinity times 0 are not 0.
+template <class Derived>
+bool all_finite(const Eigen::MatrixBase<Derived>& values) {
+  return (values * typename Derived::Scalar(0)).sum() == 0;
+}
+
 }  // namespace elmcore

@@ -18,6 +18,9 @@ struct Scaling {
 
 void standardize_row(double* row, Index width) noexcept;
 
+// Throws std::invalid_argument, for a finite row of the input `name` whose answer is not finite.
+[[noreturn]] void refuse_overflow(Index row, const char* name);
+
 // activation(x weights + bias)
 template <class T>
 struct Layer {

@@ -28,6 +28,8 @@ inline constexpr std::array<std::string_view, 4> kNormNames{"l1", "l2", "max", "
 using Dense = Layer<double>;
 using Step = std::variant<Affine, Clip, Norm, Dense>;
 
+inline constexpr std::size_t kMostSteps = 1000;
+
 struct Plan {
   std::vector<Step> steps;
   bool single = false;   // dense steps run in float; the others always run in double
