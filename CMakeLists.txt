@@ -36,15 +36,15 @@ target_include_directories(elmcore_cpu PUBLIC cpp/include)
 # never meet in one binary.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS cpp/src/*.cpp)
 list(FILTER core_sources EXCLUDE REGEX "/cpu\\.cpp$")
-# Instantiating Eigen is most of the build, and files that are compiled together share it. Those
-# with the hottest loops stay alone, where the compiler inlines most freely.
+# Instantiating Eigen is most of the build, and files that are compiled together share some of it.
+# Those with the hottest loops stay alone, where the compiler inlines most freely.
 set(hot_sources ${core_sources})
 list(FILTER hot_sources INCLUDE REGEX
      "/src/(kernels|runtime)/|fista_iteration|active_set|running_factor|denoising_step|corruption|moments")
 set_source_files_properties(${hot_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 foreach(isa IN LISTS ELMCORE_INSTRUCTION_SETS)
   add_library(elmcore_${isa} STATIC ${core_sources})
-  set_target_properties(elmcore_${isa} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 13)
+  set_target_properties(elmcore_${isa} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 15)
   target_include_directories(elmcore_${isa} PUBLIC cpp/include)
   target_compile_options(elmcore_${isa} PUBLIC ${ELMCORE_FLAGS_${isa}})
   target_link_libraries(elmcore_${isa} PUBLIC Eigen3::Eigen Threads::Threads)

@@ -1,16 +1,21 @@
 """Set up .venv, build elmcore into it, and run a task. Needs only Python and a C++ compiler.
 
 python dev.py demo [FILE.npz]      train an H-ELM, and print its accuracy and time
-python dev.py test [PYTEST ARGS]   run the C++ and Python tests
+python dev.py test [PYTEST ARGS]   run the C++ and Python tests, on each instruction set
+python dev.py docs                 build the manual into out/site
 python dev.py lint                 run ruff, mypy and clang-format
+python dev.py tidy                 run clang-tidy
+python dev.py sanitize [ISA]       run the C++ tests under ASan and UBSan, then TSan; needs clang
+python dev.py fuzz [SECONDS]       fuzz the model file's reader under ASan and UBSan; needs clang
 python dev.py bench [NAME [ARGS]]  run a benchmark: speed (the default), tabular, paper_tables,
                                    paper_images, family, sdae, noise, stability, streams, disk,
                                    latency, fields, cars, tracking, weizmann or numerals
-python dev.py fuzz [SECONDS]       fuzz the model file's reader under ASan and UBSan; needs clang
 python dev.py wheel                build the last commit into dist/, and try it as a user would
 """
 
 import os
+import platform
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -19,8 +24,11 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+GROUPS = PROJECT["dependency-groups"] | PROJECT["project"]["optional-dependencies"]
+BUILD_TOOLS = "cmake", "ninja", *PROJECT["build-system"]["requires"]
 BUILD = ROOT / "build"
-PREFIX = BUILD / "prefix"
+# The lowest set that has every kind of kernel.
+CHECKED_ISA = "avx2" if platform.machine() == "x86_64" else "baseline"
 
 
 class Environment:
@@ -32,12 +40,17 @@ class Environment:
             venv.create(ROOT / name, with_pip=True)
 
     def run(
-        self, program: str, *arguments: str | Path, cwd: Path | None = ROOT, capture: bool = False
+        self,
+        program: str | Path,
+        *arguments: str | Path,
+        cwd: Path | None = ROOT,
+        capture: bool = False,
+        **settings: str,
     ) -> str:
         done = subprocess.run(
             [self.bin / program, *arguments],
             cwd=cwd,
-            env={**os.environ, "PATH": f"{self.bin}{os.pathsep}{os.environ['PATH']}"},
+            env={**os.environ, "PATH": f"{self.bin}{os.pathsep}{os.environ['PATH']}", **settings},
             stdout=subprocess.PIPE if capture else None,
             text=True,
         )
@@ -45,32 +58,47 @@ class Environment:
             sys.exit(done.returncode)
         return done.stdout
 
+    def ask(self, code: str) -> str:
+        return self.run("python", "-c", code, capture=True).strip()
+
     def install(self, *arguments: str | Path) -> None:
-        self.run("python", "-m", "pip", "install", "--quiet", *arguments)
+        self.run("python", "-m", "pip", "install", "--quiet", "--no-compile", *arguments)
 
 
 def build(*groups: str, cpp_tests: bool = False) -> Environment:
-    """Build without isolation and in one folder, so that the next build is incremental.
-
-    The package goes into .venv, and the library for C and C++ into PREFIX.
-    """
+    """Install into .venv, without isolation and in one folder, so that a rebuild is incremental."""
     print("Building elmcore; the first time takes a few minutes.", flush=True)
     environment = Environment(".venv")
-    known = PROJECT["dependency-groups"] | PROJECT["project"]["optional-dependencies"]
-    tools = [tool for group in groups for tool in known[group]]
-    environment.install("cmake", "ninja", *PROJECT["build-system"]["requires"], *tools)
+    environment.install(*BUILD_TOOLS, *(tool for group in groups for tool in GROUPS[group]))
     environment.install(
         "--no-build-isolation",
         f"--config-settings=build-dir={BUILD}",
         f"--config-settings=cmake.define.ELMCORE_BUILD_TESTS={cpp_tests}",
-        "--config-settings=cmake.define.ELMCORE_BUILD_LIBRARY=ON",
         ROOT,
     )
-    environment.run(
-        "cmake", "--install", BUILD, "--component", "library", "--prefix", PREFIX, capture=True
-    )
-    os.environ["ELMCORE_PREFIX"] = str(PREFIX)
     return environment
+
+
+def checkers(*tools: str) -> Environment:
+    """An environment without elmcore, so that checks may run beside a build."""
+    environment = Environment(".venv-checks")
+    environment.install(*tools)
+    return environment
+
+
+def sanitized(program: str, sanitizers: str, isa: str) -> Path:
+    """Build a program of cpp/checks."""
+    environment, folder = checkers(*BUILD_TOOLS), BUILD / f"{sanitizers.split(',')[0]}-{isa}"
+    options = {
+        "CMAKE_CXX_COMPILER": "clang++",
+        "Python_EXECUTABLE": environment.bin / "python",
+        "SANITIZERS": sanitizers,
+        "ELMCORE_ONLY_ISA": isa,
+    }
+    definitions = [f"-D{name}={value}" for name, value in options.items()]
+    environment.run("cmake", "-S", "cpp/checks", "-B", folder, "-GNinja", *definitions)
+    environment.run("cmake", "--build", folder, "--target", program)
+    return folder / program
 
 
 def demo(*arguments: str) -> None:
@@ -78,19 +106,34 @@ def demo(*arguments: str) -> None:
 
 
 def test(*arguments: str) -> None:
-    environment = build("test", "files", "dask", "onnx", "plot", "vision", cpp_tests=True)
-    probe = "from elmcore._cpu import instruction_sets; print(*instruction_sets(), sep='|', end='')"
-    usable = environment.run("python", "-c", probe, capture=True)
+    environment = build("test", "lint", "files", "dask", "onnx", "plot", "vision", cpp_tests=True)
+    usable = environment.ask("import elmcore; print(*elmcore._cpu.instruction_sets())").split()
     environment.run(
-        "ctest", "--test-dir", BUILD, "-C", "Release", "--output-on-failure", "-R", usable
+        "ctest", "--test-dir", BUILD, "-C", "Release", "--output-on-failure", "-R", "|".join(usable)
     )
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its idle threads spin, and slow the other process
-    environment.run("pytest", "--quiet", *(arguments or ("-n", "2", "--dist", "worksteal")))
+    in_two = "-n", "2", "--dist", "worksteal"
+    environment.run("pytest", "--quiet", *(arguments or in_two))
+    if arguments:
+        return
+    stubs = "--allowlist", ".ci/stubtest-allowlist.txt", "elmcore._core_baseline", "elmcore._cpu"
+    environment.run("stubtest", "--mypy-config-file", "pyproject.toml", *stubs)
+    for isa in usable[:-1]:
+        print(f"The numerical tests, on {isa}", flush=True)
+        environment.run(
+            "pytest", "--quiet", *in_two, "-m", "each_isa and not huge", ELMCORE_ISA=isa
+        )
+
+
+def docs() -> None:
+    site = ROOT / "out" / "site"
+    strictly = "--fail-on-warning", "--nitpicky", "--fresh-env", "--quiet"
+    build("docs", "plot").run("sphinx-build", *strictly, "--conf-dir", "docs", ROOT, site)
+    print(shutil.copy(site / "README.html", site / "index.html"))
 
 
 def lint() -> None:
-    environment = Environment(".venv")
-    environment.install("numpy", *PROJECT["dependency-groups"]["lint"])
+    environment = checkers("numpy", *GROUPS["lint"])
     environment.run("ruff", "check")
     environment.run("ruff", "format", "--check")
     environment.run("mypy")
@@ -101,38 +144,61 @@ def lint() -> None:
     environment.run("clang-format", "--dry-run", "--Werror", *sources)
 
 
+def tidy() -> None:
+    """Check all sources as one file, so that Eigen is instantiated once."""
+    environment = checkers(*BUILD_TOOLS, *GROUPS["tidy"])
+    folders = "cpp/src/*", "cpp/library", "cpp/bindings"
+    sources = [path for folder in folders for path in sorted(ROOT.glob(f"{folder}/*.cpp"))]
+    BUILD.mkdir(exist_ok=True)
+    (BUILD / "all.cpp").write_text("".join(f'#include "{path}"\n' for path in sources), "utf-8")
+    foreign = environment.ask(
+        "import eigency, pybind11, sysconfig; print(eigency.__path__[0] + '/eigen', "
+        "pybind11.get_include(), sysconfig.get_path('include'), sep='\\n')"
+    )
+    texts = "VERSION", "COMPILER", "MODULE_PREFIX", "MODULE_SUFFIX"
+    flags = [
+        *("-std=c++17", "-DNDEBUG", "-march=haswell", "-Icpp/include", "-Icpp/library/include"),
+        *(f"-isystem{folder}" for folder in foreign.splitlines()),
+        *(f'-DELMCORE_{name}=""' for name in texts),
+        "-DELMCORE_MODULE=_core",
+    ]
+    environment.run("clang-tidy", "--quiet", BUILD / "all.cpp", "--", *flags)
+
+
+def sanitize(isa: str = CHECKED_ISA) -> None:
+    os.environ["ELMCORE_MODEL"] = str(ROOT / "tests" / "saved" / "v1" / "HELMClassifier.elm")
+    for sanitizers, names in ("address,undefined", ""), ("thread", "threads"):
+        # Older sanitizers fail at random where the system spreads addresses widely.
+        command = "setarch", "-R", sanitized("checks", sanitizers, isa), names
+        if subprocess.run(command).returncode != 0:
+            sys.exit(f"the tests failed under -fsanitize={sanitizers}")
+
+
+def fuzz(seconds: str = "300") -> None:
+    program = sanitized("fuzz_model_file", "fuzzer-no-link,address,undefined", "baseline")
+    environment, corpus = build("test"), program.with_name("corpus")
+    environment.run("python", ROOT / "tests" / "fuzz_seeds.py", corpus)
+    limits = f"-max_total_time={int(seconds)}", "-timeout=25", "-malloc_limit_mb=256"
+    environment.run(program, *limits, corpus, cwd=program.parent)
+
+
 def bench(name: str = "speed", *arguments: str) -> None:
     environment = build("bench", "files", "onnx", "plot", "vision")
-    if requirements := PROJECT["dependency-groups"].get(f"{name}-peers"):
+    if requirements := GROUPS.get(f"{name}-peers"):
         peers = Environment(".venv-peers")
         peers.install(*requirements)
         arguments = ("--peer-python", str(peers.bin / "python"), *arguments)
     environment.run("python", ROOT / "bench" / f"{name}.py", *arguments, cwd=None)
 
 
-def fuzz(seconds: str = "300") -> None:
-    environment = build("test")
-    folder = BUILD / "fuzz"
-    headers = environment.run(
-        "python", "-c", "import eigency; print(*eigency.__path__)", capture=True
-    )
-    eigen = f"-DEIGEN_HEADERS={headers.strip()}/eigen"
-    environment.run(
-        "cmake", "-S", "cpp/fuzz", "-B", folder, "-GNinja", "-DCMAKE_CXX_COMPILER=clang++", eigen
-    )
-    environment.run("cmake", "--build", folder)
-    environment.run("python", ROOT / "tests" / "fuzz_seeds.py", folder / "corpus")
-    limits = f"-max_total_time={int(seconds)}", "-timeout=5", "-malloc_limit_mb=256"
-    environment.run(str(folder / "fuzz_model_file"), *limits, "corpus", cwd=folder)
-
-
 def wheel() -> None:
-    environment = Environment(".venv")
-    environment.install(*PROJECT["dependency-groups"]["wheel"])
-    environment.run("python", ROOT / "tests" / "try_wheel.py")
+    checkers(*GROUPS["wheel"]).run("python", ROOT / "tests" / "try_wheel.py")
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2 or sys.argv[1] not in ("demo", "test", "lint", "bench", "fuzz", "wheel"):
+    tasks = {
+        task.__name__: task for task in (demo, test, docs, lint, tidy, sanitize, fuzz, bench, wheel)
+    }
+    if len(sys.argv) < 2 or sys.argv[1] not in tasks:
         sys.exit(__doc__)
-    globals()[sys.argv[1]](*sys.argv[2:])
+    tasks[sys.argv[1]](*sys.argv[2:])

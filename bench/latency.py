@@ -57,7 +57,7 @@ def race_runtime(
 
 
 def from_cpp(model: Any, X: Array, count: int, folder: Path) -> Array:
-    build, prefix = folder / "build", f"-DCMAKE_PREFIX_PATH={os.environ['ELMCORE_PREFIX']}"
+    build, prefix = folder / "build", f"-DCMAKE_PREFIX_PATH={elmcore.library_prefix()}"
     source = Path(__file__).with_name("native")
     subprocess.check_output(
         ["cmake", "-S", source, "-B", build, "-DCMAKE_BUILD_TYPE=Release", prefix]

@@ -1,7 +1,6 @@
-# Defines Eigen3::Eigen. A Python build takes the headers from its build requirements, unless
-# Eigen3_DIR is given. Any other build looks for an installed Eigen.
-if(SKBUILD AND NOT Eigen3_DIR AND NOT DEFINED ENV{Eigen3_DIR})
-  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+# Defines Eigen3::Eigen. A build that names a Python_EXECUTABLE, as pip's does, takes the headers
+# from that Python's packages, unless Eigen3_DIR is given. Any other looks for an installed Eigen.
+if(Python_EXECUTABLE AND NOT Eigen3_DIR AND NOT DEFINED ENV{Eigen3_DIR})
   execute_process(
     COMMAND "${Python_EXECUTABLE}" -c "import sys; print(';'.join(sys.path[1:]), end='')"
     OUTPUT_VARIABLE python_path

@@ -10,9 +10,13 @@ check_cxx_source_compiles(
    int main() {}"
   ELMCORE_X86_64)
 
-set(ELMCORE_INSTRUCTION_SETS baseline)
-if(ELMCORE_X86_64)
-  list(APPEND ELMCORE_INSTRUCTION_SETS avx2 avx512)
+set(ELMCORE_ONLY_ISA "" CACHE STRING "Build this instruction set alone, for a machine that has it")
+if(ELMCORE_ONLY_ISA)
+  set(ELMCORE_INSTRUCTION_SETS ${ELMCORE_ONLY_ISA})
+elseif(ELMCORE_X86_64)
+  set(ELMCORE_INSTRUCTION_SETS baseline avx2 avx512)
+else()
+  set(ELMCORE_INSTRUCTION_SETS baseline)
 endif()
 
 if(MSVC)

@@ -1,9 +1,12 @@
 """What the test files share."""
 
+import multiprocessing
 import os
+import re
 import subprocess
 import sys
 import textwrap
+from concurrent.futures import ProcessPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 
@@ -13,6 +16,7 @@ from hypothesis import strategies as st
 from sklearn.base import is_classifier
 
 import elmcore
+from elmcore.vision import LocalReceptiveFields, ShiftAugmented
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("ELMCORE_DATA", ROOT.parent / "shared" / "data"))
@@ -29,8 +33,10 @@ CLASSIFIERS = [kind for kind in NETWORKS if is_classifier(kind())]
 REGRESSORS = [kind for kind in NETWORKS if kind not in CLASSIFIERS]
 TRANSFORMERS = [elmcore.RandomFeatures, elmcore.ELMAutoencoder, elmcore.SDAE]
 ESTIMATORS = NETWORKS + TRANSFORMERS
+ROW_MODELS = [*ESTIMATORS, LocalReceptiveFields, ShiftAugmented]  # to these, a row is an image
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork, signals or POSIX files")
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
 
 def load_data(name):
@@ -50,6 +56,10 @@ def seeded(kind, **params):
 
 
 def small(kind, **params):
+    if kind is LocalReceptiveFields:
+        return kind(4, 3, 2, image_shape=(1, -1), random_state=0, **params)
+    if kind is ShiftAugmented:
+        return kind(small(elmcore.ELMClassifier, **params), (), image_shape=(1, -1))
     params = {"n_hidden": 40, **params}
     if kind is elmcore.SDAE:
         params.setdefault("layers", (params.pop("n_hidden"),))
@@ -128,6 +138,19 @@ LAYOUTS = {
     "big-endian": lambda a: a.astype(a.dtype.newbyteorder(">")),
     "read-only": _read_only,
 }
+
+
+def in_child(function, *arguments):
+    """What a function returns in a process of its own, which starts with the slow imports done."""
+    context = multiprocessing.get_context("forkserver" if os.name == "posix" else "spawn")
+    context.set_forkserver_preload(["elmcore._saving", "hypothesis", "pytest", "sklearn.datasets"])
+    with ProcessPoolExecutor(1, context) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def process_bytes(field):
+    """A size from Linux's account of this process, such as VmHWM for its peak."""
+    return 1024 * int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def run_python(code, **environment):

@@ -1,4 +1,4 @@
-"""The installed library for C and C++, which `python dev.py test` puts in $ELMCORE_PREFIX."""
+"""The library for C and C++, as the package installs it."""
 
 import ctypes as c
 import os
@@ -18,11 +18,8 @@ from elmcore._cpu import instruction_sets
 from models import NAMES, assert_close, bad_files, fitted
 from support import ROOT, output, problem, run_python, small
 
-PREFIX = os.environ.get("ELMCORE_PREFIX")
-pytestmark = [
-    pytest.mark.skipif(not PREFIX, reason="ELMCORE_PREFIX names no installed library"),
-    pytest.mark.skipif(sys.platform != "linux", reason="needs Linux"),
-]
+PREFIX = elmcore.library_prefix()
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
 OK, BAD_ARGUMENT, NOT_FINITE, OVERFLOW, _, CANNOT_OPEN, BAD_FILE, OUT_OF_MEMORY = range(8)
 
@@ -124,7 +121,7 @@ class Library:
     """The C interface, as another language sees it."""
 
     def __init__(self):
-        self.native = c.CDLL(str(next(Path(PREFIX).glob("lib*/**/libelmcore.so"))))
+        self.native = c.CDLL(str(next(PREFIX.glob("lib*/**/libelmcore.so"))))
 
     def __getattr__(self, name):
         function = self.native[f"elmcore_{name}"]
@@ -153,7 +150,7 @@ def lib():
 
 def test_the_library_has_no_python_in_it(lib):
     assert lib.version().decode() == elmcore.__version__
-    binaries = list(Path(PREFIX).glob("lib*/**/*.so"))
+    binaries = list(PREFIX.glob("lib*/**/*.so"))
     assert len(binaries) >= 2
     assert not any(b"PyObject" in binary.read_bytes() for binary in binaries)
 

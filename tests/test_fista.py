@@ -101,6 +101,18 @@ def test_the_objective_of_many_targets_does_not_cancel(noise):
     assert result.objective == pytest.approx(objective(a, b, result.x, 1e-6), rel=1e-11)
 
 
+@pytest.mark.parametrize("shape", [(300, 20), (50, 300)])
+@pytest.mark.parametrize("offset", [1e2, 1e4])
+def test_float32_columns_with_large_offsets(shape, offset):
+    a, b = sparse_problem(*shape, targets=1)
+    a, b = (a + offset).astype("f4"), b.astype("f4")
+    result, wide = fista(a, b, 1.0), a.astype(float)
+    assert result.x.dtype == np.float32
+    assert_allclose(result.x, fista(wide, b, 1.0).x, atol=1e-6)
+    pull = (wide - offset).T @ (b - wide @ fista(wide, b, 1.0).x)
+    assert np.ptp(pull) < 2.001  # each lies within l1 of one common number
+
+
 def test_a_wide_problem_starts_warm():
     a, b = sparse_problem(50, 2000, 1)
     l1 = 0.2 * np.abs(a.T @ b).max()

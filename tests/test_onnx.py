@@ -12,7 +12,8 @@ from sklearn.preprocessing import MinMaxScaler
 import elmcore
 from elmcore import ELMClassifier, ELMRegressor, to_onnx
 from models import NAMES, assert_close, fitted
-from support import load_data, output, problem, run_python, small
+from subjects import new
+from support import CLASSIFIERS, KERNELS, OSELMS, load_data, output, problem, run_python, small
 
 
 def run(exported, X):
@@ -57,11 +58,26 @@ def test_a_float32_model_needs_no_float64():
     assert {tensor.data_type for tensor in exported.graph.initializer} == {onnx.TensorProto.FLOAT}
 
 
-def test_large_output_weights_that_cancel():
-    X, y = problem(ELMClassifier(), 2000)
-    model = small(ELMClassifier, n_hidden=200, activation="tanh", gain=0.02, alpha=0).fit(X, y)
-    assert np.abs(model._chain.stages()["layers"][-1]["weights"]).max() > 1e7
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_large_output_weights_that_cancel(kind, dtype):
+    X, y = problem(kind(), 1000)
+    subject = new(kind.__name__).settle().set(n_hidden=200, gain=0.02, gamma=1e-3, dtype=dtype)
+    least = 1e-5 if kind in KERNELS else 1e-14 if kind in OSELMS else 0  # these need an alpha
+    model = subject.set(alpha=least, input_alpha=0).fit(X, y).model
+    assert np.abs(model._chain.stages()["layers"][-1]["weights"]).max() > 1e4
     assert_array_equal(run(to_onnx(model), X.astype("f4"))["label"], model.predict(X))
+    assert_array_equal(elmcore.freeze(model).predict(X), model.predict(X))
+
+
+def test_a_float32_stream_whose_weights_come_to_cancel():
+    X, y = problem(ELMClassifier(), 1000)
+    subject = new("OSELMClassifier").settle().set(n_hidden=200, gain=0.02, alpha=1e-14, n_warmup=3)
+    model = subject.fit(X[:3].astype("f4"), y[:3]).model
+    assert model.decision_function(X).dtype == np.float32
+    model.partial_fit(X[:500], y[:500]).partial_fit(X[500:], y[500:])
+    assert_array_equal(run(to_onnx(model), X.astype("f4"))["label"], model.predict(X))
+    assert model.score(X, y) > 0.9
 
 
 @pytest.mark.parametrize("scaler", ["passthrough", MinMaxScaler()])
@@ -113,4 +129,5 @@ def test_the_tuning_keeps_float32_weights_from_cancelling():
     X = X.astype("f4")
     model = ELMClassifier(200, activation="tanh", gain=0.02, random_state=0).fit(X, y)
     for scores in run(to_onnx(model), X)["scores"], elmcore.freeze(model).scores(X):
-        assert np.abs(scores - model.decision_function(X)).max() < 5e-3  # about 1 with alpha=0
+        assert np.abs(scores - model.decision_function(X)).max() < 5e-3
+    assert model.decision_function(X).dtype == np.float32

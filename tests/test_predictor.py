@@ -12,6 +12,7 @@ import threadpoolctl
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import softmax
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
@@ -20,10 +21,9 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import elmcore
 from elmcore import ELMClassifier, ELMRegressor, Predictor, freeze
-from elmcore._cpu import instruction_sets
 from elmcore._plan import Interface, Plan
 from models import NAMES, assert_close, fitted
-from support import LAYOUTS, ROOT, output, problem, run_python, small
+from support import LAYOUTS, output, problem, run_python, small
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
@@ -44,12 +44,15 @@ def test_it_answers_as_the_model_does(name, dtype):
         assert_close(twin.scores(X), scores, dtype)
 
 
-def network(layers, dtype):
-    steps = [("dense tanh", {"weights": weights, "bias": bias}) for weights, bias in layers]
-    plan = Plan(steps, np.dtype(dtype), 0, Interface("transform", False, None, None))
+def predictor_of(plan):
     predictor = Predictor.__new__(Predictor)
     predictor.__setstate__(plan.container().to_bytes())
     return predictor
+
+
+def network(layers, dtype):
+    steps = [("dense tanh", {"weights": weights, "bias": bias}) for weights, bias in layers]
+    return predictor_of(Plan(steps, np.dtype(dtype), 0, Interface("transform", False, None, None)))
 
 
 @given(
@@ -69,18 +72,6 @@ def test_kernels_of_any_shape(widths, rows, dtype):
     assert_array_equal([predictor.scores(row) for row in X[:13]], scores[:13])
     with threadpoolctl.threadpool_limits(1):
         assert_array_equal(predictor.scores(X), scores)
-
-
-@pytest.mark.parametrize("isa", instruction_sets()[:-1])
-def test_kernels_of_lower_instruction_sets(isa):
-    code = f"""
-        import sys
-        sys.path.append({str(ROOT / "tests")!r})
-        import conftest, test_predictor
-        test_predictor.test_kernels_of_any_shape()
-        print(test_predictor.elmcore._native.INSTRUCTION_SET)
-    """
-    assert run_python(code, ELMCORE_ISA=isa) == isa
 
 
 def kinds(model):
@@ -152,9 +143,9 @@ def test_columns_are_checked_by_name():
         assert_array_equal(predictor.scores(rows), predictor.scores(X))
     assert_array_equal(predictor.scores(frame.iloc[4]), predictor.scores(X[4]))
     for wrong, message in [
-        (frame[list("bacde")], "out of order: 'b', 'a'$"),
-        (frame.iloc[0][::-1], "out of order: 'e', 'd', 'b', 'a'"),
-        (frame.rename(columns={"c": "z"}), "missing: 'c'; unknown or repeated: 'z'"),
+        (frame[list("bacde")], "x has 'b' in place of 'a'\n- x has 'a' in place of 'b'\n$"),
+        (frame.iloc[0][::-1], "'e' in place of 'a'"),
+        (frame.rename(columns={"c": "z"}), "unseen at fit time:\n- z\n.*missing:\n- c\n"),
     ]:
         with pytest.raises(ValueError, match=message):
             predictor.predict(wrong)
@@ -217,6 +208,18 @@ def test_bad_out():
     ]:
         with pytest.raises(error, match=message):
             predictor.scores(X, out=out)
+
+
+@pytest.mark.parametrize("classes", [1, 2, 3])
+@pytest.mark.parametrize("sharpness", [0, 1.5])
+def test_probabilities_are_the_softmax_of_any_finite_scores(classes, sharpness):
+    width = 1 if classes == 2 else classes
+    steps = [("dense identity", {"weights": np.eye(width), "bias": np.zeros(width)})]
+    interface = Interface("classify", width == 1, np.arange(classes), None)
+    predictor = predictor_of(Plan(steps, np.dtype("f8"), sharpness, interface))
+    scores = np.array([[0.3, -2, 1], [1e308, -1e308, 0], [-800, -801, -802]])[:, :width]
+    tame = np.c_[-scores, scores].clip(-1e9, 1e9) if classes == 2 else scores.clip(-1e9, 1e9)
+    assert_allclose(predictor.predict_proba(scores), softmax(sharpness * tame, 1), atol=1e-15)
 
 
 def test_threads_share_it():

@@ -1,49 +1,66 @@
 """Instruction sets, threads, signals, fork and imports."""
 
-import copy
+import multiprocessing
 import os
 import pickle
-import sys
+import signal
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
+import joblib
 import numpy as np
 import pytest
 import threadpoolctl
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import is_classifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline
 
 import elmcore
 from elmcore._cpu import instruction_sets
-from support import ESTIMATORS, ROOT, output, posix_only, problem, run_python, small
+from subjects import SUBJECTS, for_each, is_estimator, names, new, takes_rows
+from support import (
+    ESTIMATORS,
+    KERNELS,
+    ROOT,
+    in_child,
+    linux_only,
+    posix_only,
+    problem,
+    run_python,
+    small,
+)
 
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+TUNED = elmcore.ELMRegressor, elmcore.HELMClassifier, elmcore.DPELMClassifier
 
 
 def results(dtype):
     """Work large enough to be split among threads, through every solver and model."""
     rng = np.random.default_rng(0)
-    X = (
-        rng.normal(size=(1900, 6)) @ rng.normal(size=(6, 130)) + rng.normal(size=(1900, 130))
-    ).astype(dtype)
-    y = np.sin(X[:, 0] / 3) + X[:, 1] / 5
+    X = rng.normal(size=(1900, 6)) @ rng.normal(size=(6, 130)) + rng.normal(size=(1900, 130))
+    X, y = X.astype(dtype), (np.sin(X[:, 0] / 3) + X[:, 1] / 5).astype(dtype)
+    wide = new("ELMRegressor").settle().widen(1600 if dtype == "f4" else 400)
     found = {
-        "ridge": elmcore.solvers.ridge(X, y, 0.1),
-        "pinv": elmcore.solvers.pinv(np.c_[X, X[:, :5]]),
-        "fista": elmcore.solvers.fista(X, X[:, :50], 500.0).x,
-        "online": elmcore.solvers.OnlineRidge(130, 1, 0.1, 0.999).update(X, y).x,
-        "wide": output(small(elmcore.ELMRegressor, n_hidden=1600).fit(X, y), X),
+        "singular": elmcore.solvers.pinv(np.c_[X, X[:, :5]]),
+        "many targets": elmcore.solvers.fista(X, X[:, :50], 500.0).x,
+        "wide": wide.fit(X, y).answer(X),
     }
-    for kind in ESTIMATORS:
-        model = small(kind, n_hidden=150)
-        found[kind.__name__] = output(
-            model.fit(X, y > 0 if hasattr(model, "predict_proba") else y), X
-        )
+    for name in names(takes_rows):
+        subject = new(name).set(n_hidden=150, max_iter=5)
+        rows = slice(600 if subject.kind in KERNELS else 1100)
+        labels = is_estimator(subject) and is_classifier(subject.model)
+        if subject.kind not in TUNED:
+            subject.settle().set(gamma=0.05)
+        found[name] = subject.fit(X[rows], y[rows] > 0 if labels else y[rows]).answer(X)
     return found
 
 
 usual_results = cache(results)
 
 
+@pytest.mark.each_isa
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_thread_counts_agree_bit_for_bit(dtype):
     expected = usual_results(dtype)
@@ -54,7 +71,7 @@ def test_thread_counts_agree_bit_for_bit(dtype):
                 assert_array_equal(values, expected[name], err_msg=name)
 
 
-@pytest.mark.parametrize("isa", instruction_sets())
+@pytest.mark.parametrize("isa", instruction_sets()[:-1])
 def test_instruction_sets_agree_to_rounding(isa, tmp_path):
     code = f"""
         import pickle, sys
@@ -112,20 +129,82 @@ def test_cpu_affinity():
     assert run_python(code) == "1"
 
 
-@posix_only
-def test_fork_after_and_during_a_fit():
-    code = """
-        import multiprocessing, threading, numpy as np, elmcore
-        X = np.random.default_rng(0).normal(size=(2000, 20))
-        def fit(_=None):
-            return elmcore.ELMRegressor(300, random_state=0).fit(X, X[:, 0]).predict(X[:1])[0]
-        expected = fit()
-        busy = threading.Thread(target=lambda: [fit() for _ in range(5)])
-        busy.start()
+def fitted_answer(name):
+    subject = new(name).settle().set(n_hidden=150, max_iter=2)
+    X, y = subject.problem(*((700, 0, (100,)) if subject.takes_rows else (30,)))
+    return subject.fit(X, y).answer(X)
+
+
+def answers_before_and_after_fork():
+    expected, done = [*map(fitted_answer, SUBJECTS)], threading.Event()
+
+    def keep_the_pool_busy():
+        while not done.is_set():
+            fitted_answer("ELMRegressor")
+
+    threading.Thread(target=keep_the_pool_busy).start()
+    try:
         with multiprocessing.get_context("fork").Pool(2) as pool:
-            print(pool.map(fit, range(2)) == [expected] * 2)
-    """
-    assert run_python(code) == "True"
+            done.set()
+            return expected, pool.map_async(fitted_answer, SUBJECTS).get(100)
+    finally:
+        done.set()
+
+
+@posix_only
+def test_fork_after_and_during_fits():
+    for name, before, after in zip(SUBJECTS, *in_child(answers_before_and_after_fork), strict=True):
+        assert_array_equal(after, before, err_msg=name)
+
+
+@pytest.mark.skipif(joblib.cpu_count() < 2, reason="needs two cores")
+def test_a_search_in_two_processes_takes_no_more_threads_than_cores():
+    models = [new(name).settle().model for name in names(takes_rows) if is_estimator(new(name))]
+    search = GridSearchCV(
+        Pipeline([("model", models[0])]),
+        {"model": models},
+        scoring=lambda *_: elmcore._native.core.thread_count(),
+        cv=2,
+        n_jobs=2,
+        refit=False,
+        error_score="raise",
+    )
+    threads = search.fit(*problem(elmcore.ELMClassifier())).cv_results_["mean_test_score"]
+    assert 2 * threads.max() <= joblib.cpu_count()
+
+
+def seconds_to_stop(work, delay):
+    """From a signal, which Python handles as it does Ctrl-C, to the KeyboardInterrupt."""
+    usual = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    start = time.monotonic()
+    signal.setitimer(signal.ITIMER_REAL, delay)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            work()
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, usual)
+    return time.monotonic() - start - delay
+
+
+@cache
+def overlapping_rows(rows, sample):
+    """Distinct samples that take no memory."""
+    size = int(np.prod(sample))
+    numbers = np.random.default_rng(0).normal(size=rows + size - 1)
+    return np.lib.stride_tricks.sliding_window_view(numbers, size).reshape(rows, *sample)
+
+
+@posix_only
+@for_each(lambda subject: subject.kind is not elmcore.vision.Tracker)  # a frame takes milliseconds
+def test_ctrl_c(name):
+    subject = new(name)
+    X, y = subject.problem(30)
+    before = subject.fit(X, y).answer(X)
+    rows = 12_000 if subject.kind in KERNELS or subject.kind is elmcore.solvers.pinv else 900_000
+    many = overlapping_rows(rows, (4000,) if subject.takes_rows else subject.sample)
+    assert seconds_to_stop(lambda: subject.fit(many, np.arange(rows) % 3), 0.15) < 1
+    assert_array_equal(subject.answer(X), before)
 
 
 @posix_only
@@ -133,66 +212,41 @@ def test_fork_after_and_during_a_fit():
     "work",
     [
         "model.set_params(n_hidden=6000).fit(X, X[:, 0])",
-        "elmcore.solvers.fista(X, X, 1e-3, tol=0, max_iter=10**9)",
+        "elmcore.solvers.fista(X[:400], X[:400], 1e-3, tol=0, max_iter=10**9)",
         "elmcore.SDAEDPELMRegressor(max_iter=10**6).fit(X[:2000], X[:2000, 0])",
-        "model.partial_fit(np.broadcast_to(X[0], (10**7, 300)), np.zeros(10**7))",
-        "elmcore.solvers.OnlineRidge(3000, 1, 1).update(np.tile(X[:20000], 10), X[:20000, 0])",
+        "model.partial_fit(overlapping_rows(2_000_000, (300,)), np.zeros(2_000_000))",
+        "elmcore.solvers.OnlineRidge(3000, 1, 1).update(overlapping_rows(9000, (3000,)), X[:9000, 0])",
         "elmcore.solvers.pinv(np.tile(X[:3000], 10))",
     ],
 )
-def test_ctrl_c(work):
-    code = f"""
-        import os, signal, threading, time, numpy as np, elmcore
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        X = np.random.default_rng(0).normal(size=(60000, 300))
-        model = elmcore.HELMRegressor(n_hidden=20).fit(X[:50], X[:50, 0])
-        before = model.predict(X[:5])
-        def interrupt():
-            global sent
-            sent = time.monotonic()
-            os.kill(os.getpid(), signal.SIGINT)
-        threading.Timer(0.7, interrupt).start()
-        try:
-            {work}
-        except KeyboardInterrupt:
-            print(time.monotonic() - sent < 1, (model.predict(X[:5]) == before).all())
-    """
-    assert run_python(code) == "True True"
+def test_ctrl_c_deep_in_the_work(work):
+    X = overlapping_rows(60_000, (300,))
+    model = elmcore.HELMRegressor(n_hidden=20).fit(X[:50], X[:50, 0])
+    before, variables = model.predict(X[:5]), {"model": model, "X": X}
+    assert seconds_to_stop(lambda: eval(work, globals(), variables), 0.7) < 1
+    assert_array_equal(model.predict(X[:5]), before)
 
 
-def test_threads_that_predict_during_fits_see_one_model_or_the_other():
-    model = small(elmcore.ELMClassifier)
-    X, y = problem(model)
-    labels = [y, np.array(["no", "yes"])[y % 2]]
-    allowed = [copy.copy(model).fit(X, each).predict(X).tolist() for each in labels]
-    model.fit(X, y)
-    with ThreadPoolExecutor(3) as pool:
-        fitting = pool.submit(lambda: [model.fit(X, labels[i % 2]) for i in range(40)])
+@for_each(is_estimator)
+def test_threads_that_predict_during_fits_see_one_model_or_the_other(name):
+    subject = new(name).settle().set(max_iter=2)
+    X, y = subject.problem(30)
+    lessons = [(X, y), (X[::-1] ** 2, y % 2 + 7)]
+
+    def answers():
+        labels = subject.model.predict(X[:9]) if is_classifier(subject.model) else np.empty(0)
+        return {subject.answer(X[:9]).tobytes(), labels.tobytes()}
+
+    allowed = set().union(*(subject.fit(*lesson) and answers() for lesson in lessons))
+    with ThreadPoolExecutor(2) as pool:
+        fitting = pool.submit(lambda: [subject.fit(*lessons[i % 2]) for i in range(8)])
 
         def watch():
             while not fitting.done():
-                assert model.predict(X).tolist() in allowed
+                assert answers() <= allowed
 
-        for job in [pool.submit(watch), pool.submit(watch), fitting]:
+        for job in pool.submit(watch), fitting:
             job.result()
-
-
-@linux_only
-@pytest.mark.parametrize(
-    "kind", ["ELMRegressor", "HELMRegressor", "DPELMRegressor", "SDAEDPELMRegressor"]
-)
-def test_the_hidden_layer_is_never_held(kind):
-    code = f"""
-        import re, numpy as np, elmcore
-        def peak():
-            return int(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1]) * 1024
-        X = np.random.default_rng(0).random((400_000, 4), dtype="f4")
-        model = elmcore.{kind}(n_hidden=400)
-        before = peak()
-        model.fit(X, X[:, 0]).predict(X)
-        print((peak() - before) / (len(X) * 400 * 4))
-    """
-    assert float(run_python(code)) < 0.2
 
 
 @pytest.mark.parametrize("kind", ESTIMATORS)

@@ -24,6 +24,12 @@ struct AnyChain {
   std::variant<Chain<float>, Chain<double>> chain;
 };
 
+// A chain that ends with a readout, in the precision that it needs.
+inline AnyChain with_readout(Chain<double> model) { return {std::move(model)}; }
+inline AnyChain with_readout(Chain<float> model) {
+  return drowns_in_rounding(model) ? AnyChain{widened(model)} : AnyChain{std::move(model)};
+}
+
 // Nothing if the core cannot read the array in place.
 std::optional<Element> element_of(const py::array& array);
 
@@ -57,7 +63,7 @@ template <class Model>
 py::dict dict_of_network(Model& model) {
   using namespace py::literals;
   return py::dict(
-      "chain"_a = AnyChain{std::move(model.chain)}, "sharpness"_a = model.calibration.sharpness,
+      "chain"_a = with_readout(std::move(model.chain)), "sharpness"_a = model.calibration.sharpness,
       "noise"_a = std::move(model.calibration.noise),
       "spread"_a =
           model.spread.bias.size() > 0 ? py::object(dict_of_layer(model.spread)) : py::none(),
@@ -79,7 +85,8 @@ auto without_gil(const Progress& progress, const Work& work) {
 // Calls work(T()) with T as float or double.
 template <class Work>
 py::object in_precision(const py::dtype& dtype, const Work& work) {
-  return dtype.itemsize() == 4 ? py::object(work(float())) : py::object(work(double()));
+  if (dtype.itemsize() == 4) return work(0.f);
+  return work(0.0);
 }
 
 void register_blocks(py::module_& module);

@@ -172,6 +172,13 @@ Table paged_table_of(const py::object& blocks) {
 
 void register_blocks(py::module_& module) {
   module.def(
+      "check_finite",
+      [](const py::object& x, const std::string& name) {
+        const Table table = table_of(x);
+        without_gil({}, [&] { return largest_finite_magnitude(table, name); });
+      },
+      "x"_a, "name"_a);
+  module.def(
       "pick_rows",
       [](const py::object& x, const std::optional<std::vector<Index>>& rows,
          const py::dtype& dtype) {

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "common.hpp"
+#include "elmcore/runtime/decision.hpp"
 
 namespace elmcore::bindings {
 namespace {
@@ -61,6 +62,28 @@ py::object run(const Chain<T>& chain, const Table& x) {
   return py::cast(without_gil({}, [&] { return forward<T>(chain, x); }));
 }
 
+Matrix<double> class_scores(const AnyChain& any, const Table& x, Index classes) {
+  return std::visit(
+      [&](const auto& chain) {
+        require(classes == 0 || label_columns(classes) == chain.outputs(),
+                "the classes do not fit the model");
+        return forward<double>(chain, x);
+      },
+      any.chain);
+}
+
+Vector<Index> best_classes(const AnyChain& any, const py::object& x, Index classes) {
+  const Table table = table_of(x);
+  return without_gil({}, [&] { return decide(class_scores(any, table, classes), classes); });
+}
+
+Matrix<double> probabilities(const AnyChain& any, const py::object& x, Index classes,
+                             double sharpness) {
+  const Table table = table_of(x);
+  return without_gil({},
+                     [&] { return weigh(class_scores(any, table, classes), classes, sharpness); });
+}
+
 }  // namespace
 
 void register_chain(py::module_& module) {
@@ -90,18 +113,8 @@ void register_chain(py::module_& module) {
                 any.chain);
           },
           "spread"_a, "x"_a)
-      .def(
-          "best_classes",
-          [](const AnyChain& any, const py::object& x) {
-            const Table table = table_of(x);
-            py::array_t<Index> best(table.rows);
-            Index* places = best.mutable_data();
-            without_gil({}, [&] {
-              std::visit([&](const auto& chain) { best_classes(chain, table, places); }, any.chain);
-            });
-            return best;
-          },
-          "x"_a);
+      .def("best_classes", &best_classes, "x"_a, "classes"_a)
+      .def("probabilities", &probabilities, "x"_a, "classes"_a, "sharpness"_a);
 }
 
 }  // namespace elmcore::bindings

@@ -3,7 +3,6 @@
 
 #include "common.hpp"
 #include "elmcore/training/dpelm.hpp"
-#include "elmcore/training/readout.hpp"
 
 namespace elmcore::bindings {
 namespace {
@@ -40,22 +39,6 @@ void register_dpelm(py::module_& module) {
   py::list names;
   for (Activation activation : kInvertibleActivations) names.append(name_of(activation));
   module.attr("INVERTIBLE_ACTIVATIONS") = py::tuple(names);
-  module.def(
-      "check_finite",
-      [](const py::object& x, const std::string& name) {
-        const Table table = table_of(x);
-        without_gil({}, [&] { return largest_finite_magnitude(table, name); });
-      },
-      "x"_a, "name"_a);
-  module.def(
-      "check_readout",
-      [](Index rows, Index nodes, const py::dtype& dtype) {
-        in_precision(dtype, [&](auto zero) {
-          require_readout_memory<decltype(zero)>(rows, 1, nodes, 1);
-          return py::none();
-        });
-      },
-      "rows"_a, "nodes"_a, "dtype"_a);
   module.def("train_dpelm", &py_dpelm, "x"_a, "y"_a, "classes"_a, "weights"_a, py::kw_only(),
              "encoder"_a, "nodes"_a, "activation"_a, "scaling"_a, "input_alpha"_a, "alpha"_a,
              "seed"_a, "resumable"_a, "dtype"_a, "progress"_a);

@@ -6,6 +6,7 @@
 #include <system_error>
 
 #include "common.hpp"
+#include "elmcore/runtime/decision.hpp"
 #include "elmcore/runtime/frozen_model.hpp"
 
 namespace elmcore::bindings {
@@ -175,6 +176,8 @@ ModelFile open_file(const py::object& path) {
 void register_frozen(py::module_& module) {
   using Frozen = std::shared_ptr<FrozenModel>;
   module.attr("FORMAT_VERSION") = kFormatVersion;
+  module.attr("LEAST_NORM") = kLeastNorm;
+  module.attr("VARIANCE_FLOOR") = kVarianceFloor;
   module.attr("MOST_STEPS") = kMostSteps;
   module.attr("MOST_IMAGE_NUMBERS") = PooledFilters::kMostNumbers;
   py::class_<FrozenModel, Frozen>(module, "FrozenModel", py::module_local())
@@ -196,11 +199,11 @@ void register_frozen(py::module_& module) {
       .def(
           "classifier",
           [](const Frozen& model, bool probabilities) {
+            const Index width = probability_columns(model->outputs(), model->classes());
+            if (probabilities)
+              return function_of({model, Sink::kProbabilities, float_dtype(false), width, false});
             require(model->classes() > 0, "the model has no classes");
-            if (!probabilities)
-              return function_of({model, Sink::kClass, py::dtype::of<std::int64_t>(), 1, true});
-            return function_of(
-                {model, Sink::kProbabilities, py::dtype::of<double>(), model->classes(), false});
+            return function_of({model, Sink::kClass, py::dtype::of<std::int64_t>(), 1, true});
           },
           "probabilities"_a);
 

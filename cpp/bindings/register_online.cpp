@@ -111,7 +111,7 @@ AnyChain learn(Online& online, const AnyChain& model, const py::object& x, const
       [&](OnlineReadout& readout) {
         return std::visit(
             [&](const auto& chain) {
-              return AnyChain{readout.learn(chain, table, targets, given)};
+              return with_readout(readout.learn(chain, table, targets, given));
             },
             model.chain);
       },

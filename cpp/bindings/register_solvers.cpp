@@ -37,17 +37,19 @@ py::object py_pinv(const py::array& a, double alpha, const py::dtype& dtype) {
 }
 
 py::object py_fista(const py::array& a, const py::array& b, double l1, double l2, Index max_iter,
-                    double tol, const std::optional<py::array>& x0, const py::dtype& dtype) {
+                    std::optional<double> tol, const std::optional<py::array>& x0,
+                    const py::dtype& dtype) {
   const Table left = table_of(a), right = table_of(b);
   require(left.rows == right.rows, "A and B differ in rows");
   const Table start = x0 ? table_of(*x0) : Table{};
   require(!x0 || (start.rows == left.cols && start.cols == right.cols), "x0 has the wrong shape");
   return in_precision(dtype, [&](auto zero) {
     auto summary = without_gil({}, [&] {
-      return fista<decltype(zero)>(left, right, {l1, l2, max_iter, tol}, x0 ? &start : nullptr);
+      return fista<decltype(zero)>(left, right, {l1, l2, max_iter, tol.value_or(kUsualTolerance)},
+                                   x0 ? &start : nullptr);
     });
     return py::make_tuple(std::move(summary.x), summary.iterations, summary.converged,
-                          summary.objective, summary.residual);
+                          summary.objective, summary.residual, summary.tolerance);
   });
 }
 

@@ -147,6 +147,15 @@ void register_training(py::module_& module) {
             return without_gil({}, [&] { return posterior.leverages(table); });
           },
           "x"_a);
+  module.def(
+      "check_readout",
+      [](Index rows, Index nodes, const py::dtype& dtype) {
+        in_precision(dtype, [&](auto zero) {
+          require_readout_memory<decltype(zero)>(rows, 1, nodes, 1);
+          return py::none();
+        });
+      },
+      "rows"_a, "nodes"_a, "dtype"_a);
   module.def("train_network", &py_network, "x"_a, "y"_a, "classes"_a, "weights"_a, "options"_a,
              "dtype"_a, "progress"_a);
   module.def("train_random_features", &py_random_features, "x"_a, "weights"_a, py::kw_only(),

@@ -1,4 +1,9 @@
 # libelmcore, and beside it one module for each instruction set, which it loads at run time.
+if(SKBUILD) # a wheel holds them where elmcore.library_prefix() says
+  set(CMAKE_INSTALL_BINDIR elmcore/library/bin)
+  set(CMAKE_INSTALL_INCLUDEDIR elmcore/library/include)
+  set(CMAKE_INSTALL_LIBDIR elmcore/library/lib)
+endif()
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
@@ -28,19 +33,12 @@ foreach(isa IN LISTS ELMCORE_INSTRUCTION_SETS)
   target_include_directories(module_${isa} PRIVATE include)
   target_link_libraries(module_${isa} PRIVATE elmcore_${isa})
   add_dependencies(elmcore module_${isa})
-  install(TARGETS module_${isa} DESTINATION ${module_folder} COMPONENT library)
+  install(TARGETS module_${isa} DESTINATION ${module_folder})
 endforeach()
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/elmcore)
 write_basic_package_version_file(elmcoreConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
-install(
-  TARGETS elmcore
-  EXPORT elmcore
-  LIBRARY COMPONENT library
-  RUNTIME COMPONENT library
-  ARCHIVE COMPONENT library)
-install(DIRECTORY include/ TYPE INCLUDE COMPONENT library)
-install(EXPORT elmcore NAMESPACE elmcore:: FILE elmcoreConfig.cmake DESTINATION ${package_folder}
-        COMPONENT library)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/elmcoreConfigVersion.cmake DESTINATION ${package_folder}
-        COMPONENT library)
+install(TARGETS elmcore EXPORT elmcore)
+install(DIRECTORY include/ TYPE INCLUDE)
+install(EXPORT elmcore NAMESPACE elmcore:: FILE elmcoreConfig.cmake DESTINATION ${package_folder})
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/elmcoreConfigVersion.cmake DESTINATION ${package_folder})

@@ -22,7 +22,7 @@ elmcore_status guarded(const Work& work) noexcept {
     work(*backend);
     return ELMCORE_OK;
   } catch (const std::exception& error) {
-    std::snprintf(last_error, sizeof last_error, "%s", error.what());
+    (void)std::snprintf(last_error, sizeof last_error, "%s", error.what());
     return backend ? backend->status_of(error) : ELMCORE_FAILED;
   }
 }

@@ -43,6 +43,7 @@ fs::path own_path() {
 
 void* symbol_of(const fs::path& path) {
   void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): each thread has its own message
   if (!handle) throw std::runtime_error(std::string("elmcore cannot load ") + dlerror());
   return dlsym(handle, "elmcore_backend");
 }
@@ -53,6 +54,7 @@ const fs::path& folder() {
   static const fs::path path = own_path().parent_path();
   return path;
 }
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 [[maybe_unused]] const fs::path& early_folder = folder();
 
 }  // namespace

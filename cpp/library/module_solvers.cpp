@@ -58,7 +58,6 @@ elmcore_fista_summary solve_fista(const elmcore_matrix& a, const elmcore_matrix&
   const bool single = fits_float(a) && fits_float(b);
   FistaOptions options{not_negative(given.l1, "l1"), not_negative(given.l2, "l2")};
   if (given.max_iterations > 0) options.max_iterations = given.max_iterations;
-  if (single) options.tolerance = 1e-5;
   if (not_negative(given.tolerance, "tolerance") > 0) options.tolerance = given.tolerance;
   const Table guess = start ? table_of(*start) : Table{};
   const auto report = [&](const auto& summary) {

@@ -26,8 +26,3 @@ bool throws(const Work& work) {
   }
   return false;
 }
-
-template <class A, class B>
-bool close(const A& actual, const B& expected, double tolerance) {
-  return (actual.template cast<double>() - expected).norm() <= tolerance * expected.norm();
-}

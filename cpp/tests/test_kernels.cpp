@@ -1,4 +1,4 @@
-// The kernels against Eigen's own products in double.
+// The kernels against plain products in double.
 #include <cmath>
 #include <limits>
 
@@ -12,8 +12,16 @@
 #include "elmcore/kernels/product.hpp"
 #include "elmcore/kernels/random.hpp"
 #include "elmcore/kernels/table.hpp"
+#include "plain.hpp"
 
 using namespace elmcore;
+
+template <class T>
+bool is_framed_by_sevens(const Matrix<T>& m) {
+  const auto sevens = [](const auto& line) { return (line.array() == T(7)).all(); };
+  return sevens(m.row(0)) && sevens(m.row(m.rows() - 1)) && sevens(m.col(0)) &&
+         sevens(m.col(m.cols() - 1));
+}
 
 template <class T>
 void check_product(Index rows, Index depth, Index cols) {
@@ -21,20 +29,20 @@ void check_product(Index rows, Index depth, Index cols) {
   const Matrix<T> a = bell_matrix<T>(rows, depth, Random(1)),
                   b = bell_matrix<T>(depth, cols, Random(2));
   const Matrix<T> a_flipped = a.transpose(), b_flipped = b.transpose();
-  const Matrix<double> expected =
-      Matrix<double>(a.template cast<double>()) * Matrix<double>(b.template cast<double>());
+  const Matrix<double> expected = plain_product<T>(a, b);
   Matrix<T> frame = Matrix<T>::Constant(rows + 2, cols + 2, 7);
   View<T> c = frame.block(1, 1, rows, cols);
   multiply<T>(a, b, c);
   multiply<T>(a_flipped.transpose(), b, c, Update::kAdd);
   multiply<T>(a, b_flipped.transpose(), c, Update::kSubtract);
   CHECK(close(c, expected, tolerance));
+  Matrix<T> seen(rows, cols);
   multiply<T>(a, b, c, Update::kAssign, [&](View<T> tile, Index row, Index col) {
-    tile -= expected.block(row, col, tile.rows(), tile.cols()).template cast<T>();
+    for (Index i = 0; i < tile.rows(); ++i)
+      std::copy_n(&tile(i, 0), tile.cols(), &seen(row + i, col));
   });
-  CHECK(c.norm() <= tolerance * expected.norm());
-  c.setConstant(7);
-  CHECK((frame.array() == T(7)).all());
+  CHECK(close(seen, expected, tolerance));
+  CHECK(is_framed_by_sevens(frame));
 }
 
 TEST(products_of_every_edge_size) {
@@ -55,7 +63,7 @@ TEST(lower_product_and_its_mirror) {
     Matrix<double> gram = Matrix<double>::Zero(size, size);
     multiply_lower<double>(a.transpose(), a, gram);
     mirror_lower<double>(gram);
-    CHECK(close(gram, Matrix<double>(a.transpose()) * a, 1e-14));
+    CHECK(close(gram, plain_product<double>(a.transpose(), a), 1e-14));
   }
 }
 
@@ -99,11 +107,10 @@ TEST(a_byte_matrix_multiplies_as_its_rounded_numbers_do) {
     right.row(0).setOnes();
     right.col(cols - 1).setZero();
     bytes.times(right, image);
-    CHECK(close(image, product<float>(right, rounded.transpose()).cast<double>(), 2e-4));
+    CHECK(close(image, product<float>(right, rounded.transpose()), 2e-4));
     bytes.transposed_times(image, right);
-    CHECK(close(right.leftCols(cols - 1),
-                product<float>(image, rounded.leftCols(cols - 1)).cast<double>(), 3e-3));
-    CHECK(close(right, product<float>(image, rounded).cast<double>(), 3e-3));
+    CHECK(close(right.leftCols(cols - 1), product<float>(image, rounded.leftCols(cols - 1)), 3e-3));
+    CHECK(close(right, product<float>(image, rounded), 3e-3));
   }
   original(900, 7) = std::numeric_limits<float>::quiet_NaN();
   CHECK(std::isnan(ByteMatrix(TableSource<float>(Table::of(original))).noise()));
@@ -138,17 +145,17 @@ void check_fixed_point_product(Index rows, Index depth, Index cols) {
   a.row(rows / 2) *= 1e-6f;
   b.col(cols / 2).setZero();
   const Matrix<float> a_flipped = a.transpose(), b_flipped = b.transpose();
-  const Matrix<double> exact = Matrix<double>(a.cast<double>()) * Matrix<double>(b.cast<double>());
+  const Matrix<double> exact = plain_product<float>(a, b);
   // Rounding moves a line of 832 steps by at most √832 / 64000 of its length.
-  const Matrix<double> bound = 1e-3 * (a.rowwise().norm() * b.colwise().norm()).cast<double>();
+  const Vector<float> heights = 1e-3f * a.rowwise().norm();
+  const Matrix<double> bound = plain_product<float>(heights, RowVector<float>(b.colwise().norm()));
   for (const Operand<float>& left : {Operand<float>(a), Operand<float>(a_flipped.transpose())}) {
     for (const Operand<float>& right : {Operand<float>(b), Operand<float>(b_flipped.transpose())}) {
       Matrix<float> frame = Matrix<float>::Constant(rows + 2, cols + 2, 7);
       View<float> c = frame.block(1, 1, rows, cols);
       multiply_fixed_point(left, right, c, [](View<float> tile, Index, Index) { tile *= -1; });
-      CHECK(((c.cast<double>() + exact).array().abs() <= bound.array()).all());
-      c.setConstant(7);
-      CHECK((frame.array() == 7).all());
+      CHECK(is_near_negative(c, exact, bound));
+      CHECK(is_framed_by_sevens(frame));
     }
   }
 }
@@ -174,10 +181,10 @@ TEST(cholesky_solves_and_refuses) {
   for (Index size : {1, 48, 49, 333}) {
     const Matrix<double> a = bell_matrix<double>(2 * size + 3, size, Random(1));
     const Matrix<double> x = bell_matrix<double>(size, 70, Random(2));
-    Matrix<double> gram = Matrix<double>(a.transpose()) * a, lower = gram;
+    Matrix<double> gram = plain_product<double>(a.transpose(), a), lower = gram;
     lower.triangularView<Eigen::StrictlyUpper>().setConstant(std::nan(""));
     CHECK(cholesky<double>(lower));
-    CHECK(close(cholesky_solve<double>(lower, Matrix<double>(gram * x)), x, 1e-12));
+    CHECK(close(cholesky_solve<double>(lower, plain_product<double>(gram, x)), x, 1e-12));
     gram(size - 1, size - 1) = -1;
     CHECK(!cholesky<double>(gram));
   }

@@ -2,12 +2,12 @@
 #include <filesystem>
 #include <fstream>
 #include <random>
-#include <thread>
 
 #include "check.hpp"
 #include "elmcore/kernels/cpu.hpp"
 #include "elmcore/kernels/resources.hpp"
 #include "elmcore/kernels/threads.hpp"
+#include "threading.hpp"
 
 using namespace elmcore;
 
@@ -47,23 +47,29 @@ TEST(cgroup_limits_come_from_the_tightest_ancestor) {
   CHECK(one.cores == 2.0 && !one.bytes);
 }
 
-TEST(pool_runs_each_task_once_when_nested_and_shared) {
-  const int usual = thread_count();
-  set_thread_count(4);
+TEST(a_cgroup_has_left_what_its_processes_do_not_hold) {
+  CHECK(limits_of({{"proc/self/cgroup", "0::/job\n"},
+                   {"sys/fs/cgroup/job/memory.max", "4000"},
+                   {"sys/fs/cgroup/job/memory.stat", "anon 1000\nfile 2900\nshmem 200\n"}})
+            .bytes == 2800.0);
+  CHECK(limits_of({{"proc/self/cgroup", "2:memory:/job\n"},
+                   {"sys/fs/cgroup/memory/job/memory.limit_in_bytes", "4000"},
+                   {"sys/fs/cgroup/memory/job/memory.stat", "rss 5\ntotal_rss 1000\n"}})
+            .bytes == 3000.0);
+}
+
+TEST(threads_run_each_task_once_when_nested_and_shared) {
+  const FourThreads four;
   std::atomic<Index> sum{0};
-  const auto add_up = [&] {
+  twice_at_once([&] {
     for (int round = 0; round < 300; ++round) {
       parallel_for(10, [&](Index i) { parallel_for(10, [&](Index j) { sum += 10 * i + j; }); });
     }
-  };
-  std::thread other(add_up);
-  add_up();
-  other.join();
-  set_thread_count(usual);
+  });
   CHECK(sum == 600 * 4950);
 }
 
-TEST(pool_passes_exceptions_on) {
+TEST(threads_pass_exceptions_on) {
   CHECK(throws<std::domain_error>([] {
     parallel_for(100, [](Index i) {
       if (i == 57) throw std::domain_error("");

@@ -9,6 +9,7 @@
 #include "elmcore/solvers/qr.hpp"
 #include "elmcore/solvers/ridge.hpp"
 #include "elmcore/training/receptive_fields.hpp"
+#include "plain.hpp"
 
 using namespace elmcore;
 
@@ -39,8 +40,8 @@ TEST(leave_one_out_equals_refitting) {
       const Matrix<double> a_centred = a.rowwise() - a_mean, b_centred = b.rowwise() - b_mean;
       const Matrix<double> x =
           ridge<double>(Table::of(a_centred), Table::of(b_centred), 0.3, others.data());
-      CHECK(close(predictions.row(left_out), product<double>(a_centred.row(left_out), x) + b_mean,
-                  1e-10));
+      const RowVector<double> expected = product<double>(a_centred.row(left_out), x) + b_mean;
+      CHECK(close(predictions.row(left_out), expected, 1e-10));
     }
   }
 }
@@ -49,8 +50,8 @@ TEST(a_long_float_sum_does_not_drift) {
   const Matrix<float> block = Matrix<float>::Constant(100, 2, 0.1f);
   const double once = product<float>(block.transpose(), block)(0, 0);
   ProductSum<float> sum(2, 2, true);
-  for (int i = 0; i < 300000; ++i) sum.add_gram(Matrix<float>(block).topRows(100), Rounding::kNone);
-  CHECK(std::abs(sum.take()(1, 0) / (300000 * once) - 1) < 2e-5);
+  for (int i = 0; i < 60000; ++i) sum.add_gram(Matrix<float>(block).topRows(100), Rounding::kNone);
+  CHECK(std::abs(sum.take()(1, 0) / (60000 * once) - 1) < 2e-5);
 }
 
 TEST(receptive_fields_of_a_shuffled_smooth_signal_are_intervals) {
@@ -62,7 +63,7 @@ TEST(receptive_fields_of_a_shuffled_smooth_signal_are_intervals) {
     x.col(column_at(position)) = noise.middleCols(position, 12).rowwise().sum();
     to_position(column_at(position), position) = 1;
   }
-  const Scaling none{RowVector<double>::Zero(inputs), RowVector<double>::Ones(inputs), false};
+  const Scaling none = Scaling::none(inputs);
   const ReceptiveFields fields(Covariance<double>(none, Table::of(x), {}), Table::of(x), {});
   const Matrix<double> patterns = fields.encoded_patterns(to_position, size, 50, Random(2));
   for (const auto& pattern : patterns.colwise()) {

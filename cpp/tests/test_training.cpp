@@ -31,7 +31,7 @@ TEST(corruption_has_the_asked_rates) {
 }
 
 // Eigen and operator new both end in malloc, which glibc lets a program replace.
-#if defined(__GLIBC__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#if defined(__GLIBC__) && !defined(ELMCORE_SANITIZED)
 std::atomic<long> allocations{0};
 
 extern "C" void* __libc_malloc(std::size_t);

@@ -4,7 +4,7 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING, Any
 
 from . import solvers
-from ._config import show_config
+from ._config import library_prefix, show_config
 from ._native import core as _core
 from ._predictor import Predictor, freeze
 from ._threads import offer_the_pool as _offer_the_pool
@@ -45,6 +45,7 @@ __all__ = [
     "SDAEDPELMClassifier",
     "SDAEDPELMRegressor",
     "freeze",
+    "library_prefix",
     "load",
     "save",
     "show_config",
@@ -76,8 +77,8 @@ _HOMES = {**_ESTIMATORS, "load": "._saving", "save": "._saving", "to_onnx": "._o
 
 
 def __getattr__(name: str) -> Any:
-    if name == "vision":
-        return _import_module(".vision", __name__)
+    if name in ("plots", "vision"):
+        return _import_module(f".{name}", __name__)
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(_import_module(_HOMES[name], __name__), name)

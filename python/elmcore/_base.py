@@ -121,24 +121,12 @@ class ChainEstimator(BaseEstimator):
 
     def _validated(self, X: Any, fitting: bool, least_rows: int = 1) -> NDArray[Any]:
         if not fitting:
-            self._refuse_reordered_columns(X)
+            fitted = getattr(self, "feature_names_in_", ())
+            _checks.column_names("X", getattr(X, "columns", ()), fitted)
         checked = validate_data(
             self, X, reset=fitting, ensure_all_finite=False, ensure_min_samples=least_rows
         )
         return _checks.numeric("X", checked)
-
-    def _refuse_reordered_columns(self, X: Any) -> None:
-        """scikit-learn names missing and unknown columns, but not those out of place."""
-        given = list(getattr(X, "columns", ()))
-        fitted = list(getattr(self, "feature_names_in_", ()))
-        if given == fitted or len(given) != len(fitted) or set(given) != set(fitted):
-            return
-        moved = [f"{a!r} in place of {b!r}" for a, b in zip(given, fitted, strict=True) if a != b]
-        raise ValueError(
-            "The feature names should match those that were passed during fit.\n"
-            "Feature names must be in the same order as they were in fit.\n"
-            f"X has {', '.join(moved[:5])}{', ...' if len(moved) > 5 else ''}"
-        )
 
     def _forward(self, X: ArrayLike) -> NDArray[Any]:
         return self._chain.forward(self._features(X, fitting=False))
@@ -162,9 +150,16 @@ class Wrapper(ChainEstimator):
     _prepares_input = False  # by code that no plan can hold
 
 
-class ChainTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ChainEstimator):
+class Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ChainEstimator):
     dtype: DTypeLike | None
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"] if self.dtype is None else []
+        return tags
+
+
+class ChainTransformer(Transformer):
     def transform(self, X: ArrayLike) -> NDArray[Any]:
         """The features of each row."""
         return self._snapshot()._forward(X)
@@ -174,11 +169,3 @@ class ChainTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ChainE
         """A copy of the first layer's weights on the scaled input, a row for each node."""
         weights: NDArray[Any] = self._snapshot()._chain.stages()["layers"][0]["weights"]
         return weights.T
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        if self.dtype is None:
-            tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        else:
-            tags.transformer_tags.preserves_dtype = []
-        return tags

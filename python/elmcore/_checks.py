@@ -4,7 +4,9 @@ The core looks for NaN and infinity in matrices itself, without the copy that Nu
 """
 
 import math
-from collections.abc import Callable, Sequence
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
@@ -80,6 +82,13 @@ def widths(name: str, value: Any) -> list[int] | None:
     return [count(f"each of {name}", width) for width in value]
 
 
+def path(value: object) -> None:
+    if not isinstance(value, str | bytes | os.PathLike):
+        raise TypeError(f"path must be a string or a path; got {type(value).__name__}")
+    if "\0" in os.fsdecode(value):
+        raise ValueError("path holds a null character")
+
+
 def choice(name: str, value: object, options: Sequence[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}")
@@ -89,6 +98,32 @@ def choice(name: str, value: object, options: Sequence[str]) -> str:
 def auto_or_choice(name: str, value: object, options: Sequence[str]) -> str | None:
     chosen = choice(name, value, ("auto", *options))
     return None if chosen == "auto" else chosen
+
+
+def column_names(name: str, given: Iterable[Any], fitted: Iterable[str]) -> None:
+    """Refuses named columns that are not those of the fit, in the words of scikit-learn's checks."""
+    given, fitted = list(given), list(fitted)
+    if given == fitted or not fitted or not any(isinstance(column, str) for column in given):
+        return
+    faults = {
+        "unseen at fit time:": sorted(map(str, Counter(given) - Counter(fitted))),
+        "seen at fit time, yet now missing:": sorted(Counter(fitted) - Counter(given)),
+    }
+    if not any(faults.values()):
+        pairs = zip(given, fitted, strict=True)
+        moved = [f"{name} has {a!r} in place of {b!r}" for a, b in pairs if a != b]
+        faults = {"must be in the same order as they were in fit.": moved}
+    message = "The feature names should match those that were passed during fit.\n"
+    for fault, columns in faults.items():
+        if columns:
+            shown = [*columns[:5], "..."][: len(columns)]
+            message += f"Feature names {fault}\n" + "".join(f"- {each}\n" for each in shown)
+    raise ValueError(message)
+
+
+def same_rows(of_x: int, of_y: int) -> None:
+    if of_x != of_y:
+        raise ValueError(f"X and y have inconsistent numbers of samples: {of_x} and {of_y}")
 
 
 def refuse_masked(name: str, value: object) -> None:

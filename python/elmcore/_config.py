@@ -1,3 +1,7 @@
+"""What was built, and where it lies."""
+
+from pathlib import Path
+
 from ._cpu import instruction_sets
 from ._native import INSTRUCTION_SET, core
 
@@ -14,3 +18,11 @@ def show_config() -> None:
     }
     for name, value in facts.items():
         print(f"{name + ':':17}{value}")
+
+
+def library_prefix() -> Path:
+    """The folder of the library for C and C++, for CMake's ``CMAKE_PREFIX_PATH``.
+
+    It holds ``include`` and ``lib``. A copy of it works without Python.
+    """
+    return Path(__file__).with_name("library")

@@ -18,10 +18,12 @@ ACTIVATIONS: tuple[str, ...]
 ALL_ACTIVATIONS: tuple[str, ...]
 FORMAT_VERSION: int
 INVERTIBLE_ACTIVATIONS: tuple[str, ...]
+LEAST_NORM: float
 MOST_IMAGE_NUMBERS: int
 MOST_STEPS: int
 SCALINGS: tuple[str, ...]
 SIGNS: int
+VARIANCE_FLOOR: float
 VERSION: str
 COMPILER: str
 EIGEN: str
@@ -46,17 +48,18 @@ def fista(
     l1: float,
     l2: float,
     max_iter: int,
-    tol: float,
+    tol: float | None,
     x0: _Array | None,
     dtype: np.dtype[Any],
-) -> tuple[_Array, int, bool, float, float]: ...
+) -> tuple[_Array, int, bool, float, float, float]: ...
 
 class Chain:
     def __init__(self, stages: dict[str, Any]) -> None: ...
     def stages(self) -> dict[str, Any]: ...
     def forward(self, x: Matrix) -> _Array: ...
     def leverages(self, spread: dict[str, Any], x: Matrix) -> _Array: ...
-    def best_classes(self, x: Matrix) -> NDArray[np.intp]: ...
+    def best_classes(self, x: Matrix, classes: int) -> NDArray[np.intp]: ...
+    def probabilities(self, x: Matrix, classes: int, sharpness: float) -> NDArray[np.float64]: ...
 
 class FrozenModel:
     def __init__(self, *args: Any, **kwargs: Any) -> None: ...

@@ -16,6 +16,7 @@ import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _checks
 from ._blocks import Blocks, Convert, is_dask
 from ._chain import Chain
 from ._native import core
@@ -77,10 +78,7 @@ class Partitions(Blocks):
     def alongside(self, y: Any) -> Partitions:
         """``y``, a Dask collection or an array, cut where these partitions are."""
         given = Partitions.of("y", y, np.asarray(empty_like(y))) if is_dask(y) else y
-        if len(given) != len(self):
-            raise ValueError(
-                f"X and y have inconsistent numbers of samples: {len(self)} and {len(given)}"
-            )
+        _checks.same_rows(len(self), len(given))
         spans = pairwise(self.starts.tolist())
         if isinstance(given, Partitions):
             parts, empty = [given._span(*span) for span in spans], given.source

@@ -10,7 +10,6 @@ from typing import Any, Literal, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
-from scipy.special import expit
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import check_array
@@ -81,7 +80,7 @@ class Network(ChainEstimator):
         with self._replacement() as model, progress_bars(self.verbose) as progress:
             x, y = model._features_and_raw_targets(X, y, fitting=True)
             targets = model._targets(y)
-            model._check_lengths(x, targets)
+            _checks.same_rows(len(x), len(targets))
             weights = _checks.row_weights(sample_weight, len(x))
             if self.class_weight is not None:
                 complete = not self._takes_new_classes
@@ -115,13 +114,6 @@ class Network(ChainEstimator):
         long = isinstance(y, np.ndarray) and y.shape[:1] > (PAGE_ROWS,)
         paged = long or (is_stored(y) and len(y.shape) > 0)
         return self._features(X, fitting=fitting), Blocks(y) if paged else y
-
-    @staticmethod
-    def _check_lengths(x: Matrix, targets: Matrix) -> None:
-        if len(targets) != len(x):
-            raise ValueError(
-                f"X and y have inconsistent numbers of samples: {len(x)} and {len(targets)}"
-            )
 
     def _is_lazy(self, X: Any) -> bool:
         return type(X) is not np.ndarray and self._takes_dask and is_dask(X)
@@ -201,8 +193,8 @@ class NetworkClassifier(ClassifierMixin, Network):
             return model._lazily("predict", X)
         if model._flags is not None:
             return np.take(model._flags, model._forward(X) > 0)
-        best = model._chain.native.best_classes(model._features(X, fitting=False))
-        return model.classes_[best if len(model.classes_) > 1 else best * 0]
+        x = model._features(X, fitting=False)
+        return model.classes_[model._chain.native.best_classes(x, len(model.classes_))]
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         """A softmax of the scores, whose temperature was fitted on leave-one-out scores.
@@ -216,16 +208,9 @@ class NetworkClassifier(ClassifierMixin, Network):
         model = self._snapshot()
         if model._is_lazy(X):
             return model._lazily("predict_proba", X)
-        scores = model._forward(X).astype(np.float64)
-        if model._flags is not None:
-            return np.asarray(expit(2 * model._sharpness * scores))
-        if len(model.classes_) == 2:
-            scores = np.hstack([-scores, scores])
-        odds: NDArray[np.float64] = np.exp(
-            model._sharpness * (scores - scores.max(axis=1, keepdims=True))
-        )
-        odds /= odds.sum(axis=1, keepdims=True)
-        return odds
+        x = model._features(X, fitting=False)
+        classes = len(model.classes_) if model._flags is None else 0
+        return model._chain.native.probabilities(x, classes, model._sharpness)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of rows whose label is predicted; of several, all must be."""

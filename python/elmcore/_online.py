@@ -147,7 +147,7 @@ class OnlineNetwork(Network):
     def _chunk(self, X: Any, y: Any, declared: Any, sample_weight: Any) -> Chunk:
         x, y = self._features_and_raw_targets(X, y, fitting=False)
         classes, targets = self._more_targets(y, declared)
-        self._check_lengths(x, targets)
+        _checks.same_rows(len(x), len(targets))
         weights = _checks.row_weights(sample_weight, len(x), idle=True)
         if self.class_weight is not None:
             weights = weigh_rows(self.class_weight, classes, targets, weights, complete=False)

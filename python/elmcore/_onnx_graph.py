@@ -85,9 +85,10 @@ def _normalize(graph: _Graph, x: str, norm: str) -> str:
     if norm == "standard":
         x = graph.add("Sub", x, graph.add("ReduceMean", x, axes=[1]))
         variance = graph.add("ReduceMean", graph.add("Mul", x, x), axes=[1])
-        return graph.add("Div", x, graph.add("Sqrt", graph.add("Add", variance, 1e-6)))
+        deviation = graph.add("Sqrt", graph.add("Add", variance, core.VARIANCE_FLOOR))
+        return graph.add("Div", x, deviation)
     size = graph.add(_NORMS[norm], graph.add("Abs", x), axes=[1])
-    tiny = graph.add("Less", size, 10 * np.finfo(np.float64).eps)
+    tiny = graph.add("Less", size, core.LEAST_NORM)
     return graph.add("Div", x, graph.add("Where", tiny, 1.0, size))
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -56,7 +55,7 @@ class Predictor:
         if interface.classes is not None:
             self._labels = list(interface.classes)
             self._classify = model.classifier(probabilities=False)
-            self._weigh = model.classifier(probabilities=True)
+        self._weigh = model.classifier(probabilities=True)
         return self
 
     @property
@@ -107,10 +106,8 @@ class Predictor:
 
     def predict_proba(self, x: ArrayLike) -> NDArray[np.float64]:
         """A classifier's probabilities, in the order of ``classes`` or of the label columns."""
-        if self._classes is None:
-            if self._interface.flags is None:
-                raise TypeError("this model is not a classifier, so it has no probabilities")
-            return np.asarray(np.exp(-np.logaddexp(0, -2 * self._model.sharpness * self.scores(x))))
+        if self._classes is None and self._interface.flags is None:
+            raise TypeError("this model is not a classifier, so it has no probabilities")
         found = self._weigh(x, None)
         odds: NDArray[np.float64] = self._weigh(self._array(x), None) if found is None else found
         return odds
@@ -119,7 +116,7 @@ class Predictor:
         # One row of a pandas DataFrame has the names as its index.
         given = getattr(x, "columns", getattr(x, "index", None))
         if given is not None and not callable(given) and (names := self.feature_names):
-            _check_names(list(given), list(names))
+            _checks.column_names("x", given, names)
         return _checks.numeric("x", x)
 
     def _plan(self) -> Plan:
@@ -136,32 +133,8 @@ class Predictor:
         return f"<Predictor: {self._interface.task}, {self.n_features} -> {self.n_outputs}>"
 
 
-def _check_names(given: list[Any], fitted: list[str]) -> None:
-    if given == fitted or not any(isinstance(name, str) for name in given):
-        return
-    faults = {
-        "missing": list(Counter(fitted) - Counter(given)),
-        "unknown or repeated": list(Counter(given) - Counter(fitted)),
-    }
-    if not any(faults.values()):
-        faults = {"out of order": [a for a, b in zip(given, fitted, strict=True) if a != b]}
-    causes = [
-        f"{fault}: {', '.join(map(repr, names[:5]))}{', ...' * (len(names) > 5)}"
-        for fault, names in faults.items()
-        if names
-    ]
-    raise ValueError(f"the columns of x are not those of the fit; {'; '.join(causes)}")
-
-
-def check_path(path: object) -> None:
-    if not isinstance(path, str | bytes | os.PathLike):
-        raise TypeError(f"path must be a string or a path; got {type(path).__name__}")
-    if "\0" in os.fsdecode(path):
-        raise ValueError("path holds a null character")
-
-
 def open_file(path: str | os.PathLike[str]) -> core.ModelFile:
-    check_path(path)
+    _checks.path(path)
     return core.ModelFile.open(os.fspath(path))
 
 

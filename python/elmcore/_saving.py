@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 
 import elmcore
 
-from . import vision
+from . import _checks, vision
 from ._base import Wrapper
 from ._chain import Chain
 from ._container import Container
@@ -19,7 +19,7 @@ from ._deferred import DeferredSeed
 from ._learner import Learner
 from ._lowering import SCALERS, parts_of, plan_of
 from ._oselm import WarmUp
-from ._predictor import Predictor, check_path, open_file
+from ._predictor import Predictor, open_file
 from ._values import Decoder, Encoder
 from .vision._filter_bank import FilterBank
 
@@ -130,7 +130,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     ...     load(f"{folder}/line.elm").partial_fit([[3]], [3])
     OSELMRegressor(n_hidden=20, random_state=0)
     """
-    check_path(path)
+    _checks.path(path)
     if isinstance(model, Predictor):
         return model._plan().container().write(path)
     list(parts_of(_planned(model)))  # refuses a stranger before it is copied

@@ -185,7 +185,7 @@ class RidgePathDisplay(_Display):
         else:
             classes, numbers = encode_more_labels(y, model.classes_)
             targets = np.where(np.asarray(numbers) == np.arange(len(classes)), 1.0, -1.0)
-        model._check_lengths(x, targets)
+        _checks.same_rows(len(x), len(targets))
         chosen = model.alpha_
         path = solvers.ridge_path(
             model._chain.without_readout().forward(x),

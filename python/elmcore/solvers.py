@@ -249,7 +249,8 @@ def fista(
     x0 : array-like of shape (n,) or (n, k), optional
         Where to start.
     dtype : {float32, float64}, optional
-        The precision of the iteration.
+        The precision of the result and of the iteration. That runs in float64 in any case, and
+        with its default ``tol``, if columns of ``A`` lie far from zero beside their spread.
 
     Returns
     -------
@@ -268,21 +269,18 @@ def fista(
     a = _matrix(A)
     b = _right_side(B, a)
     shape = a.shape[1:] + b.shape[1:]
-    precision = _checks.precision(dtype, a, b)
-    if tol is None:
-        tol = 1e-5 if precision == np.float32 else 1e-8
     start = None if x0 is None else _checks.numeric("x0", x0)
     if start is not None and start.shape != shape:
         raise ValueError(f"x0 must have the solution's shape, {shape}; got {start.shape}")
-    x, n_iter, converged, objective, residual = _core.fista(
+    x, n_iter, converged, objective, residual, tol = _core.fista(
         a,
         _columns(b),
         _checks.number("l1", l1),
         _checks.number("l2", l2),
         _checks.count("max_iter", max_iter),
-        _checks.number("tol", tol),
+        None if tol is None else _checks.number("tol", tol),
         None if start is None else _columns(start),
-        precision,
+        _checks.precision(dtype, a, b),
     )
     if not converged:
         warnings.warn(

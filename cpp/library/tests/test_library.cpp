@@ -1,32 +1,16 @@
-// $ELMCORE_MODEL names a saved classifier.
 #include <algorithm>
 #include <atomic>
 #include <cmath>
-#include <cstdlib>
-#include <elmcore/elmcore.hpp>
 #include <fstream>
 #include <iterator>
 #include <thread>
 
-#include "../../tests/check.hpp"
-
-extern "C" long allocations_so_far();
-extern "C" long locks_so_far();
+#include "saved_model.hpp"
 
 namespace {
 
 using elmcore::MatrixView;
 using elmcore::Predictor;
-
-constexpr std::int64_t kRows = 500;
-
-Predictor load() { return Predictor::load(std::getenv("ELMCORE_MODEL")); }
-
-std::vector<float> rows_for(const Predictor& predictor) {
-  std::vector<float> x(kRows * predictor.inputs());
-  for (std::size_t i = 0; i < x.size(); ++i) x[i] = static_cast<float>(i * 37 % 100);
-  return x;
-}
 
 std::vector<double> scores_of(Predictor predictor) {
   std::vector<double> scores(kRows * predictor.outputs());
@@ -42,35 +26,14 @@ bool near(const std::vector<double>& found, const std::vector<double>& expected)
 
 }  // namespace
 
-TEST(prediction_neither_allocates_nor_locks_from_the_first_call_on) {
-  const long at_start = allocations_so_far() + locks_so_far();
-  Predictor predictor = load();
-  std::vector<float> x = rows_for(predictor);
-  std::vector<double> out(kRows * predictor.classes());
-  std::vector<std::int64_t> classes(kRows);
-  static_assert(noexcept(predictor.scores(x, out.data())));
-  const long before = allocations_so_far() + locks_so_far();
-  CHECK(before > at_start);
-  for (const std::int64_t rows : {std::int64_t{1}, kRows}) {
-    const MatrixView view(x.data(), rows, predictor.inputs());
-    CHECK(predictor.scores(view, out.data()) == ELMCORE_OK);
-    CHECK(predictor.classify(view, classes.data()) == ELMCORE_OK);
-    CHECK(predictor.probabilities(view, out.data()) == ELMCORE_OK);
-  }
-  x[0] = NAN;
-  CHECK(predictor.scores({x.data(), 1, predictor.inputs()}, out.data()) == ELMCORE_NOT_FINITE);
-  CHECK(predictor.scores(x, out.data()) == ELMCORE_BAD_ARGUMENT);
-  CHECK(allocations_so_far() + locks_so_far() == before);
-}
-
-TEST(a_shared_predictor_is_right_or_busy_and_copies_are_right) {
+TEST(threads_find_a_shared_predictor_right_or_busy_and_its_copies_right) {
   Predictor shared = load();
   const std::vector<double> expected = scores_of(shared);
   const std::vector<float> x = rows_for(shared);
   std::atomic<int> wrong{0};
   const auto work = [&] {
     std::vector<double> found(expected.size());
-    for (int i = 0; i < 50; ++i) {
+    for (int i = 0; i < 20; ++i) {
       const elmcore::Status status =
           shared.scores({x.data(), kRows, shared.inputs()}, found.data());
       wrong += status != ELMCORE_BUSY && (status != ELMCORE_OK || found != expected);

@@ -69,7 +69,7 @@ std::vector<std::string> usable_instruction_sets() { return usable_instruction_s
 std::string choose_instruction_set() {
   const std::vector<std::string> known{"baseline", "avx2", "avx512"};
   const std::vector<std::string> usable = usable_instruction_sets();
-  const char* given = std::getenv("ELMCORE_ISA");
+  const char* given = std::getenv("ELMCORE_ISA");  // NOLINT(concurrency-mt-unsafe): only read
   std::string ceiling = given ? given : "";
   constexpr char kSpace[] = " \t\n\v\f\r";
   ceiling.erase(0, ceiling.find_first_not_of(kSpace));

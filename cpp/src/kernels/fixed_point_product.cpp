@@ -15,9 +15,9 @@ namespace elmcore {
 namespace {
 
 // A line this long fits 16 bits in each number, and 32 bits in its product with another.
-constexpr float kLength = 32000;
+constexpr float kLineLength = 32000;
 constexpr float kLeastUnit = 1e-18f;  // the product of two is still a normal number
-constexpr Index kMostSteps = 832;
+constexpr Index kMostDepth = 832;
 
 // NaN reaches the result through the line's unit.
 std::int32_t pair_of(float first, float second) {
@@ -25,12 +25,12 @@ std::int32_t pair_of(float first, float second) {
                                    rounded_to<std::uint32_t>(second) << 16);
 }
 
-float unit_of(float squares) { return std::max(std::sqrt(squares) / kLength, kLeastUnit); }
+float unit_of(float squares) { return std::max(std::sqrt(squares) / kLineLength, kLeastUnit); }
 
 // Rounds as it packs. A panel ends with one more step, which holds its lines' units.
 struct RoundingKernel : detail::PairTile {
   using Input = float;
-  static constexpr Index kSlabDepth = kMostSteps;
+  static constexpr Index kSlabDepth = kMostDepth;
   static Index packed_depth(Index depth) { return ceil_div(depth, 2) + 1; }
 
   template <int Width>
@@ -62,7 +62,7 @@ struct RoundingKernel : detail::PairTile {
   static void pack_along(const float* from, Index lines, Index stride, Index depth, float* units,
                          Factor* to) {
     const Index size = packed_depth(depth);
-    Factor pairs[kMostSteps / 2];
+    Factor pairs[kMostDepth / 2];
     for (Index line = 0; line < lines; ++line, from += stride) {
       units[line] = unit_of(RowVector<float>::Map(from, depth).squaredNorm());
       const float scale = 1 / units[line];

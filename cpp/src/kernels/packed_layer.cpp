@@ -210,7 +210,8 @@ void PackedLayer<T>::apply_dots(const T* in, Index rows, T* out) const noexcept 
   typename K::Slab slab{0, stride(inputs_), weights_.cols(), stride(outputs_), false};
   for (Index row = 0, height = 0; row < rows; row += height) {
     height = rows - row >= K::kDotRows ? K::kDotRows : 1;
-    const auto kernel = height > 1 ? K::template dots<K::kDotRows> : K::template dots<1>;
+    auto kernel = K::template dots<1>;
+    if (height > 1) kernel = K::template dots<K::kDotRows>;
     for (Index step = 0; step < inputs_; step += kDepth) {
       slab.depth = std::min(kDepth, inputs_ - step);
       slab.adds = step > 0;

@@ -11,9 +11,9 @@ namespace {
 
 constexpr int kPlaces = 6;  // along a line, at once
 template <class T>
-constexpr int kPanel = 2 * detail::Microkernel<T>::kLanes;  // filters at once
+constexpr int kFilterPanel = 2 * detail::Microkernel<T>::kLanes;  // filters at once
 template <class T>
-using Panel = Eigen::Array<T, kPanel<T>, 1>;
+using Panel = Eigen::Array<T, kFilterPanel<T>, 1>;
 
 struct Field {
   Index lines, run;          // a field is `lines` runs of `run` numbers
@@ -26,12 +26,12 @@ template <int Places, class T>
 void respond_at(const Field& field, const T* image, const T* weights, T* out) {
   using namespace Eigen::internal;
   using Packet = typename detail::Microkernel<T>::Packet;
-  constexpr int kLanes = kPanel<T> / 2;
+  constexpr int kLanes = kFilterPanel<T> / 2;
   Packet low[Places], high[Places];
   ELMCORE_UNROLL
   for (int i = 0; i < Places; ++i) low[i] = high[i] = pset1<Packet>(T(0));
   for (Index line = 0; line < field.lines; ++line, image += field.line_stride) {
-    for (Index k = 0; k < field.run; ++k, weights += kPanel<T>) {
+    for (Index k = 0; k < field.run; ++k, weights += kFilterPanel<T>) {
       const Packet first = ploadu<Packet>(weights), second = ploadu<Packet>(weights + kLanes);
       ELMCORE_UNROLL
       for (int i = 0; i < Places; ++i) {
@@ -62,8 +62,9 @@ bool PooledFilters::within_limits() const {
 template <class T>
 PackedFilters<T>::PackedFilters(PooledFilters plain)
     : plain_(std::move(plain)),
-      padded_(round_up(plain_.filters.weights.cols(), kPanel<T>)),
-      weights_(Matrix<T>::Zero(padded_ / kPanel<T>, plain_.filters.weights.rows() * kPanel<T>)),
+      padded_(round_up(plain_.filters.weights.cols(), kFilterPanel<T>)),
+      weights_(Matrix<T>::Zero(padded_ / kFilterPanel<T>,
+                               plain_.filters.weights.rows() * kFilterPanel<T>)),
       bias_(RowVector<T>::Zero(padded_)),
       down_(plain_.down.cast<T>()),
       across_(plain_.across.cast<T>()) {
@@ -71,7 +72,8 @@ PackedFilters<T>::PackedFilters(PooledFilters plain)
   for (Index j = 0; j < given.cols(); ++j) {
     bias_[j] = static_cast<T>(plain_.filters.bias[j]);
     for (Index i = 0; i < given.rows(); ++i)
-      weights_(j / kPanel<T>, i * kPanel<T> + j % kPanel<T>) = static_cast<T>(given(i, j));
+      weights_(j / kFilterPanel<T>, i * kFilterPanel<T> + j % kFilterPanel<T>) =
+          static_cast<T>(given(i, j));
   }
   const auto span_of = [](const auto& weights) {
     Span span{0, weights.size()};
@@ -99,7 +101,7 @@ void PackedFilters<T>::respond(const T* line, T* responses) const noexcept {
     for (Index next = 0; next < places; next += step) {
       const Index place = std::min(next, places - step);  // the last tile overlaps its neighbour
       kernel(field, line + place * pixel, &weights_(panel, 0),
-             responses + place * padded_ + panel * kPanel<T>);
+             responses + place * padded_ + panel * kFilterPanel<T>);
     }
   }
   auto all = Matrix<T>::Map(responses, places, padded_);
@@ -111,7 +113,7 @@ void PackedFilters<T>::pool(Index line, const T* responses, T* sums) const noexc
   const Span lines = down_spans_[line];
   for (Index col = 0; col < across_.rows(); ++col) {
     const Span places = across_spans_[col];
-    for (Index first = 0; first < padded_; first += kPanel<T>) {
+    for (Index first = 0; first < padded_; first += kFilterPanel<T>) {
       Panel<T> sum = Panel<T>::Zero();
       for (Index x = places.first; x < places.end; ++x)
         sum += across_(col, x) * Panel<T>::Map(responses + x * padded_ + first);
@@ -135,7 +137,7 @@ void PackedFilters<T>::apply(const T* in, Index rows, T* out, T* scratch) const 
       pool(line, responses, sums.data());
     }
     // By whole panels, since Eigen's scalar root rounds differently from its vector one.
-    for (T* at = sums.data(); at < sums.data() + sums.size(); at += kPanel<T>)
+    for (T* at = sums.data(); at < sums.data() + sums.size(); at += kFilterPanel<T>)
       Panel<T>::Map(at) = Panel<T>::Map(at).abs().sqrt();
     Matrix<T>::Map(out, pools, count) = sums.leftCols(count);
     PackedLayer<T>::pad(out, outputs());

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <limits>
+#include <string_view>
 #include <thread>
 #include <vector>
 
@@ -35,6 +36,16 @@ std::vector<double> read_limits(const std::string& path) {
   return numbers;
 }
 
+// The number after this word in a file of such pairs.
+std::optional<double> read_field(const std::string& path, std::string_view name) {
+  std::ifstream file(path);
+  double number = 0;
+  for (std::string word; file >> word;) {
+    if (word == name && file >> number) return number;
+  }
+  return std::nullopt;
+}
+
 void tighten(std::optional<double>& limit, double value) {
   limit = std::min(limit.value_or(value), value);
 }
@@ -45,9 +56,14 @@ void read_cgroup(const std::string& folder, CgroupLimits& limits) {
   const auto quota = read_limits(folder + "/cpu.cfs_quota_us");
   const auto period = read_limits(folder + "/cpu.cfs_period_us");
   if (!quota.empty() && !period.empty()) tighten(limits.cores, quota[0] / period[0]);
-  for (const char* name : {"/memory.max", "/memory.limit_in_bytes"}) {
-    for (double bytes : read_limits(folder + name)) tighten(limits.bytes, bytes);
-  }
+  // Cached files count against the limit too, but the system drops them first.
+  const auto used = [&](const char* name) {
+    return read_field(folder + "/memory.stat", name).value_or(0);
+  };
+  for (double bytes : read_limits(folder + "/memory.max"))
+    tighten(limits.bytes, bytes - used("anon") - used("shmem"));
+  for (double bytes : read_limits(folder + "/memory.limit_in_bytes"))
+    tighten(limits.bytes, bytes - used("total_rss") - used("total_shmem"));
 }
 
 double available_memory() {
@@ -58,16 +74,16 @@ double available_memory() {
   return static_cast<double>(status.ullAvailPhys);
 #else
   double bytes = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-  std::ifstream meminfo("/proc/meminfo");
-  for (std::string word; meminfo >> word;) {
-    double kibibytes = 0;
-    if (word == "MemAvailable:" && meminfo >> kibibytes) bytes = kibibytes * 1024;
+  if (const auto kibibytes = read_field("/proc/meminfo", "MemAvailable:"))
+    bytes = *kibibytes * 1024;
+  for (const auto& [resource, usage] :
+       {std::pair(RLIMIT_AS, "VmSize:"), {RLIMIT_DATA, "VmData:"}}) {
+    rlimit cap{};
+    if (getrlimit(resource, &cap) != 0 || cap.rlim_cur == RLIM_INFINITY) continue;
+    const double used = 1024 * read_field("/proc/self/status", usage).value_or(0);
+    bytes = std::min(bytes, static_cast<double>(cap.rlim_cur) - used);
   }
-  rlimit address_space{};
-  if (getrlimit(RLIMIT_AS, &address_space) == 0) {
-    bytes = std::min(bytes, static_cast<double>(address_space.rlim_cur));
-  }
-  return std::min(bytes, cgroup_limits().bytes.value_or(bytes));
+  return std::max(0.0, std::min(bytes, cgroup_limits().bytes.value_or(bytes)));
 #endif
 }
 
@@ -97,7 +113,7 @@ int usable_cores() {
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
   cores = std::min(cores, std::ceil(cgroup_limits().cores.value_or(cores)));
 #endif
-  if (const char* text = std::getenv("OMP_NUM_THREADS")) {
+  if (const char* text = std::getenv("OMP_NUM_THREADS")) {  // NOLINT(concurrency-mt-unsafe)
     const long wanted = std::strtol(text, nullptr, 10);
     if (wanted > 0) cores = std::min(cores, static_cast<double>(wanted));
   }
@@ -113,7 +129,7 @@ std::string format_bytes(double bytes) {
     unit = larger;
   }
   char text[64];
-  std::snprintf(text, sizeof text, "%.1f %s", amount, unit);
+  (void)std::snprintf(text, sizeof text, "%.1f %s", amount, unit);
   return text;
 }
 

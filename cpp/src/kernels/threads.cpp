@@ -117,10 +117,12 @@ class Pool {
 
 // Never destroyed: its threads outlive static destructors. A forked child has none of those
 // threads, and perhaps a locked mutex, so it abandons the pool for a new one.
+// NOLINTBEGIN(bugprone-throwing-static-initialization): a later start could race with fork
 Pool* pool = new Pool;
 #if !defined(_WIN32)
 [[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
 #endif
+// NOLINTEND(bugprone-throwing-static-initialization)
 
 std::atomic<int> threads{0};
 

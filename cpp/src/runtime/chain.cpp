@@ -37,6 +37,16 @@ void Chain<T>::check() const {
 }
 
 template <class T>
+Chain<T> Chain<T>::without_last_layer() const {
+  if (layers.empty()) throw std::invalid_argument("the model has no layer");
+  Chain shorter(input);
+  shorter.layers.assign(layers.begin(), layers.end() - 1);
+  shorter.output_scale = output_scale;
+  shorter.output_offset = output_offset;
+  return shorter;
+}
+
+template <class T>
 void ChainSource<T>::read_scaled(Index row, Index col, View<T> out) const {
   const Scaling& scaling = chain_.input;
   parallel_ranges(out.rows(), x_.cols, [&](Index first, Index count) {
@@ -112,19 +122,21 @@ Matrix<Out> forward(const Chain<T>& chain, const Table& x) {
   return result;
 }
 
-template <class T>
-void best_classes(const Chain<T>& chain, const Table& x, Index* best) {
-  const Matrix<T> scores = forward<T>(chain, x);
-  for (auto row : scores.rowwise())
-    *best++ = row.size() == 1 ? row[0] > 0 : std::max_element(row.begin(), row.end()) - row.begin();
+Chain<double> widened(const Chain<float>& chain) {
+  Chain<double> wide(chain.input);
+  for (const Layer<float>& layer : chain.layers) {
+    wide.layers.push_back({layer.weights.cast<double>(), layer.bias.cast<double>(),
+                           layer.activation, layer.radial.cast<double>(), layer.mixed});
+  }
+  wide.output_scale = chain.output_scale;
+  wide.output_offset = chain.output_offset;
+  return wide;
 }
 
 template struct Chain<float>;
 template struct Chain<double>;
 template class ChainSource<float>;
 template class ChainSource<double>;
-template void best_classes(const Chain<float>&, const Table&, Index*);
-template void best_classes(const Chain<double>&, const Table&, Index*);
 template Matrix<float> forward<float>(const Chain<float>&, const Table&);
 template Matrix<double> forward<double>(const Chain<float>&, const Table&);
 template Matrix<double> forward<double>(const Chain<double>&, const Table&);

@@ -1,19 +1,19 @@
 #include "elmcore/runtime/frozen_model.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <mutex>
 #include <stdexcept>
 #include <utility>
 
 #include "elmcore/kernels/threads.hpp"
+#include "elmcore/runtime/decision.hpp"
 
 namespace elmcore {
 namespace {
 
 template <class From, class To>
-void convert(const From* from, Index size, To* to) {
+void cast_row(const From* from, Index size, To* to) {
   for (Index i = 0; i < size; ++i) to[i] = static_cast<To>(from[i]);
 }
 
@@ -103,10 +103,10 @@ std::optional<Fault> FrozenModel::run_block(const Table& x, Index first, Index c
         x.read<double>(first + i, 0, values);
         if (!all_finite(values)) return Fault{first + i, true};
       } else {
-        convert(in + i * stride, width, row);
+        cast_row(in + i * stride, width, row);
       }
       for (const Step& step : segment.before) apply_to_row(step, row, width);
-      convert(row, width, in + i * stride);
+      cast_row(row, width, in + i * stride);
       PackedLayer<T>::pad(in + i * stride, width);
     }
     dense ? dense->apply(in, count, out) : filters->apply(in, count, out, scratch);
@@ -114,15 +114,14 @@ std::optional<Fault> FrozenModel::run_block(const Table& x, Index first, Index c
   }
   const Index stride = PackedLayer<T>::stride(outputs_);
   for (Index i = 0; i < count; ++i) {
-    convert(in + i * stride, outputs_, row);
+    cast_row(in + i * stride, outputs_, row);
     for (const Step& step : after_) apply_to_row(step, row, outputs_);
     if (!deliver(row, first + i, sink)) return Fault{first + i, false};
   }
   return std::nullopt;
 }
 
-// With two classes, the one score s stands for (−s, s).
-bool FrozenModel::deliver(double* scores, Index row, Sink sink) const noexcept {
+bool FrozenModel::deliver(const double* scores, Index row, Sink sink) const noexcept {
   const auto values = RowVector<double>::Map(scores, outputs_);
   if (!all_finite(values)) return false;
   if (sink.kind == Sink::kFloat) {
@@ -132,20 +131,13 @@ bool FrozenModel::deliver(double* scores, Index row, Sink sink) const noexcept {
   }
   if (sink.kind == Sink::kDouble) {
     std::copy_n(scores, outputs_, static_cast<double*>(sink.data) + row * outputs_);
-    return true;
+  } else if (sink.kind == Sink::kClass) {
+    static_cast<std::int64_t*>(sink.data)[row] = best_class(scores, classes_);
+  } else {
+    double* out = static_cast<double*>(sink.data) + row * probability_columns(outputs_, classes_);
+    write_probabilities(scores, outputs_, classes_, sharpness_, out);
   }
-  if (classes_ == 2) scores[0] = -(scores[1] = scores[0]);
-  const double* best = std::max_element(scores, scores + classes_);
-  if (sink.kind == Sink::kClass) {
-    static_cast<std::int64_t*>(sink.data)[row] = best - scores;
-    return true;
-  }
-  double* odds = static_cast<double*>(sink.data) + row * classes_;
-  double total = 0;
-  for (Index j = 0; j < classes_; ++j)
-    total += odds[j] = std::exp(sharpness_ * (scores[j] - *best));
-  for (Index j = 0; j < classes_; ++j) odds[j] /= total;
-  return std::isfinite(total);
+  return true;
 }
 
 void FrozenModel::run_or_throw(const Table& x, Sink sink) const {

@@ -48,7 +48,7 @@ class Memory final : public std::streambuf {
     setg(first, first, first + bytes.size());
   }
 
- private:
+ protected:
   pos_type seekoff(off_type offset, std::ios::seekdir from, std::ios::openmode) override {
     setg(eback(), (from == std::ios::end ? egptr() : eback()) + offset, egptr());
     return gptr() - eback();

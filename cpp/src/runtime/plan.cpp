@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <optional>
 #include <utility>
 
 #include "elmcore/kernels/product.hpp"
+#include "elmcore/runtime/decision.hpp"
 
 namespace elmcore {
 namespace {
@@ -147,7 +147,10 @@ Plan read_plan(ModelFile& file) {
 
   const Matrix<double> settings = file.numbers("settings", 1, 3);
   const double bits = settings(0, 0), classes = settings(0, 1);
-  const bool fits = classes == 0 || (classes == 2 ? 1 : classes) == static_cast<double>(width);
+  const auto has = [&](Index count) {
+    return classes == static_cast<double>(count) && label_columns(count) == width;
+  };
+  const bool fits = classes == 0 || has(2) || has(width);
   if (!fits || (bits != 32 && bits != 64) || settings(0, 2) < 0)
     refuse_damaged("its settings do not fit its steps");
   plan.single = bits == 32;
@@ -161,8 +164,8 @@ Plan read_plan(ModelFile& file) {
 Plan folded(Plan plan) {
   std::vector<Step> given = std::exchange(plan.steps, {});
   std::vector<Step>& steps = plan.steps;
-  const auto last = [&](auto kind) {
-    return steps.empty() ? nullptr : std::get_if<decltype(kind)>(&steps.back());
+  const auto last = [&](const auto& kind) {
+    return steps.empty() ? nullptr : std::get_if<std::decay_t<decltype(kind)>>(&steps.back());
   };
   bool after_layer = false;
   for (Step& step : given) {
@@ -194,8 +197,7 @@ void apply_to_row(const Step& step, double* row, Index width) noexcept {
     const double size = *norm == Norm::kL1   ? values.abs().sum()
                         : *norm == Norm::kL2 ? std::sqrt(values.square().sum())
                                              : values.abs().maxCoeff();
-    // scikit-learn's Normalizer leaves smaller rows as they are.
-    if (size >= 10 * std::numeric_limits<double>::epsilon()) values /= size;
+    if (size >= kLeastNorm) values /= size;
   }
 }
 

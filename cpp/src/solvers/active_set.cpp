@@ -108,7 +108,7 @@ class Support {
       const double known = column[i] /= upper_(i, i);
       column.tail(n - i - 1) -= known * upper_.row(i).segment(i + 1, n - i - 1);
     }
-    work_ += static_cast<double>(n * n / 2);
+    work_ += static_cast<double>(n * n) / 2;
     return column;
   }
 
@@ -120,7 +120,7 @@ class Support {
       vector[i] -= upper_.row(i).segment(i + 1, rest).dot(vector.tail(rest));
       vector[i] /= upper_(i, i);
     }
-    work_ += static_cast<double>(n * n / 2);
+    work_ += static_cast<double>(n * n) / 2;
     return vector;
   }
 

@@ -55,11 +55,27 @@ std::optional<double> misfit_of_equations(const NormalEquations<T>& equations, c
   return size < (sizeof(T) == 4 ? 10 : 500) * misfit ? std::optional(misfit) : std::nullopt;
 }
 
-}  // namespace
+// Columns that lie far from zero beside their spread are nearly parallel, and in float what tells
+// them apart is lost. A few rows show it.
+bool has_large_offsets(const Table& a) {
+  constexpr double kSpreads = 16;
+  const Index count = std::min<Index>(a.rows, 8), step = a.rows / count;
+  Matrix<double> rows(count, a.cols);
+  for (Index i = 0; i < count; ++i) a.read<double>(i * step, 0, rows.middleRows(i, 1));
+  Index offset = 0, varying = 0;
+  for (Index j = 0; j < a.cols; ++j) {
+    double spread = 0;
+    for (Index i = 1; i < count; ++i) spread = std::max(spread, std::abs(rows(i, j) - rows(0, j)));
+    const bool distant = std::abs(rows(0, j)) > kSpreads * spread;
+    offset += distant;
+    varying += distant && spread > 0;
+  }
+  return offset >= 2 && varying >= 1;
+}
 
 template <class T>
-FistaSummary<T> fista(const Table& a, const Table& b, const FistaOptions& options,
-                      const Table* start) {
+FistaSummary<T> solve_in(const Table& a, const Table& b, const FistaOptions& options,
+                         const Table* start) {
   using detail::moderating_exponent;
   using detail::times_power_of_two;
   const bool wide = 2 * a.rows < a.cols;
@@ -76,6 +92,7 @@ FistaSummary<T> fista(const Table& a, const Table& b, const FistaOptions& option
   const TableSource<T> scaled_a(a, std::ldexp(1.0, a_exponent)),
       scaled_b(b, std::ldexp(1.0, b_exponent));
   FistaOptions scaled = options;
+  if (scaled.tolerance == kUsualTolerance) scaled.tolerance = sizeof(T) == 4 ? 1e-5 : 1e-8;
   scaled.l1 =
       std::min(std::ldexp(options.l1, a_exponent + b_exponent), std::numeric_limits<double>::max());
   scaled.l2 = std::ldexp(options.l2, 2 * a_exponent);
@@ -110,7 +127,23 @@ FistaSummary<T> fista(const Table& a, const Table& b, const FistaOptions& option
       std::ldexp(*misfit / 2 + scaled.l1 * x.cwiseAbs().sum() + scaled.l2 * x.squaredNorm() / 2,
                  -2 * b_exponent);
   summary.x = times_power_of_two(std::move(summary.x), a_exponent - b_exponent, "the solution");
+  summary.tolerance = scaled.tolerance;
   return summary;
+}
+
+}  // namespace
+
+template <class T>
+FistaSummary<T> fista(const Table& a, const Table& b, const FistaOptions& options,
+                      const Table* start) {
+  if (sizeof(T) == 8 || !has_large_offsets(a)) return solve_in<T>(a, b, options, start);
+  const FistaSummary<double> wide = solve_in<double>(a, b, options, start);
+  return {detail::times_power_of_two<T>(wide.x.cast<T>(), 0, "the solution"),
+          wide.iterations,
+          wide.residual,
+          wide.converged,
+          wide.objective,
+          wide.tolerance};
 }
 
 template <class T>

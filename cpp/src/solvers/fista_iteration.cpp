@@ -13,7 +13,7 @@
 namespace elmcore::detail {
 namespace {
 
-constexpr Index kBlockRows = 384;
+constexpr Index kProblemsInBlock = 384;
 // Power iteration approaches the largest eigenvalue from below.
 constexpr double kMargin = 1.05;
 
@@ -152,7 +152,7 @@ template <class T>
 FistaSummary<T> iterate_fista(const UnitProblem<T>& problem, Matrix<T> rows,
                               const FistaOptions& options) {
   const double curvature = estimate_curvature(problem);
-  const Index count = rows.rows(), step = ceil_div(count, ceil_div(count, kBlockRows));
+  const Index count = rows.rows(), step = ceil_div(count, ceil_div(count, kProblemsInBlock));
   FistaSummary<T> summary;
   summary.x = std::move(rows);
   Stage stage("FISTA", static_cast<double>(count) * static_cast<double>(options.max_iterations));

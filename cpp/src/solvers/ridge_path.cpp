@@ -188,8 +188,7 @@ RidgePath ridge_path(const Table& a, const Table& b, const double* given,
   require_memory(sizeof(double) * (3 * side * side + solutions), "the ridge path");
   const int a_exponent = detail::moderating_exponent(largest_finite_magnitude(a, "A"));
   const int b_exponent = detail::moderating_exponent(largest_finite_magnitude(b, "B"));
-  Vector<double> shares = Vector<double>::Ones(a.rows);
-  if (given) shares = Vector<double>::Map(given, a.rows);
+  Vector<double> shares = Weights{given}.copy(a.rows);
   const double heaviest = shares.maxCoeff();
   shares = shares.unaryExpr([heaviest](double weight) { return weight / heaviest; });
   if (options.intercept && (shares.array() > 1e-12).count() < 2)

@@ -43,12 +43,12 @@ Tuned tune_alpha(const Source<T>& features, const Sample<T>& sample, const Rows<
   Tuned best{given.value_or(1), Loss(), targets};
   const double first = given ? *given / wider : most;
   // From above, so that a tie goes to the smoother model.
+  // NOLINTNEXTLINE(bugprone-float-loop-counter): dividing by 4 is exact
   for (double alpha = std::max(first, least); alpha >= least; alpha /= 4) {
     if (auto scores = solver.predictions(alpha)) {
       const Loss loss =
           (classify ? classification_loss : regression_loss)(*scores, targets, sample.weights);
-      if (loss.value < best.loss.value * (1 - 1e-3) - 1e-12)
-        best = {given.value_or(alpha * wider), loss, std::move(*scores)};
+      if (loss.beats(best.loss)) best = {given.value_or(alpha * wider), loss, std::move(*scores)};
     }
     if (given) break;
   }
@@ -114,8 +114,7 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
     const auto try_front = [&](Chain<T> front) {
       Tuned tuned = tune_alpha(ChainSource<T>(front, sample.x), sample, to_codes, y.classify(), 1,
                                unit.alpha(options.input_alpha));
-      if (first.held_out.size() > 0 && !(tuned.loss.value < first.loss.value * (1 - 1e-3)))
-        return false;
+      if (first.held_out.size() > 0 && !tuned.loss.beats(first.loss)) return false;
       first = std::move(tuned);
       model.chain = std::move(front);
       return true;

@@ -224,9 +224,8 @@ class Wide final : public Equations<T> {
 
   void fill(ReadoutSeed& seed) override {
     Matrix<double> x = read_all(TableSource<double>(rows_.x), "X");
-    seed.weights.resize(x.rows());
+    seed.weights = rows_.weights.copy(x.rows());
     for (Index i = 0; i < x.rows(); ++i) {
-      seed.weights[i] = rows_.weights[i];
       if (rows_.weights[i] == 0) x.row(i).setZero();
     }
     seed.x = hold(seed, std::move(x));

@@ -28,16 +28,14 @@ bool iteration_pays(Index rows, Index nodes, Index targets) {
 
 // One layer, on input that needs no scaling.
 Chain<float> chain_of(const Layer<float>& layer) {
-  const Index inputs = layer.weights.rows();
-  Chain<float> chain({RowVector<double>::Zero(inputs), RowVector<double>::Ones(inputs)});
+  Chain<float> chain(Scaling::none(layer.weights.rows()));
   chain.layers.push_back(layer);
   return chain;
 }
 
 // The input of the hidden layer.
 ReadoutSeed deferred_seed(const Chain<float>& features, const Rows<float>& rows, double alpha) {
-  Chain<float> front(features.input);
-  front.layers.assign(features.layers.begin(), features.layers.end() - 1);
+  const Chain<float> front = features.without_last_layer();
   const auto codes =
       std::make_shared<const Matrix<float>>(read_all(ChainSource<float>(front, rows.x), "X"));
   ReadoutSeed seed;
@@ -45,7 +43,7 @@ ReadoutSeed deferred_seed(const Chain<float>& features, const Rows<float>& rows,
   seed.deferred = true;
   seed.x = Table::of(*codes);
   seed.owner = codes;
-  seed.weights = Vector<double>::NullaryExpr(rows.x.rows, [&](Index i) { return rows.weights[i]; });
+  seed.weights = rows.weights.copy(rows.x.rows);
   return seed;
 }
 
@@ -77,8 +75,7 @@ std::optional<Readout<float>> iterate(const Chain<float>& features, const Rows<f
   const Matrix<float> b =
       read_all(Centred<float>(rows.targets, RowVector<double>::Zero(targets), rows.weights), "y")
           .transpose();
-  const RowVector<float> roots = RowVector<float>::NullaryExpr(
-      count, [&](Index i) { return static_cast<float>(std::sqrt(rows.weights[i])); });
+  const RowVector<float> roots = rows.weights.copy(count).cwiseSqrt().cast<float>();
   const auto groups = sampler.groups(sample.x.rows);
   std::vector<Index> held;
   for (const auto& group : groups) held.push_back(group.front());

@@ -44,7 +44,7 @@ Matrix<T> draw_centres(const Scaling& scaling, const Table& x, Weights weights, 
   rows.resize(count);
   const Pager::Page page = copy_rows(x, rows);
   const Chain<T> scale(scaling);
-  const Matrix<T> drawn = read_all(ChainSource<T>(scale, page.rows), "the centres").transpose();
+  Matrix<T> drawn = read_all(ChainSource<T>(scale, page.rows), "the centres").transpose();
   if (count == nodes) return drawn;
   Matrix<T> centres = random_directions<T>(x.cols, nodes, 1, random.stream(1));
   centres *= static_cast<T>(kNoise * std::sqrt(total_variance / static_cast<double>(x.cols)));
@@ -94,8 +94,7 @@ KernelPosterior::KernelPosterior(const Chain<T>& model, const Kernel& kernel,
   const Matrix<double> centres = model.layers[0].weights.template cast<double>() /
                                  (kernel.radial() ? 2 * kernel.gamma : kernel.gamma);
   features_.layers.push_back(kernel_layer(kernel, centres));
-  Chain<double> among_centres(
-      Scaling{RowVector<double>::Zero(model.inputs()), RowVector<double>::Ones(model.inputs())});
+  Chain<double> among_centres(Scaling::none(model.inputs()));
   among_centres.layers = features_.layers;
   CentredKernel<double> centred(ChainSource<double>(among_centres, Table::of(centres).transposed()),
                                 {weights_.data()});

@@ -152,8 +152,7 @@ Network<T> train_on_all(const Table& x, const Targets& given, const double* row_
     network.encoder_alphas = std::move(front.encoder_alphas);
     if (design.kernel) {
       network.gamma = kernel_at(design, network.settings.gain, front.variance).gamma;
-      network.row_weights =
-          Vector<double>::NullaryExpr(x.rows, [&](Index i) { return rows.weights[i]; });
+      network.row_weights = rows.weights.copy(x.rows);
     }
     stage.finish();
   }

@@ -62,7 +62,7 @@ OnlineModel OnlineModel::read(ModelFile& file) {
   if (!last || units.has_value() == (plan.classes > 0) || (units && !units->offset.isZero(0)))
     refuse_damaged("its online state has no readout");
   const Index nodes = last->weights.rows(), targets = last->weights.cols();
-  Chain<double> head(Scaling{RowVector<double>::Zero(nodes), RowVector<double>::Ones(nodes)});
+  Chain<double> head(Scaling::none(nodes));
   head.layers.push_back(std::move(*last));
   if (units) {
     head.output_scale = units->scale;

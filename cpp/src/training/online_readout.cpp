@@ -8,25 +8,6 @@
 namespace elmcore {
 namespace {
 
-template <class T>
-Chain<T> without_readout(const Chain<T>& model) {
-  if (model.layers.empty()) throw std::invalid_argument("the model has no readout");
-  Chain<T> features = model;
-  features.layers.pop_back();
-  return features;
-}
-
-template <class T>
-void update(OnlineRidge& ridge, const Chain<T>& features, const Table& x,
-            const Source<double>& targets, Weights weights) {
-  const ChainSource<T> hidden(features, x);
-  if constexpr (std::is_same_v<T, double>) {
-    ridge.update(hidden, targets, weights);
-  } else {
-    ridge.update(Widened(hidden), targets, weights);
-  }
-}
-
 // The intercept's row of the factor holds the total weight and the means; the rest is the factor
 // of the centred equations.
 RunningFactor factor_of(const ReadoutSeed& seed, Index targets) {
@@ -58,7 +39,7 @@ void require_float_range(const Source<double>& targets, Weights weights) {
 
 template <class T>
 OnlineReadout OnlineReadout::resume(const Chain<T>& model, const ReadoutSeed& seed) {
-  const Chain<T> features = without_readout(model);
+  const Chain<T> features = model.without_last_layer();
   const Layer<T>& last = model.layers.back();
   const Index nodes = last.weights.rows(), targets = last.weights.cols();
   const OnlineOptions options{seed.alpha, 1, true};
@@ -71,7 +52,8 @@ OnlineReadout OnlineReadout::resume(const Chain<T>& model, const ReadoutSeed& se
                                : OnlineRidge(nodes, targets, options);
   if (!factored) {
     const Matrix<double> unknown = Matrix<double>::Zero(seed.x.rows, targets);
-    update(ridge, features, seed.x, TableSource<double>(Table::of(unknown)), {seed.weights.data()});
+    ridge.update(in_double(ChainSource<T>(features, seed.x)),
+                 TableSource<double>(Table::of(unknown)), {seed.weights.data()});
   }
   Matrix<double> solution(nodes + 1, targets);
   solution << last.bias.template cast<double>(), last.weights.template cast<double>();
@@ -92,7 +74,7 @@ Chain<T> OnlineReadout::learn(const Chain<T>& model, const Table& x, const Targe
     for (Index i = 0; i < x.rows; ++i) divided[i] = Weights{weights}[i] / weight_divisor;
   }
 
-  Chain<T> next = without_readout(model);
+  Chain<T> next = model.without_last_layer();
   // A target that has not varied yet has no unit, and its weights are zero in any.
   for (Index j = 0; j < next.output_scale.size(); ++j) {
     const double size = std::abs(next.output_offset[j]);
@@ -101,7 +83,7 @@ Chain<T> OnlineReadout::learn(const Chain<T>& model, const Table& x, const Targe
   const ScaledTargets<double> targets(y, {next.output_offset, reciprocal(next.output_scale)});
   try {
     if (std::is_same_v<T, float> && y.classes == 0) require_float_range(targets, {divided.data()});
-    update(ridge, next, x, targets, {divided.data()});
+    ridge.update(in_double(ChainSource<T>(next, x)), targets, {divided.data()});
   } catch (const std::overflow_error& error) {
     throw std::invalid_argument(std::string("X, y or sample_weight lies so far from the first rows "
                                             "that the model overflows: ") +
@@ -115,15 +97,10 @@ Chain<T> OnlineReadout::learn(const Chain<T>& model, const Table& x, const Targe
 
 template <class T>
 Vector<double> OnlineReadout::leverages(const Chain<T>& model, const Table& x) const {
-  const Chain<T> features = without_readout(model);
+  const Chain<T> features = model.without_last_layer();
   if (x.cols != model.inputs() || features.outputs() != ridge.features())
     throw std::invalid_argument("the online state does not fit the model");
-  const ChainSource<T> hidden(features, x);
-  if constexpr (std::is_same_v<T, double>) {
-    return ridge.leverages(hidden);
-  } else {
-    return ridge.leverages(Widened(hidden));
-  }
+  return ridge.leverages(in_double(ChainSource<T>(features, x)));
 }
 
 OnlineReadout OnlineReadout::with_classes(const std::vector<Index>& places, Index classes) const {

@@ -13,10 +13,7 @@ struct Trial {
   Loss loss;
   int alpha_step = -3;  // where the next search for alpha starts
 
-  // By a margin, so that rounding does not decide between equals.
-  bool beats(const Trial& other) const {
-    return loss.value < other.loss.value * (1 - 1e-3) - 1e-12;
-  }
+  bool beats(const Trial& other) const { return loss.beats(other.loss); }
 };
 
 // A small copy of the problem, on which settings are tried. A small problem is its own pilot.

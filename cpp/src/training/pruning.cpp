@@ -10,7 +10,7 @@ namespace elmcore {
 namespace {
 
 constexpr double kTolerance = 0.02;  // of the least held-out error
-constexpr Index kPanel = 64;
+constexpr Index kPivotPanel = 64;
 
 // A Cholesky factorisation that picks its own pivots. The held-out rows' features are eliminated
 // along with the equations, which gives their scores after every step.
@@ -20,7 +20,7 @@ class Selection {
   Selection(Matrix<double> table, Matrix<double> right, HeldOut start)
       : table_(std::move(table)),
         right_(std::move(right)),
-        panel_(kPanel, table_.cols()),
+        panel_(kPivotPanel, table_.cols()),
         pivots_(table_.diagonal()),
         noise_(1e-12 * pivots_.maxCoeff() + 1e-300),
         taken_(table_.rows()),
@@ -51,7 +51,7 @@ class Selection {
     multiply<double>(row.rightCols(held).transpose(), step, held_out_.scores, Update::kAdd);
     pivots_ -= row.leftCols(nodes).cwiseAbs2().transpose();
     held_out_.leverages += row.rightCols(held).cwiseAbs2().transpose();
-    if (++used_ == kPanel) {
+    if (++used_ == kPivotPanel) {
       multiply<double>(panel_.leftCols(nodes).transpose(), panel_, table_, Update::kSubtract);
       used_ = 0;
     }
@@ -76,8 +76,7 @@ Selection selection_for(const Chain<T>& features, const Rows<T>& rows, const Row
   const auto width = static_cast<double>(nodes);
   require_memory(sizeof(double) * width * (2 * width + 2 * static_cast<double>(held.x.rows)),
                  "pruning " + std::to_string(nodes) + " nodes");
-  Vector<double> kept =
-      Vector<double>::NullaryExpr(rows.x.rows, [&](Index i) { return rows.weights[i]; });
+  Vector<double> kept = rows.weights.copy(rows.x.rows);
   for (const std::vector<Index>& group : sampler.groups(held.x.rows)) {
     if (population > 1) kept(group).setZero();
   }
@@ -123,7 +122,7 @@ Pruned prune(const Chain<T>& features, const Rows<T>& rows, const RowSampler& sa
     if (records.empty() || error < records.back().error * (1 - 1e-3))
       records.push_back({taken, error, held});
     while (records.front().error > (1 + kTolerance) * records.back().error) records.pop_front();
-    if (taken > 2 * records.back().count + kPanel) break;
+    if (taken > 2 * records.back().count + kPivotPanel) break;
   }
   stage.finish();
   order.resize(records.front().count);

@@ -40,8 +40,7 @@ template <class T>
 Chain<T> first_nodes(const Chain<T>& features, Index nodes) {
   std::vector<Index> first(nodes);
   std::iota(first.begin(), first.end(), 0);
-  Chain<T> chain(features.input);
-  chain.layers.assign(features.layers.begin(), features.layers.end() - 1);
+  Chain<T> chain = features.without_last_layer();
   chain.layers.push_back(features.layers.back().chosen(first));
   return chain;
 }
@@ -73,11 +72,19 @@ void require_readout_memory(Index rows, Index inputs, Index nodes, Index targets
 // Each costs as much as a row of the fit does, or twice that beside a fixed-point sum.
 Index held_out_rows(Index population) { return std::clamp<Index>(population / 24, 1000, 4000); }
 
+bool drowns_in_rounding(const Chain<float>& model) {
+  // Of the targets' deviation. The least alpha that tuning allows keeps a model below it.
+  constexpr float kMostNoise = 2e-3f;
+  const Matrix<float>& weights = model.layers.back().weights;
+  const float length = weights.norm() / std::sqrt(static_cast<float>(weights.cols()));
+  return length * std::numeric_limits<float>::epsilon() > kMostNoise;
+}
+
 template <class T>
 Layer<T> layer_through(const Matrix<T>& weights, const RowVector<double>& feature_mean,
                        const RowVector<double>& target_mean) {
-  const Matrix<double> wide = weights.template cast<double>();
-  const RowVector<double> intercept = target_mean - product<double>(feature_mean, wide);
+  const RowVector<double> intercept =
+      target_mean - product<double>(feature_mean, weights.template cast<double>().eval());
   return {weights, intercept.cast<T>(), Activation::kIdentity};
 }
 

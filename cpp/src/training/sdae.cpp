@@ -16,12 +16,12 @@ namespace {
 
 Index default_width(Index inputs) { return std::min<Index>(800, 50 * inputs); }
 
-Matrix<double> widened(const Matrix<double>& bounds, const ColumnStatistics& seen) {
+Matrix<double> bounds_holding(const Matrix<double>& bounds, const ColumnStatistics& seen) {
   Matrix<double> all(bounds.rows() + 2, seen.low().size());
   all.topRows(2) << seen.low(), seen.low() + seen.range();
   if (bounds.size() == 0) return all;
   all.bottomRows(2) = bounds;
-  return widened({}, ColumnStatistics(Table::of(all), {}, "X"));
+  return bounds_holding({}, ColumnStatistics(Table::of(all), {}, "X"));
 }
 
 // The offset and the length of the range that maps to [0, 1]. A constant column has no length.
@@ -95,8 +95,7 @@ Chain<T> Sdae<T>::encoder() const {
 
 template <class T>
 Chain<T> Sdae<T>::decoder() const {
-  const Index width = layers.back().nodes();
-  Chain<T> chain(Scaling{RowVector<double>::Zero(width), RowVector<double>::Ones(width), false});
+  Chain<T> chain(Scaling::none(layers.back().nodes()));
   for (auto layer = layers.rbegin(); layer != layers.rend(); ++layer)
     chain.layers.push_back(sigmoid_layer(layer->decoder));
   const Ranges ranges = ranges_of(bounds, common_range);
@@ -136,7 +135,7 @@ std::vector<LossCurves> train_sdae(Sdae<T>& model, const Table& x, const double*
     throw std::invalid_argument("X does not have the columns that the model was trained on");
   }
   const UnitWeights unit(weights, x.rows);
-  model.bounds = widened(model.bounds, ColumnStatistics(x, unit.view(), "X"));
+  model.bounds = bounds_holding(model.bounds, ColumnStatistics(x, unit.view(), "X"));
   model.common_range = options.common_range.value_or(share_a_range(model.bounds));
 
   const Random random(options.seed);

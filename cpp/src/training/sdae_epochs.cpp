@@ -13,9 +13,9 @@
 namespace elmcore::detail {
 namespace {
 
-enum Stream : std::uint64_t { kEncoder, kDecoder, kProbe, kOrder, kNoise };
+enum LayerStream : std::uint64_t { kEncoder, kDecoder, kProbe, kOrder, kNoise };
 
-constexpr Index kProbeRows = 400;
+constexpr Index kLossProbeRows = 400;
 constexpr Index kDefaultSteps = 9000, kMostDefaultEpochs = 200;
 // A bad start can right itself, so a high loss must last this long to end the run.
 constexpr Index kStepsOfGrace = 100;
@@ -77,7 +77,7 @@ LossCurves train_layer(DenoisingLayer<T>& layer, Index nodes, const Chain<T>& fr
               batches = ceil_div(count, batch_size);
   const Index epochs =
       options.epochs.value_or(std::min(ceil_div(kDefaultSteps, batches), kMostDefaultEpochs));
-  std::vector<Index> order(count), probe(std::min(count, kProbeRows)),
+  std::vector<Index> order(count), probe(std::min(count, kLossProbeRows)),
       held_out(rows.held_out.size());
   draw_rows(rows.training, probe, random.stream(kProbe));
   if (!held_out.empty()) draw_rows(rows.held_out, held_out, random.stream(kProbe));

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from .. import _checks
+from .._base import Transformer
 from .._blocks import Matrix
 from .._derived import DerivedRows
 from .._native import core
@@ -22,7 +22,7 @@ _MOST_FIELD_NUMBERS = 2048  # whitening takes time in proportion to their cube
 _MOST_SIDE = 4096  # the pools are matrices as wide as a side
 
 
-class LocalReceptiveFields(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StackEstimator):
+class LocalReceptiveFields(Transformer, StackEstimator):
     """Small filters that slide over an image, and the roots of their pooled responses.
 
     ``X`` has the shape (n, height, width), (n, height, width, channels), or a row for each image.
@@ -69,7 +69,6 @@ class LocalReceptiveFields(ClassNamePrefixFeaturesOutMixin, TransformerMixin, St
     filters: str
     activation: str
     stream: bool
-    dtype: DTypeLike | None
     output_shape_: tuple[int, int, int]
     _bank: FilterBank
 
@@ -158,11 +157,6 @@ class LocalReceptiveFields(ClassNamePrefixFeaturesOutMixin, TransformerMixin, St
 
     def _lowered(self) -> Lowered:
         return self._bank.lowered()
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"] if self.dtype is None else []
-        return tags
 
 
 def _offset_and_scale(pixels: NDArray[np.float64]) -> tuple[float, float]:

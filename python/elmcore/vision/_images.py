@@ -45,11 +45,7 @@ def checked(name: str, image: Any) -> Image:
     """Of shape (height, width, 1 or 3), without alpha. It may share memory with ``image``."""
     if image is None or isinstance(image, str | os.PathLike):
         raise TypeError(f"{name} must be an array, such as read_image gives; got {image!r}")
-    if getattr(image, "mode", None) in (
-        "P",
-        "PA",
-        "CMYK",
-    ):  # Pillow's, whose numbers are no colours
+    if getattr(image, "mode", None) in ("P", "PA", "CMYK"):  # Pillow's; no colours as they are
         image = image.convert("RGB")
     pixels = _checks.numeric(name, image)
     if pixels.ndim not in (2, 3) or pixels.size == 0 or np.atleast_3d(pixels).shape[2] > 4:

@@ -81,9 +81,7 @@ class ShiftAugmented(MetaEstimatorMixin, StackEstimator, Wrapper):
         self._store(locals())
 
     def _template(self) -> Any:
-        if self.estimator is None:
-            return fields_and_helm("auto")
-        return self.estimator
+        return fields_and_helm("auto") if self.estimator is None else self.estimator
 
     def fit(self, X: Any, y: ArrayLike) -> ShiftAugmented:
         """Train a clone of ``estimator``. If this fails, the model stays as it was."""
@@ -160,6 +158,5 @@ def _repeated(y: Any, rows: int, copies: int) -> Any:
     listed = isinstance(y, list | tuple) or hasattr(y, "toarray")
     given = y if listed else np.atleast_1d(np.asarray(y))
     count = len(given) if isinstance(given, list | tuple) else given.shape[0]
-    if count != rows:
-        raise ValueError(f"X and y have inconsistent numbers of samples: {rows} and {count}")
+    _checks.same_rows(rows, count)
     return _safe_indexing(given, np.arange(rows).repeat(copies))

@@ -11,8 +11,8 @@ namespace elmcore {
 // The least of the CPU affinity, the cgroup's quota and OMP_NUM_THREADS.
 int usable_cores();
 
-// The tightest limits of this process's cgroup and its ancestors, version 1 or 2.
-// `root` stands for "/".
+// The tightest limits of this process's cgroup and its ancestors, version 1 or 2. The bytes are
+// those that are left. `root` stands for "/".
 struct CgroupLimits {
   std::optional<double> cores;
   std::optional<double> bytes;

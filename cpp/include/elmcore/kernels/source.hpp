@@ -49,6 +49,9 @@ class Widened final : public Source<double> {
   mutable Matrix<float> buffer_;
 };
 
+inline const Source<double>& in_double(const Source<double>& source) { return source; }
+inline Widened in_double(const Source<float>& source) { return Widened(source); }
+
 // Lines in a block of a matrix whose lines hold `length` numbers: enough for products to run
 // at full speed, and more while the block stays small. Only huge lines make it fewer.
 inline Index block_lines(Index length) {

@@ -15,6 +15,10 @@ namespace elmcore {
 struct Scaling {
   RowVector<double> offset, scale;
   bool per_sample = false;
+
+  static Scaling none(Index width) {
+    return {RowVector<double>::Zero(width), RowVector<double>::Ones(width)};
+  }
 };
 
 // Keeps a flat row from having its rounding errors blown up to unit variance.
@@ -40,6 +44,8 @@ struct Chain {
 
   // Throws std::invalid_argument unless the stages fit each other.
   void check() const;
+  // Throws std::invalid_argument if there is none. The output stage stays.
+  Chain without_last_layer() const;
 };
 
 // Runs `x` through the whole chain. Throws std::invalid_argument if x has the wrong width, is
@@ -47,9 +53,8 @@ struct Chain {
 template <class Out, class T>
 Matrix<Out> forward(const Chain<T>& chain, const Table& x);
 
-// Writes the place of each row's highest score to `best`. One score s stands for (−s, s).
-template <class T>
-void best_classes(const Chain<T>& chain, const Table& x, Index* best);
+// The same function, computed in double.
+Chain<double> widened(const Chain<float>& chain);
 
 // The scaling and first layer of a chain on a sparse table, at a cost in proportion to its
 // nonzeros. It owns no argument.

@@ -17,7 +17,7 @@ struct Sink {
     kFloat,         // scores
     kDouble,        // scores
     kClass,         // the number of the best class, as std::int64_t
-    kProbabilities  // a double for each class
+    kProbabilities  // a double for each class, or each label
   };
   Kind kind;
   void* data;
@@ -71,7 +71,7 @@ class FrozenModel {
   template <class T>
   std::optional<Fault> run_block(const Table& x, Index first, Index count, Sink sink,
                                  Workspace& workspace) const noexcept;
-  bool deliver(double* scores, Index row, Sink sink) const noexcept;
+  bool deliver(const double* scores, Index row, Sink sink) const noexcept;
 
   Index inputs_, outputs_, classes_;
   double sharpness_;

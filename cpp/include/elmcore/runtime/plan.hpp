@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <limits>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -25,6 +26,8 @@ struct Clip {
 // Divides a row by its norm, or brings it to mean 0 and variance 1.
 enum class Norm { kL1, kL2, kMax, kStandard };
 inline constexpr std::array<std::string_view, 4> kNormNames{"l1", "l2", "max", "standard"};
+// As in scikit-learn's Normalizer, smaller rows stay as they are.
+inline constexpr double kLeastNorm = 10 * std::numeric_limits<double>::epsilon();
 
 using Dense = Layer<double>;
 using Step = std::variant<Affine, Clip, Norm, Dense, PooledFilters>;

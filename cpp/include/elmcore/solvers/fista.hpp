@@ -11,13 +11,16 @@
 
 namespace elmcore {
 
+// Stands for 1e-5 where `fista` iterates in float, and 1e-8 in double.
+inline constexpr double kUsualTolerance = -1;
+
 struct FistaOptions {
   double l1 = 0;
   double l2 = 0;
   Index max_iterations = 50000;
   // A column has converged when no optimality condition is violated by more than `tolerance`
   // times the largest gradient at X = 0.
-  double tolerance = 1e-8;
+  double tolerance = kUsualTolerance;
 };
 
 template <class T>
@@ -27,16 +30,17 @@ struct FistaSummary {
   double residual = 0;   // the worst violation, on the scale of `tolerance`
   bool converged = false;
   double objective = 0;
+  double tolerance = 0;  // the one that `fista` used
 };
 
 // `start` is null, or a first guess at X. Throws std::invalid_argument for NaN or infinity, and
-// std::overflow_error if X exceeds T.
+// std::overflow_error if X exceeds T. It iterates in double if A's columns have large offsets.
 template <class T>
 FistaSummary<T> fista(const Table& a, const Table& b, const FistaOptions& options,
                       const Table* start = nullptr);
 
-// The same from AᵀA (both triangles) and AᵀB, starting at zero. It only iterates, and leaves out
-// the objective.
+// The same from AᵀA (both triangles) and AᵀB, starting at zero. It needs a tolerance, only
+// iterates, and leaves out the objective.
 template <class T>
 FistaSummary<T> fista_from_gram(Matrix<T> gram, const Matrix<T>& cross,
                                 const FistaOptions& options);

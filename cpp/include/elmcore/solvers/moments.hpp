@@ -14,6 +14,10 @@ struct Weights {
   double total(Index rows) const {
     return values ? Vector<double>::Map(values, rows).sum() : static_cast<double>(rows);
   }
+  Vector<double> copy(Index rows) const {
+    if (values) return Vector<double>::Map(values, rows);
+    return Vector<double>::Ones(rows);
+  }
 };
 
 struct Moments {

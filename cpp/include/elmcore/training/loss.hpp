@@ -11,6 +11,9 @@ struct Loss {
   double value = std::numeric_limits<double>::infinity();
   // Classification only: probabilities are softmax(sharpness * scores).
   double sharpness = 1;
+
+  // By a margin, so that rounding does not decide between equals.
+  bool beats(const Loss& other) const { return value < other.value * (1 - 1e-3) - 1e-12; }
 };
 
 // What a model predicts for a sample of its training rows when it is fitted without each in turn.

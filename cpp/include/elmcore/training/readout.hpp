@@ -65,6 +65,10 @@ template <class T>
 Layer<T> layer_through(const Matrix<T>& weights, const RowVector<double>& feature_mean,
                        const RowVector<double>& target_mean);
 
+// Whether the readout's weights are so large, and so cancel, that float's rounding of the features
+// would decide the scores. Such a model must predict in double, or no two runtimes would agree.
+bool drowns_in_rounding(const Chain<float>& model);
+
 namespace detail {
 template <class T>
 class Equations;

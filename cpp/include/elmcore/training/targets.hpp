@@ -1,6 +1,7 @@
 // What a network is trained to predict.
 #pragma once
 
+#include "elmcore/runtime/decision.hpp"
 #include "elmcore/training/scaling.hpp"
 
 namespace elmcore {
@@ -11,9 +12,6 @@ struct Targets {
   Index classes = 0;
   bool signs = false;  // the real values are ±1, for labels that a row has or lacks
 };
-
-// Two classes share one column of scores, which is positive for the second.
-constexpr Index label_columns(Index classes) { return classes == 2 ? 1 : classes; }
 
 // Targets as the readout is to see them. Values are standardised. A label is +1 in its class's
 // column and −1 in the others.
