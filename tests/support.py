@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import re
+import runpy
 import subprocess
 import sys
 import textwrap
@@ -138,6 +139,17 @@ LAYOUTS = {
     "big-endian": lambda a: a.astype(a.dtype.newbyteorder(">")),
     "read-only": _read_only,
 }
+
+
+def code_of(page, language):
+    """The blocks of one language in a page of the manual."""
+    return "\n".join(re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
+
+
+def run_example(name, *arguments):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, "argv", [name, *map(str, arguments)])
+        runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
 
 
 def in_child(function, *arguments):

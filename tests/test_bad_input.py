@@ -9,7 +9,17 @@ import pytest
 from sklearn.exceptions import NotFittedError
 
 from elmcore import ELMRegressor
-from support import CLASSIFIERS, ESTIMATORS, KERNELS, NETWORKS, OSELMS, output, problem, small
+from support import (
+    CLASSIFIERS,
+    ESTIMATORS,
+    KERNELS,
+    NETWORKS,
+    OSELMS,
+    ROW_MODELS,
+    output,
+    problem,
+    small,
+)
 
 
 def with_value(array, value):
@@ -152,7 +162,7 @@ def test_bad_parameters(kind):
             assert_refused(model, (TypeError, ValueError), name, X, y)
 
 
-@pytest.mark.parametrize("kind", ESTIMATORS)
+@pytest.mark.parametrize("kind", ROW_MODELS)
 def test_a_failed_first_fit_leaves_it_unfitted(kind):
     X, y = problem(kind())
     model = small(kind)
@@ -161,17 +171,7 @@ def test_a_failed_first_fit_leaves_it_unfitted(kind):
         output(model, X)
 
 
-@pytest.mark.parametrize("kind", ESTIMATORS)
-def test_nothing_is_left_of_an_earlier_fit(kind):
-    X, y = problem(kind())
-    model = small(kind).fit(pd.DataFrame(X[:50, :3], columns=list("abc")), y[:50] + 10)
-    assert pickle.dumps(vars(model.fit(X, y))["_chain"]) == pickle.dumps(
-        small(kind).fit(X, y)._chain
-    )
-    assert repr(sorted(vars(model))) == repr(sorted(vars(small(kind).fit(X, y))))
-
-
-@pytest.mark.parametrize("kind", ESTIMATORS)
+@pytest.mark.parametrize("kind", ROW_MODELS)
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 def test_wrong_columns_are_named(kind, frame):
     X, y = problem(kind())

@@ -2,6 +2,7 @@
 
 import ctypes as c
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -16,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 import elmcore
 from elmcore._cpu import instruction_sets
 from models import NAMES, assert_close, bad_files, fitted
-from support import ROOT, output, problem, run_python, small
+from support import ROOT, code_of, output, problem, run_python, small
 
 PREFIX = elmcore.library_prefix()
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
@@ -32,17 +33,19 @@ def run(*command, rows=None, **environment):
     return subprocess.run(command, input=lines, env=os.environ | environment, **options)
 
 
+def build(source, folder, prefix=PREFIX):
+    strict = "-Wall -Wextra -Wpedantic -Werror"
+    configure = "-S", source, "-B", folder, "-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}"
+    for arguments in configure, ("--build", folder):
+        done = run("cmake", *arguments, CFLAGS=f"-std=c99 {strict}", CXXFLAGS=strict)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("built")
     for source in ("examples/c", "examples/cpp", "cpp/library/tests"):
-        build, strict = folder / Path(source).name, "-Wall -Wextra -Wpedantic -Werror"
-        for arguments in (
-            ("-S", ROOT / source, "-B", build, "-GNinja", f"-DCMAKE_PREFIX_PATH={PREFIX}"),
-            ("--build", build),
-        ):
-            done = run("cmake", *arguments, CFLAGS=f"-std=c99 {strict}", CXXFLAGS=strict)
-            assert done.returncode == 0, done.stdout + done.stderr
+        build(ROOT / source, folder / Path(source).name)
     return folder
 
 
@@ -64,6 +67,17 @@ def test_the_examples_print_what_python_gives(name, dtype, built, path):
         assert_array_equal(printed[:, 0], model.predict(X).astype(str))
         printed = printed[:, 1:]
     assert_close(printed.astype(float), output(model, X).reshape(len(X), -1), dtype)
+
+
+def test_the_manuals_program(tmp_path, monkeypatch, capsys):
+    page = ROOT / "docs" / "embedding.md"
+    monkeypatch.chdir(tmp_path)
+    exec(code_of(page, "python"), {})
+    Path("CMakeLists.txt").write_text(code_of(page, "cmake"))
+    Path("app.cpp").write_text(code_of(page, "cpp"))
+    shutil.copytree(PREFIX, "moved")
+    build(".", "out", tmp_path / "moved")
+    assert run("out/app").stdout == capsys.readouterr().out == "setosa\n"
 
 
 @pytest.mark.parametrize("isa", instruction_sets())

@@ -1,4 +1,7 @@
+"""The docstrings, the manual and the programs in examples/."""
+
 import doctest
+import os
 import re
 import subprocess
 import sys
@@ -8,14 +11,9 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 
-from support import ROOT, run_python
+from support import ROOT, code_of, in_child, run_example
 
 DIGITS = load_digits()
-
-
-def train(*arguments):
-    command = [sys.executable, ROOT / "examples" / "train_helm.py", *arguments]
-    return subprocess.run(command, capture_output=True, text=True, timeout=120)
 
 
 @pytest.mark.parametrize(
@@ -35,23 +33,25 @@ def test_docstrings(path):
     assert failed == 0
 
 
+def run_page(page, folder):
+    os.chdir(folder)
+    os.environ["MPLBACKEND"] = "agg"
+    printed = []
+    exec(code_of(page, "python"), {"print": lambda *values: printed.append(values)})
+    return len(printed)
+
+
 @pytest.mark.parametrize(
     "page",
     [
-        "README.md",
-        "docs/estimators.md",
-        "docs/plots.md",
-        "docs/shipping.md",
-        "docs/solvers.md",
-        "docs/streams.md",
-        "docs/vision.md",
+        page
+        for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+        if code_of(page, "python")
     ],
+    ids=lambda page: page.stem,
 )
-def test_pages(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MPLBACKEND", "agg")
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
-    assert run_python("\n".join(blocks))
+def test_pages(page, tmp_path):
+    assert in_child(run_page, page, tmp_path) > 0
 
 
 @pytest.mark.parametrize(
@@ -68,11 +68,11 @@ def test_pages(page, tmp_path, monkeypatch):
     ],
     ids=["digits", "unsplit", "images"],
 )
-def test_train_helm(arrays, tmp_path):
+def test_train_helm(arrays, tmp_path, capsys):
     if arrays:
         np.savez(tmp_path / "data.npz", **arrays)
-    done = train(tmp_path / "data.npz") if arrays else train()
-    assert float(re.search(r"accuracy: ([\d.]+)%", done.stdout)[1]) > 97
+    run_example("train_helm", *[tmp_path / "data.npz"] * bool(arrays))
+    assert float(re.search(r"accuracy: ([\d.]+)%", capsys.readouterr().out)[1]) > 97
 
 
 def test_fit_on_dask(tmp_path):
@@ -83,14 +83,13 @@ def test_fit_on_dask(tmp_path):
     assert float(re.search(r"accuracy: ([\d.]+)%", done.stdout)[1]) > 95
 
 
-def test_committees():
-    command = [sys.executable, ROOT / "examples" / "committees.py"]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
-    alone, bagged, voted = map(float, re.findall(r"([\d.]+)%", done.stdout))
+def test_committees(capsys):
+    run_example("committees")
+    alone, bagged, voted = map(float, re.findall(r"([\d.]+)%", capsys.readouterr().out))
     assert min(bagged, voted) > alone > 93
 
 
-def test_train_helm_explains_a_bad_file(tmp_path):
+def test_train_helm_explains_a_bad_file(tmp_path, capsys):
     np.savez(tmp_path / "other.npz", pictures=DIGITS.data)
     np.save(tmp_path / "single.npy", DIGITS.data)
     (tmp_path / "text.npz").write_text("1,2,3")
@@ -100,6 +99,6 @@ def test_train_helm_explains_a_bad_file(tmp_path):
         ("text.npz", "not an .npz"),
         ("absent.npz", "No such file"),
     ]:
-        done = train(tmp_path / name)
-        assert message in done.stderr
-        assert "Traceback" not in done.stderr
+        with pytest.raises(SystemExit):
+            run_example("train_helm", tmp_path / name)
+        assert message in capsys.readouterr().err

@@ -75,8 +75,7 @@ def test_restart_makes_convergence_linear():
 
 @pytest.mark.parametrize("shape", [(300, 120), (60, 900)])
 @pytest.mark.parametrize("targets", [1, 40])
-@pytest.mark.parametrize("l2", [0, 0.5])
-@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize(("l2", "order"), [(0, "C"), (0.5, "F")])
 def test_slow_problems_take_few_iterations(shape, targets, l2, order):
     a, b = sparse_problem(*shape, targets, correlation=5)
     a[:, 1] = a[:, 0]

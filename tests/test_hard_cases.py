@@ -4,6 +4,7 @@ import inspect
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -192,6 +193,8 @@ def test_nothing_is_left_of_an_earlier_fit(name):
     subject, fresh = new(name), new(name)
     X, y = subject.problem(40)
     other, targets = subject.problem(30, 1, (7,) if subject.takes_rows else None)
+    if subject.takes_rows:
+        other = pd.DataFrame(other, columns=list("abcdefg"))
     subject.fit(other, targets + 10).fit(X, y)
     assert_array_equal(subject.answer(X), fresh.fit(X, y).answer(X))
     if is_estimator(subject):
@@ -247,7 +250,7 @@ def test_float32_with_ten_million_sorted_rows(name):
 def test_the_last_of_more_than_2_to_the_31_elements_count(name):
     """Only the last rows differ from zero, so an index that wraps around would miss them."""
     subject = thin(name).set(n_filters=1, pool=64)
-    last, targets = subject.problem(64, sample=(64,))
+    last = subject.problem(64, sample=(64,))[0]
     X, y = np.zeros((2**25 + 64, 64), "u1"), np.zeros(2**25 + 64, "u1")
     X[-64:], y[-64:] = last, 1 + np.arange(64) % 2
     found = subject.fit(X, y).answer(X[-65:])

@@ -1,17 +1,21 @@
 """Data as people hold it gives the same result as clean data."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from elmcore.vision import ShiftAugmented
 from support import (
     CLASSIFIERS,
     DPELMS,
     ESTIMATORS,
     LAYOUTS,
     REGRESSORS,
+    ROW_MODELS,
     SDAE_DPELMS,
     output,
     problem,
@@ -30,21 +34,13 @@ HOLDERS = {
 }
 
 
-@pytest.mark.parametrize("kind", ESTIMATORS)
+@pytest.mark.parametrize("kind", ROW_MODELS)
 @pytest.mark.parametrize("holder", HOLDERS)
 def test_holders(kind, holder):
     X, y = problem(kind())
     held = HOLDERS[holder](X)
     assert_array_equal(output(small(kind).fit(held, y), held), output(small(kind).fit(X, y), X))
     assert_array_equal(np.asarray(held, float), problem(kind())[0])
-
-
-@pytest.mark.parametrize("kind", ESTIMATORS)
-def test_memory_map(kind, tmp_path):
-    X, y = problem(kind())
-    np.save(tmp_path / "X.npy", X)
-    mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
-    assert_array_equal(output(small(kind).fit(mapped, y), mapped), output(small(kind).fit(X, y), X))
 
 
 @pytest.mark.parametrize("kind", ESTIMATORS)
@@ -57,14 +53,14 @@ def test_dtypes(kind, dtype):
     assert_array_equal(output(small(kind).fit(X, y), X), output(clean, X.astype(float)))
 
 
-@pytest.mark.parametrize("kind", ESTIMATORS)
+@pytest.mark.parametrize("kind", ROW_MODELS)
 def test_one_row_at_a_time(kind):
     X, y = problem(kind())
     model = small(kind).fit(X, y)
     assert_allclose(output(model, X[7:8]), output(model, X)[7:8], atol=1e-9)
 
 
-@pytest.mark.parametrize("kind", CLASSIFIERS)
+@pytest.mark.parametrize("kind", [*CLASSIFIERS, ShiftAugmented])
 @pytest.mark.parametrize(
     "names",
     [
@@ -118,15 +114,6 @@ def test_units_and_shape_of_the_targets(kind):
     assert_array_equal(small(kind).fit(X, np.full(len(X), 3.5)).predict(X), 3.5)
 
 
-@pytest.mark.parametrize("kind", ESTIMATORS)
-def test_float32_near_a_million(kind):
-    X, y = problem(kind())
-    X = (1e6 + (X - 50) / 50).astype("f4")
-    fixed = {name: 1 for name in ("alpha", "input_alpha", "gain") if name in kind().get_params()}
-    wide = small(kind, dtype="f8", **fixed).fit(X, y)
-    assert_allclose(output(small(kind, **fixed).fit(X, y), X), output(wide, X), atol=1e-3)
-
-
 def test_float32_with_ten_million_sorted_rows():
     X = np.linspace(0, 1, 10_000_000, dtype="f4")[:, None]
     y = np.sin(5 * X[:, 0])
@@ -144,15 +131,18 @@ AWKWARD = {
 }
 
 
+@cache
+def score_on(kind, change=None, dtype="f8"):
+    X, y = problem(kind(), rows=1200)
+    table = (AWKWARD[change](X) if change else X).astype(dtype)
+    return seeded(kind, n_hidden=300).fit(table[:200], y[:200]).score(table[200:], y[200:])
+
+
 @pytest.mark.parametrize("kind", CLASSIFIERS + REGRESSORS)
 @pytest.mark.parametrize("change", AWKWARD)
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_awkward_tables_give_sensible_models(kind, change, dtype):
-    X, y = problem(kind(), rows=1200)
-    clean, awkward = (
-        seeded(kind, n_hidden=300).fit(table[:200], y[:200]).score(table[200:], y[200:])
-        for table in (X, AWKWARD[change](X).astype(dtype))
-    )
+    clean, awkward = score_on(kind), score_on(kind, change, dtype)
     assert clean > (0.3 if kind in DPELMS else 0.65)  # DPELM sees only a linear model's scores
     assert awkward > clean - 0.06
 

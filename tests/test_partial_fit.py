@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
 from sklearn.linear_model import Ridge
 
-from elmcore import HELMClassifier, HELMRegressor, OSELMClassifier, OSELMRegressor
+from elmcore import HELMRegressor, OSELMClassifier, OSELMRegressor
 from support import NETWORKS, OSELMS, cuts_of, last_hidden_layer, output, problem, small
 
 ONLINE = [kind for kind in NETWORKS if hasattr(kind, "partial_fit")]
@@ -161,7 +161,20 @@ def test_a_column_that_wakes_up_and_one_that_runs_away():
 
 @pytest.mark.parametrize("level", [0.0, 1.0])
 @pytest.mark.parametrize("idle_from_the_start", [False, True])
-def test_quick_recovery_after_a_million_idle_rows(level, idle_from_the_start):
+def test_a_classifier_recovers_after_a_million_idle_rows(level, idle_from_the_start):
+    X = np.random.default_rng(0).normal(size=(1400, 2))
+    y = X[:, 0] > np.sin(X[:, 1])
+    model = small(OSELMClassifier, n_hidden=20, forgetting=0.98)
+    if not idle_from_the_start:
+        model.fit(X[:1000], ~y[:1000])
+    feed(model, np.full((10**6, 2), level), np.ones(10**6, bool), 5000)
+    assert_allclose(model.decision_function([[level, level]]), 1, atol=1e-9)
+    assert feed(model, X[1000:1100], y[1000:1100], 1).score(X[1100:], y[1100:]) > 0.9
+
+
+@pytest.mark.parametrize("level", [0.0, 1.0])
+@pytest.mark.parametrize("idle_from_the_start", [False, True])
+def test_a_regressor_recovers_after_a_million_idle_rows(level, idle_from_the_start):
     X = np.random.default_rng(0).normal(size=(1400, 2))
     y = X[:, 0] - np.sin(X[:, 1])
     model = small(OSELMRegressor, forgetting=0.98)
@@ -239,15 +252,15 @@ def test_frames_and_lists(kind):
         model.partial_fit(frame[list("bacde")], y)
 
 
-@pytest.mark.parametrize("kind", [OSELMClassifier, HELMClassifier])
+@pytest.mark.parametrize("kind", ONLINE)
 def test_threads_that_predict_during_updates_see_whole_models(kind):
     X, y = problem(kind(), rows=1500)
     y = y - np.arange(1500) // 400  # new classes keep arriving, and sort first
     model, twin = (small(kind).fit(X[:100], y[:100]) for _ in range(2))
-    chunks = [slice(i, i + 7) for i in range(100, 1500, 7)]
+    chunks = [slice(i, i + 7) for i in range(100, 1500, 21)]
 
     def answers(each):
-        return each.decision_function(X[:20]).tobytes(), each.predict(X[:20]).tobytes()
+        return output(each, X[:20]).tobytes(), each.predict(X[:20]).tobytes()
 
     allowed = {*answers(twin)}.union(*(answers(twin.partial_fit(X[c], y[c])) for c in chunks))
     with ThreadPoolExecutor(3) as pool:

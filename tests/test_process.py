@@ -211,18 +211,18 @@ def test_ctrl_c(name):
 @pytest.mark.parametrize(
     "work",
     [
-        "model.set_params(n_hidden=6000).fit(X, X[:, 0])",
+        "model.set_params(n_hidden=6000).fit(X, y)",
         "elmcore.solvers.fista(X[:400], X[:400], 1e-3, tol=0, max_iter=10**9)",
         "elmcore.SDAEDPELMRegressor(max_iter=10**6).fit(X[:2000], X[:2000, 0])",
         "model.partial_fit(overlapping_rows(2_000_000, (300,)), np.zeros(2_000_000))",
-        "elmcore.solvers.OnlineRidge(3000, 1, 1).update(overlapping_rows(9000, (3000,)), X[:9000, 0])",
+        "elmcore.solvers.OnlineRidge(3000, 1, 1).update(overlapping_rows(60000, (3000,)), y)",
         "elmcore.solvers.pinv(np.tile(X[:3000], 10))",
     ],
 )
 def test_ctrl_c_deep_in_the_work(work):
     X = overlapping_rows(60_000, (300,))
     model = elmcore.HELMRegressor(n_hidden=20).fit(X[:50], X[:50, 0])
-    before, variables = model.predict(X[:5]), {"model": model, "X": X}
+    before, variables = model.predict(X[:5]), {"model": model, "X": X, "y": X[:, 0]}
     assert seconds_to_stop(lambda: eval(work, globals(), variables), 0.7) < 1
     assert_array_equal(model.predict(X[:5]), before)
 

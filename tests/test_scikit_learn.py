@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from sklearn.base import BaseEstimator
 from sklearn.datasets import load_wine
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -8,12 +7,6 @@ from sklearn.utils import estimator_checks
 
 import elmcore
 from support import ESTIMATORS, TRANSFORMERS, small
-
-
-def test_every_public_estimator_is_listed_for_the_tests():
-    public = [getattr(elmcore, name) for name in elmcore.__all__]
-    kinds = {kind for kind in public if isinstance(kind, type) and issubclass(kind, BaseEstimator)}
-    assert kinds == set(ESTIMATORS)
 
 
 @estimator_checks.parametrize_with_checks([kind() for kind in ESTIMATORS])

@@ -1,20 +1,15 @@
 """Each example, on the files that make_samples.py draws."""
 
-import runpy
-import sys
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 from elmcore.vision import read_image
-from support import ROOT
+from support import run_example
 
 
 def run(name, *arguments):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sys, "argv", [name, *map(str, arguments)])
-        runpy.run_path(str(ROOT / "examples" / "vision" / f"{name}.py"), run_name="__main__")
+    run_example(f"vision/{name}", *arguments)
 
 
 @pytest.fixture(scope="module")

@@ -101,7 +101,7 @@ def auto_or_choice(name: str, value: object, options: Sequence[str]) -> str | No
 
 
 def column_names(name: str, given: Iterable[Any], fitted: Iterable[str]) -> None:
-    """Refuses named columns that are not those of the fit, in the words of scikit-learn's checks."""
+    """Refuses named columns other than the fit's, in the words that scikit-learn's checks ask."""
     given, fitted = list(given), list(fitted)
     if given == fitted or not fitted or not any(isinstance(column, str) for column in given):
         return

@@ -26,8 +26,8 @@ def to_onnx(model: Any, *, dtype: DTypeLike = np.float32) -> onnx.ModelProto:
     model : estimator, Pipeline or Predictor
         Anything that :func:`save` takes.
     dtype : float32 or float64, default=float32
-        Of the input and the scores. The layers keep the precision that they were trained in, since
-        large output weights may cancel. For a graph without float64, train in float32.
+        Of the input and the scores. The layers keep the model's precision, since large output
+        weights may cancel. For a graph without float64, train in float32 with a tuned ``alpha``.
 
     Examples
     --------
