@@ -30,7 +30,9 @@ def add_contents(app: Any, name: str, source: list[str]) -> None:
 
 def is_routing(app: Any, what: str, name: str, member: Any, skip: bool, options: Any) -> bool:
     """scikit-learn adds these methods to every estimator, and documents them itself."""
-    return skip or re.fullmatch(r"set_\w+_request|set_output", name) is not None
+    return (
+        skip or re.fullmatch(r"set_\w+_request|set_output|get_metadata_routing", name) is not None
+    )
 
 
 def setup(app: Any) -> None:

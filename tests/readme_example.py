@@ -9,6 +9,7 @@ import elmcore
 
 elmcore.show_config()
 assert Path(elmcore.__file__).with_name("py.typed").exists()
+assert (Path(elmcore.library_prefix()) / "include" / "elmcore").is_dir()
 readme = (Path(__file__).resolve().parents[1] / "README.md").read_text("utf-8")
 names = {}
 with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):

@@ -10,6 +10,8 @@ from sklearn.preprocessing import scale
 from elmcore import DPELMClassifier, DPELMRegressor, SDAEDPELMClassifier, SDAEDPELMRegressor
 from support import DPELMS, SDAE_DPELMS, output, problem, small
 
+pytestmark = pytest.mark.each_isa
+
 DIGITS, LABELS = load_digits(return_X_y=True)
 
 # Each activation, its inverse, and the map from (−1, 1) onto its range.

@@ -9,6 +9,7 @@ from importlib import import_module
 
 import numpy as np
 import pytest
+from joblib.externals.loky import get_reusable_executor
 from sklearn.datasets import load_digits
 
 from support import ROOT, code_of, in_child, run_example
@@ -38,6 +39,7 @@ def run_page(page, folder):
     os.environ["MPLBACKEND"] = "agg"
     printed = []
     exec(code_of(page, "python"), {"print": lambda *values: printed.append(values)})
+    get_reusable_executor().shutdown()  # or this process waits for idle workers to time out
     return len(printed)
 
 

@@ -19,6 +19,8 @@ from elmcore import (
 )
 from support import problem, relative_error, small
 
+pytestmark = pytest.mark.each_isa
+
 
 def hidden(model, X):
     return model._chain.without_readout().forward(X)

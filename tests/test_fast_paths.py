@@ -63,6 +63,7 @@ def test_iteration_is_close_to_the_exact_readout(labels):
 
 
 @has_bytes
+@pytest.mark.each_isa
 def test_iteration_calibrates_as_float64_does():
     exact, (fresh, truth) = helm(dtype="f8").fit(*classes_of(ROWS, 0)), classes_of(3000, 1)
     assert isinstance(exact._readout, dict)
@@ -71,6 +72,7 @@ def test_iteration_calibrates_as_float64_does():
 
 
 @has_bytes
+@pytest.mark.each_isa
 def test_iteration_does_not_depend_on_the_threads():
     X, y = classes_of(ROWS, 0)
     with threadpoolctl.threadpool_limits({f"_core_{INSTRUCTION_SET}": 3}):
@@ -107,6 +109,7 @@ def test_an_alpha_too_small_for_bytes_gets_the_normal_equations(alpha, gain):
     assert relative_error(model.decision_function(X), expected) < 0.01
 
 
+@pytest.mark.each_isa
 def test_a_fixed_point_hidden_layer_agrees_with_float64():
     rng = np.random.default_rng(0)
     X = (rng.normal(size=(6000, 5)) @ rng.normal(size=(5, 80))).astype("f4")

@@ -73,6 +73,7 @@ def by_scipy(model, image):
     st.sampled_from(["u1", "f4", "f8"]),
     st.sampled_from(list(LAYOUTS)),
 )
+@pytest.mark.each_isa
 def test_features_are_roots_of_pooled_correlations(shape, params, dtype, layout):
     images = LAYOUTS[layout](np.random.default_rng(0).integers(0, 256, (3, *shape)).astype(dtype))
     model = fields(**params).fit(images)
@@ -113,6 +114,7 @@ def test_learned_filters_follow_the_images():
     assert np.median(random.std(axis=1)) > 0.3 * random.std()
 
 
+@pytest.mark.each_isa
 def test_streamed_rows_act_as_the_array():
     expected, rows = fields().fit_transform(IMAGES), fields(stream=True).fit_transform(IMAGES)
     assert not isinstance(rows, np.ndarray)

@@ -8,6 +8,8 @@ from sklearn.linear_model import ElasticNet, Lasso
 from elmcore.solvers import ConvergenceWarning, fista, ridge
 from support import LAYOUTS
 
+pytestmark = pytest.mark.each_isa
+
 
 def sparse_problem(rows, cols, targets=4, correlation=0.0):
     rng = np.random.default_rng(0)

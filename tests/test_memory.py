@@ -51,6 +51,21 @@ def test_a_job_beyond_a_cap_is_refused_at_once_with_its_need(name, cap):
     assert seconds < 2
 
 
+def solve_for_many_targets(solver):
+    import resource
+
+    A = np.random.default_rng(0).random((2000, 2000), dtype="f4")  # its Gram matrix takes 15 MiB
+    limit = process_bytes("VmSize") + 150 * MIB
+    resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+    with pytest.raises(MemoryError, match=r"(A|A and B) needs 289\.9 MiB"):
+        solver(A, 1) if solver is elmcore.solvers.pinv else solver(A, A, 1)
+
+
+@pytest.mark.parametrize("solver", [elmcore.solvers.ridge, elmcore.solvers.pinv])
+def test_the_need_counts_the_targets(solver):
+    in_child(solve_for_many_targets, solver)
+
+
 @for_each(lambda subject: is_estimator(subject) and subject.kind not in KERNELS)
 def test_ten_million_nodes(name):
     subject = new(name).set(n_hidden=10**7, n_filters=10**7)

@@ -31,6 +31,7 @@ from support import (
     ("dtype", "alpha", "bound"),
     [("f8", 1e-7, 1e-6), ("f8", 0.1, 1e-10), ("f4", 1e-4, 1e-3), ("f4", 1, 1e-4)],
 )
+@pytest.mark.each_isa
 def test_readout_is_weighted_ridge_with_an_intercept(kind, rows, nodes, dtype, alpha, bound):
     rng = np.random.default_rng(0)
     X, fresh = rng.normal(size=(rows, 6)), rng.normal(size=(100, 6))
@@ -45,6 +46,7 @@ def test_readout_is_weighted_ridge_with_an_intercept(kind, rows, nodes, dtype, a
     assert (np.abs(errors.mean(axis=0)) < bound * Y.std(axis=0)).all()
 
 
+@pytest.mark.each_isa
 def test_a_wide_float32_layer_agrees_with_float64():
     """At this width, x86 processors sum the normal equations in fixed point."""
     rng = np.random.default_rng(0)
@@ -57,6 +59,7 @@ def test_a_wide_float32_layer_agrees_with_float64():
 
 
 @pytest.mark.parametrize("kind", RANDOM_REGRESSORS)
+@pytest.mark.each_isa
 def test_alpha_zero_interpolates(kind):
     X, y = problem(kind(), rows=30)
     model = small(kind, n_hidden=100, alpha=0, gain=2).fit(X, y)
@@ -148,6 +151,7 @@ def test_discrete_inputs(kind):
 
 @pytest.mark.parametrize("activation", ["sigmoid", "tanh", "relu", "sine", "gaussian", "hardlim"])
 @pytest.mark.parametrize("kind", RANDOM_CLASSIFIERS)
+@pytest.mark.each_isa
 def test_every_activation_learns(kind, activation):
     X, y = make_moons(600, noise=0.1, random_state=0)
     model = small(kind, n_hidden=200, activation=activation).fit(X[:400], y[:400])

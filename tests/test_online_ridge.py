@@ -14,6 +14,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from elmcore.solvers import OnlineRidge
 from support import LAYOUTS, cuts_of, relative_error
 
+pytestmark = pytest.mark.each_isa
+
 
 def batch(A, B, alpha, weights=1.0, forgetting=1.0):
     roots = np.sqrt(weights * forgetting ** np.arange(len(A))[::-1])[:, None]

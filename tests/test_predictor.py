@@ -25,6 +25,8 @@ from elmcore._plan import Interface, Plan
 from models import NAMES, assert_close, fitted
 from support import LAYOUTS, output, problem, run_python, small
 
+pytestmark = pytest.mark.each_isa
+
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize("name", NAMES)

@@ -10,6 +10,8 @@ from sklearn.linear_model import Ridge
 from elmcore.solvers import pinv, ridge
 from support import LAYOUTS, relative_error
 
+pytestmark = pytest.mark.each_isa
+
 EPS = np.finfo(float).eps
 SHAPES = [(300, 70), (70, 300), (110, 110), (7000, 30)]
 

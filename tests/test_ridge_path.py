@@ -8,6 +8,8 @@ from sklearn.linear_model import Ridge, RidgeCV
 from elmcore.solvers import ridge, ridge_path
 from support import LAYOUTS, relative_error
 
+pytestmark = pytest.mark.each_isa
+
 
 def by_svd(a, b, alpha, weights, intercept):
     a_mean, b_mean = (np.average(m, 0, weights) * intercept for m in (a, b))

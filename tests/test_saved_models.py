@@ -12,6 +12,8 @@ from elmcore import vision
 from elmcore._chain import Chain
 from support import ESTIMATORS, ROOT, output, problem, small
 
+pytestmark = pytest.mark.each_isa
+
 
 def load(name):
     return pickle.loads((ROOT / "tests" / "saved" / f"{name}.pickle").read_bytes())

@@ -15,6 +15,8 @@ from sklearn.preprocessing import minmax_scale
 from elmcore import SDAE, ELMClassifier
 from support import relative_error
 
+pytestmark = pytest.mark.each_isa
+
 DIGITS, LABELS = load_digits(return_X_y=True)
 WINE = load_wine().data
 NO_NOISE = {"masking": 0, "salt_and_pepper": 0, "gaussian": 0}

@@ -18,6 +18,7 @@ def counts(model, density=0.03):
 
 @pytest.mark.parametrize("kind", ESTIMATORS)
 @pytest.mark.parametrize("density", [0.03, 0.6])
+@pytest.mark.each_isa
 def test_it_gives_the_model_of_the_dense_rows(kind, density):
     X, y = counts(kind(), density)
     weights, sparse = np.arange(len(X)) % 4, scipy.sparse.csr_array(X)

@@ -9,6 +9,8 @@ from sklearn.preprocessing import minmax_scale, scale
 
 from elmcore import ELMAutoencoder, RandomFeatures
 
+pytestmark = pytest.mark.each_isa
+
 DIGITS = load_digits().data
 WINE = load_wine().data
 

@@ -7,7 +7,7 @@ set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 
 pybind11_add_module(_cpu cpu_module.cpp)
 target_link_libraries(_cpu PRIVATE elmcore_cpu)
-install(TARGETS _cpu DESTINATION elmcore)
+install(TARGETS _cpu DESTINATION ${SKBUILD_PLATLIB_DIR}/elmcore)
 
 foreach(isa IN LISTS ELMCORE_INSTRUCTION_SETS)
   pybind11_add_module(
@@ -21,5 +21,5 @@ foreach(isa IN LISTS ELMCORE_INSTRUCTION_SETS)
     _core_${isa}
     PRIVATE ELMCORE_MODULE=_core_${isa} ELMCORE_VERSION="${SKBUILD_PROJECT_VERSION_FULL}"
             ELMCORE_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
-  install(TARGETS _core_${isa} DESTINATION elmcore)
+  install(TARGETS _core_${isa} DESTINATION ${SKBUILD_PLATLIB_DIR}/elmcore)
 endforeach()

@@ -1,8 +1,6 @@
 # libelmcore, and beside it one module for each instruction set, which it loads at run time.
-if(SKBUILD) # a wheel holds them where elmcore.library_prefix() says
-  set(CMAKE_INSTALL_BINDIR elmcore/library/bin)
-  set(CMAKE_INSTALL_INCLUDEDIR elmcore/library/include)
-  set(CMAKE_INSTALL_LIBDIR elmcore/library/lib)
+if(SKBUILD) # a wheel moves between systems, and not every one searches lib64
+  set(CMAKE_INSTALL_LIBDIR lib)
 endif()
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)

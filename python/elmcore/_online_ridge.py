@@ -48,18 +48,22 @@ class OnlineRidge:
 
     @property
     def n_features(self) -> int:
+        """The number of columns of ``A``."""
         return self._shape[0]
 
     @property
     def n_targets(self) -> int:
+        """The number of columns of ``B``."""
         return self._shape[1]
 
     @property
     def alpha(self) -> float:
+        """The penalty, as it was given."""
         return self._alpha
 
     @property
     def forgetting(self) -> float:
+        """The forgetting factor, as it was given."""
         return self._forgetting
 
     @property

@@ -60,6 +60,7 @@ class Predictor:
 
     @property
     def n_features(self) -> int:
+        """The length of a row of input."""
         return self._model.inputs
 
     @property

@@ -86,9 +86,12 @@ void refine(const Factor<T>& factor, Matrix<double> residual, const Add& add,
 
 // Before anything is read, so that a hopeless job fails at once.
 template <class T>
-void require_gram_memory(const Table& a) {
+void require_ridge_memory(const Table& a, Index targets, const std::string& what) {
+  constexpr double kRefinementMatrices = 8;  // as large as the right side, at the peak
   const auto size = static_cast<double>(std::min(a.rows, a.cols));
-  require_memory(sizeof(T) * size * size, "the Gram matrix of A");
+  const double per_target = kRefinementMatrices * size + static_cast<double>(a.cols);
+  require_memory(
+      sizeof(T) * size * size + sizeof(double) * per_target * static_cast<double>(targets), what);
 }
 
 // The matrices in the precision of the factor, and in double for the residuals.
@@ -195,7 +198,7 @@ Matrix<T> ridge(const Source<T>& a, const Source<T>& b, double alpha) {
 
 template <class T>
 Matrix<T> ridge(const Table& a, const Table& b, double alpha, const double* weights) {
-  require_gram_memory<T>(a);
+  require_ridge_memory<T>(a, b.cols, "ridge on this A and B");
   const double operations = static_cast<double>(a.rows * a.cols) * std::min(a.rows, a.cols);
   if (!weights && alpha < 1e12 && operations < kMostUnchecked && TableSource<T>(a).held()) {
     if (auto x = unchecked_ridge<T>(a, b, alpha)) return std::move(*x);
@@ -206,11 +209,11 @@ Matrix<T> ridge(const Table& a, const Table& b, double alpha, const double* weig
 
 template <class T>
 Matrix<T> pinv(const Table& a, double alpha) {
-  require_gram_memory<T>(a);
-  const double magnitude = largest_finite_magnitude(a, "A");
   // Solving for the wide one of A and Aᵀ keeps the identity small.
   const bool tall = a.rows > a.cols;
   const Table wide = tall ? a.transposed() : a;
+  require_ridge_memory<T>(wide, wide.rows, "the pseudo-inverse of A");
+  const double magnitude = largest_finite_magnitude(a, "A");
   Matrix<T> identity = allocate<T>(wide.rows, wide.rows, "the pseudo-inverse");
   identity.setIdentity();
   Matrix<T> x = scaled_ridge<T>(wide, magnitude, Table::of(identity), 1, alpha, nullptr);

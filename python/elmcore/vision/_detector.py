@@ -32,7 +32,7 @@ class Detections(NamedTuple):
     """What :meth:`Detector.detect` finds, the best first."""
 
     boxes: Boxes
-    """Of shape (n, 4): x, y, width and height in pixels. They may reach past the border."""
+    """A row of x, y, width and height in pixels for each. They may reach past the border."""
     scores: NDArray[np.float64]
     """About 1 for a typical object, and -1 for the background."""
 

@@ -31,15 +31,22 @@ class PreparingClassifier(ClassifierMixin, Wrapper):
         return self._snapshot()._rows(X)
 
     def predict(self, X: Any) -> NDArray[Any]:
+        """The label of each sample."""
         return self._answer("predict", X)
 
     @if_inner_has
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """The probability of each class, in the order of ``classes_``."""
         return self._answer("predict_proba", X)
 
     @if_inner_has
     def decision_function(self, X: Any) -> NDArray[Any]:
+        """The scores that ``estimator_`` gives."""
         return self._answer("decision_function", X)
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of samples whose label is predicted."""
+        return float(super().score(X, y, sample_weight))
 
     def _answer(self, method: str, X: Any) -> NDArray[Any]:
         model = self._snapshot()

@@ -112,6 +112,7 @@ class ShiftAugmented(MetaEstimatorMixin, StackEstimator, Wrapper):
 
     @if_inner_has
     def decision_function(self, X: Any) -> NDArray[Any]:
+        """The scores that ``estimator_`` gives."""
         return np.asarray(self._answer("decision_function", X))
 
     @if_inner_has
