@@ -52,6 +52,8 @@ def test_model_files(path):
     assert output(model.fit(X, y), X).shape == expected.shape
 
 
+# The pickle holds a Pipeline, and scikit-learn warns of its own objects from another release.
+@pytest.mark.filterwarnings("ignore:Trying to unpickle estimator Pipeline")
 @pytest.mark.parametrize("kind", vision._ESTIMATORS, ids=lambda kind: kind.__name__)
 def test_vision_models(kind):
     folder = ROOT / "tests" / "saved" / "vision-v3"

@@ -53,8 +53,7 @@ class _ModelEncoder(Encoder):
         state = dict(vars(value))
         if kind is Pipeline:
             state["memory"] = None  # a cache holds pickles, so a file must not point to one
-        if state.pop("_metadata_request", None) is not None:
-            routing = value.get_metadata_routing()
+        if (routing := state.pop("_metadata_request", None)) is not None:
             state["_requests"] = {name: getattr(routing, name).requests for name in _ROUTED_METHODS}
         return {kind.__name__: self.encode(state, kind.__name__)}
 
