@@ -107,6 +107,11 @@ def test_any_layout_and_dtype(layout, dtype):
     assert_array_equal(predictor.scores(held[3]), predictor.scores(X[3]))
 
 
+def assert_same_form(found, expected, atol=0):
+    assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+    assert_allclose(found, expected, atol=atol)
+
+
 @pytest.mark.parametrize(
     "labels",
     [["b", "a"], [-5, 7, 100], [True, False], [2.0, 4.0], np.array(["né", "e", "ő"], object)],
@@ -118,8 +123,8 @@ def test_labels_come_back_as_they_went_in(labels):
     assert_array_equal(predictor.predict(X.tolist()), model.predict(X), strict=True)
     assert_array_equal(predictor.classes, model.classes_, strict=True)
     assert type(predictor.predict(tuple(X[0]))) is type(model.predict(X)[0])
-    assert_allclose(predictor.scores(X), model.decision_function(X), atol=1e-9, strict=True)
-    assert_allclose(predictor.predict_proba(X[0]), model.predict_proba(X)[0], strict=True)
+    assert_same_form(predictor.scores(X), model.decision_function(X), atol=1e-9)
+    assert_same_form(predictor.predict_proba(X[0]), model.predict_proba(X)[0])
 
 
 def test_a_stream_of_one_class():
@@ -132,7 +137,7 @@ def test_a_stream_of_one_class():
 def test_targets_keep_their_shape(shape):
     X, y = problem(ELMRegressor())
     model = small(ELMRegressor).fit(X, np.multiply.outer(y, np.ones(shape)))
-    assert_allclose(freeze(model).predict(X), model.predict(X), strict=True)
+    assert_same_form(freeze(model).predict(X), model.predict(X))
     assert np.shape(freeze(model).predict(X[0])) == shape
 
 
