@@ -252,14 +252,15 @@ def test_float32_with_ten_million_sorted_rows(name):
 def test_the_last_of_more_than_2_to_the_31_elements_count(name):
     """Only the last rows differ from zero, so an index that wraps around would miss them."""
     subject = thin(name).set(n_filters=1, pool=64)
-    last = subject.problem(64, sample=(64,))[0]
-    X, y = np.zeros((2**25 + 64, 64), "u1"), np.zeros(2**25 + 64, "u1")
-    X[-64:], y[-64:] = last, 1 + np.arange(64) % 2
-    found = subject.fit(X, y).answer(X[-65:])
+    rows = 640  # with as few as there are columns, ridge_path would need factors of 80 GiB
+    last = subject.problem(rows, sample=(64,))[0]
+    X, y = np.zeros((2**25 + rows, 64), "u1"), np.zeros(2**25 + rows, "u1")
+    X[-rows:], y[-rows:] = last, 1 + np.arange(rows) % 2
+    found = subject.fit(X, y).answer(X[-rows - 1 :])
     if subject.kind in SOLVERS:
-        assert_alike(found, subject.fit(X[-64:], y[-64:]).answer(None), 1e-2)
+        assert_alike(found, subject.fit(X[-rows:], y[-rows:]).answer(None), 1e-2)
     elif subject.kind is vision.LocalReceptiveFields:  # it learns from a sample
-        assert_array_equal(subject.answer(X)[-65:], found)
+        assert_array_equal(subject.answer(X)[-rows - 1 :], found)
     else:
         assert np.isfinite(found).all()
         assert (found[1:] != found[0]).any()
