@@ -22,17 +22,21 @@ CAPS = {"RLIMIT_AS": "VmSize", "RLIMIT_DATA": "VmData"}
 MIB = 2**20
 
 
-def fit_under_a_cap(name, cap):
+def leave_room(mebibytes, cap="RLIMIT_AS"):
     import resource
 
+    limit = process_bytes(CAPS[cap]) + mebibytes * MIB
+    resource.setrlimit(getattr(resource, cap), (limit, limit))
+
+
+def fit_under_a_cap(name, cap):
     subject = new(name).settle()
     X, y = subject.problem(30)
     before = pickle.dumps(subject.fit(X, y).widen(12_000))
     rows, cols = 12_000, 12_000 if subject.kind in SOLVERS else 4000
     large = np.broadcast_to(np.arange(cols, dtype="f8"), (rows, cols))
     ballast = np.empty(4000 * MIB, "u1")  # so the job is below the cap, and above what is left
-    limit = process_bytes(CAPS[cap]) + 200 * MIB
-    resource.setrlimit(getattr(resource, cap), (limit, limit))
+    leave_room(200, cap)
     start = time.process_time()
     with pytest.raises(MemoryError) as caught:
         subject.fit(large, np.arange(rows) % 3)
@@ -52,11 +56,8 @@ def test_a_job_beyond_a_cap_is_refused_at_once_with_its_need(name, cap):
 
 
 def solve_for_many_targets(solver):
-    import resource
-
     A = np.random.default_rng(0).random((2000, 2000), dtype="f4")  # its Gram matrix takes 15 MiB
-    limit = process_bytes("VmSize") + 150 * MIB
-    resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+    leave_room(150)
     with pytest.raises(MemoryError, match=r"(A|A and B) needs 289\.9 MiB"):
         solver(A, 1) if solver is elmcore.solvers.pinv else solver(A, A, 1)
 
