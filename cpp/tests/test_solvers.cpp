@@ -21,7 +21,7 @@ TEST(qr_restores_the_matrix_and_finds_its_rank) {
   const Columns low = product<double>(full.leftCols(60), full.topRows(60));
   const Qr pivoted(low, 1e-9);
   CHECK(pivoted.rank() == 60);
-  CHECK(close(pivoted.expand(pivoted.r()), low, 1e-13));
+  CHECK(close(pivoted.expand(pivoted.r()), Columns(low * pivoted.order()), 1e-13));
 }
 
 TEST(leave_one_out_equals_refitting) {

@@ -1,8 +1,11 @@
 #include "orthogonal_ridge.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "elmcore/kernels/cholesky.hpp"
 #include "elmcore/kernels/monitor.hpp"
@@ -18,27 +21,80 @@ Columns stacked(const Columns& top, const Columns& bottom) {
   return both;
 }
 
-// `lower` is triangular and not singular.
-Columns triangular_ridge(const Columns& lower, const Columns& b, double alpha) {
-  const Index n = lower.rows();
-  if (alpha == 0) {
-    Columns x = b;
-    solve_lower<double>(Matrix<double>(lower), x.transpose());
-    return x;
+// a = Q L Zᵀ, with L triangular and as large as the rank, and [L; √alpha I] = S U. It keeps columns
+// of any size apart, but not rows.
+class CompleteFactor {
+ public:
+  CompleteFactor(Columns a, double alpha, double cutoff, bool own_units)
+      : left_(pivoted(std::move(a), cutoff, own_units)),
+        right_(left_.r().transpose()),
+        lower_(right_.r().transpose()) {
+    if (alpha == 0 || rank() == 0) return;
+    penalised_.emplace(stacked(lower_, std::sqrt(alpha) * Columns::Identity(rank(), rank())));
+    lower_ = penalised_->r().transpose();
   }
-  const Qr qr(stacked(lower, std::sqrt(alpha) * Columns::Identity(n, n)));
-  Columns x = qr.project(stacked(b, Columns::Zero(n, b.cols())));
-  solve_lower_transposed<double>(Matrix<double>(qr.r().transpose()), x.transpose());
-  return x;
+
+  // The ridge solution for a.
+  Columns solve(const Columns& b) const {
+    Columns x = left_.project(b);
+    if (penalised_) {
+      x = penalised_->project(stacked(x, Columns::Zero(rank(), b.cols())));
+      solve_lower_transposed<double>(lower_, x.transpose());
+    } else if (rank() > 0) {
+      solve_lower<double>(lower_, x.transpose());
+    }
+    return left_.order() * right_.expand(x);
+  }
+
+  // The one for aᵀ: the same steps, transposed.
+  Columns solve_transposed(const Columns& b) const {
+    Columns x = right_.project(left_.order().transpose() * b);
+    if (penalised_) {
+      solve_lower<double>(lower_, x.transpose());
+      x = penalised_->expand(x).topRows(rank());
+    } else if (rank() > 0) {
+      solve_lower_transposed<double>(lower_, x.transpose());
+    }
+    return left_.expand(x);
+  }
+
+ private:
+  static Qr pivoted(Columns a, double cutoff, bool own_units) {
+    Vector<double> noise = cutoff * a.colwise().norm();
+    if (!own_units) noise.setConstant(noise.maxCoeff());
+    return {std::move(a), std::move(noise)};
+  }
+
+  Index rank() const { return left_.rank(); }
+
+  Qr left_, right_;
+  Matrix<double> lower_;  // L, or Uᵀ if there is a penalty
+  std::optional<Qr> penalised_;
+};
+
+// The largest square over a middling one. A few tiny lines, which may be mere noise, do not count.
+double spread_of(const Vector<double>& squares) {
+  std::vector<double> positive;
+  for (double square : squares) {
+    if (square > 0) positive.push_back(square);
+  }
+  if (positive.empty()) return 1;
+  std::sort(positive.begin(), positive.end());
+  return positive.back() / positive[(positive.size() - 1) / 2];
 }
 
-// a = Q L Zᵀ, with L triangular and as large as the rank.
-Columns square_ridge(Columns a, const Columns& b, double alpha, double relative_cutoff) {
-  const double cutoff = relative_cutoff * a.colwise().norm().maxCoeff();
-  const Qr left(std::move(a), cutoff);
-  if (left.rank() == 0) return Columns::Zero(b.rows(), b.cols());
-  const Qr right(left.r().transpose());
-  return right.expand(triangular_ridge(right.r().transpose(), left.project(b), alpha));
+// Whether the lines that are more numerous, the rows of a tall matrix or the columns of a wide
+// one, are those that differ in their units.
+bool units_vary_along_longer_side(const Source<double>& a) {
+  constexpr double kMuchMore = 1e6;
+  Vector<double> rows(a.rows()), cols = Vector<double>::Zero(a.cols());
+  for_row_blocks(a, [&](Index row, View<double> block) {
+    rows.segment(row, block.rows()) = block.rowwise().squaredNorm();
+    cols += block.colwise().squaredNorm();
+    checkpoint();
+  });
+  if (a.rows() < a.cols()) rows.swap(cols);
+  return spread_of(rows) > kMuchMore * spread_of(cols);
 }
 
 }  // namespace
@@ -52,18 +108,31 @@ double rank_cutoff(Index rows, Index cols, double precision) {
 }
 
 Matrix<double> orthogonal_ridge(const Source<double>& a, const Source<double>& b, double alpha,
-                                double precision) {
+                                RoundingNoise noise) {
   const auto shorter = static_cast<double>(std::min(a.rows(), a.cols()));
   const auto longer = static_cast<double>(std::max(a.rows(), a.cols()));
-  const double cutoff = rank_cutoff(a.rows(), a.cols(), precision);
+  const auto factor = [&](Columns m) {
+    const double cutoff = rank_cutoff(a.rows(), a.cols(), noise.precision);
+    return CompleteFactor(std::move(m), alpha, cutoff, noise.own_units);
+  };
+  // Reducing the matrix to a triangle first is faster, but mixes the lines of its longer side.
+  const bool whole = noise.own_units && units_vary_along_longer_side(a);
   const bool wide = a.rows() < a.cols();
-  require_memory(sizeof(double) * shorter * (8 * shorter + (wide ? 2 * longer : 0)),
+  require_memory(sizeof(double) * shorter *
+                     (8 * shorter + ((whole  ? 3
+                                      : wide ? 2
+                                             : 0) *
+                                     longer)),
                  "the orthogonal factors of this ill-conditioned problem");
   Stage stage("orthogonal factors", static_cast<double>(a.rows()));
   Columns x;
-  if (wide) {
+  if (whole && wide) {
+    x = factor(read_all(a, "A")).solve(read_all(b, "B"));
+  } else if (whole) {
+    x = factor(read_all(a, "A").transpose()).solve_transposed(read_all(b, "B"));
+  } else if (wide) {
     const Qr qr(read_all(a, "A").transpose());
-    x = qr.expand(square_ridge(qr.r().transpose(), read_all(b, "B"), alpha, cutoff));
+    x = qr.expand(factor(qr.r()).solve_transposed(read_all(b, "B")));
   } else {
     // Each block of rows is folded into one triangle.
     const Index step = std::max(2 * a.cols(), block_lines(a.cols()));
@@ -78,7 +147,7 @@ Matrix<double> orthogonal_ridge(const Source<double>& a, const Source<double>& b
       projected = qr.project(stacked(projected, b_block));
       stage.advance(static_cast<double>(count));
     }
-    x = square_ridge(std::move(r), projected, alpha, cutoff);
+    x = factor(std::move(r)).solve(projected);
   }
   stage.finish();
   return x;

@@ -4,13 +4,19 @@
 
 namespace elmcore::detail {
 
-// The share of the longest column below which a direction counts as absent; see `precision` below.
+// What counts as rounding noise in a matrix. Directions that are no larger are treated as absent.
+struct RoundingNoise {
+  double precision = 0;  // the relative error of its numbers, if that is above double's
+  // Whether each column is measured against its own length, as those of a user's table must be,
+  // or against the longest, which keeps a saturated node from getting a huge weight.
+  bool own_units = false;
+};
+
+// The share of a column's length that is noise.
 double rank_cutoff(Index rows, Index cols, double precision);
 
 // Ridge regression by a complete orthogonal decomposition, at any condition number.
-// `precision` is the relative rounding error of A's numbers: directions that are no larger are
-// treated as absent.
 Matrix<double> orthogonal_ridge(const Source<double>& a, const Source<double>& b, double alpha,
-                                double precision);
+                                RoundingNoise noise);
 
 }  // namespace elmcore::detail

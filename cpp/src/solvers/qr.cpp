@@ -1,7 +1,7 @@
 #include "elmcore/solvers/qr.hpp"
 
 #include <Eigen/Householder>
-#include <numeric>
+#include <cmath>
 #include <utility>
 
 #include "elmcore/kernels/monitor.hpp"
@@ -13,18 +13,10 @@ namespace {
 
 constexpr Index kPanel = 48;
 
-std::vector<Index> identity_order(Index size) {
-  std::vector<Index> order(static_cast<std::size_t>(size));
-  std::iota(order.begin(), order.end(), 0);
-  return order;
-}
-
 }  // namespace
 
-Qr::Qr(Columns a)
-    : factors_(std::move(a)),
-      tau_(std::min(factors_.rows(), factors_.cols())),
-      order_(identity_order(factors_.cols())) {
+Qr::Qr(Columns a) : factors_(std::move(a)), tau_(std::min(factors_.rows(), factors_.cols())) {
+  order_.setIdentity(factors_.cols());
   for (Index first = 0; first < rank(); first += kPanel) {
     const Index end = std::min(first + kPanel, rank());
     for (Index k = first; k < end; ++k) {
@@ -37,21 +29,31 @@ Qr::Qr(Columns a)
   }
 }
 
-Qr::Qr(Columns a, double cutoff)
-    : factors_(std::move(a)),
-      tau_(std::min(factors_.rows(), factors_.cols())),
-      order_(identity_order(factors_.cols())) {
+Qr::Qr(Columns a, Vector<double> noise)
+    : factors_(std::move(a)), tau_(std::min(factors_.rows(), factors_.cols())) {
   const Index rows = factors_.rows(), cols = factors_.cols();
-  Vector<double> lengths = factors_.colwise().norm();
+  order_.setIdentity(cols);
+  Vector<double> lengths(cols);
+  // Noise must go at once: that of a long column would pass for a share of the short ones.
+  const auto measure = [&](Index col, Index from) {
+    auto rest = factors_.col(col).tail(rows - from);
+    lengths[col] = rest.norm();  // afresh: updating it cancels
+    if (lengths[col] > noise[col]) return;
+    lengths[col] = 0;
+    rest.setZero();
+  };
+  for (Index j = 0; j < cols; ++j) measure(j, 0);
   Index k = 0;
-  for (Index longest = 0; k < rank() && lengths.tail(cols - k).maxCoeff(&longest) > cutoff; ++k) {
+  for (Index longest = 0; k < rank() && lengths.tail(cols - k).maxCoeff(&longest) > 0; ++k) {
     factors_.col(k).swap(factors_.col(k + longest));
-    std::swap(order_[k], order_[k + longest]);
+    order_.applyTranspositionOnTheRight(k, k + longest);
+    std::swap(noise[k], noise[k + longest]);
     make_reflector(k);
     parallel_ranges(cols - k - 1, rows - k, [&](Index offset, Index count) {
       for (Index j = k + 1 + offset; count-- > 0; ++j) {
         reflect_column(k, j);
-        lengths[j] = factors_.col(j).tail(rows - k - 1).norm();  // afresh: updating it cancels
+        noise[j] = std::max(noise[j], std::abs(factors_(k, j) / factors_(k, k)) * noise[k]);
+        measure(j, k + 1);
       }
     });
   }
@@ -92,14 +94,7 @@ void Qr::reflect_panel(Index first, Index count, Eigen::Ref<Columns> b, bool tra
   checkpoint();
 }
 
-Columns Qr::r() const {
-  Columns r = Columns::Zero(rank(), factors_.cols());
-  for (Index j = 0; j < r.cols(); ++j) {
-    const Index filled = std::min(j + 1, rank());
-    r.col(order_[j]).head(filled) = factors_.col(j).head(filled);
-  }
-  return r;
-}
+Columns Qr::r() const { return factors_.topRows(rank()).triangularView<Eigen::Upper>(); }
 
 Columns Qr::project(Columns b) const {
   for (Index first = 0; first < rank(); first += kPanel) {

@@ -41,6 +41,8 @@ class Factor {
     for (int i = 0; i < 2; ++i) {
       probes = scale.asDiagonal() * probes.normalized();
       probes = scale.asDiagonal() * cholesky_solve<T>(lower_, probes);
+      // Pivots of an exactly singular matrix can be so small that the norm overflows.
+      if (!(probes.norm() < 1 / kEpsilon<T>)) return;
     }
     error_ = 4 * kEpsilon<T> * std::sqrt(static_cast<double>(lower_.rows())) * probes.norm();
     nearly_orthogonal_ = std::is_same_v<T, double> && probes.norm() < 10;
@@ -148,13 +150,21 @@ std::optional<Matrix<double>> solve_dual(const Problem<T>& p) {
 
 template <class T>
 std::optional<Matrix<double>> solve_normal_equations(const Problem<T>& p) {
-  return p.a.rows() >= p.a.cols() ? solve_primal(p) : solve_dual(p);
+  if (p.a.rows() < p.a.cols()) return solve_dual(p);
+  auto x = solve_primal(p);
+  // The dual form is blind to the units of the rows, as the primal is to those of the columns.
+  if (!x && p.a.rows() == p.a.cols()) x = solve_dual(p);
+  return x;
 }
 
-Matrix<double> solve_in_double(const Source<double>& a, const Source<double>& b, double alpha,
-                               double precision) {
-  if (auto x = solve_normal_equations<double>({a, b, a, b, alpha})) return std::move(*x);
-  return detail::orthogonal_ridge(a, b, alpha, precision);
+template <class T>
+Matrix<double> solve_by_first_sound_method(const Problem<T>& p, bool own_units) {
+  auto x = solve_normal_equations(p);
+  if (!x && std::is_same_v<T, float>)
+    x = solve_normal_equations<double>({p.wide_a, p.wide_b, p.wide_a, p.wide_b, p.alpha});
+  if (x) return std::move(*x);
+  return detail::orthogonal_ridge(p.wide_a, p.wide_b, p.alpha,
+                                  {p.alpha == 0 ? kEpsilon<T> : 0, own_units});
 }
 
 // Nothing if A or B needs scaling or is not finite, or the normal equations fail.
@@ -176,24 +186,21 @@ Matrix<T> scaled_ridge(const Table& a, double a_magnitude, const Table& b, doubl
       weights ? std::sqrt(Vector<double>::Map(weights, a.rows).maxCoeff()) : 1.0;
   const int a_exponent = moderating_exponent(std::max(a_magnitude * heaviest, std::sqrt(alpha)));
   const int b_exponent = moderating_exponent(b_magnitude * heaviest);
-  const TableSource<T> scaled_a(a, std::ldexp(1.0, a_exponent), weights);
-  const TableSource<T> scaled_b(b, std::ldexp(1.0, b_exponent), weights);
-  return detail::times_power_of_two(ridge(scaled_a, scaled_b, std::ldexp(alpha, 2 * a_exponent)),
-                                    a_exponent - b_exponent, "the solution");
+  const double a_factor = std::ldexp(1.0, a_exponent), b_factor = std::ldexp(1.0, b_exponent);
+  const TableSource<T> left(a, a_factor, weights), right(b, b_factor, weights);
+  const TableSource<double> wide_left(a, a_factor, weights), wide_right(b, b_factor, weights);
+  const Problem<T> problem{left, right, wide_left, wide_right, std::ldexp(alpha, 2 * a_exponent)};
+  const Matrix<double> x = detail::times_power_of_two(solve_by_first_sound_method(problem, true),
+                                                      a_exponent - b_exponent, "the solution");
+  return detail::times_power_of_two<T>(x.cast<T>(), 0, "the solution");
 }
 
 }  // namespace
 
 template <class T>
 Matrix<T> ridge(const Source<T>& a, const Source<T>& b, double alpha) {
-  if constexpr (std::is_same_v<T, double>) {
-    return solve_in_double(a, b, alpha, 0);
-  } else {
-    const Widened wide_a(a), wide_b(b);
-    auto x = solve_normal_equations<float>({a, b, wide_a, wide_b, alpha});
-    if (!x) x = solve_in_double(wide_a, wide_b, alpha, alpha == 0 ? kEpsilon<float> : 0);
-    return x->template cast<float>();
-  }
+  const auto &wide_a = in_double(a), &wide_b = in_double(b);
+  return solve_by_first_sound_method<T>({a, b, wide_a, wide_b, alpha}, false).template cast<T>();
 }
 
 template <class T>

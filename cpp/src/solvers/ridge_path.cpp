@@ -24,7 +24,8 @@ constexpr double kMostCondition = 1e8;
 // Rows are centred and weighted already.
 struct PathProblem {
   const Source<double>&a, &b;
-  Vector<double> constant;  // the intercept's direction, of unit length; or zero
+  Vector<double> constant;    // the intercept's direction, of unit length; or zero
+  RowVector<double> offsets;  // the length that centring took from each column of A
   std::vector<double> alphas;
 };
 
@@ -128,8 +129,11 @@ class OrthogonalPath {
                        Update::kSubtract);
     };
     centre(a);
-    const double longest = a.colwise().norm().maxCoeff();
-    const Qr qr(a, longest * detail::rank_cutoff(a.rows(), a.cols(), precision));
+    // A number was rounded before it was centred, so its offset adds to the noise.
+    const double rounding = 2 * std::max(precision, std::numeric_limits<double>::epsilon());
+    const double cutoff = detail::rank_cutoff(a.rows(), a.cols(), precision);
+    const Qr qr(a, (cutoff * a.colwise().norm()).cwiseMax(rounding * p.offsets).transpose().eval());
+    order_ = qr.order();
     q_ = qr.basis().leftCols(qr.rank());
     centre(q_);
     r_ = qr.r();
@@ -156,12 +160,14 @@ class OrthogonalPath {
       residuals.row(i) = outside_.row(i) + alpha * residuals.row(i);
       slack[i] = room_[i] + alpha * slack[i];
     }
-    return {qr.expand(right.transpose()).topRows(cols), squared_error(residuals, slack)};
+    const Columns x = qr.expand(right.transpose()).topRows(cols);
+    return {order_ * x, squared_error(residuals, slack)};
   }
 
  private:
   Matrix<double> q_, r_, inside_, outside_;
   Vector<double> room_;
+  Permutation order_;
 };
 
 Points solve_path(const PathProblem& p, bool single) {
@@ -207,6 +213,7 @@ RidgePath ridge_path(const Table& a, const Table& b, const double* given,
   PathProblem problem{options.intercept || given ? left : raw,
                       right,
                       shares.cwiseSqrt().normalized() * (options.intercept ? 1.0 : 0.0),
+                      left.centre().cwiseAbs() * std::sqrt(shares.sum()),
                       {}};
   for (double alpha : options.alphas)
     problem.alphas.push_back(std::min(std::ldexp(alpha / heaviest, 2 * a_exponent), 1e200));

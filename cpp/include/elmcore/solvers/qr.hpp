@@ -1,26 +1,28 @@
 // Householder QR in double precision: threaded, and open to interruption.
 #pragma once
 
-#include <vector>
-
 #include "elmcore/kernels/matrix.hpp"
 
 namespace elmcore {
 
 // Column-major, because every step works on whole columns.
 using Columns = Eigen::MatrixXd;
+using Permutation = Eigen::PermutationMatrix<Eigen::Dynamic, Eigen::Dynamic, Index>;
 
 class Qr {
  public:
   // a = Q R
   explicit Qr(Columns a);
-  // a P = Q R, taking the longest remaining column first and stopping once none is longer
-  // than `cutoff`. The rest is treated as zero.
-  Qr(Columns a, double cutoff);
+  // a P = Q R, taking the longest remaining column first. What is left of a column counts as zero
+  // once it is no longer than its `noise`, or than the noise that the earlier ones brought into it.
+  Qr(Columns a, Vector<double> noise);
+  Qr(const Columns& a, double noise) : Qr(a, Vector<double>::Constant(a.cols(), noise)) {}
 
   Index rank() const { return tau_.size(); }
-  // R Pᵀ, of rank() rows. It is upper triangular if there was no pivoting.
+  // R, of rank() rows. Its rows descend in size, which a further factor needs to keep small ones.
   Columns r() const;
+  // P
+  const Permutation& order() const { return order_; }
   // The first rank() rows of Qᵀ b.
   Columns project(Columns b) const;
   // The first rank() columns of Q, times c.
@@ -35,7 +37,7 @@ class Qr {
 
   Columns factors_;  // R, with the reflectors below its diagonal
   Vector<double> tau_;
-  std::vector<Index> order_;
+  Permutation order_;
 };
 
 }  // namespace elmcore

@@ -14,7 +14,8 @@ namespace elmcore {
 template <class T>
 Matrix<T> ridge(const Source<T>& a, const Source<T>& b, double alpha);
 
-// The same for numbers of any magnitude. `weights` is null, or has one for each row.
+// The same for numbers of any magnitude, and columns in any units. `weights` is null, or has one
+// for each row.
 // Throws std::invalid_argument for NaN or infinity, and std::overflow_error if X exceeds T.
 template <class T>
 Matrix<T> ridge(const Table& a, const Table& b, double alpha, const double* weights = nullptr);
