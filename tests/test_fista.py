@@ -72,7 +72,7 @@ def test_without_l1_it_is_ridge_at_any_column_scale():
 
 def test_restart_makes_convergence_linear():
     a, b = sparse_problem(200, 50, correlation=2)
-    assert fista(a, b, 0, tol=1e-12).n_iter < 2000  # with no l1 there is no exact finish
+    assert fista(a, b, 0, tol=1e-10, max_iter=999).converged  # too few for an exact finish
 
 
 @pytest.mark.parametrize("shape", [(300, 120), (60, 900)])
@@ -156,3 +156,36 @@ def test_numbers_whose_squares_are_out_of_range(dtype, scale):
     expected, found = fista(a, b, 1.0), fista(a * scale, b, scale, dtype=dtype)
     assert_allclose(found.x.astype(float) * scale, expected.x, atol=1e-4)
     assert found.objective == pytest.approx(expected.objective, rel=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(60, 100), (60, 300), (100, 60)])
+@pytest.mark.parametrize("l1", [1e-2, 1e-4, 1e-7, 1e-10, 1e-30])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_faint_penalty_recovers_a_sparse_signal(shape, l1, dtype):
+    rng = np.random.default_rng(0)
+    a, truth = rng.normal(size=shape).astype(dtype), np.zeros(shape[1])
+    truth[:6] = [3, -2, 1, 1, -0.5, 0.3]
+    result = fista(a, (a @ truth).astype(dtype), l1)
+    assert result.converged
+    assert_allclose(result.x, truth, atol=1e-3)
+
+
+@pytest.mark.parametrize("l1", [0, 1e-3])
+@pytest.mark.parametrize(("offset", "spread"), [(0, 1e5), (1e4, 1e3), (1e5, 10)])
+def test_a_constant_beside_large_float32_columns(l1, offset, spread):
+    rng = np.random.default_rng(0)
+    a = np.column_stack([offset + spread * rng.normal(size=(300, 3)), np.ones(300)]).astype("f4")
+    b = (a @ [1, -2, 0.5, 3] + 0.1 * rng.normal(size=300)).astype("f4")
+    q, r = np.linalg.qr(a.astype(float))
+    free = np.linalg.solve(r, q.T @ b)
+    right = free - l1 * np.linalg.solve(r, np.linalg.solve(r.T, np.sign(free)))
+    assert_allclose(fista(a, b, l1).x, right, rtol=1e-4)
+
+
+def test_says_so_where_rounding_hides_the_optimum():
+    a, b = sparse_problem(30, 100, 1)
+    with pytest.warns(ConvergenceWarning, match="rounding hides"):
+        assert not fista(a, b, 1e-30, x0=np.ones((100, 1))).converged
+    a, b = sparse_problem(100, 10, 1)
+    with pytest.warns(ConvergenceWarning):
+        assert not fista(a + 1e9, (a + 1e9).sum(axis=1), 1e-3).converged

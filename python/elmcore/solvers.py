@@ -28,7 +28,7 @@ __all__ = [
 
 
 class ConvergenceWarning(UserWarning):
-    """A solver ran out of iterations before it met its tolerance."""
+    """A solver stopped before it could show that it had reached the answer."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -197,7 +197,8 @@ def ridge_path(
 def pinv(A: ArrayLike, alpha: float = 0.0, *, dtype: DTypeLike | None = None) -> NDArray[Any]:
     """The pseudo-inverse, or with a penalty ``(AᵀA + alpha·I)⁻¹Aᵀ``.
 
-    Directions of ``A`` that are as small as its rounding errors count as absent.
+    Directions of ``A`` that are as small as the rounding errors of its columns, each in its own
+    units, count as absent.
 
     Parameters
     ----------
@@ -245,12 +246,14 @@ def fista(
     tol : float, optional
         A column is done when no optimality condition is violated by more than ``tol`` times
         the largest gradient at zero, with the columns of ``A`` taken at unit length.
-        The default is 1e-8 in float64 and 1e-5 in float32.
+        The default is 1e-8 in float64 and 1e-5 in float32. It is tightened to a small share of
+        ``l1`` where that is less; the default, with ``l1=0``, to the level of rounding.
     x0 : array-like of shape (n,) or (n, k), optional
         Where to start.
     dtype : {float32, float64}, optional
         The precision of the result and of the iteration. That runs in float64 in any case, and
-        with its default ``tol``, if columns of ``A`` lie far from zero beside their spread.
+        with its default ``tol``, if columns of ``A`` lie far from zero beside their spread,
+        or if ``l1`` is too faint for float32.
 
     Returns
     -------
@@ -259,7 +262,7 @@ def fista(
     Warns
     -----
     ConvergenceWarning
-        If ``max_iter`` iterations do not meet ``tol``.
+        If ``max_iter`` iterations do not meet ``tol``, or rounding hides the optimum.
 
     Examples
     --------
@@ -283,10 +286,12 @@ def fista(
         _checks.precision(dtype, a, b),
     )
     if not converged:
-        warnings.warn(
-            f"fista stopped after {n_iter} iterations at an optimality residual of "
-            f"{residual:.2g}, above tol={tol:.2g}; raise max_iter or tol",
-            ConvergenceWarning,
-            stacklevel=2,
+        cause = (
+            f"at an optimality residual of {residual:.2g}, above tol={tol:.2g}; "
+            "raise max_iter or tol"
+            if residual > tol
+            else "where rounding hides the optimum; raise l1, or centre the columns of A"
         )
+        message = f"fista stopped after {n_iter} iterations {cause}"
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return FistaResult(x=x.reshape(shape), n_iter=n_iter, converged=converged, objective=objective)

@@ -9,6 +9,7 @@
 #include "elmcore/kernels/threads.hpp"
 #include "elmcore/solvers/gram.hpp"
 #include "fista_forms.hpp"
+#include "fista_tolerance.hpp"
 #include "magnitude.hpp"
 
 namespace elmcore {
@@ -55,10 +56,12 @@ std::optional<double> misfit_of_equations(const NormalEquations<T>& equations, c
   return size < (sizeof(T) == 4 ? 10 : 500) * misfit ? std::optional(misfit) : std::nullopt;
 }
 
-// Columns that lie far from zero beside their spread are nearly parallel, and in float what tells
-// them apart is lost. A few rows show it.
-bool has_large_offsets(const Table& a) {
-  constexpr double kSpreads = 16;
+// Columns that lie far from zero beside their spread are nearly parallel. From these many spreads
+// on, what tells them apart is lost in float, and in double.
+constexpr double kSpreadsInFloat = 16, kSpreadsInDouble = 1e7;
+
+// A few rows show it.
+bool has_large_offsets(const Table& a, double spreads) {
   const Index count = std::min<Index>(a.rows, 8), step = a.rows / count;
   Matrix<double> rows(count, a.cols);
   for (Index i = 0; i < count; ++i) a.read<double>(i * step, 0, rows.middleRows(i, 1));
@@ -66,16 +69,45 @@ bool has_large_offsets(const Table& a) {
   for (Index j = 0; j < a.cols; ++j) {
     double spread = 0;
     for (Index i = 1; i < count; ++i) spread = std::max(spread, std::abs(rows(i, j) - rows(0, j)));
-    const bool distant = std::abs(rows(0, j)) > kSpreads * spread;
+    const bool distant = std::abs(rows(0, j)) > spreads * spread;
     offset += distant;
     varying += distant && spread > 0;
   }
   return offset >= 2 && varying >= 1;
 }
 
+// A faint penalty barely moves a solution among the many that fit equally well. So it is approached
+// from above, where the solution is sparse. solve(start, options) is one step of that.
+template <class T, class Solve>
+FistaSummary<T> solve_from_above(const Matrix<T>& cross, const detail::FistaTolerance<T>& tolerance,
+                                 Matrix<T> start, const FistaOptions& options, const Solve& solve) {
+  constexpr double kStep = 0.03, kFaint = 1e-5;
+  const double largest = cross.cwiseAbs().maxCoeff();
+  const bool gradual = start.size() == 0 && options.l1 > 0 && options.l1 < kFaint * largest &&
+                       options.max_iterations >= detail::kLeastIterationsForShortcuts;
+  Index done = 0;
+  FistaOptions step = options;
+  for (step.l1 = largest * kStep * kStep;
+       gradual && step.l1 > 2 * options.l1 && !tolerance.hides_all(step.l1); step.l1 *= kStep) {
+    step.tolerance = tolerance.at(step.l1);
+    step.max_iterations =
+        std::max(options.max_iterations / 10, detail::kLeastIterationsForShortcuts);
+    if (done + 2 * step.max_iterations > options.max_iterations) break;
+    FistaSummary<T> found = solve(std::move(start), step);
+    start = std::move(found.x);
+    done += found.iterations;
+  }
+  step = {options.l1, options.l2, options.max_iterations - done, tolerance.at(options.l1)};
+  FistaSummary<T> summary = solve(std::move(start), step);
+  summary.iterations += done;
+  summary.tolerance = step.tolerance;
+  return summary;
+}
+
+// Nothing if T is too coarse for this problem.
 template <class T>
-FistaSummary<T> solve_in(const Table& a, const Table& b, const FistaOptions& options,
-                         const Table* start) {
+std::optional<FistaSummary<T>> solve_in(const Table& a, const Table& b, const FistaOptions& options,
+                                        const Table* start) {
   using detail::moderating_exponent;
   using detail::times_power_of_two;
   const bool wide = 2 * a.rows < a.cols;
@@ -83,7 +115,7 @@ FistaSummary<T> solve_in(const Table& a, const Table& b, const FistaOptions& opt
   require_memory(sizeof(T) * lines * static_cast<double>(a.cols), "fista on this A and B");
   // A wide problem takes only a few passes over A, so one both measures and checks it.
   const auto held = wide ? TableSource<T>(a).held() : std::nullopt;
-  const RowVector<T> squares = held ? squared_column_lengths(*held) : RowVector<T>();
+  RowVector<T> squares = held ? squared_column_lengths(*held) : RowVector<T>();
   const double longest = held && all_finite(squares) ? std::sqrt(squares.maxCoeff()) : 0;
   const bool moderate = longest > 0 && moderating_exponent(longest) == 0;
   const int a_exponent = moderating_exponent(
@@ -92,7 +124,6 @@ FistaSummary<T> solve_in(const Table& a, const Table& b, const FistaOptions& opt
   const TableSource<T> scaled_a(a, std::ldexp(1.0, a_exponent)),
       scaled_b(b, std::ldexp(1.0, b_exponent));
   FistaOptions scaled = options;
-  if (scaled.tolerance == kUsualTolerance) scaled.tolerance = sizeof(T) == 4 ? 1e-5 : 1e-8;
   scaled.l1 =
       std::min(std::ldexp(options.l1, a_exponent + b_exponent), std::numeric_limits<double>::max());
   scaled.l2 = std::ldexp(options.l2, 2 * a_exponent);
@@ -103,23 +134,47 @@ FistaSummary<T> solve_in(const Table& a, const Table& b, const FistaOptions& opt
         times_power_of_two(read_all(TableSource<T>(*start), "x0"), b_exponent - a_exponent, "x0");
   }
 
-  FistaSummary<T> summary;
+  const Matrix<T> copy = wide && !scaled_a.held() ? read_all(scaled_a, "A") : Matrix<T>();
+  const Operand<T> whole = scaled_a.held().value_or(copy);
+  const Matrix<T> right = wide ? read_all(scaled_b, "B") : Matrix<T>();
+  NormalEquations<T> equations;
+  if (wide) {
+    equations.cross = product<T>(whole.transposed(), right);
+    if (!scaled_a.held()) squares = squared_column_lengths(whole);
+  } else {
+    equations = normal_equations<T>(scaled_a, &scaled_b);
+    mirror_lower<T>(equations.gram);
+    squares = equations.gram.diagonal();
+  }
+  const RowVector<T> scales = detail::unit_scales<T>(squares, scaled.l2);
+  const detail::FistaTolerance<T> tolerance(equations.cross, scales, options.tolerance);
+  if (sizeof(T) == 4 && !tolerance.within_reach_of_float(scaled.l1)) return std::nullopt;
+
+  const bool many = b.cols >= 32 && a.rows > 2 * a.cols;
+  const bool shortcuts = options.max_iterations >= detail::kLeastIterationsForShortcuts;
+  FistaSummary<T> summary =
+      solve_from_above(equations.cross, tolerance, std::move(first), scaled,
+                       [&](Matrix<T> from, const FistaOptions& step) {
+                         if (wide)
+                           return detail::solve_wide<T>(whole, scales, right, equations.cross,
+                                                        std::move(from), step);
+                         const bool needed_later = many || step.l1 != scaled.l1;
+                         return detail::solve_with_gram<T>(
+                             needed_later ? Matrix<T>(equations.gram) : std::move(equations.gram),
+                             equations.cross, from, step, shortcuts);
+                       });
+  if (tolerance.hides_some(scaled.l1)) {
+    // Then rounding may pass for convergence. A lasso needs no more columns than there are rows.
+    const bool dense = (summary.x.array() != T(0)).colwise().count().maxCoeff() > a.rows;
+    if ((dense && options.l1 > 0 && options.l2 == 0) || has_large_offsets(a, kSpreadsInDouble))
+      summary.converged = false;
+  }
+
   std::optional<double> misfit;
   if (wide) {
-    const Matrix<T> copy = scaled_a.held() ? Matrix<T>() : read_all(scaled_a, "A");
-    const Operand<T> whole = scaled_a.held().value_or(copy);
-    summary =
-        detail::solve_wide<T>(whole, scaled_a.held() ? squares : squared_column_lengths(whole),
-                              read_all(scaled_b, "B"), first, scaled);
     misfit = 2 * summary.objective;
-  } else {
-    NormalEquations<T> equations = normal_equations<T>(scaled_a, &scaled_b);
-    mirror_lower<T>(equations.gram);
-    const bool many = b.cols >= 32 && a.rows > 2 * a.cols;
-    summary = detail::solve_with_gram<T>(
-        many ? Matrix<T>(equations.gram) : std::move(equations.gram), equations.cross, first,
-        scaled, options.max_iterations >= detail::kLeastIterationsForShortcuts);
-    if (many) misfit = misfit_of_equations<T>(equations, scaled_b, summary.x);
+  } else if (many) {
+    misfit = misfit_of_equations<T>(equations, scaled_b, summary.x);
   }
   if (!misfit) misfit = misfit_of_rows<T>(scaled_a, scaled_b, summary.x);
   const auto x = summary.x.template cast<double>();
@@ -127,7 +182,6 @@ FistaSummary<T> solve_in(const Table& a, const Table& b, const FistaOptions& opt
       std::ldexp(*misfit / 2 + scaled.l1 * x.cwiseAbs().sum() + scaled.l2 * x.squaredNorm() / 2,
                  -2 * b_exponent);
   summary.x = times_power_of_two(std::move(summary.x), a_exponent - b_exponent, "the solution");
-  summary.tolerance = scaled.tolerance;
   return summary;
 }
 
@@ -136,8 +190,10 @@ FistaSummary<T> solve_in(const Table& a, const Table& b, const FistaOptions& opt
 template <class T>
 FistaSummary<T> fista(const Table& a, const Table& b, const FistaOptions& options,
                       const Table* start) {
-  if (sizeof(T) == 8 || !has_large_offsets(a)) return solve_in<T>(a, b, options, start);
-  const FistaSummary<double> wide = solve_in<double>(a, b, options, start);
+  if (sizeof(T) == 8 || !has_large_offsets(a, kSpreadsInFloat)) {
+    if (auto summary = solve_in<T>(a, b, options, start)) return std::move(*summary);
+  }
+  const FistaSummary<double> wide = solve_in<double>(a, b, options, start).value();
   return {detail::times_power_of_two<T>(wide.x.cast<T>(), 0, "the solution"),
           wide.iterations,
           wide.residual,

@@ -205,7 +205,7 @@ FistaSummary<T> solve_with_gram(Matrix<T> gram, const Matrix<T>& cross, const Ma
   gram = scales.asDiagonal() * gram * scales.asDiagonal();
   const auto times_hessian = [&](ConstView<T> rows, View<T> out) { multiply<T>(rows, gram, out); };
   const auto solve = [&](const UnitProblem<T>& problem, Matrix<T> rows) {
-    if (shortcuts && options.l1 > 0 && options.max_iterations > kTrialIterations)
+    if (shortcuts && options.max_iterations > kTrialIterations)
       return iterate_with_shortcut(problem, gram, std::move(rows), options);
     return iterate_fista(problem, std::move(rows), options);
   };
@@ -213,10 +213,8 @@ FistaSummary<T> solve_with_gram(Matrix<T> gram, const Matrix<T>& cross, const Ma
 }
 
 template <class T>
-FistaSummary<T> solve_wide(Operand<T> a, const RowVector<T>& squared_lengths, const Matrix<T>& b,
-                           Matrix<T> start, const FistaOptions& options) {
-  const RowVector<T> scales = unit_scales<T>(squared_lengths, options.l2);
-  const Matrix<T> cross = product<T>(a.transposed(), b);
+FistaSummary<T> solve_wide(Operand<T> a, const RowVector<T>& scales, const Matrix<T>& b,
+                           const Matrix<T>& cross, Matrix<T> start, const FistaOptions& options) {
   FistaOptions rest = options;
   const bool start_is_moderate = start.size() == 0 || start.cwiseAbs().maxCoeff() < 1e8;
   if (options.max_iterations >= kLeastIterationsForShortcuts && options.l1 > 0 &&
@@ -245,7 +243,7 @@ FistaSummary<T> solve_wide(Operand<T> a, const RowVector<T>& squared_lengths, co
   template FistaSummary<T> solve_with_gram(Matrix<T>, const Matrix<T>&, const Matrix<T>&, \
                                            const FistaOptions&, bool);                    \
   template FistaSummary<T> solve_wide(Operand<T>, const RowVector<T>&, const Matrix<T>&,  \
-                                      Matrix<T>, const FistaOptions&);
+                                      const Matrix<T>&, Matrix<T>, const FistaOptions&);
 ELMCORE_INSTANTIATE(float)
 ELMCORE_INSTANTIATE(double)
 #undef ELMCORE_INSTANTIATE

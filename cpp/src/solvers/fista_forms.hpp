@@ -24,7 +24,7 @@ FistaSummary<T> solve_with_gram(Matrix<T> gram, const Matrix<T>& cross, const Ma
 
 // Two products with a wide A cost less than one with AᵀA. The objective lacks the penalties.
 template <class T>
-FistaSummary<T> solve_wide(Operand<T> a, const RowVector<T>& squared_lengths, const Matrix<T>& b,
-                           Matrix<T> start, const FistaOptions& options);
+FistaSummary<T> solve_wide(Operand<T> a, const RowVector<T>& scales, const Matrix<T>& b,
+                           const Matrix<T>& cross, Matrix<T> start, const FistaOptions& options);
 
 }  // namespace elmcore::detail

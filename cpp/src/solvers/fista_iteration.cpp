@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -96,8 +97,10 @@ class Block {
     // The subdifferential of the penalty is the interval [low, high].
     const auto low = (z > T(0)).select(thresholds, -thresholds);
     const auto high = (z < T(0)).select(-thresholds, thresholds);
-    state.residual =
-        std::max<double>((pull - high).max(low - pull).maxCoeff(), 0) / state.gradient_scale;
+    double violation = (pull - high).max(low - pull).maxCoeff();
+    if constexpr (std::is_same_v<T, double>)
+      violation -= gradient_rounding(z_.row(i).norm(), state.curvature * z.abs().maxCoeff());
+    state.residual = std::max(violation, 0.0) / state.gradient_scale;
 
     const auto move = z_.row(i) - old_z_.row(i);
     const double length = move.squaredNorm();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 
 #include "elmcore/solvers/fista.hpp"
 
@@ -14,6 +15,12 @@ struct UnitProblem {
   Matrix<T> linear;
   RowVector<T> thresholds;
 };
+
+// The violation that rounding to double leaves in any case: that of the product with a z of this
+// `length`, and that of a step too short to change the number whose `pull` is the largest.
+inline double gradient_rounding(double length, double pull) {
+  return std::numeric_limits<double>::epsilon() * (8 * length + 2 * pull);
+}
 
 // Starts from `rows`. The summary's x has one problem in each row too.
 template <class T>

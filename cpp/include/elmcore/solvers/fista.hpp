@@ -19,7 +19,7 @@ struct FistaOptions {
   double l2 = 0;
   Index max_iterations = 50000;
   // A column has converged when no optimality condition is violated by more than `tolerance`
-  // times the largest gradient at X = 0.
+  // times the largest gradient at X = 0. `fista` tightens it where it would hide the penalty.
   double tolerance = kUsualTolerance;
 };
 
@@ -34,7 +34,8 @@ struct FistaSummary {
 };
 
 // `start` is null, or a first guess at X. Throws std::invalid_argument for NaN or infinity, and
-// std::overflow_error if X exceeds T. It iterates in double if A's columns have large offsets.
+// std::overflow_error if X exceeds T. It iterates in double if A's columns have large offsets,
+// or the penalty is too faint for float.
 template <class T>
 FistaSummary<T> fista(const Table& a, const Table& b, const FistaOptions& options,
                       const Table* start = nullptr);
