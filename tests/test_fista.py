@@ -170,7 +170,7 @@ def test_a_faint_penalty_recovers_a_sparse_signal(shape, l1, dtype):
     assert_allclose(result.x, truth, atol=1e-3)
 
 
-@pytest.mark.parametrize("l1", [0, 1e-3])
+@pytest.mark.parametrize("l1", [0, 1e-7])
 @pytest.mark.parametrize(("offset", "spread"), [(0, 1e5), (1e4, 1e3), (1e5, 10)])
 def test_a_constant_beside_large_float32_columns(l1, offset, spread):
     rng = np.random.default_rng(0)

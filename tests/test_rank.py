@@ -52,7 +52,7 @@ def test_exactly_singular_matrices(kind, rows, cols, rank, dtype, alpha, seed):
     kept = s > 1e-10 * s[0]
     inverse = vt[kept].T * (s[kept] / (s[kept] ** 2 + alpha)) @ u[:, kept].T
     # With a penalty, one rounding of A moves the answer by up to ε·‖A‖² / alpha of its size.
-    bound = (1e-7 if dtype == "f8" else 1e-5) * np.abs(inverse).max()
+    bound = (1e-9 if dtype == "f8" and alpha == 0 else 1e-5) * np.abs(inverse).max()
     assert_allclose(pinv(a, alpha), inverse, rtol=0, atol=bound)
     assert_allclose(ridge(a, b, alpha), inverse @ b, rtol=0, atol=bound * rows)
     path = ridge_path(a, b, [alpha])

@@ -85,22 +85,23 @@ FistaSummary<T> solve_from_above(const Matrix<T>& cross, const detail::FistaTole
   const double largest = cross.cwiseAbs().maxCoeff();
   const bool gradual = start.size() == 0 && options.l1 > 0 && options.l1 < kFaint * largest &&
                        options.max_iterations >= detail::kLeastIterationsForShortcuts;
-  Index done = 0;
-  FistaOptions step = options;
-  for (step.l1 = largest * kStep * kStep;
-       gradual && step.l1 > 2 * options.l1 && !tolerance.hides_all(step.l1); step.l1 *= kStep) {
-    step.tolerance = tolerance.at(step.l1);
-    step.max_iterations =
-        std::max(options.max_iterations / 10, detail::kLeastIterationsForShortcuts);
-    if (done + 2 * step.max_iterations > options.max_iterations) break;
-    FistaSummary<T> found = solve(std::move(start), step);
-    start = std::move(found.x);
-    done += found.iterations;
+  FistaSummary<T> summary{std::move(start)};
+  const auto go_on = [&](double l1, Index most) {
+    const Index done = summary.iterations;
+    summary = solve(std::move(summary.x), FistaOptions{l1, options.l2, most, tolerance.at(l1)});
+    summary.iterations += done;
+    summary.tolerance = tolerance.at(l1);
+  };
+  const Index share = std::max(options.max_iterations / 10, detail::kLeastIterationsForShortcuts);
+  // NOLINTNEXTLINE(bugprone-float-loop-counter): the number of steps need not be exact
+  for (double l1 = largest * kStep * kStep; gradual && l1 > 2 * options.l1; l1 *= kStep) {
+    if (summary.iterations + 2 * share > options.max_iterations) break;
+    go_on(l1, share);
+    // Less than this changes nothing but to fill the zeros with rounding errors.
+    if (summary.converged && tolerance.hides_all(l1 * kStep) && tolerance.hides_all(options.l1))
+      return summary;
   }
-  step = {options.l1, options.l2, options.max_iterations - done, tolerance.at(options.l1)};
-  FistaSummary<T> summary = solve(std::move(start), step);
-  summary.iterations += done;
-  summary.tolerance = step.tolerance;
+  go_on(options.l1, options.max_iterations - summary.iterations);
   return summary;
 }
 
