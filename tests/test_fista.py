@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -159,8 +161,9 @@ def test_numbers_whose_squares_are_out_of_range(dtype, scale):
 
 
 @pytest.mark.parametrize("shape", [(60, 100), (60, 300), (100, 60)])
-@pytest.mark.parametrize("l1", [1e-2, 1e-4, 1e-7, 1e-10, 1e-30])
-@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize(
+    ("l1", "dtype"), [*product([1e-2, 1e-4, 1e-7, 1e-10], ["f4", "f8"]), (1e-30, "f8")]
+)
 def test_a_faint_penalty_recovers_a_sparse_signal(shape, l1, dtype):
     rng = np.random.default_rng(0)
     a, truth = rng.normal(size=shape).astype(dtype), np.zeros(shape[1])

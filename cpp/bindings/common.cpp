@@ -47,11 +47,13 @@ Table table_of(const py::object& matrix) {
           array.strides(1)};
 }
 
-Targets targets_of(const py::object& y, Index classes, Index rows) {
+Targets targets_of(const py::object& y, Index classes, Index rows, const SubjectArray& subjects) {
   const Table values = table_of(y);
   require(values.rows == rows, "X and y differ in rows");
   require(classes <= 0 || values.cols == 1, "the core needs one column of labels");
-  return {values, std::max<Index>(classes, 0), classes == kSigns};
+  require(!subjects || subjects->size() == rows, "the core needs one group for each row");
+  return {values, std::max<Index>(classes, 0), classes == kSigns,
+          subjects ? subjects->data() : nullptr};
 }
 
 const double* weights_of(const WeightArray& weights, Index rows) {
@@ -63,15 +65,16 @@ const double* weights_of(const WeightArray& weights, Index rows) {
 Monitor::Callback python_callback(const Progress& progress) {
   return [&progress, idle = false](const char* stage, double fraction) mutable {
     if (idle) return;
-    const py::gil_scoped_acquire acquired;
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-    if (progress) {
-      if (stage) (*progress)(stage, fraction);
-      return;
-    }
-    // Only the main thread gets signals. The others need not queue for the GIL again.
-    const py::module_ threading = py::module_::import("threading");
-    idle = !threading.attr("current_thread")().is(threading.attr("main_thread")());
+    with_gil([&] {
+      if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+      if (progress) {
+        if (stage) (*progress)(stage, fraction);
+        return;
+      }
+      // Only the main thread gets signals. The others need not queue for the GIL again.
+      const py::module_ threading = py::module_::import("threading");
+      idle = !threading.attr("current_thread")().is(threading.attr("main_thread")());
+    });
   };
 }
 

@@ -12,12 +12,14 @@
 #include "elmcore/kernels/monitor.hpp"
 #include "elmcore/training/calibration.hpp"
 #include "elmcore/training/readout.hpp"
+#include "gil.hpp"
 
 namespace elmcore::bindings {
 
 namespace py = pybind11;
 
 using WeightArray = std::optional<py::array_t<double, py::array::c_style>>;
+using SubjectArray = std::optional<py::array_t<std::int64_t, py::array::c_style>>;
 using Progress = std::optional<py::function>;
 
 struct AnyChain {
@@ -38,7 +40,8 @@ std::optional<Element> element_of(const py::array& array);
 inline constexpr Index kSigns = -1;
 Table table_of(const py::object& matrix);
 Table paged_table_of(const py::object& blocks);
-Targets targets_of(const py::object& y, Index classes, Index rows);
+Targets targets_of(const py::object& y, Index classes, Index rows,
+                   const SubjectArray& subjects = {});
 const double* weights_of(const WeightArray& weights, Index rows);
 
 // None, or a dict of plain arrays.
@@ -64,7 +67,7 @@ py::dict dict_of_network(Model& model) {
   using namespace py::literals;
   return py::dict(
       "chain"_a = with_readout(std::move(model.chain)), "sharpness"_a = model.calibration.sharpness,
-      "noise"_a = std::move(model.calibration.noise),
+      "explained"_a = model.calibration.explained, "noise"_a = std::move(model.calibration.noise),
       "spread"_a =
           model.spread.bias.size() > 0 ? py::object(dict_of_layer(model.spread)) : py::none(),
       "readout_seed"_a = seed_to_python(model.readout_seed));
@@ -78,7 +81,7 @@ Monitor::Callback python_callback(const Progress& progress);
 template <class Work>
 auto without_gil(const Progress& progress, const Work& work) {
   const Monitor monitor(python_callback(progress));
-  const py::gil_scoped_release released;
+  const ReleasedGil released;
   return work();
 }
 

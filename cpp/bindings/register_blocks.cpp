@@ -13,10 +13,8 @@ using namespace py::literals;
 
 // May be dropped by a thread that does not hold the GIL.
 std::shared_ptr<py::object> shared(py::object object) {
-  return {new py::object(std::move(object)), [](py::object* held) {
-            const py::gil_scoped_acquire acquired;
-            delete held;
-          }};
+  return {new py::object(std::move(object)),
+          [](py::object* held) { with_gil([&] { delete held; }); }};
 }
 
 template <class Base>
@@ -26,11 +24,12 @@ class PythonPager : public Base {
       : blocks_(shared(blocks)), rows_(rows), cols_(cols) {}
 
   Pager::Page take(const std::vector<Index>& rows) const override {
-    const py::gil_scoped_acquire acquired;
-    const auto count = static_cast<Index>(rows.size());
-    Pager::Page page = page_of(0, blocks_->attr("take")(py::array_t<Index>(count, rows.data())));
-    require(page.rows.rows == count, kChanged);
-    return page;
+    return with_gil([&] {
+      const auto count = static_cast<Index>(rows.size());
+      Pager::Page page = page_of(0, blocks_->attr("take")(py::array_t<Index>(count, rows.data())));
+      require(page.rows.rows == count, kChanged);
+      return page;
+    });
   }
 
  protected:
@@ -46,11 +45,12 @@ class PythonPager : public Base {
   }
 
   Pager::Page load(Index row) const override {
-    const py::gil_scoped_acquire acquired;
-    const py::tuple answer = blocks_->attr("page")(row);
-    Pager::Page page = page_of(answer[0].cast<Index>(), answer[1]);
-    require(page.first <= row && row < page.first + page.rows.rows, kChanged);
-    return page;
+    return with_gil([&] {
+      const py::tuple answer = blocks_->attr("page")(row);
+      Pager::Page page = page_of(answer[0].cast<Index>(), answer[1]);
+      require(page.first <= row && row < page.first + page.rows.rows, kChanged);
+      return page;
+    });
   }
 };
 
@@ -73,33 +73,36 @@ class PythonPartitions final : public PythonPager<Partitions> {
   using PythonPager::PythonPager;
 
   Extent extent(Weights weights, const std::string&) const override {
-    const py::gil_scoped_acquire acquired;
-    auto [low, high] = blocks_->attr("extent")(array_of(weights)).cast<Pair>();
-    return {std::move(low), std::move(high)};
+    return with_gil([&] {
+      auto [low, high] = blocks_->attr("extent")(array_of(weights)).cast<Pair>();
+      return Extent{std::move(low), std::move(high)};
+    });
   }
 
   Moments moments(Either<Chain> chain, Weights weights) const override {
-    const py::gil_scoped_acquire acquired;
-    AnyChain copy = std::visit([](const auto* given) { return AnyChain{*given}; }, chain);
-    auto [mean, variance] =
-        blocks_->attr("moments")(std::move(copy), array_of(weights)).cast<Pair>();
-    return {std::move(mean), std::move(variance)};
+    return with_gil([&] {
+      AnyChain copy = std::visit([](const auto* given) { return AnyChain{*given}; }, chain);
+      auto [mean, variance] =
+          blocks_->attr("moments")(std::move(copy), array_of(weights)).cast<Pair>();
+      return Moments{std::move(mean), std::move(variance)};
+    });
   }
 
   Equations equations(Either<EquationRequest> request, Weights weights,
                       bool in_double) const override {
-    const py::gil_scoped_acquire acquired;
-    const py::tuple sums = std::visit(
-        [&](const auto* given) {
-          return blocks_->attr("equations")(AnyChain{given->features}, dict_of(*given, in_double),
-                                            array_of(weights));
-        },
-        request);
-    const auto as = [&](auto zero) -> Equations {
-      using Sums = Matrix<decltype(zero)>;
-      return NormalEquations<decltype(zero)>{sums[0].cast<Sums>(), sums[1].cast<Sums>()};
-    };
-    return in_double ? as(double()) : as(float());
+    return with_gil([&] {
+      const py::tuple sums = std::visit(
+          [&](const auto* given) {
+            return blocks_->attr("equations")(AnyChain{given->features}, dict_of(*given, in_double),
+                                              array_of(weights));
+          },
+          request);
+      const auto as = [&](auto zero) -> Equations {
+        using Sums = Matrix<decltype(zero)>;
+        return NormalEquations<decltype(zero)>{sums[0].cast<Sums>(), sums[1].cast<Sums>()};
+      };
+      return in_double ? as(double()) : as(float());
+    });
   }
 
  private:

@@ -19,7 +19,9 @@ py::dict stages_of(const Chain<T>& chain) {
   return py::dict("dtype"_a = py::dtype::of<T>(), "offset"_a = copy(chain.input.offset),
                   "scale"_a = copy(chain.input.scale), "per_sample"_a = chain.input.per_sample,
                   "layers"_a = layers, "output_scale"_a = copy(chain.output_scale),
-                  "output_offset"_a = copy(chain.output_offset));
+                  "output_offset"_a = copy(chain.output_offset),
+                  "envelope"_a = py::make_tuple(copy(chain.envelope.low), copy(chain.envelope.high),
+                                                copy(chain.envelope.reach)));
 }
 
 template <class T>
@@ -40,6 +42,7 @@ Vector<double> leverages(Chain<T> chain, const py::dict& spread, const Table& x)
   require(!chain.layers.empty() && chain.inputs() == x.cols, "the rows do not fit the model");
   chain.layers.back() = layer_of<T>(spread);
   chain.output_scale = chain.output_offset = RowVector<double>();
+  chain.envelope = {};
   chain.check();
   return without_gil({}, [&] { return sketched_leverages(chain, x); });
 }
@@ -51,6 +54,10 @@ Chain<T> chain_of(const py::dict& stages) {
   for (const py::handle layer : stages["layers"]) chain.layers.push_back(layer_of<T>(layer));
   chain.output_scale = vector("output_scale");
   chain.output_offset = vector("output_offset");
+  if (stages.contains("envelope")) {
+    const auto [low, high, reach] = stages["envelope"].cast<std::array<RowVector<double>, 3>>();
+    chain.envelope = {low, high, reach};
+  }
   chain.check();
   return chain;
 }
@@ -97,6 +104,15 @@ void register_chain(py::module_& module) {
       .def("stages",
            [](const AnyChain& any) {
              return std::visit([](const auto& chain) { return stages_of(chain); }, any.chain);
+           })
+      .def("centre",
+           [](const AnyChain& any) {
+             return std::visit([](const auto& chain) { return chain.input.offset; }, any.chain);
+           })
+      .def("bounds",
+           [](const AnyChain& any) {
+             return std::visit([](const auto& chain) { return chain.envelope.bounds(); },
+                               any.chain);
            })
       .def(
           "forward",

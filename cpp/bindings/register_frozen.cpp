@@ -138,8 +138,7 @@ py::list steps_of(const FrozenModel& model) {
       rows << affine->offset, affine->scale, affine->shift;
       steps.append(py::make_tuple("affine", py::dict("affine"_a = std::move(rows))));
     } else if (const auto* clip = std::get_if<Clip>(&step)) {
-      steps.append(
-          py::make_tuple("clip", py::dict("bounds"_a = Eigen::Vector2d(clip->low, clip->high))));
+      steps.append(py::make_tuple("clip", py::dict("bounds"_a = Matrix<double>(clip->bounds))));
     } else if (const auto* norm = std::get_if<Norm>(&step)) {
       const std::string name(kNormNames[static_cast<std::size_t>(*norm)]);
       steps.append(py::make_tuple("normalize " + name, py::dict()));
@@ -176,7 +175,7 @@ ModelFile open_file(const py::object& path) {
 void register_frozen(py::module_& module) {
   using Frozen = std::shared_ptr<FrozenModel>;
   module.attr("FORMAT_VERSION") = kFormatVersion;
-  module.attr("LEAST_NORM") = kLeastNorm;
+  module.attr("LEAST_NORMS") = std::pair(kLeastNorm<float>, kLeastNorm<double>);
   module.attr("VARIANCE_FLOOR") = kVarianceFloor;
   module.attr("MOST_STEPS") = kMostSteps;
   module.attr("MOST_IMAGE_NUMBERS") = PooledFilters::kMostNumbers;

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "common.hpp"
+#include "elmcore/kernels/threads.hpp"
 #include "elmcore/training/iterated_readout.hpp"
 #include "elmcore/training/online_readout.hpp"
 
@@ -19,6 +20,8 @@ class Online {
   // a signal handler may read the state.
   template <class Work>
   auto locked(const Work& work, const Progress& progress = {}) {
+    // After a fork, a thread that the child does not have may hold it.
+    if (std::exchange(forks_, fork_depth()) != fork_depth()) new (&mutex_) std::recursive_mutex;
     return without_gil(progress, [&] {
       const std::lock_guard<std::recursive_mutex> lock(mutex_);
       return work(readout_);
@@ -31,6 +34,7 @@ class Online {
 
  private:
   std::recursive_mutex mutex_;
+  int forks_ = fork_depth();
   OnlineReadout readout_;
 };
 
@@ -38,12 +42,20 @@ py::dict online_state(Online& online) {
   const OnlineReadout readout = online.copy();
   const OnlineRidge& ridge = readout.ridge;
   const RunningFactor& factor = ridge.factor();
-  return py::dict("targets"_a = ridge.targets(), "alpha"_a = ridge.options().alpha,
-                  "forgetting"_a = ridge.options().forgetting,
-                  "intercept"_a = ridge.options().intercept,
-                  "held_penalty"_a = ridge.held_penalty(), "rows"_a = ridge.rows(),
-                  "weight_divisor"_a = readout.weight_divisor,
-                  "pivots"_a = Vector<double>(factor.pivots()), "upper"_a = factor.joined());
+  return py::dict(
+      "targets"_a = ridge.targets(), "alpha"_a = ridge.options().alpha,
+      "forgetting"_a = ridge.options().forgetting, "intercept"_a = ridge.options().intercept,
+      "held_penalty"_a = ridge.held_penalty(), "rows"_a = ridge.rows(),
+      "weight_divisor"_a = readout.weight_divisor, "pivots"_a = Vector<double>(factor.pivots()),
+      "upper"_a = factor.joined(), "peaks"_a = RowVector<double>(ridge.wear().peaks),
+      "nonzeros"_a = RowVector<double>(ridge.wear().nonzeros),
+      "sample"_a = readout.sample.entries(), "count"_a = readout.sample.count(),
+      "tilt"_a = Matrix<double>(readout.tilt.lines));
+}
+
+// Early releases saved no such key.
+Matrix<double> matrix_or_none(const py::dict& state, const char* key) {
+  return state.contains(key) ? state[key].cast<Matrix<double>>() : Matrix<double>();
 }
 
 std::unique_ptr<Online> online_of_state(const py::dict& state) {
@@ -55,15 +67,20 @@ std::unique_ptr<Online> online_of_state(const py::dict& state) {
                               state["intercept"].cast<bool>()};
   require(pivots.size() > options.intercept, "the online state is damaged");
   RunningFactor factor = RunningFactor::of_joined(pivots, upper, targets);
-  return std::make_unique<Online>(
-      OnlineReadout{OnlineRidge(std::move(factor), number("held_penalty"), number("rows"), options),
-                    number("weight_divisor")});
+  OnlineRidge ridge(std::move(factor), number("held_penalty"), number("rows"), options);
+  if (state.contains("peaks"))
+    ridge.restore(
+        {state["peaks"].cast<RowVector<double>>(), state["nonzeros"].cast<RowVector<double>>()});
+  return std::make_unique<Online>(OnlineReadout(
+      std::move(ridge), number("weight_divisor"), matrix_or_none(state, "sample"),
+      state.contains("count") ? number("count") : 0, {matrix_or_none(state, "tilt")}));
 }
 
 ReadoutSeed seed_of(const py::dict& given) {
   ReadoutSeed seed;
   seed.alpha = given["alpha"].cast<double>();
   seed.weight_divisor = given["weight_divisor"].cast<double>();
+  seed.tilt.lines = matrix_or_none(given, "tilt");
   if (given.contains("lower")) {
     seed.lower = table_of(given["lower"]);
     seed.mean = given["mean"].cast<RowVector<double>>();
@@ -102,20 +119,59 @@ void change_rows(Online& online, const py::object& a, const py::object& b,
   });
 }
 
-AnyChain learn(Online& online, const AnyChain& model, const py::object& x, const py::object& y,
-               Index classes, const WeightArray& weights, const Progress& progress) {
+// The model, the end of the rows that were learned, whether that is a milestone, and None or the
+// new sharpness and noise.
+using Learned =
+    std::tuple<AnyChain, Index, bool, std::optional<std::pair<double, RowVector<double>>>>;
+
+Learned learn(Online& online, const AnyChain& model, const py::object& x, const py::object& y,
+              Index classes, const WeightArray& weights, const Progress& progress, Index first,
+              bool pause) {
   const Table table = table_of(x);
   const Targets targets = targets_of(y, classes, table.rows);
   const double* given = weights_of(weights, table.rows);
+  require(first >= 0 && first < table.rows, "the core needs a row to learn");
   return online.locked(
       [&](OnlineReadout& readout) {
         return std::visit(
             [&](const auto& chain) {
-              return with_readout(readout.learn(chain, table, targets, given));
+              auto lesson = readout.learn(chain, table, targets, given, first, pause);
+              Learned found{with_readout(std::move(lesson.model)), lesson.end, lesson.at_milestone,
+                            std::nullopt};
+              if (const auto& fresh = lesson.calibration)
+                std::get<3>(found).emplace(fresh->sharpness, fresh->noise);
+              return found;
             },
             model.chain);
       },
       progress);
+}
+
+py::tuple recall(Online& online, Index columns) {
+  Recalled rows = online.locked([&](OnlineReadout& readout) {
+    Recalled found = readout.recall(columns);
+    found.stand_for *= readout.weight_divisor;
+    found.replay *= readout.weight_divisor;
+    return found;
+  });
+  return py::make_tuple(std::move(rows.x), std::move(rows.y), std::move(rows.stand_for),
+                        std::move(rows.replay));
+}
+
+// For the recalled rows, in the targets' own units, and what each row counts for.
+std::pair<Matrix<double>, Vector<double>> left_out_errors(Online& online, const AnyChain& model,
+                                                          Index columns, Index classes) {
+  const auto errors_of = [&](const OnlineReadout& readout, const auto& chain) {
+    const Targets kind{{}, std::max<Index>(classes, 0), classes == kSigns};
+    const HeldOut held =
+        readout.leave_out(chain.without_last_layer(), readout.recall(columns), kind);
+    Matrix<double> errors = held.scores - held.targets;
+    if (chain.output_scale.size() == errors.cols()) errors *= chain.output_scale.asDiagonal();
+    return std::pair(errors, held.weights);
+  };
+  return online.locked([&](OnlineReadout& readout) {
+    return std::visit([&](const auto& chain) { return errors_of(readout, chain); }, model.chain);
+  });
 }
 
 }  // namespace
@@ -130,7 +186,8 @@ py::object seed_to_python(const ReadoutSeed& seed) {
     return py::array(narrow ? py::dtype::of<float>() : py::dtype::of<double>(),
                      {table.rows, table.cols}, table.data, owner);
   };
-  py::dict dict("alpha"_a = seed.alpha, "weight_divisor"_a = seed.weight_divisor);
+  py::dict dict("alpha"_a = seed.alpha, "weight_divisor"_a = seed.weight_divisor,
+                "tilt"_a = Matrix<double>(seed.tilt.lines));
   if (seed.x.rows > 0) {
     dict[seed.deferred ? "codes" : "x"] = array(seed.x);
     return py::dict(**dict, "weights"_a = Vector<double>(seed.weights));
@@ -176,7 +233,15 @@ void register_online(py::module_& module) {
             });
           },
           "model"_a, "x"_a)
-      .def("learn", &learn, "model"_a, "x"_a, "y"_a, "classes"_a, "weights"_a, "progress"_a)
+      .def("learn", &learn, "model"_a, "x"_a, "y"_a, "classes"_a, "weights"_a, "progress"_a,
+           "first"_a, "pause"_a)
+      .def("room",
+           [](Online& online) {
+             return online.locked([](OnlineReadout& readout) { return readout.room(); });
+           })
+      .def("copy", [](Online& online) { return std::make_unique<Online>(online.copy()); })
+      .def("recall", &recall, "columns"_a)
+      .def("left_out_errors", &left_out_errors, "model"_a, "columns"_a, "classes"_a)
       .def(
           "with_classes",
           [](Online& online, const std::vector<Index>& places, Index classes) {

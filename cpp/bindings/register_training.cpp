@@ -31,10 +31,11 @@ NetworkOptions network_options(
     const std::optional<std::vector<std::optional<std::string>>>& kinds,
     const std::optional<std::string>& ridge_encoders,
     const std::optional<std::vector<double>>& encoder_alphas,
-    const std::optional<KernelTuple>& kernel) {
+    const std::optional<KernelTuple>& kernel, double least_alpha) {
   Choices choices{std::nullopt,    encoder_iterations,
                   receptive_field, gain,
-                  alpha,           optional_activation(activation)};
+                  alpha,           optional_activation(activation),
+                  least_alpha};
   if (scaling) choices.scaling = scaling_named(*scaling);
   Design design;
   design.l1 = l1;
@@ -60,16 +61,16 @@ template <class T>
 py::dict result_of(Network<T> network) {
   const Settings& settings = network.settings;
   const Index nodes = network.chain.layers.back().weights.rows();
-  return py::dict(**dict_of_network(network), "nodes"_a = nodes,
-                  "scaling"_a = name_of(settings.front.scaling),
-                  "activation"_a = name_of(settings.activation), "gain"_a = settings.gain,
-                  "alpha"_a = settings.alpha, "growth"_a = network.growth,
-                  "encoder_iterations"_a = settings.front.encoder_iterations,
-                  "receptive_field"_a = settings.front.receptive_field,
-                  "encoder_betas"_a = std::move(network.encoder_betas),
-                  "encoder_alphas"_a = network.encoder_alphas, "gamma"_a = network.gamma,
-                  "row_weights"_a = std::move(network.row_weights),
-                  "weight_divisor"_a = network.readout_seed.weight_divisor);
+  return py::dict(
+      **dict_of_network(network), "nodes"_a = nodes, "scaling"_a = name_of(settings.front.scaling),
+      "activation"_a = name_of(settings.activation), "gain"_a = settings.gain,
+      "alpha"_a = settings.alpha, "growth"_a = network.growth,
+      "encoder_iterations"_a = settings.front.encoder_iterations,
+      "receptive_field"_a = settings.front.receptive_field,
+      "encoder_betas"_a = std::move(network.encoder_betas),
+      "encoder_alphas"_a = network.encoder_alphas, "gamma"_a = network.gamma,
+      "too_narrow"_a = network.too_narrow, "row_weights"_a = std::move(network.row_weights),
+      "weight_divisor"_a = network.readout_seed.weight_divisor);
 }
 
 std::unique_ptr<KernelPosterior> kernel_posterior(const AnyChain& model, const KernelTuple& given,
@@ -82,10 +83,11 @@ std::unique_ptr<KernelPosterior> kernel_posterior(const AnyChain& model, const K
 }
 
 py::object py_network(const py::object& x, const py::object& y, Index classes,
-                      const WeightArray& weights, const NetworkOptions& options,
-                      const py::dtype& dtype, const Progress& progress) {
+                      const WeightArray& weights, const SubjectArray& groups,
+                      const NetworkOptions& options, const py::dtype& dtype,
+                      const Progress& progress) {
   const Table table = table_of(x);
-  const Targets targets = targets_of(y, classes, table.rows);
+  const Targets targets = targets_of(y, classes, table.rows, groups);
   const double* row_weights = weights_of(weights, table.rows);
   return in_precision(dtype, [&](auto zero) {
     return result_of(without_gil(progress, [&] {
@@ -137,7 +139,7 @@ void register_training(py::module_& module) {
            "encoder_iterations"_a = py::none(), "receptive_field"_a = py::none(),
            "resumable"_a = false, "opens_stream"_a = false, "most_nodes"_a = py::none(),
            "pruned_nodes"_a = py::none(), "kinds"_a = py::none(), "ridge_encoders"_a = py::none(),
-           "encoder_alphas"_a = py::none(), "kernel"_a = py::none());
+           "encoder_alphas"_a = py::none(), "kernel"_a = py::none(), "least_alpha"_a = 0.0);
   py::class_<KernelPosterior>(module, "KernelPosterior", py::module_local())
       .def(py::init(&kernel_posterior), "model"_a, "kernel"_a, "weights"_a, "alpha"_a)
       .def(
@@ -156,8 +158,8 @@ void register_training(py::module_& module) {
         });
       },
       "rows"_a, "nodes"_a, "dtype"_a);
-  module.def("train_network", &py_network, "x"_a, "y"_a, "classes"_a, "weights"_a, "options"_a,
-             "dtype"_a, "progress"_a);
+  module.def("train_network", &py_network, "x"_a, "y"_a, "classes"_a, "weights"_a, "groups"_a,
+             "options"_a, "dtype"_a, "progress"_a);
   module.def("train_random_features", &py_random_features, "x"_a, "weights"_a, py::kw_only(),
              "nodes"_a, "activation"_a, "gain"_a, "scaling"_a, "seed"_a, "dtype"_a, "progress"_a);
   module.def("train_autoencoder", &py_autoencoder, "x"_a, "weights"_a, py::kw_only(), "nodes"_a,

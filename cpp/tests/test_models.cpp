@@ -118,7 +118,8 @@ TEST(a_readout_that_goes_on_counts_the_same_rows_twice) {
     };
     const Network<double> once = fit(nullptr);
     const Chain<double> twice = OnlineReadout::resume(once.chain, once.readout_seed)
-                                    .learn(once.chain, task.rows(), task.targets(true), nullptr);
+                                    .learn(once.chain, task.rows(), task.targets(true), nullptr)
+                                    .model;
     const Chain<double> expected = fit(std::vector<double>(70, 2).data()).chain;
     CHECK(close(forward<double>(twice, task.rows()), forward<double>(expected, task.rows()), 1e-9));
   }

@@ -16,7 +16,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from . import _checks
-from ._blocks import Blocks, Matrix, is_stored
+from ._blocks import Blocks, Matrix, computed, is_stored
 from ._chain import Chain
 from ._plan import Lowered
 from ._sparse import SparseRows
@@ -108,6 +108,7 @@ class ChainEstimator(BaseEstimator):
         if isinstance(X, Blocks):
             self._validated(np.zeros((min(len(X), 1), X.shape[1])), fitting)
             return X
+        X = computed(X)
         _checks.refuse_masked("X", X)
         if issparse(X):
             return SparseRows(
@@ -122,7 +123,7 @@ class ChainEstimator(BaseEstimator):
     def _validated(self, X: Any, fitting: bool, least_rows: int = 1) -> NDArray[Any]:
         if not fitting:
             fitted = getattr(self, "feature_names_in_", ())
-            _checks.column_names("X", getattr(X, "columns", ()), fitted)
+            _checks.column_names("X", _checks.columns_of(X), fitted)
         checked = validate_data(
             self, X, reset=fitting, ensure_all_finite=False, ensure_min_samples=least_rows
         )
@@ -133,6 +134,13 @@ class ChainEstimator(BaseEstimator):
 
     def _lowered(self) -> Lowered:
         return self._chain.lowered()
+
+    def _typical_row(self) -> NDArray[np.float64]:
+        row: NDArray[np.float64] = self._chain.native.centre()[None]
+        return row
+
+    def _try_out(self) -> None:
+        """Raises if a part of the state that plain predictions do not use is damaged."""
 
     def _seed(self) -> int:
         return seed_of(self.random_state)

@@ -21,6 +21,19 @@ def is_dask(value: object) -> bool:
     return type(value).__module__.startswith("dask")
 
 
+def computed(value: Any) -> Any:
+    return value.compute() if is_dask(value) else value
+
+
+def in_one_order(*values: Any) -> tuple[Any, ...]:
+    """The arguments of one call, whose rows stay together however often they are computed."""
+    if not any(map(is_dask, values)):
+        return values
+    from ._dask_order import pinned
+
+    return pinned(values)
+
+
 def is_stored(value: object) -> bool:
     """Whether this is an array that reads only the slice that is asked for."""
     has_dtype = isinstance(getattr(value, "dtype", None), np.dtype)

@@ -12,8 +12,9 @@ from ._native import core
 from ._plan import Lowered, affine_step
 
 # Pickles hold plain arrays, so they open under any instruction set. Raise this number when
-# their layout changes, and keep reading the old one. Version 2 adds radial and mixed layers.
-_PICKLE_VERSION = 2
+# their layout changes, and keep reading the old one. Version 2 adds radial and mixed layers,
+# and version 3 the envelope.
+_PICKLE_VERSION = 3
 
 
 class Chain:
@@ -39,11 +40,13 @@ class Chain:
             steps.append((f"dense {layer['activation']}", arrays))
         if width := len(stages["output_scale"]):
             steps.append(affine_step(width, 0, stages["output_scale"], stages["output_offset"]))
+        if len(bounds := self.native.bounds()):
+            steps.append(("clip", {"bounds": bounds}))
         return Lowered(steps, np.dtype(stages["dtype"]), len(stages["layers"][-1]["bias"]))
 
     def without_readout(self) -> Chain:
         stages = self.stages()
-        ends: dict[str, Any] = {"output_scale": [], "output_offset": []}
+        ends: dict[str, Any] = {"output_scale": [], "output_offset": [], "envelope": ([], [], [])}
         return Chain(core.Chain({**stages, **ends, "layers": stages["layers"][:-1]}))
 
     def __getstate__(self) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ._blocks import Matrix
+from ._blocks import Matrix, computed
 
 READ_IN_PLACE = frozenset(map(np.dtype, ["u1", "i1", "u2", "i2", "i4", "i8", "f4", "f8"]))
 MOST_COUNT = 2**48  # far beyond any memory, and safe to multiply in the core
@@ -100,6 +100,15 @@ def auto_or_choice(name: str, value: object, options: Sequence[str]) -> str | No
     return None if chosen == "auto" else chosen
 
 
+def columns_of(table: Any) -> Iterable[Any]:
+    """The names in an Arrow table, a DataFrame, or one row of pandas'. Other input has none."""
+    for attribute in ("column_names", "columns", "index"):
+        names = getattr(table, attribute) if hasattr(type(table), attribute) else None
+        if names is not None and not callable(names):
+            return names  # type: ignore[no-any-return]
+    return ()
+
+
 def column_names(name: str, given: Iterable[Any], fitted: Iterable[str]) -> None:
     """Refuses named columns other than the fit's, in the words that scikit-learn's checks ask."""
     given, fitted = list(given), list(fitted)
@@ -128,14 +137,16 @@ def same_rows(of_x: int, of_y: int) -> None:
 
 def refuse_masked(name: str, value: object) -> None:
     """Converting a masked array would silently use what lies under the mask."""
-    if hasattr(value, "_mask") and isinstance(value, np.ndarray) and np.ma.is_masked(value):
-        raise ValueError(f"{name} has masked entries; fill or drop them first")
+    for part in value if isinstance(value, list | tuple) else [value]:
+        if isinstance(part, np.ndarray) and hasattr(part, "_mask") and np.ma.is_masked(part):
+            raise ValueError(f"{name} has masked entries; fill or drop them first")
 
 
 def numeric(name: str, value: Any) -> NDArray[Any]:
     """``value`` as an array that the core can read, copied only if it must be."""
     if type(value) is np.ndarray and value.dtype in READ_IN_PLACE:
         return value
+    value = computed(value)
     refuse_masked(name, value)
     if hasattr(value, "toarray"):
         raise TypeError(f"{name} is sparse, but a dense array is needed; use {name}.toarray()")

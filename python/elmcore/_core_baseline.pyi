@@ -18,7 +18,7 @@ ACTIVATIONS: tuple[str, ...]
 ALL_ACTIVATIONS: tuple[str, ...]
 FORMAT_VERSION: int
 INVERTIBLE_ACTIVATIONS: tuple[str, ...]
-LEAST_NORM: float
+LEAST_NORMS: tuple[float, float]  # of float32 and float64
 MOST_IMAGE_NUMBERS: int
 MOST_STEPS: int
 SCALINGS: tuple[str, ...]
@@ -56,6 +56,8 @@ def fista(
 class Chain:
     def __init__(self, stages: dict[str, Any]) -> None: ...
     def stages(self) -> dict[str, Any]: ...
+    def centre(self) -> NDArray[np.float64]: ...
+    def bounds(self) -> NDArray[np.float64]: ...
     def forward(self, x: Matrix) -> _Array: ...
     def leverages(self, spread: dict[str, Any], x: Matrix) -> _Array: ...
     def best_classes(self, x: Matrix, classes: int) -> NDArray[np.intp]: ...
@@ -118,7 +120,15 @@ class Online:
         classes: int,
         weights: _Weights,
         progress: _Progress,
-    ) -> Chain: ...
+        first: int,
+        pause: bool,
+    ) -> tuple[Chain, int, bool, tuple[float, _Array] | None]: ...
+    def room(self) -> int: ...
+    def copy(self) -> Online: ...
+    def recall(self, columns: int) -> tuple[_Array, _Array, _Array, _Array]: ...
+    def left_out_errors(
+        self, model: Chain, columns: int, classes: int
+    ) -> tuple[_Array, _Array]: ...
     def with_classes(self, places: list[int], classes: int) -> Online: ...
 
 def pick_rows(x: Matrix, rows: list[int] | None, dtype: np.dtype[Any]) -> _Array: ...
@@ -150,6 +160,7 @@ class NetworkOptions:
         ridge_encoders: str | None = None,
         encoder_alphas: list[float] | None = None,
         kernel: _Kernel | None = None,
+        least_alpha: float = 0.0,
     ) -> None: ...
 
 class KernelPosterior:
@@ -160,6 +171,7 @@ class KernelPosterior:
 class Trained(TypedDict):
     chain: Chain
     sharpness: float
+    explained: float
     noise: _Array
     spread: dict[str, Any] | None
     readout_seed: dict[str, Any] | None
@@ -177,6 +189,7 @@ class Network(Trained):
     encoder_betas: list[_Array]
     encoder_alphas: list[float]
     gamma: float
+    too_narrow: bool
     row_weights: _Array
     weight_divisor: float
 
@@ -185,6 +198,7 @@ def train_network(
     y: Matrix,
     classes: int,
     weights: _Weights,
+    groups: NDArray[np.int64] | None,
     options: NetworkOptions,
     dtype: np.dtype[Any],
     progress: _Progress,
@@ -267,6 +281,7 @@ def train_dpelm(
     y: Matrix,
     classes: int,
     weights: _Weights,
+    groups: NDArray[np.int64] | None,
     *,
     encoder: Chain | None,
     nodes: int,

@@ -143,6 +143,8 @@ class Partitions(Blocks):
 
 
 def _joined(parts: Sequence[Any], cut: slice) -> NDArray[Any]:
+    for part in parts:
+        _checks.refuse_masked("y", part)
     return np.concatenate([np.asarray(part) for part in parts])[cut]
 
 

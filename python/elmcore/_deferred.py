@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from operator import getitem
 from threading import Lock
 from typing import Any
@@ -19,10 +20,12 @@ class DeferredSeed:
     def __init__(self, chain: Chain, seed: dict[str, Any]) -> None:
         self._chain = chain
         self._seed: dict[str, Any] | None = seed
-        self._lock = Lock()
+        self._locks: dict[
+            int, Lock
+        ] = {}  # by process, as a forked child must not wait for its parent
 
     def completed(self) -> dict[str, Any] | None:
-        with self._lock:
+        with self._locks.setdefault(os.getpid(), Lock()):
             if self._seed is not None and "codes" in self._seed:
                 self._seed = core.Online.completed_seed(self._chain.native, self._seed)
             return self._seed

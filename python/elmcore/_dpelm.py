@@ -40,6 +40,7 @@ class DoubleSolveNetwork(Network):
             job.y,
             job.classes,
             job.weights,
+            job.groups,
             dtype=job.dtype,
             progress=job.progress,
             **options,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -51,7 +52,14 @@ class RandomNetwork(Network):
         }
 
     def _train(self, job: Job) -> None:
-        self._keep(trained_network(job, self._network_options()))
+        network = trained_network(job, self._network_options())
+        if network["too_narrow"]:
+            warnings.warn(
+                f"X varies in more directions than the default layers of {type(self).__name__} "
+                "keep, so much of it is lost; give wider layers, or use an ELM",
+                stacklevel=3,
+            )
+        self._keep(network)
 
     def _keep(self, network: core.Network) -> None:
         self._keep_trained(network)
@@ -72,6 +80,7 @@ def trained_network(job: Job, options: dict[str, Any]) -> core.Network:
         job.y,
         job.classes,
         job.weights,
+        job.groups,
         core.NetworkOptions(**options),
         job.dtype,
         job.progress,

@@ -9,7 +9,8 @@ from scipy.sparse import issparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from ._blocks import Blocks, Matrix
+from ._blocks import Blocks, Matrix, computed
+from ._checks import refuse_masked
 
 _FEW_LABELS = 64
 
@@ -49,6 +50,21 @@ def encode_more_labels(
     labels = _column(y, "y")
     classes = _extended(known, _unique(labels, "y")[0], "y")
     return classes, _places(classes, labels)[:, None]
+
+
+def encode_groups(groups: Any, rows: int) -> NDArray[np.int64] | None:
+    """A number for each row, which is the same within a group."""
+    if groups is None:
+        return None
+    groups = computed(groups)
+    refuse_masked("groups", groups)
+    labels = np.asarray(groups, object if isinstance(groups, list | tuple) else None)
+    if labels.shape not in ((rows,), (rows, 1)):
+        raise ValueError(f"groups must have shape ({rows},); got {labels.shape}")
+    names, numbers = _unique(labels.ravel(), "groups")
+    if any(name is None or name != name for name in names):
+        raise ValueError("groups has missing labels")
+    return numbers.astype(np.int64)
 
 
 def has_label_columns(y: Any) -> bool:

@@ -7,7 +7,8 @@ from typing import Any
 from ._native import core
 
 # Raise this number when the layout of the state changes, and keep reading the old one.
-_PICKLE_VERSION = 1
+# Version 2 adds the sample of the stream, the tilt and the wear.
+_PICKLE_VERSION = 2
 
 
 class Learner:

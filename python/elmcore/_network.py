@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal, TypeVar, overload
+from typing import Any, ClassVar, Literal, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -16,10 +16,16 @@ from sklearn.utils import check_array
 
 from . import _checks
 from ._base import ChainEstimator
-from ._blocks import PAGE_ROWS, Blocks, Matrix, is_dask, is_stored
+from ._blocks import PAGE_ROWS, Blocks, Matrix, computed, in_one_order, is_dask, is_stored
 from ._chain import Chain
 from ._class_weights import ClassWeight, weigh_rows
-from ._labels import encode_label_columns, encode_labels, has_label_columns
+from ._labels import (
+    encode_groups,
+    encode_label_columns,
+    encode_labels,
+    encode_more_labels,
+    has_label_columns,
+)
 from ._native import core
 from ._progress import Progress, progress_bars
 
@@ -36,6 +42,7 @@ class Job:
     weights: NDArray[np.float64] | None
     dtype: np.dtype[Any]
     progress: Progress
+    groups: NDArray[np.int64] | None
 
 
 class Network(ChainEstimator):
@@ -49,9 +56,16 @@ class Network(ChainEstimator):
     _spread: dict[str, Any] | None = None
     _takes_dask = False  # otherwise a Dask collection is computed whole
     _takes_new_classes = False  # in its first rows
+    # Unless asked for, groups that are routed to a splitter go there alone.
+    __metadata_request__fit: ClassVar = {"groups": False}
 
     def fit(
-        self: _Self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self: _Self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
     ) -> _Self:
         """Train the model. If this fails or is interrupted, the model stays as it was.
 
@@ -64,20 +78,28 @@ class Network(ChainEstimator):
             Labels, or targets. For a classifier, several columns hold 0 or 1 for each label.
         sample_weight : array-like of shape (n_samples,), optional
             A weight of 2 counts a row twice.
+        groups : array-like of shape (n_samples,), optional
+            A label for the subject, session or site of each row, if the model is to predict for new
+            ones. The tuning and the calibration then leave each group out whole.
 
         Returns
         -------
         self
         """
-        with self._fitting(X, y, sample_weight) as (model, job):
+        with self._fitting(X, y, sample_weight, groups) as (model, job):
             model._train(job)
         return self
 
     @contextmanager
     def _fitting(
-        self: _Self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
+        self: _Self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None = None,
     ) -> Iterator[tuple[_Self, Job]]:
         with self._replacement() as model, progress_bars(self.verbose) as progress:
+            X, y, sample_weight, groups = in_one_order(X, y, sample_weight, groups)
             x, y = model._features_and_raw_targets(X, y, fitting=True)
             targets = model._targets(y)
             _checks.same_rows(len(x), len(targets))
@@ -90,8 +112,11 @@ class Network(ChainEstimator):
                 if not weights.any():
                     raise ValueError("class_weight leaves no row with a positive weight")
             dtype = _checks.precision(self.dtype, x)
-            classes = len(getattr(model, "classes_", ())) if model._flags is None else core.SIGNS
-            yield model, Job(x, targets, classes, weights, dtype, progress)
+            classes = model._kind_of_targets()
+            yield (
+                model,
+                Job(x, targets, classes, weights, dtype, progress, encode_groups(groups, len(x))),
+            )
 
     def _features_and_raw_targets(self, X: Any, y: Any, *, fitting: bool) -> tuple[Matrix, Any]:
         """``y`` comes back as it was given, or as Blocks that have yet to be converted."""
@@ -101,6 +126,7 @@ class Network(ChainEstimator):
             )
         if type(X) is np.ndarray and type(y) is np.ndarray and y.size <= PAGE_ROWS:
             return self._features(X, fitting=fitting), y
+        y = y if self._is_lazy(X) else computed(y)
         _checks.refuse_masked("y", y)
         if self._is_lazy(X):
             from ._dask import Partitions, empty_like
@@ -122,17 +148,28 @@ class Network(ChainEstimator):
         """A Dask array of what this method gives for the model as it is now."""
         from ._dask import empty_like, lazily
 
-        unneeded = ("_readout", "_warm_up", "_spread", "encoder_components_")
+        unneeded = ("_readout", "_warm_up", "_watch", "_spread", "encoder_components_")
         state = {name: value for name, value in vars(self).items() if name not in unneeded}
         self._validated(empty_like(X), False, least_rows=0)
         nameless = {name: value for name, value in state.items() if name != "feature_names_in_"}
-        example = getattr(self._with_state(nameless), method)(self._chain.stages()["offset"][None])
+        example = getattr(self._with_state(nameless), method)(self._typical_row())
         answer: NDArray[Any] = lazily(getattr(self._with_state(state), method), X, example[:0])
         return answer
+
+    def _answers(self, X: Any, y: Any, sample_weight: Any) -> Iterator[Any]:
+        """The truth, the predictions and the weights, in memory."""
+        X, y, sample_weight = in_one_order(X, y, sample_weight)
+        y = computed(y)
+        _checks.refuse_masked("y", y)
+        return map(computed, (y, self.predict(X), sample_weight))  # type: ignore[attr-defined]
 
     def _classes(self) -> NDArray[Any] | None:
         """The classes of which each row has one."""
         return self.__dict__.get("classes_") if self._flags is None else None
+
+    def _kind_of_targets(self) -> int:
+        """As a Job's ``classes``."""
+        return len(getattr(self, "classes_", ())) if self._flags is None else core.SIGNS
 
     def _keep_trained(self, trained: core.Trained) -> None:
         self._chain = Chain(trained["chain"])
@@ -152,11 +189,8 @@ class Network(ChainEstimator):
 
 
 def _partition_as_matrix(part: Any) -> NDArray[Any]:
+    _checks.refuse_masked("X", part)
     return _checks.numeric("X", check_array(part, ensure_all_finite=False, ensure_min_samples=0))
-
-
-def _computed(values: Any) -> Any:
-    return values.compute() if is_dask(values) else values
 
 
 class NetworkClassifier(ClassifierMixin, Network):
@@ -173,6 +207,8 @@ class NetworkClassifier(ClassifierMixin, Network):
 
     def decision_function(self, X: ArrayLike) -> NDArray[Any]:
         """Scores, trained towards 1 for a row's own class and -1 for the others.
+
+        Those of a rare class are then stretched and shifted, so that they give its probability.
 
         Returns
         -------
@@ -214,7 +250,12 @@ class NetworkClassifier(ClassifierMixin, Network):
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of rows whose label is predicted; of several, all must be."""
-        y, predicted, weights = map(_computed, (y, self.predict(X), sample_weight))
+        model = self._snapshot()
+        y, predicted, weights = model._answers(X, y, sample_weight)
+        if model._flags is None:
+            known = model.classes_
+            classes, y = encode_more_labels(y, known)
+            predicted = np.searchsorted(classes, known)[np.searchsorted(known, predicted)]
         return float(accuracy_score(y, predicted, sample_weight=weights))
 
     def __sklearn_tags__(self) -> Any:
@@ -273,7 +314,7 @@ class NetworkRegressor(RegressorMixin, Network):
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The coefficient of determination, R²."""
-        y, predicted, weights = map(_computed, (y, self.predict(X), sample_weight))
+        y, predicted, weights = self._answers(X, y, sample_weight)
         return float(r2_score(y, predicted, sample_weight=weights))
 
     def __sklearn_tags__(self) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import os
 from dataclasses import dataclass
 from threading import RLock
 from typing import Any, TypeVar
@@ -13,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _checks
 from ._base import is_plain
-from ._blocks import Matrix
+from ._blocks import Matrix, in_one_order
 from ._chain import Chain
 from ._class_weights import weigh_rows
 from ._deferred import DeferredSeed
@@ -27,6 +28,8 @@ _Self = TypeVar("_Self", bound="OnlineNetwork")
 
 # Outside the estimators, whose state must pickle and is replaced whole.
 _LOCKS: WeakKeyDictionary[OnlineNetwork, RLock] = WeakKeyDictionary()
+if hasattr(os, "register_at_fork"):  # the threads that held them are not in the child
+    os.register_at_fork(after_in_child=_LOCKS.clear)
 
 
 @dataclass(slots=True)
@@ -37,6 +40,7 @@ class Chunk:
     y: Matrix
     classes: NDArray[Any] | None  # all so far, which y numbers; None if y holds values or signs
     weights: NDArray[np.float64] | None
+    groups: NDArray[np.int64] | None = None
 
 
 class OnlineNetwork(Network):
@@ -45,6 +49,7 @@ class OnlineNetwork(Network):
     # After a fit, the core's seed of a Learner. Pickles of early releases have neither.
     _readout: Learner | DeferredSeed | dict[str, Any] | None = None
     _fixed: tuple[Any, ...]
+    _watch: dict[str, Any] | None = None  # if the features may be chosen anew; see _review.py
 
     _FIXED_NAMES: tuple[str, ...] = ("n_hidden", "alpha")
 
@@ -74,6 +79,7 @@ class OnlineNetwork(Network):
                     f"partial_fit cannot know the shares of classes to come, so class_weight must "
                     f"be a dict; got {self.class_weight!r}"
                 )
+            X, y, sample_weight = in_one_order(X, y, sample_weight)
             model = self._with_state(self.__dict__.copy())
             if "_chain" in model.__dict__:
                 model._refuse_to_go_on()
@@ -107,10 +113,12 @@ class OnlineNetwork(Network):
             targets = y if y.ndim == 2 else y[:, None]
         else:
             targets = None
-        if targets is None:
+        if targets is None or len(X) >= learner.native.room():
             return False
-        native = learner.native.learn(state["_chain"].native, X, targets, len(classes), None, None)
-        state["_chain"] = Chain(native)
+        lesson = learner.native.learn(
+            state["_chain"].native, X, targets, len(classes), None, None, 0, False
+        )
+        state["_chain"] = Chain(lesson[0])
         return True
 
     def _start(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> None:
@@ -130,7 +138,7 @@ class OnlineNetwork(Network):
         assert known is not None
         classes, y = encode_more_labels(known[:1], known, classes)
         if classes is not known:
-            self._advance(Chunk(self._chain.stages()["offset"][None], y, classes, np.zeros(1)))
+            self._advance(Chunk(self._typical_row(), y, classes, np.zeros(1)))
 
     def _refuse_to_go_on(self) -> None:
         if isinstance(self._readout, DeferredSeed):
@@ -164,8 +172,14 @@ class OnlineNetwork(Network):
     def _learn(self, chunk: Chunk) -> None:
         self._advance(chunk)
 
-    def _advance(self, chunk: Chunk) -> None:
-        """The core changes the Learner in place, so nothing that can fail may follow this."""
+    def _review(self, chunk: Chunk) -> None:
+        raise NotImplementedError
+
+    def _advance(self, chunk: Chunk, unwatched: int = 0) -> None:
+        """The core changes the Learner in place, so nothing that can fail may follow this.
+
+        A model with a watch is reviewed at each milestone beyond the first ``unwatched`` rows.
+        """
         learner, known = self._readout, self._classes()
         if isinstance(learner, dict):
             learner = Learner(core.Online.resume(self._chain.native, learner))
@@ -175,12 +189,28 @@ class OnlineNetwork(Network):
             places = np.searchsorted(chunk.classes, known).tolist()
             learner = Learner(learner.native.with_classes(places, len(chunk.classes)))
             self.classes_ = chunk.classes
-        count = 0 if chunk.classes is None else len(chunk.classes)
+        pause = self._watch is not None and len(chunk.x) >= learner.native.room()
+        self._readout = Learner(learner.native.copy()) if pause else learner
+        done = 0
         with progress_bars(self.verbose) as progress:
-            native = learner.native.learn(
-                self._chain.native, chunk.x, chunk.y, count, chunk.weights, progress
-            )
-        self._chain, self._readout = Chain(native), learner
+            while done < len(chunk.x):
+                native, done, at_milestone, calibration = self._readout.native.learn(
+                    self._chain.native,
+                    chunk.x,
+                    chunk.y,
+                    self._kind_of_targets(),
+                    chunk.weights,
+                    None if pause else progress,
+                    done,
+                    pause,
+                )
+                self._chain = Chain(native)
+                if calibration:
+                    self._sharpness, self._noise = calibration
+                if at_milestone and done > unwatched:
+                    self._review(chunk)
+                if pause and progress:
+                    progress("learning", done / len(chunk.x))
 
 
 _Classifier = TypeVar("_Classifier", bound="OnlineClassifier")

@@ -81,14 +81,14 @@ def _affine(graph: _Graph, x: str, rows: NDArray[np.float64]) -> str:
     return graph.add("Add", x, shift) if shift.any() else x
 
 
-def _normalize(graph: _Graph, x: str, norm: str) -> str:
+def _normalize(graph: _Graph, x: str, norm: str, came_as: np.dtype[Any]) -> str:
     if norm == "standard":
         x = graph.add("Sub", x, graph.add("ReduceMean", x, axes=[1]))
         variance = graph.add("ReduceMean", graph.add("Mul", x, x), axes=[1])
         deviation = graph.add("Sqrt", graph.add("Add", variance, core.VARIANCE_FLOOR))
         return graph.add("Div", x, deviation)
     size = graph.add(_NORMS[norm], graph.add("Abs", x), axes=[1])
-    tiny = graph.add("Less", size, core.LEAST_NORM)
+    tiny = graph.add("Less", size, core.LEAST_NORMS[came_as == np.float64])
     return graph.add("Div", x, graph.add("Where", tiny, 1.0, size))
 
 
@@ -147,9 +147,12 @@ def _filters(graph: _Graph, x: str, activation: str, arrays: dict[str, NDArray[A
 
 def _scores(graph: _Graph, plan: Plan) -> str:
     x, wide = "X", np.promote_types(graph.dtype, plan.dtype)
+    came_as = graph.dtype
     for step, arrays in plan.steps:
         kind, _, detail = step.partition(" ")
-        x = graph.cast(x, plan.dtype if kind in ("dense", "filters") else wide)
+        is_layer = kind in ("dense", "filters")
+        came_as = plan.dtype if is_layer else came_as
+        x = graph.cast(x, plan.dtype if is_layer else wide)
         if kind == "dense":
             x = _dense(graph, x, detail, arrays)
         elif kind == "filters":
@@ -157,9 +160,11 @@ def _scores(graph: _Graph, plan: Plan) -> str:
         elif kind == "affine":
             x = _affine(graph, x, arrays["affine"])
         elif kind == "clip":
-            x = graph.add("Clip", x, *arrays["bounds"])
+            most = np.finfo(graph.dtype).max
+            low, high = arrays["bounds"].clip(-most, most).T
+            x = graph.add("Min", graph.add("Max", x, low), high)
         else:
-            x = _normalize(graph, x, detail)
+            x = _normalize(graph, x, detail, came_as)
     return x
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _checks
+from . import _checks, _review
 from ._blocks import head
 from ._class_weights import ClassWeight
 from ._elm import RandomNetwork
@@ -20,7 +20,8 @@ from ._online import Chunk, OnlineClassifier, OnlineNetwork, OnlineRegressor
 
 # Up to here, the features are chosen anew with every row. After that, when the rows have doubled.
 _EAGER_ROWS = 64
-# Rows that are to be forgotten will differ from later ones, which tuning on them cannot see.
+# Rows that are to be forgotten will differ from later ones, which tuning on them cannot see. This
+# is for a memory of up to 100 rows; it falls with the square of a longer one.
 _LEAST_FADING_ALPHA = 0.1
 
 # x, the labels or target values, and the weights
@@ -99,8 +100,9 @@ class _OSELM(RandomNetwork, OnlineNetwork):
         _checks.forgetting(self.forgetting)
         core.check_readout(nodes, nodes, np.dtype(np.float64))
         length = _checks.count("n_warmup", self.n_warmup)
+        self._watch = None
         self._warm_up = WarmUp(self._network_options(), job.dtype, length)
-        self._learn(Chunk(job.x, job.y, self._classes(), job.weights))
+        self._learn(Chunk(job.x, job.y, self._classes(), job.weights, job.groups))
 
     def _learn(self, chunk: Chunk) -> None:
         warm_up = self._warm_up
@@ -118,34 +120,88 @@ class _OSELM(RandomNetwork, OnlineNetwork):
             core.check_finite(rows[0], "X")
             if chunk.classes is None:
                 core.check_finite(rows[1], "y")
-            self._begin_again(warm_up, rows, chunk.classes)
+            self._begin_again(warm_up, rows, chunk)
+            return self._advance(chunk, unwatched=len(rows[0]))
         self._advance(chunk)
 
-    def _begin_again(self, warm_up: WarmUp, rows: _Rows, classes: NDArray[Any] | None) -> None:
+    def _begin_again(self, warm_up: WarmUp, rows: _Rows, chunk: Chunk) -> None:
         """Choose features on the kept rows and these, then learn the kept ones behind them."""
         x, y, weights = warm_up.joined(rows)
-        x, y, weights = x[weights > 0], y[weights > 0], weights[weights > 0]
+        present, classes = weights > 0, chunk.classes
+        groups = None if chunk.groups is None else chunk.groups[: len(x)][present]
+        if groups is not None and (groups == groups[0]).all():
+            groups = None
+        first = Chunk(x[present], y[present], classes, weights[present], groups)
+        watch = self._choose_features(warm_up.options, warm_up.dtype, first)
+        if warm_up.chunks:
+            x, y, weights = warm_up.joined()
+            y = y if classes is None else np.searchsorted(classes, y)
+            self._advance(Chunk(x, y, classes, weights))
+        self._watch = None if self._warm_up else watch
+
+    def _choose_features(
+        self, options: dict[str, Any], dtype: np.dtype[Any], rows: Chunk
+    ) -> dict[str, Any]:
+        """Leaves a readout that has learned nothing, and returns a watch for these features."""
+        x, y, classes, weights = np.asarray(rows.x), np.asarray(rows.y), rows.classes, rows.weights
+        assert weights is not None
         present = 0 if self._flags is None else core.SIGNS
         if classes is not None:  # those that are only declared must not sway the choice
             labels, numbers = np.unique(y, return_inverse=True)
             present, y = len(labels), numbers.reshape(-1, 1)
-        options = core.NetworkOptions(**warm_up.options)
-        self._keep(core.train_network(x, y, present, weights, options, warm_up.dtype, None))
-
+            self.classes_ = classes
         unit = weights.max()
-        if warm_up.options["alpha"] is None and self.forgetting < 1:
-            self.alpha_ = max(self.alpha_, _LEAST_FADING_ALPHA * unit * np.mean(weights / unit))
+        haste = min(1, 100 * (1 - self.forgetting))
+        least = _LEAST_FADING_ALPHA * haste**2 * unit * np.mean(weights / unit)
+        settings = core.NetworkOptions(**options, least_alpha=least)
+        network = core.train_network(x, y, present, weights, rows.groups, settings, dtype, None)
+        self._keep(network)
         targets = y.shape[1] if classes is None else 1 if len(classes) == 2 else len(classes)
         native = core.Online(
             self.n_hidden_, targets, self.alpha_ / unit, float(self.forgetting), True, unit
         )
         self._keep_readout(Learner(native))
-        if classes is not None:
-            self.classes_ = classes
-        if warm_up.chunks:
-            x, y, weights = warm_up.joined()
-            y = y if classes is None else np.searchsorted(classes, y)
-            self._advance(Chunk(x, y, classes, weights))
+        self._watch = None
+        return {
+            "options": options,
+            "dtype": dtype,
+            "profile": _review.profile_of(x, y, weights, classes is not None),
+            "blind": network["explained"] < _review.BLIND,
+            "wait": 0,
+            "next_wait": 0,
+        }
+
+    def _review(self, chunk: Chunk) -> None:
+        """If the stream has moved, start anew from its sample, should that be clearly better."""
+        watch, learner, columns = self._watch, self._readout, chunk.y.shape[1]
+        assert watch is not None
+        assert isinstance(learner, Learner)
+        if watch["wait"] > 0:
+            self._watch = {**watch, "wait": watch["wait"] - 1}
+            return
+        x, y, shares, replay = learner.native.recall(columns)
+        profile = _review.profile_of(x, y, shares, chunk.classes is not None)
+        if not (watch["blind"] or _review.has_moved(watch["profile"], profile, x)):
+            return
+        rival = self._with_state(self.__dict__.copy())
+        weights = shares * (replay[-1] / shares[-1])
+        fresh = rival._choose_features(
+            watch["options"], watch["dtype"], Chunk(x, y, chunk.classes, weights)
+        )
+        rival.verbose = False
+        rival._advance(Chunk(x, y, chunk.classes, replay))
+        rival.verbose = self.verbose
+        units = np.ones(1) if self._kind_of_targets() else profile[1, -columns:]
+        if _review.is_clearly_better(rival._errors(columns), self._errors(columns), units):
+            self.__dict__.update(rival.__dict__, _watch=fresh)
+        else:
+            self._watch = _review.after_a_vain_review(watch, profile)
+
+    def _errors(self, columns: int) -> tuple[NDArray[Any], NDArray[Any]]:
+        assert isinstance(self._readout, Learner)
+        return self._readout.native.left_out_errors(
+            self._chain.native, columns, self._kind_of_targets()
+        )
 
 
 class OSELMClassifier(_OSELM, OnlineClassifier):
@@ -166,6 +222,8 @@ class OSELMClassifier(_OSELM, OnlineClassifier):
     n_warmup : int, default=1000
         The scaling, and whatever is left at ``"auto"``, come from this many first rows. Until they
         have come, the model keeps its rows, and learns them again whenever it revises its choice.
+        Later it keeps a sample of 1000 rows, and starts anew from that if the stream has outgrown
+        its features.
     activation, gain, scaling, class_weight, dtype, random_state, verbose
         Those of :class:`ELMClassifier`, but with one activation. ``partial_fit`` cannot take
         ``"balanced"``. The readout always learns in float64.

@@ -114,10 +114,8 @@ class Predictor:
         return odds
 
     def _array(self, x: Any) -> NDArray[Any]:
-        # One row of a pandas DataFrame has the names as its index.
-        given = getattr(x, "columns", getattr(x, "index", None))
-        if given is not None and not callable(given) and (names := self.feature_names):
-            _checks.column_names("x", given, names)
+        if names := self.feature_names:
+            _checks.column_names("x", _checks.columns_of(x), names)
         return _checks.numeric("x", x)
 
     def _plan(self) -> Plan:

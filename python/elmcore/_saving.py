@@ -20,7 +20,8 @@ from ._learner import Learner
 from ._lowering import SCALERS, parts_of, plan_of
 from ._oselm import WarmUp
 from ._predictor import Predictor, open_file
-from ._values import Decoder, Encoder
+from ._trial import try_out
+from ._values import Decoder, Encoder, blaming_the_file
 from .vision._filter_bank import FilterBank
 
 # The only classes that a file can name. Their names and attributes are part of the format.
@@ -30,14 +31,14 @@ _ESTIMATORS: dict[str, type] = {
 }
 _PARTS: dict[str, type] = {kind.__name__: kind for kind in (Chain, FilterBank, Learner, WarmUp)}
 
-_ROUTED_METHODS = ("fit", "partial_fit", "score", "transform", "inverse_transform")
+_ROUTED_METHODS = ("fit", "partial_fit", "predict", "score", "transform", "inverse_transform")
 
 
 class _ModelEncoder(Encoder):
-    def __init__(self, container: Container, readout: object) -> None:
-        """If ``readout`` is a Learner, its state also gets the entries that the C library reads."""
+    def __init__(self, container: Container, last: Any, steps: int) -> None:
+        """The ``last`` part ends the plan's ``steps``. The C library gets its Learner's state."""
         super().__init__(container, "state")
-        self._readout = readout
+        self._last, self._steps = last, steps
 
     def other(self, value: Any, name: str) -> Any:
         kind = type(value)
@@ -45,8 +46,8 @@ class _ModelEncoder(Encoder):
             return self.encode(value.completed(), name)
         if kind in _PARTS.values():
             state = value.__getstate__()
-            if kind is Learner and value is self._readout:
-                _add_online_state(self._container, state)
+            if kind is Learner and value is getattr(self._last, "_readout", None):
+                _add_online_state(self._container, state, self._last._chain, self._steps)
             return {kind.__name__: self.encode(state, name)}
         if kind not in _ESTIMATORS.values():
             return super().other(value, name)
@@ -99,11 +100,23 @@ def _planned(model: Any) -> Any:
     return model._snapshot().estimator_ if prepares else model
 
 
-def _add_online_state(container: Container, state: dict[str, Any]) -> None:
+def _add_online_state(
+    container: Container, state: dict[str, Any], chain: Chain, steps: int
+) -> None:
     names = ("alpha", "forgetting", "held_penalty", "rows", "weight_divisor")
     container.add_numbers("online.settings", np.array([state[name] for name in names]))
     container.add_numbers("online.pivots", state["pivots"])
     container.add_numbers("online.upper", state["upper"])
+    first_step = steps - len(chain.lowered().steps)
+    container.add_numbers("online.stream", np.array([state["count"], first_step], np.float64))
+    envelope = np.array(chain.stages()["envelope"])
+    for name, values in (
+        ("sample", state["sample"]),
+        ("tilt", state["tilt"]),
+        ("envelope", envelope),
+    ):
+        if values.size:
+            container.add_numbers(f"online.{name}", values)
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -134,9 +147,10 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         return model._plan().container().write(path)
     list(parts_of(_planned(model)))  # refuses a stranger before it is copied
     model = _still(model)
-    container = plan_of(_planned(model)).container()
+    plan = plan_of(_planned(model))
+    container = plan.container()
     *_, last = parts_of(_planned(model))
-    _ModelEncoder(container, getattr(last, "_readout", None)).write(model, "model")
+    _ModelEncoder(container, last, len(plan.steps)).write(model, "model")
     container.write(path)
 
 
@@ -155,4 +169,6 @@ def load(path: str | os.PathLike[str]) -> Any:
     model = _ModelDecoder(file).read("state")
     if not isinstance(model, BaseEstimator):
         raise ValueError("the model file is damaged: its state is not a model")
+    with blaming_the_file():
+        try_out(model, _planned(model), file)
     return model

@@ -60,6 +60,7 @@ class _SDAEDPELM(DoubleSolveNetwork, OnlineNetwork):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         *,
+        groups: ArrayLike | None = None,
         X_unlabeled: ArrayLike | None = None,
     ) -> _Self:
         """Train the autoencoder, then the head. If this fails, the model stays as it was.
@@ -72,6 +73,8 @@ class _SDAEDPELM(DoubleSolveNetwork, OnlineNetwork):
             Labels, or targets. A regressor also takes (n_samples, n_targets).
         sample_weight : array-like of shape (n_samples,), optional
             A weight of 2 counts a row twice.
+        groups : array-like of shape (n_samples,), optional
+            Those of :meth:`ELMClassifier.fit`.
         X_unlabeled : array-like of shape (n_unlabeled, n_features), optional
             More rows for the autoencoder alone, each of weight 1. They are joined to a copy of
             ``X``.
@@ -80,7 +83,7 @@ class _SDAEDPELM(DoubleSolveNetwork, OnlineNetwork):
         -------
         self
         """
-        with self._fitting(X, y, sample_weight) as (model, job):
+        with self._fitting(X, y, sample_weight, groups) as (model, job):
             head = model._head_options()
             head["resumable"] = _checks.flag("resumable", self.resumable)
             core.check_readout(len(job.x), head["nodes"], job.dtype)  # before the slow part

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import math
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _RAW_KINDS = "biufcmMSU"
 _TYPES = {"float": float, "float32": np.float32, "float64": np.float64}
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
+_LONGEST_RANGE = 10_000  # a few bytes must not stand for much memory
 
 
 class Encoder:
@@ -47,7 +49,7 @@ class Encoder:
             }
         if isinstance(value, dict):
             return {"pairs": [self.encode([key, item], name) for key, item in value.items()]}
-        if kind is range:
+        if kind is range and len(value) <= _LONGEST_RANGE:
             return {"range": [value.start, value.stop, value.step]}
         if kind is bytes:
             return {"bytes": value.hex()}
@@ -120,13 +122,15 @@ class Decoder:
             case "float":
                 return float(body)
             case "tuple":
-                return tuple(self.decode(body))
+                return tuple(self._list(body))
             case "dict":
                 return {key: self.decode(item) for key, item in body.items()}
             case "pairs":
-                return dict(self.decode(body))
+                return dict(self._list(body))
             case "range":
-                return range(*body)
+                if len(numbers := range(*body)) > _LONGEST_RANGE:
+                    raise ValueError(f"{numbers} is too long")
+                return numbers
             case "bytes":
                 return bytes.fromhex(body)
             case "scalar":
@@ -135,7 +139,7 @@ class Decoder:
                 return self._array(*body)
             case "items":
                 kind, shape, items = body
-                objects = np.fromiter(self.decode(items), object).reshape(shape)
+                objects = np.fromiter(self._list(items), object).reshape(shape)
                 return objects.astype("T") if kind == "T" else objects
             case "dtype":
                 return _raw_dtype(body)
@@ -148,11 +152,25 @@ class Decoder:
     def other(self, tag: str, body: Any) -> Any:
         raise ValueError(f"the model file holds a {tag!r}, which this elmcore does not know")
 
+    def _list(self, tree: Any) -> list[Any]:
+        if not isinstance(tree, list):
+            raise TypeError("a list is missing")
+        return [self.decode(item) for item in tree]
+
     def _array(self, dtype: str, shape: list[int], entry: str) -> NDArray[Any]:
         if entry in self._used:  # or a small file could fill the memory
             raise ValueError(f"{entry} is used twice")
         self._used.add(entry)
-        return self._file.read(entry).view(_raw_dtype(dtype)).reshape(shape)
+        data = self._file.read(entry)
+        array = data.view(_raw_dtype(dtype)).reshape(shape)
+        if array.size == 0 and sum(array.shape) > _LONGEST_RANGE:
+            raise ValueError(f"{entry} is empty, but has the shape {array.shape}")
+        if (
+            array.dtype.kind == "U"
+            and (data.view(f"{array.dtype.str[0]}u4") > sys.maxunicode).any()
+        ):
+            raise ValueError(f"{entry} is not text")
+        return array
 
 
 def _raw_dtype(text: str) -> np.dtype[Any]:

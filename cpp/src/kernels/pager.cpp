@@ -14,13 +14,27 @@ constexpr Index kNumbersTakenAtOnce = Index{1} << 21;
 
 }  // namespace
 
-Pager::Page Pager::page(Index row) const {
+std::optional<Pager::Page> Pager::kept(Index row) const {
   const std::lock_guard<std::mutex> lock(mutex_);
   for (const Page& page : recent_) {
     if (page.first <= row && row < page.first + page.rows.rows) return page;
   }
-  if (recent_.size() == kKeptPages) recent_.pop_front();
-  return recent_.emplace_back(load(row));
+  return std::nullopt;
+}
+
+Pager::Page Pager::page(Index row) const {
+  std::optional<Page> found = kept(row);
+  if (found) return *found;
+  on_starting_thread([&] {
+    if ((found = kept(row))) return;
+    std::unique_lock<std::mutex> lock(mutex_);
+    if (recent_.size() >= kKeptPages) recent_.pop_front();
+    lock.unlock();
+    found = load(row);
+    lock.lock();
+    recent_.push_back(*found);
+  });
+  return *found;
 }
 
 void for_picked_rows(const Table& table, const std::vector<Index>& rows,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <stdexcept>
 #include <string>
 
@@ -20,6 +21,15 @@ void refuse_overflow(Index row, const char* name) {
                               " lies so far from the training data that the model overflows");
 }
 
+Matrix<double> Envelope::bounds() const {
+  constexpr double kMost = std::numeric_limits<double>::max();
+  const RowVector<double> margin = reach.cwiseProduct((high - low).cwiseMin(kMost));
+  Matrix<double> both(low.size(), 2);
+  both.col(0) = (low - margin).cwiseMax(-kMost);
+  both.col(1) = (high + margin).cwiseMin(kMost);
+  return both;
+}
+
 template <class T>
 void Chain<T>::check() const {
   Index width = inputs();
@@ -33,6 +43,9 @@ void Chain<T>::check() const {
   }
   fits = fits && output_scale.size() == output_offset.size() &&
          (output_scale.size() == 0 || output_scale.size() == width);
+  const Index bounded = envelope.empty() ? 0 : output_scale.size();
+  fits = fits && envelope.low.size() == bounded && envelope.high.size() == bounded &&
+         envelope.reach.size() == bounded;
   if (!fits) throw std::invalid_argument("the stages of the model do not fit each other");
 }
 
@@ -43,6 +56,7 @@ Chain<T> Chain<T>::without_last_layer() const {
   shorter.layers.assign(layers.begin(), layers.end() - 1);
   shorter.output_scale = output_scale;
   shorter.output_offset = output_offset;
+  shorter.envelope = envelope;
   return shorter;
 }
 
@@ -104,6 +118,7 @@ Matrix<Out> forward(const Chain<T>& chain, const Table& x) {
   }
   largest_finite_magnitude(x, "X");
   Matrix<Out> result = allocate<Out>(x.rows, chain.outputs(), "the output");
+  const Matrix<double> bounds = chain.envelope.bounds();
   for_row_blocks(ChainSource<T>(chain, x), [&](Index row, View<T> block) {
     parallel_ranges(block.rows(), block.cols(), [&](Index first, Index count) {
       for (Index i = first; i < first + count; ++i) {
@@ -116,6 +131,8 @@ Matrix<Out> forward(const Chain<T>& chain, const Table& x) {
                     .template cast<Out>();
         }
         if (!all_finite(out)) refuse_overflow(row + i, "X");
+        for (Index j = 0; j < bounds.rows(); ++j)
+          out[j] = static_cast<Out>(std::min(std::max<double>(out[j], bounds(j, 0)), bounds(j, 1)));
       }
     });
   });
@@ -130,6 +147,7 @@ Chain<double> widened(const Chain<float>& chain) {
   }
   wide.output_scale = chain.output_scale;
   wide.output_offset = chain.output_offset;
+  wide.envelope = chain.envelope;
   return wide;
 }
 

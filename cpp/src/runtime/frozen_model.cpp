@@ -97,6 +97,7 @@ std::optional<Fault> FrozenModel::run_block(const Table& x, Index first, Index c
     const Index width = dense ? dense->inputs() : filters->inputs();
     const Index stride = PackedLayer<T>::stride(width);
     const bool opening = &segment == segments_.data();
+    const bool narrow = opening ? x.element == Element::kFloat32 : single_;
     for (Index i = 0; i < count && (opening || !segment.before.empty()); ++i) {
       if (opening) {
         auto values = Matrix<double>::Map(row, 1, width);
@@ -105,7 +106,7 @@ std::optional<Fault> FrozenModel::run_block(const Table& x, Index first, Index c
       } else {
         cast_row(in + i * stride, width, row);
       }
-      for (const Step& step : segment.before) apply_to_row(step, row, width);
+      for (const Step& step : segment.before) apply_to_row(step, row, width, narrow);
       cast_row(row, width, in + i * stride);
       PackedLayer<T>::pad(in + i * stride, width);
     }
@@ -115,7 +116,7 @@ std::optional<Fault> FrozenModel::run_block(const Table& x, Index first, Index c
   const Index stride = PackedLayer<T>::stride(outputs_);
   for (Index i = 0; i < count; ++i) {
     cast_row(in + i * stride, outputs_, row);
-    for (const Step& step : after_) apply_to_row(step, row, outputs_);
+    for (const Step& step : after_) apply_to_row(step, row, outputs_, single_);
     if (!deliver(row, first + i, sink)) return Fault{first + i, false};
   }
   return std::nullopt;

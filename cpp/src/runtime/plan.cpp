@@ -47,8 +47,10 @@ Step read_step(ModelFile& file, const std::string& kind, const std::string& pref
     return Affine{rows.row(0), rows.row(1), rows.row(2)};
   }
   if (kind == "clip") {
-    const Matrix<double> bounds = file.numbers(prefix + "bounds", 1, 2);
-    return Clip{bounds(0, 0), bounds(0, 1)};
+    Clip clip{file.numbers(prefix + "bounds", -1, 2)};
+    if (clip.bounds.rows() != 1 && clip.bounds.rows() != width)
+      refuse_damaged("its bounds have the wrong shape");
+    return clip;
   }
   if (const auto norm = place_among(kNormNames, "normalize", kind)) return static_cast<Norm>(*norm);
   if (const auto activation = place_among(kActivationNames, "filters", kind)) {
@@ -185,19 +187,21 @@ Plan folded(Plan plan) {
   return plan;
 }
 
-void apply_to_row(const Step& step, double* row, Index width) noexcept {
+void apply_to_row(const Step& step, double* row, Index width, bool narrow) noexcept {
   auto values = Eigen::Array<double, 1, Eigen::Dynamic>::Map(row, width);
   if (const auto* affine = std::get_if<Affine>(&step)) {
     values = (values - affine->offset.array()) * affine->scale.array() + affine->shift.array();
   } else if (const auto* clip = std::get_if<Clip>(&step)) {
-    values =
-        (values < clip->low).select(clip->low, (values > clip->high).select(clip->high, values));
+    const double* bounds = clip->bounds.data();
+    const Index step_size = clip->bounds.rows() == 1 ? 0 : 2;
+    for (Index j = 0; j < width; ++j, bounds += step_size)
+      row[j] = std::min(std::max(row[j], bounds[0]), bounds[1]);  // NaN stays
   } else if (const auto* norm = std::get_if<Norm>(&step)) {
     if (*norm == Norm::kStandard) return standardize_row(row, width);
     const double size = *norm == Norm::kL1   ? values.abs().sum()
                         : *norm == Norm::kL2 ? std::sqrt(values.square().sum())
                                              : values.abs().maxCoeff();
-    if (size >= kLeastNorm) values /= size;
+    if (size >= (narrow ? kLeastNorm<float> : kLeastNorm<double>)) values /= size;
   }
 }
 

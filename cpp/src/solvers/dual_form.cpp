@@ -70,7 +70,7 @@ LeftOut DualFactor<T>::leave_out(const std::vector<std::vector<Index>>& groups,
   for (Index g = 0; g < count; ++g)
     order.emplace_back(*std::min_element(groups[g].begin(), groups[g].end()), g);
   std::sort(order.begin(), order.end());
-  const double total = weights_.total(n), along_constant = 1 / (filling_ + alpha_);
+  const double total = weights_.total(n), constant = along_constant();
   LeftOut out{Matrix<double>::Zero(count, solution.cols()), Vector<double>(count)};
   for (Index first = 0; first < count; first += kBand) {
     const Index top = order[first].first;
@@ -88,8 +88,8 @@ LeftOut DualFactor<T>::leave_out(const std::vector<std::vector<Index>>& groups,
     solve_lower<T>(lower_.bottomRightCorner(n - top, n - top), band);
     for (Index i = 0; i < band.rows(); ++i) {
       const Index g = order[first + i].second;
-      const double form = std::max(band.row(i).squaredNorm() - weight[i] / total * along_constant,
-                                   std::numeric_limits<T>::epsilon() * along_constant);
+      const double form = std::max(band.row(i).squaredNorm() - weight[i] / total * constant,
+                                   std::numeric_limits<T>::epsilon() * constant);
       out.residuals.row(g) /= form * std::sqrt(weight[i]);
       out.slack[g] = alpha_ * form;
     }

@@ -80,7 +80,8 @@ bool has_large_offsets(const Table& a, double spreads) {
 // from above, where the solution is sparse. solve(start, options) is one step of that.
 template <class T, class Solve>
 FistaSummary<T> solve_from_above(const Matrix<T>& cross, const detail::FistaTolerance<T>& tolerance,
-                                 Matrix<T> start, const FistaOptions& options, const Solve& solve) {
+                                 Matrix<T> start, const FistaOptions& options, Index rows,
+                                 const Solve& solve) {
   constexpr double kStep = 0.03, kFaint = 1e-5;
   const double largest = cross.cwiseAbs().maxCoeff();
   const bool gradual = start.size() == 0 && options.l1 > 0 && options.l1 < kFaint * largest &&
@@ -98,8 +99,8 @@ FistaSummary<T> solve_from_above(const Matrix<T>& cross, const detail::FistaTole
     if (summary.iterations + 2 * share > options.max_iterations) break;
     go_on(l1, share);
     // Less than this changes nothing but to fill the zeros with rounding errors.
-    if (summary.converged && tolerance.hides_all(l1 * kStep) && tolerance.hides_all(options.l1))
-      return summary;
+    const bool last = tolerance.hides_all(l1 * kStep) && tolerance.hides_all(options.l1);
+    if (last && summary.converged && rows < cross.rows()) return summary;
   }
   go_on(options.l1, options.max_iterations - summary.iterations);
   return summary;
@@ -154,7 +155,7 @@ std::optional<FistaSummary<T>> solve_in(const Table& a, const Table& b, const Fi
   const bool many = b.cols >= 32 && a.rows > 2 * a.cols;
   const bool shortcuts = options.max_iterations >= detail::kLeastIterationsForShortcuts;
   FistaSummary<T> summary =
-      solve_from_above(equations.cross, tolerance, std::move(first), scaled,
+      solve_from_above(equations.cross, tolerance, std::move(first), scaled, a.rows,
                        [&](Matrix<T> from, const FistaOptions& step) {
                          if (wide)
                            return detail::solve_wide<T>(whole, scales, right, equations.cross,

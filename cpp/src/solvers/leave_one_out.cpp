@@ -26,7 +26,8 @@ LeaveOneOut<T>::LeaveOneOut(Matrix<T> a, const Source<T>& b, Weights weights, bo
     : b_(read_centred(b, weights)),
       targets_(read_all(b, "tuning").template cast<double>()),
       weights_(weights),
-      roots_(a.rows()) {
+      roots_(weights.copy(a.rows()).cwiseSqrt()),
+      shares_(roots_.normalized().cwiseAbs2()) {
   const TableSource<T> source(Table::of(a));
   if (kernel) {
     CentredKernel<T> centred(source, weights);
@@ -37,8 +38,6 @@ LeaveOneOut<T>::LeaveOneOut(Matrix<T> a, const Source<T>& b, Weights weights, bo
   }
   Centred<T>(source, column_moments(source, weights).mean, weights).read(0, 0, a);
   a_ = std::move(a);
-  for (Index i = 0; i < a_.rows(); ++i) roots_[i] = std::sqrt(weights[i]);
-  shares_ = roots_.normalized().cwiseAbs2();
   const Index size = std::min(a_.rows(), a_.cols());
   gram_.setZero(size, size);
   if (dual()) {
@@ -50,12 +49,45 @@ LeaveOneOut<T>::LeaveOneOut(Matrix<T> a, const Source<T>& b, Weights weights, bo
   trace_ = gram_.diagonal().template cast<double>().sum();
 }
 
+// A block's slack is a matrix. to_slack(products, constant) makes it of the products of the block's
+// whitened rows, and of the part of those that the intercept would have.
 template <class T>
-std::optional<Matrix<double>> LeaveOneOut<T>::predictions(double alpha) const {
+template <class Slack>
+std::optional<Matrix<double>> LeaveOneOut<T>::without(const Blocks& blocks,
+                                                      const Matrix<T>& whitened,
+                                                      const Matrix<T>& residuals,
+                                                      const Slack& to_slack) const {
+  const auto all = Eigen::indexing::all;
+  Matrix<double> found = targets_;
+  for (const std::vector<Index>& block : blocks) {
+    const Matrix<T> rows = whitened(block, all);
+    const Vector<T> constant = shares_(block).cwiseSqrt().template cast<T>();
+    Matrix<T> slack = Matrix<T>::Zero(rows.rows(), rows.rows());
+    multiply_lower<T>(rows, rows.transpose(), slack);
+    to_slack(slack, product<T>(constant, constant.transpose()));
+    if (!cholesky<T>(slack)) return std::nullopt;
+    const Matrix<T> errors = cholesky_solve<T>(slack, Matrix<T>(residuals(block, all)));
+    for (Index i = 0; i < errors.rows(); ++i)
+      found.row(block[i]) -= errors.row(i).template cast<double>() / roots_[block[i]];
+  }
+  return found;
+}
+
+template <class T>
+std::optional<Matrix<double>> LeaveOneOut<T>::predictions(double alpha,
+                                                          const Blocks& blocks) const {
   if (dual()) {
     const DualFactor<T> factor(gram_, weights_, alpha);
     if (!factor.usable()) return std::nullopt;
-    std::vector<std::vector<Index>> singles;
+    if (!blocks.empty()) {
+      Matrix<T> whitened = Matrix<T>::Identity(b_.rows(), b_.rows());
+      solve_lower<T>(factor.lower(), whitened);
+      return without(blocks, whitened, factor.solve(b_),
+                     [&](Matrix<T>& slack, const Matrix<T>& constant) {
+                       slack -= static_cast<T>(factor.along_constant()) * constant;
+                     });
+    }
+    Blocks singles;
     for (Index i = 0; i < b_.rows(); ++i) singles.push_back({i});
     return Matrix<double>(targets_ - factor.leave_out(singles, factor.solve(b_)).residuals);
   }
@@ -64,6 +96,14 @@ std::optional<Matrix<double>> LeaveOneOut<T>::predictions(double alpha) const {
   if (!cholesky<T>(lower)) return std::nullopt;
   Matrix<T> residuals = b_;
   multiply<T>(a_, cholesky_solve<T>(lower, cross_), residuals, Update::kSubtract);
+  if (!blocks.empty()) {
+    Matrix<T> whitened = a_;
+    solve_lower<T>(lower, whitened);
+    return without(blocks, whitened, residuals, [](Matrix<T>& slack, const Matrix<T>& constant) {
+      slack = -slack - constant;
+      slack.diagonal().array() += 1;
+    });
+  }
   Vector<double> slack = 1 - shares_.array();
   // A band of rows stays in one core's cache through the whole solve.
   constexpr Index kBand = 192;

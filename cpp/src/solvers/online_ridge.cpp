@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -19,6 +21,8 @@ constexpr Index kBlockRows = 256;
 // solution() makes up for that with a series whose terms fall by at least this ratio.
 constexpr double kMostLacking = 0.125;
 constexpr int kMostTerms = 16;
+// Of a column's sums, what the rounding errors of removed rows may amount to.
+constexpr double kMostWear = 1e-5;
 
 // Rows of a triangle in one block. Lower blocks waste less work on its zeros.
 Index triangle_block(Index size) {
@@ -42,13 +46,27 @@ OnlineRidge::OnlineRidge(Index features, Index targets, const OnlineOptions& opt
 
 OnlineRidge::OnlineRidge(RunningFactor factor, double held_penalty, double rows,
                          const OnlineOptions& options)
-    : options_(options), factor_(std::move(factor)), held_penalty_(held_penalty), rows_(rows) {
+    : options_(options),
+      factor_(std::move(factor)),
+      held_penalty_(held_penalty),
+      rows_(rows),
+      wear_{RowVector<double>::Zero(factor_.width()), RowVector<double>::Zero(targets())} {
   if (!(options.alpha >= kLeastAlpha && options.alpha <= kMostAlpha))
     throw std::invalid_argument("alpha must lie between 1e-140 and 1e140 for online learning");
   if (!(options.forgetting > 0 && options.forgetting <= 1))
     throw std::invalid_argument("forgetting must be above 0 and at most 1");
   if (!(held_penalty <= options.alpha && held_penalty * (1 + kMostLacking) >= options.alpha))
     throw std::invalid_argument("the online state does not fit its alpha");
+}
+
+void OnlineRidge::restore(Wear wear) {
+  if (wear.peaks.size() != factor_.width() || wear.nonzeros.size() != targets())
+    throw std::invalid_argument("the online state is damaged");
+  wear_ = std::move(wear);
+}
+
+RowVector<double> OnlineRidge::nonzero_targets(const Matrix<double>& rows) const {
+  return (rows.middleCols(factor_.size(), targets()).array() != 0).colwise().count().cast<double>();
 }
 
 void OnlineRidge::check_shapes(const Source<double>& a, const Source<double>& b) const {
@@ -96,22 +114,38 @@ void OnlineRidge::restore_penalty(RunningFactor& factor, double held) const {
 }
 
 void OnlineRidge::update(const Source<double>& a, const Source<double>& b, Weights weights) {
+  add(a, b, weights, false);
+}
+
+void OnlineRidge::update_in_place(const Source<double>& a, const Source<double>& b,
+                                  Weights weights) {
+  add(a, b, weights, true);
+}
+
+void OnlineRidge::add(const Source<double>& a, const Source<double>& b, Weights weights,
+                      bool in_place) {
   check_shapes(a, b);
   const double faded = std::pow(options_.forgetting, static_cast<double>(a.rows()));
   double held = held_penalty_ * faded;
   const bool top_up = held * (1 + kMostLacking) < options_.alpha;
+  RowVector<double> nonzeros = wear_.nonzeros;
+  std::shared_lock<std::shared_mutex> changing;
   if (a.rows() <= kFewRows && !top_up) {
     Matrix<double> rows = read_rows(a, b, weights, 0, a.rows());
+    nonzeros += nonzero_targets(rows);
+    changing = hold_off_fork();
     factor_.pivots() *= faded;
     for (Index i = 0; i < rows.rows(); ++i) factor_.add_row(&rows(i, 0));
   } else {
     Stage stage("learning", static_cast<double>(a.rows()));
-    RunningFactor factor = factor_.copy();
+    std::optional<RunningFactor> copy;
+    RunningFactor& factor = in_place ? factor_ : copy.emplace(factor_.copy());
     factor.pivots() *= faded;
     if (top_up) restore_penalty(factor, std::exchange(held, options_.alpha));
     const Index step = ceil_div(a.rows(), ceil_div(a.rows(), kBlockRows));
     for (Index first = 0; first < a.rows(); first += step) {
       Matrix<double> rows = read_rows(a, b, weights, first, std::min(step, a.rows() - first));
+      nonzeros += nonzero_targets(rows);
       if (rows.rows() <= kFewRows) {
         for (Index i = 0; i < rows.rows(); ++i) factor.add_row(&rows(i, 0));
       } else if (!rows.isZero(0)) {
@@ -121,8 +155,10 @@ void OnlineRidge::update(const Source<double>& a, const Source<double>& b, Weigh
       stage.advance(static_cast<double>(rows.rows()));
     }
     stage.finish();
-    factor_ = std::move(factor);
+    changing = hold_off_fork();
+    if (copy) factor_ = std::move(*copy);
   }
+  wear_.nonzeros.swap(nonzeros);
   held_penalty_ = held;
   rows_ += static_cast<double>(a.rows());
 }
@@ -134,10 +170,13 @@ void OnlineRidge::remove(const Source<double>& a, const Source<double>& b, Weigh
         "rows can be removed only with forgetting=1; otherwise their weights have faded");
   }
   RunningFactor factor = factor_.copy();
+  Wear wear = wear_;
   for (Index first = 0; first < a.rows(); first += kBlockRows) {
-    Matrix<double> columns = read_rows(a, b, weights, first, std::min(kBlockRows, a.rows() - first))
-                                 .leftCols(factor.width())
-                                 .transpose();
+    const Matrix<double> rows =
+        read_rows(a, b, weights, first, std::min(kBlockRows, a.rows() - first));
+    Matrix<double> columns = rows.leftCols(factor.width()).transpose();
+    wear.peaks = wear.peaks.cwiseMax(columns.cwiseAbs().rowwise().maxCoeff().transpose());
+    wear.nonzeros -= nonzero_targets(rows);
     // No pivot of a true state lies below alpha.
     if (!factor.remove_rows(columns, options_.intercept ? 0 : options_.alpha / 2)) {
       throw std::invalid_argument(
@@ -145,7 +184,22 @@ void OnlineRidge::remove(const Source<double>& a, const Source<double>& b, Weigh
           "lost in their rounding errors");
     }
   }
+  // A row leaves errors of the size of its squares in AᵀA, and of its targets' own in the rest.
+  constexpr double kRatio = kMostWear / std::numeric_limits<double>::epsilon();
+  const RowVector<double> lengths = factor.squared_lengths().cwiseSqrt();
+  for (Index j = 0; j < factor.width(); ++j) {
+    const Index target = j - factor.size();
+    if (target >= 0 && wear.nonzeros[target] <= 0) continue;
+    if (wear.peaks[j] <= (target < 0 ? std::sqrt(kRatio) : kRatio) * lengths[j]) continue;
+    throw std::invalid_argument("these rows cannot be removed: what is left of column " +
+                                (target < 0 ? std::to_string(j - options_.intercept) + " of A"
+                                            : std::to_string(target) + " of B") +
+                                " would be lost in the rounding errors of far larger rows; start "
+                                "anew from the rows that stay");
+  }
+  const auto changing = hold_off_fork();
   factor_ = std::move(factor);
+  wear_ = std::move(wear);
   rows_ -= static_cast<double>(a.rows());
 }
 
@@ -173,7 +227,10 @@ void OnlineRidge::merge(const OnlineRidge& later) {
   restore_penalty(factor, faded * held_penalty_ + later.held_penalty_);
   if (!(factor.pivots().array() < 1e170).all())
     throw std::overflow_error("the merged state is too large for float64");
+  const auto changing = hold_off_fork();
   factor_ = std::move(factor);
+  wear_.peaks = wear_.peaks.cwiseMax(later.wear_.peaks);
+  wear_.nonzeros += later.wear_.nonzeros;
   held_penalty_ = options_.alpha;
   rows_ += later.rows_;
 }
@@ -201,15 +258,9 @@ void OnlineRidge::assume_solution(const Matrix<double>& x) {
 Vector<double> OnlineRidge::leverages(const Source<double>& a) const {
   Vector<double> found(a.rows());
   for_row_blocks(a, [&](Index row, View<double> block) {
-    parallel_ranges(
-        block.rows(), factor_.size() * factor_.size() / 16, [&](Index first, Index count) {
-          Matrix<double> rows = Matrix<double>::Zero(count, factor_.padded_width());
-          rows.col(0).setOnes();
-          rows.middleCols(options_.intercept, features()) = block.middleRows(first, count);
-          Matrix<double> solved = rows;
-          factor_.solve(solved);
-          found.segment(row + first, count) = rows.cwiseProduct(solved).rowwise().sum();
-        });
+    Matrix<double> rows = Matrix<double>::Ones(block.rows(), factor_.size());
+    rows.rightCols(features()) = block;
+    found.segment(row, block.rows()) = factor_.inverse_forms(rows);
   });
   return found;
 }

@@ -194,6 +194,34 @@ Matrix<double> RunningFactor::solution() const {
   return x;
 }
 
+Vector<double> RunningFactor::inverse_forms(View<double> rows) const {
+  for (Index top = 0; top < size(); top += kStrip) {
+    const Matrix<double>& strip = strips_[top / kStrip];
+    const Index height = std::min(kStrip, size() - top), rest = size() - top - height;
+    for (Index r = 0; r < rows.rows(); ++r) {
+      auto x = RowVector<double>::Map(&rows(r, top), height);
+      for (Index i = 0; i + 1 < height; ++i)
+        x.tail(height - i - 1) -= x[i] * strip.row(i).segment(i + 1, height - i - 1);
+    }
+    if (rest > 0) {
+      multiply<double>(rows.middleCols(top, height), strip.block(0, height, height, rest),
+                       rows.rightCols(rest), Update::kSubtract);
+    }
+  }
+  const RowVector<double> inverses =
+      (pivots_.array() >= kLeastPivot).select(pivots_.cwiseInverse(), 0.0);
+  return Vector<double>::NullaryExpr(
+      rows.rows(), [&](Index i) { return rows.row(i).cwiseAbs2().dot(inverses); });
+}
+
+RowVector<double> RunningFactor::squared_lengths() const {
+  RowVector<double> squares = RowVector<double>::Zero(width());
+  squares.head(size()) = pivots_;
+  for (Index i = 0; i < size(); ++i)
+    squares.tail(width() - i - 1) += pivots_[i] * row(i).cwiseAbs2();
+  return squares;
+}
+
 void RunningFactor::solve(Matrix<double>& rows) const {
   substitute_forward(rows);
   const auto pivots = pivots_.transpose().array();

@@ -10,6 +10,7 @@
 #include "elmcore/kernels/product.hpp"
 #include "elmcore/solvers/leave_one_out.hpp"
 #include "elmcore/training/loss.hpp"
+#include "elmcore/training/typical_rows.hpp"
 #include "hidden_targets.hpp"
 
 namespace elmcore {
@@ -40,14 +41,16 @@ Tuned tune_alpha(const Source<T>& features, const Sample<T>& sample, const Rows<
   const double least = least_relative_alpha<T>(size) * heavier * trace / static_cast<double>(size);
   const double most = 64 * trace / static_cast<double>(size);
 
+  // More rows of the same subjects may tell nothing new, so the penalty keeps step with them.
+  if (!sample.subjects.empty()) wider *= heavier;
   Tuned best{given.value_or(1), Loss(), targets};
   const double first = given ? *given / wider : most;
   // From above, so that a tie goes to the smoother model.
   // NOLINTNEXTLINE(bugprone-float-loop-counter): dividing by 4 is exact
   for (double alpha = std::max(first, least); alpha >= least; alpha /= 4) {
-    if (auto scores = solver.predictions(alpha)) {
+    if (auto scores = solver.predictions(alpha, sample.subjects)) {
       const Loss loss =
-          (classify ? classification_loss : regression_loss)(*scores, targets, sample.weights);
+          (classify ? classification_loss : regression_loss)(*scores, targets, sample.say);
       if (loss.beats(best.loss)) best = {given.value_or(alpha * wider), loss, std::move(*scores)};
     }
     if (given) break;
@@ -89,7 +92,12 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
   const ScaledTargets<T> y(targets, unit.view());
   const Index outputs = y.classify() ? targets.classes : y.cols() + 1;
   require_readout_memory<T>(x.rows, outputs, options.nodes, outputs);
-  const ColumnStatistics statistics(x, unit.view(), "X");
+  const ColumnStatistics of_all(x, unit.view(), "X");
+  const Scaling standard = of_all.scaling(ScalingKind::kStandard);
+  const RowSampler sampler(x, targets, unit.view(), random.stream(2), &standard);
+  const ColumnStatistics statistics = TypicalRows(x, unit.view(), sampler, of_all).statistics;
+  const Index tuning_rows =
+      sampler.subjects() > 0 ? std::min(400 * sampler.subjects(), kTuningRows) : kTuningRows;
 
   Dpelm<T> model{{},
                  draw_outputs(options.nodes, outputs, random.stream(0)),
@@ -105,12 +113,12 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
   const Rows<T> to_y{x, y, unit.view()};
   const Rows<T> to_codes{x, value_codes ? static_cast<const Source<T>&>(*value_codes) : y,
                          unit.view()};
-  const RowSampler sampler(x, unit.view(), random.stream(2));
 
   Stage stage("tuning", 2);
   Tuned first, second;
+  std::optional<HeldOut> of_subjects;
   {
-    Sample<T> sample = sampler.draw(to_codes, kTuningRows);
+    Sample<T> sample = sampler.miniature(to_codes, tuning_rows);
     const auto try_front = [&](Chain<T> front) {
       Tuned tuned = tune_alpha(ChainSource<T>(front, sample.x), sample, to_codes, y.classify(), 1,
                                unit.alpha(options.input_alpha));
@@ -127,12 +135,16 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
     stage.advance(1);
 
     // The second solve is judged on held-out codes, which are as rough as a new row's will be.
-    sample = sampler.draw(to_y, kTuningRows);
+    sample = sampler.miniature(to_y, tuning_rows);
     Matrix<T> nodes(sample.x.rows, std::min(options.nodes, kTuningNodes));
     hidden.apply(first.held_out.cast<T>(), 0, nodes);
     const double wider = static_cast<double>(options.nodes) / static_cast<double>(nodes.cols());
     second = tune_alpha(TableSource<T>(Table::of(nodes)), sample, to_y, y.classify(), wider,
                         unit.alpha(options.alpha));
+    if (!sample.subjects.empty()) {
+      of_subjects = {second.held_out, sample.targets.template cast<double>(), sample.say,
+                     Vector<double>::Zero(sample.x.rows)};
+    }
   }
   stage.finish();
 
@@ -148,11 +160,13 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
   readout.layer.apply(nodes, 0, moved);
   readout.held_out.scores += moved.template cast<double>() -
                              forward<double>(model.chain, sampler.draw(to_y, nodes.rows()).x);
-  model.calibration = calibrate(readout.held_out, y);
+  model.chain.layers.pop_back();
+  model.calibration = calibrate(of_subjects.value_or(readout.held_out), y);
   model.spread = std::move(readout.spread);
   model.readout_seed = std::move(readout.seed);
   model.readout_seed.weight_divisor = unit.divisor();
-  y.restore_units(model.chain);
+  model.readout_seed.tilt = model.calibration.tilt;
+  add_readout(model.chain, std::move(readout.layer), model.calibration, y);
   model.input_alpha = options.input_alpha.value_or(first.alpha * unit.divisor());
   model.alpha = options.alpha.value_or(second.alpha * unit.divisor());
   return model;

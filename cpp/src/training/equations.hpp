@@ -41,7 +41,7 @@ std::unique_ptr<Equations<T>> wide_equations(const Rows<T>& rows, const RowSampl
 template <class T>
 HeldOut held_out_of(const LeftOut& left_out, const Sample<T>& sample) {
   const Matrix<double> targets = sample.targets.template cast<double>();
-  return {targets - left_out.residuals, targets, sample.weights,
+  return {targets - left_out.residuals, targets, sample.say,
           (left_out.slack.array().inverse() - 1).max(0) / sample.weights.array()};
 }
 

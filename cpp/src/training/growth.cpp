@@ -8,6 +8,7 @@ namespace {
 
 constexpr Index kLeastNodes = 100;
 constexpr double kSettledShare = 0.004;
+constexpr int kMostRises = 2;
 
 std::vector<Index> doublings(Index most) {
   std::vector<Index> sizes{most};
@@ -32,7 +33,9 @@ bool settled(const HeldOut& before, const HeldOut& now, bool classify) {
   const double scale = std::min(error(now), mean_square(now.scores.rowwise() - mean, now));
   const double change =
       std::max(mean_square(now.scores - before.scores, now), error(before) - error(now));
-  return change < kSettledShare * scale + (classify ? 1e-3 : 1e-7);
+  // With many classes, each column of targets has a small variance.
+  const double variance = mean_square(now.targets.rowwise() - mean, now);
+  return change < kSettledShare * scale + (classify ? std::min(1e-3, 3e-3 * variance) : 1e-7);
 }
 
 // By two standard errors.
@@ -59,6 +62,7 @@ Grown<T> grow(const Chain<T>& widest, const Rows<T>& rows, const RowSampler& sam
   std::vector<std::pair<Index, double>> curve;
   HeldOut latest, best;
   Index best_nodes = 0;
+  int rises = 0;  // of the error, in a row
   for (Index nodes : sizes) {
     const HeldOut before = std::exchange(latest, solve(nodes, nodes == sizes.back()));
     stage.advance(static_cast<double>(nodes - (curve.empty() ? 0 : curve.back().first)));
@@ -67,10 +71,12 @@ Grown<T> grow(const Chain<T>& widest, const Rows<T>& rows, const RowSampler& sam
       best = latest;
       best_nodes = nodes;
     }
-    if (curve.size() > 1 && settled(before, latest, classify)) break;
+    if (curve.size() == 1) continue;
+    rises = error(latest) > (1 + kSettledShare) * error(before) ? rises + 1 : 0;
+    if (rises == kMostRises || settled(before, latest, classify)) break;
   }
   // With too small an alpha, more nodes do harm.
-  if (error(latest) > 1e-7 && clearly_worse(latest, best)) {
+  if (error(latest) > 1e-7 && (rises == kMostRises || clearly_worse(latest, best))) {
     solver.emplace(widest, rows, sampler, extras);
     solve(best_nodes, true);
   }

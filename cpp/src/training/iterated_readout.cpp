@@ -59,7 +59,7 @@ std::optional<Readout<float>> iterate(const Chain<float>& features, const Rows<f
   const Sample<float> sample = sampler.draw(rows, held_out_rows(sampler.population()));
   Table probe = sample.x;
   probe.rows = std::min(probe.rows, ByteMatrix::kTileRows);
-  const Weights probe_weights{sample.weights.data()};
+  const Weights probe_weights{sample.say.data()};
   const RowVector<double> centre =
       output_moments(features, probe, probe_weights).mean.cast<float>().cast<double>();
   const double probe_share = probe_weights.total(probe.rows) / rows.weights.total(count);
@@ -93,7 +93,7 @@ std::optional<Readout<float>> iterate(const Chain<float>& features, const Rows<f
   readout.layer = layer_through(solution->x, centre, solution->intercept);
   readout.held_out = {solution->held_scores.topRows(sample.x.rows).cast<double>(),
                       sample.targets.cast<double>(),
-                      sample.weights,
+                      sample.say,
                       {}};
   return readout;
 }
@@ -127,9 +127,11 @@ ReadoutSeed completed_seed(const Chain<float>& model, const ReadoutSeed& deferre
   const TableSource<float> unknown(Table::of(zeros));
   const Rows<float> rows{x, unknown, {deferred.weights.data()}};
   ReadoutSeed seed = fit_readout(chain_of(model.layers.rbegin()[1]), rows,
-                                 RowSampler(x, rows.weights, Random(0)), deferred.alpha, {true})
+                                 RowSampler(x, {Table::of(zeros)}, rows.weights, Random(0)),
+                                 deferred.alpha, {true})
                          .seed;
   seed.weight_divisor = deferred.weight_divisor;
+  seed.tilt = deferred.tilt;
   return seed;
 }
 

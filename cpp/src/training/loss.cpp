@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "elmcore/kernels/monitor.hpp"
+#include "elmcore/training/rare_classes.hpp"
+
 namespace elmcore {
 namespace {
 
@@ -12,6 +15,7 @@ constexpr double kRawShare = 0.3;
 using Scores = Eigen::ArrayXXd;
 
 Scores by_class(const Matrix<double>& signed_columns) {
+  checkpoint();
   if (signed_columns.cols() > 1) return signed_columns;
   Scores both(signed_columns.rows(), 2);
   both.col(0) = -signed_columns;
@@ -19,16 +23,31 @@ Scores by_class(const Matrix<double>& signed_columns) {
   return both;
 }
 
-// The largest score of each row must be 0.
+// The largest of each row is 0.
+Scores gaps_of(const Matrix<double>& scores) {
+  Scores gaps = by_class(scores);
+  gaps.colwise() -= gaps.rowwise().maxCoeff().eval();
+  return gaps;
+}
+
+// As in Platt's method, a little doubt keeps separable classes from infinite sharpness.
+Scores truth_of(const Matrix<double>& targets) {
+  const double doubt = 1 / static_cast<double>(targets.rows() + 1);
+  const Scores signs = by_class(targets);
+  return (signs + 1) / 2 * (1 - doubt) + doubt / static_cast<double>(signs.cols());
+}
+
+// Of gaps.
 Scores softmax(const Scores& scores, double sharpness) {
+  checkpoint();
   Scores probabilities = (sharpness * scores).max(-100).exp();
   probabilities.colwise() *= probabilities.rowwise().sum().inverse().eval();
+  checkpoint();
   return probabilities;
 }
 
 // Newton's method on the cross-entropy, which is convex in the sharpness.
-double most_likely_sharpness(const Scores& scores, const Scores& truth,
-                             const Eigen::ArrayXd& shares) {
+double sharpness_of(const Scores& scores, const Scores& truth, const Eigen::ArrayXd& shares) {
   constexpr double kLeast = 0.1, kMost = 100;
   const double wanted = ((truth * scores).rowwise().sum() * shares).sum();
   double sharpness = 3;
@@ -51,23 +70,26 @@ double most_likely_sharpness(const Scores& scores, const Scores& truth,
 
 Loss regression_loss(const Matrix<double>& scores, const Matrix<double>& targets,
                      const Vector<double>& weights) {
-  return {(scores - targets).rowwise().squaredNorm().dot(weights) / weights.sum(), 1};
+  return {(scores - targets).rowwise().squaredNorm().dot(weights) / weights.sum()};
 }
 
 Loss classification_loss(const Matrix<double>& scores, const Matrix<double>& targets,
                          const Vector<double>& weights) {
-  Scores gaps = by_class(scores);
-  gaps.colwise() -= gaps.rowwise().maxCoeff().eval();
-  // As in Platt's method, a little doubt keeps separable classes from infinite sharpness.
-  const double doubt = 1 / static_cast<double>(scores.rows() + 1);
-  const Scores truth =
-      (by_class(targets) + 1) / 2 * (1 - doubt) + doubt / static_cast<double>(gaps.cols());
+  Scores gaps = gaps_of(scores);
+  const Scores truth = truth_of(targets);
   const Eigen::ArrayXd shares = weights / weights.sum();
-  const double sharpness = most_likely_sharpness(gaps, truth, shares);
+  const double sharpness = sharpness_of(gaps, truth, shares);
+  const FittedTilt rare = fit_tilt(scores, targets, weights, sharpness, false, 0);
+  if (!rare.tilt.empty()) gaps = gaps_of(rare.tilt.of(scores));
   const double brier = ((softmax(gaps, sharpness) - truth).square().rowwise().sum() * shares).sum();
   // The same for the scores themselves, read as probabilities.
   const double raw = regression_loss(scores, targets, weights).value / (scores.cols() == 1 ? 2 : 4);
-  return {brier + kRawShare * raw, sharpness};
+  return {brier + kRawShare * raw + rare.entropy};
+}
+
+double most_likely_sharpness(const Matrix<double>& scores, const Matrix<double>& targets,
+                             const Vector<double>& weights) {
+  return sharpness_of(gaps_of(scores), truth_of(targets), weights / weights.sum());
 }
 
 }  // namespace elmcore

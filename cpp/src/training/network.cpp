@@ -9,6 +9,7 @@
 #include "elmcore/kernels/pager.hpp"
 #include "elmcore/training/iterated_readout.hpp"
 #include "elmcore/training/sizing.hpp"
+#include "elmcore/training/typical_rows.hpp"
 
 namespace elmcore {
 namespace {
@@ -24,9 +25,39 @@ Index default_most_nodes(Index rows, Index inputs) {
 // Beyond this many, more nodes change no setting but alpha, which grows in proportion.
 Index nodes_to_tune_for(Index rows) { return std::max<Index>(2 * rows, 1000); }
 
-std::vector<Index> default_encoder_widths(Index rows, Index inputs) {
-  const Index width = std::min({inputs, 4 * rows, Index{700}});
-  return {width, width};
+// The number of equally strong directions that would give rows as little in common as these have:
+// (Σ λ)² / Σ λ² over the eigenvalues of their covariance.
+template <class T>
+double effective_directions(const Rows<T>& rows, const RowSampler& sampler,
+                            const Scaling& scaling) {
+  const Sample<T> sample = sampler.draw(rows, 128);
+  const Chain<T> scale(scaling);
+  const Matrix<T> x = read_all(ChainSource<T>(scale, sample.x), "X");
+  Matrix<T> products = product<T>(x, x.transpose());
+  const double variance = products.diagonal().mean();
+  products.diagonal().setZero();
+  return variance * variance * static_cast<double>(x.rows() * (x.rows() - 1)) /
+         (products.squaredNorm() + 1e-300);
+}
+
+// An encoder that is narrower than its input drops directions at random. Where a few hold most of
+// the variance, as in images, that loses nothing. Otherwise it is widened, while time allows.
+struct DefaultWidth {
+  Index width;
+  bool too_narrow = false;
+};
+
+template <class T>
+DefaultWidth default_width(const Rows<T>& rows, const RowSampler& sampler,
+                           const ColumnStatistics& statistics) {
+  constexpr Index kUsual = 700, kWidest = 2048;
+  const Index inputs = rows.x.cols;
+  if (std::min(inputs, sampler.population()) <= kUsual)
+    return {std::min({inputs, 4 * sampler.population(), kUsual})};
+  if (effective_directions(rows, sampler, statistics.scaling(ScalingKind::kRange)) < 0.5 * kUsual)
+    return {kUsual};
+  return inputs <= kWidest ? DefaultWidth{inputs}
+                           : DefaultWidth{kUsual, sampler.population() > inputs};
 }
 
 // What the steps of one fit share.
@@ -115,14 +146,24 @@ Network<T> train_on_all(const Table& x, const Targets& given, const double* row_
                         const NetworkOptions& options) {
   const Design& design = options.design;
   if (design.kernel) require_kernel_memory<T>(x.rows, x.cols);
+  if (options.nodes) require_readout_memory<T>(x.rows, 1, *options.nodes, 1);  // before any pass
   const UnitWeights weights(row_weights, x.rows);
   const ScaledTargets<T> targets(given, weights.view());
   const Random random(options.seed);
   const Rows<T> rows{x, targets, weights.view()};
-  const RowSampler sampler(x, rows.weights, random.stream(0));
+  ColumnStatistics of_all(x, rows.weights, "X");
+  const Scaling standard = of_all.scaling(ScalingKind::kStandard);
+  const RowSampler sampler(x, given, rows.weights, random.stream(0), &standard);
+  TypicalRows typical(x, rows.weights, sampler, std::move(of_all));
+  ColumnStatistics& statistics = typical.statistics;
   const Index population = sampler.population();
-  const std::vector<Index> widths =
-      options.encoder_widths.value_or(default_encoder_widths(population, x.cols));
+  Network<T> network;
+  std::vector<Index> widths = options.encoder_widths.value_or(std::vector<Index>());
+  if (!options.encoder_widths) {
+    const DefaultWidth chosen = default_width(rows, sampler, statistics);
+    widths.assign(2, chosen.width);
+    network.too_narrow = chosen.too_narrow;
+  }
   const Index inputs = widths.empty() ? x.cols : widths.back();
   Index most = default_most_nodes(population, inputs);
   if (!design.has_additive_nodes()) most = std::min(most, population);
@@ -132,19 +173,20 @@ Network<T> train_on_all(const Table& x, const Targets& given, const double* row_
   // The best few of many nodes want settings between those of the two sizes.
   if (const Index kept = options.pruned_nodes.value_or(0); kept > 0 && kept < tuned_for)
     tuned_for = std::llround(std::sqrt(static_cast<double>(kept * tuned_for)));
-  ColumnStatistics statistics(x, rows.weights, "X");
   if (options.opens_stream) statistics.guess_constant_columns();
   Architecture<T> architecture(design, x.cols, widths, x.rows, most, random.stream(1));
   architecture.thins = options.opens_stream;
 
   Choices choices = options.choices;
   choices.alpha = weights.alpha(choices.alpha);
-  Network<T> network;
-  network.settings =
-      tune<T>({architecture, statistics, rows, sampler, tuned_for, targets.classify()}, choices);
+  choices.least_alpha /= weights.divisor();
+  const Tuning tuning = tune<T>(
+      {architecture, statistics, rows, typical.weights(), sampler, tuned_for, targets.classify()},
+      choices);
+  network.settings = tuning.settings;
   {
     Stage stage("features", 1);
-    Front<T> front = FrontBuilder<T>(architecture, statistics, x, rows.weights)
+    Front<T> front = FrontBuilder<T>(architecture, statistics, x, typical.weights())
                          .build(network.settings.front, most);
     network.chain =
         with_hidden_layer(front, architecture, network.settings.activation, network.settings.gain);
@@ -158,12 +200,12 @@ Network<T> train_on_all(const Table& x, const Targets& given, const double* row_
   }
   Readout<T> readout =
       final_readout<T>({options, rows, sampler, targets, choices.alpha, network}, tuned_for);
-  network.calibration = calibrate(readout.held_out, targets);
+  network.calibration = calibrate(tuning.of_subjects.value_or(readout.held_out), targets);
   network.spread = std::move(readout.spread);
   network.readout_seed = std::move(readout.seed);
   network.readout_seed.weight_divisor = weights.divisor();
-  network.chain.layers.push_back(std::move(readout.layer));
-  targets.restore_units(network.chain);
+  network.readout_seed.tilt = network.calibration.tilt;
+  add_readout(network.chain, std::move(readout.layer), network.calibration, targets);
   network.settings.alpha =
       options.choices.alpha.value_or(network.settings.alpha * weights.divisor());
   return network;
@@ -181,15 +223,19 @@ Network<T> train_network(const Table& x, const Targets& targets, const double* w
   const UnitWeights unit(weights, x.rows);
   std::vector<Index> present;
   std::vector<double> kept;
+  std::vector<std::int64_t> subjects;
   for (Index row = 0; row < x.rows; ++row) {
     if (unit.view()[row] == 0) continue;
     present.push_back(row);
     kept.push_back(weights[row]);
+    if (targets.subjects) subjects.push_back(targets.subjects[row]);
   }
   require_kernel_memory<T>(static_cast<Index>(present.size()), x.cols);
   const Pager::Page rows = copy_rows(x, present), values = copy_rows(targets.values, present);
-  return train_on_all<T>(rows.rows, {values.rows, targets.classes, targets.signs}, kept.data(),
-                         options);
+  return train_on_all<T>(
+      rows.rows,
+      {values.rows, targets.classes, targets.signs, targets.subjects ? subjects.data() : nullptr},
+      kept.data(), options);
 }
 
 #define ELMCORE_INSTANTIATE(T)                                                      \

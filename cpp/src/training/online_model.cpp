@@ -16,15 +16,40 @@ std::optional<Kind> take_last(Plan& plan) {
   return step;
 }
 
-OnlineReadout read_readout(ModelFile& file, Index nodes, Index targets) {
+// The file's sample holds rows as the estimator got them, at the step that `online.stream` names.
+// Here they are kept as the readout gets them.
+Matrix<double> read_sample(ModelFile& file, const Plan& front, double first_step, Index columns) {
+  if (!file.has("online.sample")) return {};
+  const Matrix<double> given = file.numbers("online.sample");
+  const Index lead = StreamSample::kFields + columns;
+  if (!(first_step >= 0 && first_step < static_cast<double>(front.steps.size())) ||
+      given.rows() > StreamSample::kRows + 1)
+    refuse_damaged("its online sample does not fit its steps");
+  const FrozenModel own(Plan{
+      {front.steps.begin() + static_cast<Index>(first_step), front.steps.end()}, front.single});
+  if (given.cols() != lead + own.inputs())
+    refuse_damaged("its online sample does not fit its steps");
+  Matrix<double> hidden = allocate<double>(given.rows(), own.outputs(), "the online sample");
+  own.run_or_throw(Table::of(given.rightCols(own.inputs())), {Sink::kDouble, hidden.data()});
+  Matrix<double> entries(given.rows(), lead + hidden.cols());
+  entries << given.leftCols(lead), hidden;
+  return entries;
+}
+
+OnlineReadout read_readout(ModelFile& file, const Plan& front, Index nodes, Index targets) {
   const RowVector<double> settings = file.numbers("online.settings", 1, 5);
   const Vector<double> pivots = file.numbers("online.pivots", 1, nodes + 1).transpose();
   const Vector<double> upper = file.numbers("online.upper", 1).transpose();
   if (settings[3] < 0 || settings[4] <= 0) refuse_damaged("its online settings are out of range");
+  const RowVector<double> stream =
+      file.has("online.stream") ? file.numbers("online.stream", 1, 2) : Matrix<double>::Zero(1, 2);
+  Tilt tilt;
+  if (file.has("online.tilt")) tilt.lines = file.numbers("online.tilt", 3, targets);
   try {
     return {OnlineRidge(RunningFactor::of_joined(pivots, upper, targets), settings[2], settings[3],
                         {settings[0], settings[1], true}),
-            settings[4]};
+            settings[4], read_sample(file, front, stream[1], front.classes ? 1 : targets),
+            stream[0], std::move(tilt)};
   } catch (const std::invalid_argument& error) {
     refuse_damaged(error.what());
   }
@@ -57,9 +82,11 @@ OnlineModel OnlineModel::read(ModelFile& file) {
         "the model file has no online state; save an OS-ELM, or an H-ELM or SDAE-DPELM after a "
         "partial_fit");
   }
+  const bool bounded = take_last<Clip>(plan).has_value();
   const std::optional<Affine> units = take_last<Affine>(plan);
   std::optional<Dense> last = take_last<Dense>(plan);
-  if (!last || units.has_value() == (plan.classes > 0) || (units && !units->offset.isZero(0)))
+  if (!last || units.has_value() == (plan.classes > 0) || (units && !units->offset.isZero(0)) ||
+      (bounded && !units))
     refuse_damaged("its online state has no readout");
   const Index nodes = last->weights.rows(), targets = last->weights.cols();
   Chain<double> head(Scaling::none(nodes));
@@ -68,7 +95,12 @@ OnlineModel OnlineModel::read(ModelFile& file) {
     head.output_scale = units->scale;
     head.output_offset = units->shift;
   }
-  return {std::move(plan), std::move(head), read_readout(file, nodes, targets)};
+  if (bounded) {
+    const Matrix<double> rows = file.numbers("online.envelope", 3, targets);
+    head.envelope = {rows.row(0), rows.row(1), rows.row(2)};
+  }
+  OnlineReadout readout = read_readout(file, plan, nodes, targets);
+  return {std::move(plan), std::move(head), std::move(readout)};
 }
 
 void OnlineModel::learn(const Table& x, const Table& y, const double* weights) {
@@ -83,7 +115,13 @@ void OnlineModel::learn(const Table& x, const Table& y, const double* weights) {
   if (front_.classes) check_classes(y, front_.classes);
   Matrix<double> hidden = allocate<double>(x.rows, features_.outputs(), "the chunk's hidden layer");
   features_.run_or_throw(x, {Sink::kDouble, hidden.data()});
-  head_ = readout_.learn(head_, Table::of(hidden), {y, front_.classes}, weights);
+  // Only a classifier has a sharpness, and without classes it has several labels a row.
+  const bool signs = front_.classes == 0 && front_.sharpness > 0;
+  Lesson<double> lesson =
+      readout_.learn(head_, Table::of(hidden), {y, front_.classes, signs}, weights);
+  head_ = std::move(lesson.model);
+  if (lesson.calibration && (signs || front_.classes > 0))
+    front_.sharpness = lesson.calibration->sharpness;
 }
 
 Plan OnlineModel::plan() const {
@@ -93,6 +131,7 @@ Plan OnlineModel::plan() const {
     plan.steps.emplace_back(
         Affine{RowVector<double>::Zero(head_.outputs()), head_.output_scale, head_.output_offset});
   }
+  if (!head_.envelope.empty()) plan.steps.emplace_back(Clip{head_.envelope.bounds()});
   return plan;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "elmcore/kernels/threads.hpp"
 #include "elmcore/training/readout.hpp"
@@ -50,24 +51,41 @@ Index shrunk(Index count, double factor) {
 }
 
 // Where the nodes cannot shrink in step, the rows make up for it.
-Index pilot_rows(Index population, Index nodes, double factor) {
-  const Index rows = shrunk(population, factor);
+Index pilot_rows(const RowSampler& sampler, Index nodes, double factor) {
+  // Leaving a subject out takes the cube of its rows.
+  const Index most = sampler.subjects() > 0 ? 400 * sampler.subjects() : RowSampler::kMostRows;
+  const Index rows = std::min(shrunk(sampler.population(), factor), most);
   return nodes > kLeastSize ? rows
                             : std::min<Index>(rows, kFreeOperations / kLeastSize / kLeastSize);
+}
+
+template <class T>
+Vector<double> say_without_spikes(const TuningProblem<T>& problem, const Vector<double>& say) {
+  const RowGroups groups = problem.sampler.groups(say.size());
+  return Vector<double>::NullaryExpr(
+      say.size(), [&](Index i) { return problem.typical[groups[i].front()] > 0 ? say[i] : 0; });
 }
 
 }  // namespace
 
 template <class T>
-Pilot<T>::Pilot(const TuningProblem<T>& problem, std::optional<double> alpha)
+Pilot<T>::Pilot(const TuningProblem<T>& problem, const Choices& choices)
     : problem_(problem),
-      alpha_(alpha),
+      alpha_(choices.alpha),
+      least_alpha_(choices.least_alpha),
       shrink_(shrink_factor(problem.sampler.population(), problem.nodes)),
       nodes_(shrunk(problem.nodes, shrink_)),
-      sample_(problem.sampler.draw(problem.rows,
-                                   pilot_rows(problem.sampler.population(), nodes_, shrink_))),
-      builder_(problem.architecture, problem.statistics, sample_.x, {sample_.weights.data()},
-               true) {}
+      sample_(
+          problem.sampler.miniature(problem.rows, pilot_rows(problem.sampler, nodes_, shrink_))),
+      typical_(say_without_spikes(problem, sample_.say)),
+      builder_(problem.architecture, problem.statistics, sample_.x, {typical_.data()}, true) {}
+
+template <class T>
+double Pilot<T>::shrink() const {
+  if (sample_.subjects.empty()) return shrink_;
+  return std::max(shrink_, static_cast<double>(sample_.subjects.size()) /
+                               static_cast<double>(problem_.sampler.subjects()));
+}
 
 template <class T>
 Trial Pilot<T>::with_alpha_step(Trial trial, const LeaveOneOut<T>& solver, int step) const {
@@ -79,19 +97,26 @@ Trial Pilot<T>::with_alpha_step(Trial trial, const LeaveOneOut<T>& solver, int s
                            ? 1
                            : static_cast<double>(problem_.nodes) / static_cast<double>(nodes_);
   const double heavier = problem_.rows.weights.total(problem_.rows.x.rows) / sample_.weights.sum();
-  const double to_full = wider * std::pow(shrink_, alpha_decay(problem_));
+  // More rows of the same subjects may tell nothing new, so the penalty keeps step with them.
+  const double repeats = sample_.subjects.empty() ? 1 : std::max(1.0, shrink() * heavier);
+  const double to_full = wider * repeats * std::pow(shrink(), alpha_decay(problem_));
   const double rounding = std::max(solver.rounding_trace(), trace);
   const double least = least_relative_alpha<T>(size) * rounding / static_cast<double>(size);
   const double least_full = least_relative_alpha<T>(full_size) * rounding * wider * heavier /
                             static_cast<double>(full_size);
 
   const double on_grid = std::pow(kAlphaRatio, step) * trace / static_cast<double>(rows);
-  trial.settings.alpha = alpha_.value_or(std::max(on_grid * to_full, least_full));
+  trial.settings.alpha = alpha_.value_or(std::max({on_grid * to_full, least_full, least_alpha_}));
   trial.alpha_step = step;
   trial.loss = Loss();
-  if (const auto scores = solver.predictions(std::max(trial.settings.alpha / to_full, least))) {
+  trial.of_subjects.reset();
+  const double alpha = std::max(trial.settings.alpha / to_full, least);
+  if (auto scores = solver.predictions(alpha, sample_.subjects)) {
+    HeldOut held{std::move(*scores), sample_.targets.template cast<double>(), typical_,
+                 Vector<double>::Zero(rows)};
     const auto loss = problem_.classify ? classification_loss : regression_loss;
-    trial.loss = loss(*scores, sample_.targets.template cast<double>(), sample_.weights);
+    trial.loss = loss(held.scores, held.targets, held.weights);
+    if (!sample_.subjects.empty()) trial.of_subjects = std::move(held);
   }
   return trial;
 }

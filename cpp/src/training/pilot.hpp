@@ -11,7 +11,8 @@ namespace elmcore::detail {
 struct Trial {
   Settings settings;
   Loss loss;
-  int alpha_step = -3;  // where the next search for alpha starts
+  int alpha_step = -3;                 // where the next search for alpha starts
+  std::optional<HeldOut> of_subjects;  // see Tuning
 
   bool beats(const Trial& other) const { return loss.beats(other.loss); }
 };
@@ -20,13 +21,13 @@ struct Trial {
 template <class T>
 class Pilot {
  public:
-  Pilot(const TuningProblem<T>& problem, std::optional<double> alpha);
+  Pilot(const TuningProblem<T>& problem, const Choices& choices);
 
   // Fills in the loss and, unless it was given, the best alpha for the full problem.
   Trial run(Trial trial);
 
-  // The pilot's share of the rows and nodes.
-  double shrink() const { return shrink_; }
+  // The pilot's share of the rows and nodes or, if that is more, of the subjects.
+  double shrink() const;
 
  private:
   Matrix<T> hidden(const Settings& settings);
@@ -34,9 +35,10 @@ class Pilot {
 
   const TuningProblem<T>& problem_;
   const std::optional<double> alpha_;
-  const double shrink_;
+  const double least_alpha_, shrink_;
   const Index nodes_;
   const Sample<T> sample_;
+  const Vector<double> typical_;  // the weights for which its features are scaled
   FrontBuilder<T> builder_;
   std::optional<FrontSettings> front_settings_;
   Front<T> front_;

@@ -94,7 +94,7 @@ Selection selection_for(const Chain<T>& features, const Rows<T>& rows, const Row
   table << gram, values.transpose();
   return {std::move(table), cross.topLeftCorner(nodes, target_mean.size()),
           HeldOut{target_mean.replicate(held.x.rows, 1), held.targets.template cast<double>(),
-                  held.weights, Vector<double>::Constant(held.x.rows, 1 / kept.sum())}};
+                  held.say, Vector<double>::Constant(held.x.rows, 1 / kept.sum())}};
 }
 
 }  // namespace

@@ -1,39 +1,77 @@
 #include "elmcore/training/rows.hpp"
 
-#include <cstring>
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
+#include "copies.hpp"
 #include "elmcore/kernels/pager.hpp"
+#include "elmcore/training/rare_classes.hpp"
 
 namespace elmcore {
 namespace {
 
-constexpr std::size_t kDiscreteRepeats = 5;
+constexpr Index kRowsForEachRare = 4;
 
-std::vector<std::uint64_t> fingerprints(const Table& x, const std::vector<Index>& rows) {
-  std::vector<std::uint64_t> prints(rows.size());
-  // Without a branch, so that the loop over a dense row is vectorised.
-  const auto print = [](Index col, double value) {
-    std::uint64_t bits;
-    std::memcpy(&bits, &value, sizeof bits);
-    const std::uint64_t mask = -static_cast<std::uint64_t>(value != 0);
-    return Random::mix(bits + 0x9e3779b97f4a7c15 * static_cast<std::uint64_t>(col)) & mask;
-  };
-  if (x.sparse()) {
-    const auto [starts, cols, values] = x.nonzeros;
-    for (std::size_t i = 0; i < rows.size(); ++i) {
-      for (auto k = starts[rows[i]]; k < starts[rows[i] + 1]; ++k)
-        prints[i] += print(cols[k], values[k]);
+// Rows drawn evenly, and shuffled as they come.
+struct Reservoir {
+  std::vector<Index> rows;
+  Index seen = 0;
+
+  void offer(Index row, Random& random) {
+    const auto place = random.bits() % static_cast<std::uint64_t>(++seen);
+    if (seen <= RowSampler::kMostRows) {
+      rows.push_back(row);
+      std::swap(rows.back(), rows[place]);
+    } else if (place < rows.size()) {
+      rows[place] = row;
     }
-    return prints;
   }
-  for_picked_rows(x, rows, [&](Index i, const Matrix<double>& values) {
-    std::uint64_t sum = 0;
-    for (Index j = 0; j < values.cols(); ++j) sum += print(j, values(0, j));
-    prints[i] = sum;
+};
+
+// Calls visit(row, class number) for each row of positive weight.
+template <class Visit>
+void for_labels(const Targets& y, Weights weights, const Visit& visit) {
+  for_row_blocks(TableSource<double>(y.values), [&](Index row, View<double> block) {
+    for (Index i = 0; i < block.rows(); ++i) {
+      if (weights[row + i] > 0) visit(row + i, static_cast<std::size_t>(block(i, 0)));
+    }
   });
-  return prints;
+}
+
+// For each class; or empty, if a sample would hold enough of their rows in any case.
+std::vector<bool> rare_classes(const Targets& y, Weights weights) {
+  if (y.classes < 2) return {};
+  std::vector<double> counts(y.classes);
+  double total = 0, of_rare = 0;
+  for_labels(y, weights, [&](Index, std::size_t label) { ++counts.at(label), ++total; });
+  const auto present = std::count_if(counts.begin(), counts.end(), [](double n) { return n > 0; });
+  std::vector<bool> rare;
+  for (double count : counts) {
+    rare.push_back(is_rare(count / total, present));
+    of_rare += rare.back() ? count : 0;
+  }
+  return of_rare > 0 && kRowsForEachRare * of_rare < total ? rare : std::vector<bool>();
+}
+
+double weight_of(const std::vector<Index>& group, Weights weights) {
+  double total = 0;
+  for (Index row : group) total += weights[row];
+  return total;
+}
+
+// A weight above this would leave a handful of rows to judge by.
+double heaviest_say(Eigen::ArrayXd weights) {
+  const double times_the_mean = std::max(8.0, std::sqrt(static_cast<double>(weights.size())) / 2);
+  double most = times_the_mean * weights.mean();
+  for (int i = 0; i < 50 && weights.maxCoeff() > 1.01 * most; ++i) {
+    weights = weights.min(most);
+    most = times_the_mean * weights.mean();
+  }
+  return most;
 }
 
 }  // namespace
@@ -55,31 +93,98 @@ std::optional<double> UnitWeights::alpha(std::optional<double> given) const {
   return std::min(*given / divisor_, 1e35);
 }
 
-RowSampler::RowSampler(const Table& x, Weights weights, Random random) {
-  // A reservoir, shuffled as it fills.
-  std::vector<Index> drawn;
-  for (Index row = 0; row < x.rows; ++row) {
-    if (weights[row] == 0) continue;
-    const auto place = random.bits() % static_cast<std::uint64_t>(++population_);
-    if (population_ <= kMostRows) {
-      drawn.push_back(row);
-      std::swap(drawn.back(), drawn[place]);
-    } else if (place < drawn.size()) {
-      drawn[place] = row;
+RowSampler::RowSampler(const Table& x, const Targets& y, Weights weights, Random random,
+                       const Scaling* scaling)
+    : subject_of_(y.subjects) {
+  const std::vector<bool> rare = rare_classes(y, weights);
+  Reservoir common, scarce;
+  if (rare.empty()) {
+    for (Index row = 0; row < x.rows; ++row) {
+      if (weights[row] > 0) common.offer(row, random);
     }
+  } else {
+    for_labels(y, weights, [&](Index row, std::size_t label) {
+      (rare[label] ? scarce : common).offer(row, random);
+    });
   }
-  const std::vector<std::uint64_t> prints = fingerprints(x, drawn);
-  std::unordered_map<std::uint64_t, std::size_t> group_of;
-  for (std::size_t i = 0; i < drawn.size(); ++i) {
-    const auto [entry, is_new] = group_of.emplace(prints[i], groups_.size());
-    if (is_new) groups_.emplace_back();
-    groups_[entry->second].push_back(drawn[i]);
+  population_ = common.seen + scarce.seen;
+  const bool whole = population_ <= kMostRows;
+  std::vector<Index> drawn;
+  for (std::size_t i = 0, k = 0; i < common.rows.size() || k < scarce.rows.size();) {
+    const bool turn = drawn.size() % kRowsForEachRare == 0 || i == common.rows.size();
+    drawn.push_back(turn && k < scarce.rows.size() ? scarce.rows[k++] : common.rows[i++]);
   }
-  if (drawn.size() >= kDiscreteRepeats * groups_.size()) {
+  drawn.resize(std::min(population_, kMostRows));
+
+  groups_ = detail::equal_rows(x, drawn);
+  if (detail::is_discrete(x, y.values, groups_)) {
     groups_.clear();
     for (Index row : drawn) groups_.push_back({row});
+  } else {
+    // A copy outside the sample would give the answer away just as well.
+    if (!whole && 100 * (drawn.size() - groups_.size()) > drawn.size()) {
+      detail::add_all_copies(x, weights, groups_);
+      const std::unordered_set<Index> in_sample(drawn.begin(), drawn.end());
+      double distinct_share = 0;
+      for (const std::vector<Index>& group : groups_) {
+        const auto hits = std::count_if(group.begin(), group.end(),
+                                        [&](Index row) { return in_sample.count(row) > 0; });
+        distinct_share += static_cast<double>(hits) / static_cast<double>(group.size() * kMostRows);
+      }
+      population_ = std::max<Index>(
+          distinct(), std::llround(distinct_share * static_cast<double>(population_)));
+    }
+    if (scaling) detail::join_near_copies(x, *scaling, groups_);
   }
-  if (population_ <= kMostRows) population_ = static_cast<Index>(groups_.size());
+  if (whole) population_ = distinct();
+
+  if (!rare.empty()) {
+    const std::unordered_set<Index> of_rare(scarce.rows.begin(), scarce.rows.end());
+    for (const std::vector<Index>& group : groups_)
+      rare_.push_back(of_rare.count(group.front()) > 0);
+    rare_share_ =
+        whole ? static_cast<double>(std::count(rare_.begin(), rare_.end(), true)) /
+                    static_cast<double>(distinct())
+              : static_cast<double>(scarce.seen) / static_cast<double>(common.seen + scarce.seen);
+  }
+  heaviest_ = heaviest_say(Eigen::ArrayXd::NullaryExpr(
+      distinct(), [&](Index i) { return weight_of(groups_[i], weights); }));
+  std::unordered_set<std::int64_t> seen;
+  for (Index row = 0; subject_of_ && row < x.rows; ++row) {
+    if (weights[row] > 0) seen.insert(subject_of_[row]);
+  }
+  subject_count_ = static_cast<Index>(seen.size());
+  if (subject_count_ == 1)
+    throw std::invalid_argument(
+        "groups must name at least 2 groups among the rows that have weight");
+}
+
+Vector<double> RowSampler::tempered(Weights weights, Index rows) const {
+  Vector<double> found;
+  const auto lower = [&](Index row, double factor) {
+    if (found.size() == 0) found = weights.copy(rows);
+    found[row] = std::min(found[row], factor * weights[row]);
+  };
+  for (Index row = 0; weights.values && row < rows; ++row) {
+    if (weights[row] > heaviest_) lower(row, heaviest_ / weights[row]);
+  }
+  for (const std::vector<Index>& group : groups_) {
+    const double total = weight_of(group, weights);
+    for (std::size_t i = 0; total > heaviest_ && i < group.size(); ++i)
+      lower(group[i], heaviest_ / total);
+  }
+  return found;
+}
+
+// How much less often than by chance each of the first rows was drawn.
+Vector<double> RowSampler::importance(Index count) const {
+  if (rare_.empty()) return Vector<double>::Ones(count);
+  const double drawn = static_cast<double>(std::count(rare_.begin(), rare_.begin() + count, true)) /
+                       static_cast<double>(count);
+  return Vector<double>::NullaryExpr(count, [&](Index i) {
+    if (drawn == 0 || drawn == 1) return 1.0;
+    return rare_[i] ? rare_share_ / drawn : (1 - rare_share_) / (1 - drawn);
+  });
 }
 
 template <class T>
@@ -92,8 +197,8 @@ Sample<T> RowSampler::draw(const Rows<T>& rows, Index count) const {
   }
   const Matrix<T> targets = rows.targets.pick(members);
   const Pager::Page page = copy_rows(rows.x, firsts);
-  Sample<T> sample{page.rows, page.owner, Matrix<T>(count, targets.cols()),
-                   Vector<double>::Zero(count)};
+  Sample<T> sample{
+      page.rows, page.owner, Matrix<T>(count, targets.cols()), Vector<double>::Zero(count), {}, {}};
   for (Index i = 0, member = 0; i < count; ++i) {
     Matrix<double> sum = Matrix<double>::Zero(1, targets.cols());
     for (Index row : groups_[i]) {
@@ -102,10 +207,27 @@ Sample<T> RowSampler::draw(const Rows<T>& rows, Index count) const {
     }
     sample.targets.row(i) = (sum / sample.weights[i]).template cast<T>();
   }
+  sample.say = sample.weights.cwiseMin(heaviest_).cwiseProduct(importance(count));
+  std::unordered_map<std::int64_t, std::size_t> place_of;
+  for (Index i = 0; subject_of_ && i < count; ++i) {
+    const auto [entry, is_new] = place_of.emplace(subject_of_[firsts[i]], sample.subjects.size());
+    if (is_new) sample.subjects.emplace_back();
+    sample.subjects[entry->second].push_back(i);
+  }
+  if (sample.subjects.size() == 1) sample.subjects.clear();  // nothing would be left to fit
+  return sample;
+}
+
+template <class T>
+Sample<T> RowSampler::miniature(const Rows<T>& rows, Index count) const {
+  Sample<T> sample = draw(rows, count);
+  sample.weights.array() *= importance(sample.x.rows).array();
   return sample;
 }
 
 template Sample<float> RowSampler::draw(const Rows<float>&, Index) const;
 template Sample<double> RowSampler::draw(const Rows<double>&, Index) const;
+template Sample<float> RowSampler::miniature(const Rows<float>&, Index) const;
+template Sample<double> RowSampler::miniature(const Rows<double>&, Index) const;
 
 }  // namespace elmcore

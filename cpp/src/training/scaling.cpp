@@ -13,6 +13,19 @@ namespace {
 
 using Limits = std::numeric_limits<double>;
 
+// A range of a few rounding errors is a constant that was computed in several ways. Whether that
+// was in float shows in the numbers, which may have been widened since. Whole ones are counts.
+double range_beyond_rounding(double low, double high) {
+  using Narrow = std::numeric_limits<float>;
+  const auto narrow = [](double value) {
+    return std::abs(value) <= Narrow::max() && static_cast<float>(value) == value;
+  };
+  const bool whole = low == std::floor(low) && high == std::floor(high);
+  const double noise =
+      narrow(low) && narrow(high) && !whole ? 3 * Narrow::epsilon() : 4 * Limits::epsilon();
+  return high - low > noise * std::abs(high) ? high - low : 0;
+}
+
 }  // namespace
 
 ScalingKind scaling_named(std::string_view name) {
@@ -28,9 +41,7 @@ RowVector<double> reciprocal(const RowVector<double>& sizes) {
 ColumnStatistics::ColumnStatistics(const Table& table, Weights weights, const std::string& name) {
   const auto [low, high] = column_extent(table, weights, name);
   low_ = low;
-  // A range of a few rounding errors is a constant that was computed in several ways.
-  const RowVector<double> noise = 4 * Limits::epsilon() * high.cwiseAbs();
-  range_ = ((high - low_).array() > noise.array()).select(high - low_, 0.0);
+  range_ = low.binaryExpr(high, &range_beyond_rounding);
   // Within [0, 1] no square overflows or underflows.
   const Chain<double> to_unit(Scaling{low_, reciprocal(range_), false});
   const Moments unit = output_moments(to_unit, table, weights);

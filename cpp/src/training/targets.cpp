@@ -12,6 +12,7 @@ ScaledTargets<T>::ScaledTargets(const Targets& targets, Weights weights) : targe
   const ColumnStatistics statistics(targets.values, weights, "y");
   standardise_.input = statistics.scaling(ScalingKind::kStandard);
   deviation_ = statistics.deviation();
+  extent_ = {statistics.low(), statistics.low() + statistics.range()};
 }
 
 template <class T>

@@ -49,7 +49,7 @@ template <class T>
 class Search {
  public:
   Search(const TuningProblem<T>& problem, const Choices& choices, const Settings& start)
-      : pilot_(problem, choices.alpha) {
+      : pilot_(problem, choices) {
     best_.settings = start;
     best_ = with([](Settings&) {});
   }
@@ -151,7 +151,7 @@ void tune_nodes(Search<T>& search, const Choices& choices) {
 }  // namespace
 
 template <class T>
-Settings tune(const TuningProblem<T>& problem, const Choices& choices) {
+Tuning tune(const TuningProblem<T>& problem, const Choices& choices) {
   const bool encoded = problem.architecture.has_sparse_encoders();
   const bool encoder_alpha_is_open =
       problem.architecture.ridge_encoders && problem.architecture.encoder_alphas.empty();
@@ -162,11 +162,12 @@ Settings tune(const TuningProblem<T>& problem, const Choices& choices) {
                  choices.receptive_field.value_or(0), 1};
   start.activation = choices.activation.value_or(Activation::kTanh);
   start.gain = choices.gain.value_or(1);
-  start.alpha = choices.alpha.value_or(1);
+  start.alpha = choices.alpha.value_or(std::max(1.0, choices.least_alpha));
   const bool all_given = choices.scaling && choices.activation && choices.gain && choices.alpha &&
                          !encoder_alpha_is_open &&
                          (!encoded || (choices.encoder_iterations && choices.receptive_field));
-  if (all_given || problem.sampler.population() < 2) return start;
+  if ((all_given && problem.sampler.subjects() == 0) || problem.sampler.population() < 2)
+    return {start};
 
   Stage stage("tuning", 4);
   Search<T> search(problem, choices, start);
@@ -195,10 +196,10 @@ Settings tune(const TuningProblem<T>& problem, const Choices& choices) {
   stage.advance(1);
   tune_nodes(search, choices);
   stage.finish();
-  return search.best().settings;
+  return {search.best().settings, search.best().of_subjects};
 }
 
-template Settings tune(const TuningProblem<float>&, const Choices&);
-template Settings tune(const TuningProblem<double>&, const Choices&);
+template Tuning tune(const TuningProblem<float>&, const Choices&);
+template Tuning tune(const TuningProblem<double>&, const Choices&);
 
 }  // namespace elmcore

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -16,6 +18,7 @@ from .. import _checks
 Image: TypeAlias = NDArray[Any]
 Grey: TypeAlias = NDArray[np.float32]
 
+_ORIENTATION = 0x0112  # EXIF's tag
 _SUFFIXES = [
     ".bmp",
     ".gif",
@@ -39,6 +42,15 @@ def opencv() -> Any:
         error.add_note("this needs OpenCV, which elmcore's extra [vision] installs")
         raise
     return cv2
+
+
+def _pillow() -> Any:
+    try:
+        from PIL import Image as Pillow
+    except ModuleNotFoundError as error:
+        error.add_note("this needs Pillow, which elmcore's extra [vision] installs")
+        raise
+    return Pillow
 
 
 def checked(name: str, image: Any) -> Image:
@@ -109,19 +121,42 @@ def read_image(path: str | os.PathLike[str]) -> Image:
     Raises
     ------
     ValueError
-        If OpenCV cannot decode the file.
+        If the file cannot be decoded.
     """
-    cv2 = opencv()
-    data = np.frombuffer(Path(path).read_bytes(), np.uint8)
-    image = cv2.imdecode(data, cv2.IMREAD_UNCHANGED) if len(data) else None
+    cv2, pillow = opencv(), _pillow()
+    data = Path(path).read_bytes()
+    raw = np.frombuffer(data, np.uint8)
+    image = cv2.imdecode(raw, cv2.IMREAD_UNCHANGED) if data else None
+    turn = 1
+    # Pillow knows more ways to note transparency and orientation. OpenCV keeps more than 8 bits.
+    with suppress(OSError, SyntaxError, ValueError), pillow.open(io.BytesIO(data)) as picture:
+        if image is None or image.dtype == np.uint8:
+            return _as_shown(picture)
+        if picture.format != "TIFF":  # which OpenCV has turned already
+            turn = picture.getexif().get(_ORIENTATION, 1)
     if image is None:
         raise ValueError(f"{os.fspath(path)} is not an image, or is damaged")
-    if image.shape[2:] == (4,):
-        white = np.iinfo(image.dtype).max if image.dtype.kind in "iu" else 1
-        image = (white - (white - image[..., :3]) * (image[..., 3:] / white)).astype(image.dtype)
-    else:  # only this way of reading follows a camera's note of the orientation
-        image = cv2.imdecode(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
-    return np.ascontiguousarray(image[..., ::-1] if image.ndim == 3 else image)
+    if image.ndim == 3:
+        image = _over_white(image)[..., ::-1]
+    image = image.swapaxes(0, 1) if turn in (5, 6, 7, 8) else image
+    down, across = (-1 if turn in turns else 1 for turns in ((3, 4, 7, 8), (2, 3, 6, 7)))
+    return np.ascontiguousarray(image[::down, ::across])
+
+
+def _over_white(image: Image) -> Image:
+    if image.shape[2] != 4:
+        return image
+    white = np.iinfo(image.dtype).max if image.dtype.kind in "iu" else 1
+    return (white - (white - image[..., :3]) * (image[..., 3:] / white)).astype(image.dtype)
+
+
+def _as_shown(picture: Any) -> Image:
+    from PIL.ImageOps import exif_transpose
+
+    upright: Any = exif_transpose(picture)
+    if upright.has_transparency_data:
+        return _over_white(np.array(upright.convert("RGBA")))
+    return np.array(upright.convert("L" if upright.mode in ("1", "L") else "RGB"))
 
 
 def read_frames(path: str | os.PathLike[str]) -> Iterator[Image]:
@@ -136,7 +171,8 @@ def read_frames(path: str | os.PathLike[str]) -> Iterator[Image]:
         If there is no frame.
     """
     if not Path(path).is_dir():
-        return _video_frames(Path(path).resolve(strict=True))
+        file = Path(path).resolve(strict=True)
+        return _animation(file) if file.suffix.lower() in (".gif", ".webp") else _video_frames(file)
     files = [
         file
         for file in Path(path).iterdir()
@@ -151,9 +187,21 @@ def _with_padded_numbers(file: Path) -> tuple[str, str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(32), file.name), file.name
 
 
-def _video_frames(file: Path) -> Iterator[Image]:
-    video = opencv().VideoCapture(str(file))
+def _animation(file: Path) -> Iterator[Image]:
     try:
+        with _pillow().open(file) as picture:
+            for number in range(getattr(picture, "n_frames", 1)):
+                picture.seek(number)
+                yield _as_shown(picture.convert("RGBA"))
+    except (OSError, EOFError, IndexError, SyntaxError) as error:
+        raise ValueError(f"{file} is not a video, or is damaged") from error
+
+
+def _video_frames(file: Path) -> Iterator[Image]:
+    cv2 = opencv()
+    video = cv2.VideoCapture(str(file))
+    try:
+        video.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # some releases have it off
         found, frame = video.read()
         if not found:
             raise ValueError(f"{file} is not a video, or is damaged")

@@ -5,13 +5,15 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "elmcore/kernels/table.hpp"
 
 namespace elmcore {
 
-// Fetches runs of whole rows, and keeps the last few. Any thread may call it.
+// Fetches runs of whole rows, and keeps the last few. Any thread may call it, but only the one that
+// started the work loads pages.
 class Pager {
  public:
   struct Page {
@@ -28,6 +30,7 @@ class Pager {
 
  private:
   virtual Page load(Index row) const = 0;
+  std::optional<Page> kept(Index row) const;
 
   mutable std::mutex mutex_;
   mutable std::deque<Page> recent_;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <shared_mutex>
 
 #include "elmcore/kernels/matrix.hpp"
 
@@ -26,6 +27,16 @@ void parallel_for(Index count, const Task& task) {
   detail::run_tasks(count,
                     std::cref(task));  // a std::function holds a reference without allocating
 }
+
+// From within a task, has the thread that started the tasks run `errand`, and waits for it. That
+// thread may hold a lock which the errand needs, as h5py's is held during its visits.
+void on_starting_thread(const std::function<void()>& errand);
+
+// fork() waits while one of these is held, so that the child never gets a state that is half
+// changed. Hold it briefly, and across no checkpoint.
+[[nodiscard]] std::shared_lock<std::shared_mutex> hold_off_fork();
+// How many forks lie between the first process and this one. A lock of an earlier one is stale.
+int fork_depth();
 
 // Runs task(first, count) over [0, size), in pieces large enough to be worth a thread, given
 // that one item touches about `item_cost` numbers.

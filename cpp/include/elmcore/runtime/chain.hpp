@@ -29,12 +29,23 @@ void standardize_row(double* row, Index width) noexcept;
 // Throws std::invalid_argument, for a finite row of the input `name` whose answer is not finite.
 [[noreturn]] void refuse_overflow(Index row, const char* name);
 
+// Keeps each output within the range of its targets, plus `reach` times that range on either side.
+// The weights of a readout cancel on rows like those of the fit, and may not on a far one.
+struct Envelope {
+  RowVector<double> low, high, reach;  // all empty if there is none
+
+  bool empty() const { return low.size() == 0; }
+  // A row of the least and the most for each output.
+  Matrix<double> bounds() const;
+};
+
 template <class T>
 struct Chain {
   Scaling input;
   std::vector<Layer<T>> layers;
   // y * output_scale + output_offset, in double. Both are empty if there is no such stage.
   RowVector<double> output_scale, output_offset;
+  Envelope envelope;  // follows that stage
 
   Chain() = default;
   explicit Chain(Scaling scaling) : input(std::move(scaling)) {}

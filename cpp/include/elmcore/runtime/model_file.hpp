@@ -15,7 +15,7 @@
 
 namespace elmcore {
 
-inline constexpr std::uint32_t kFormatVersion = 3;
+inline constexpr std::uint32_t kFormatVersion = 4;
 
 // Not a model file, a damaged one, or a newer one.
 class BadModelFile : public std::invalid_argument {

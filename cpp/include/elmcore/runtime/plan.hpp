@@ -20,14 +20,15 @@ struct Affine {
 };
 
 struct Clip {
-  double low, high;
+  Matrix<double> bounds;  // the least and the most: in one row for all columns, or in one for each
 };
 
 // Divides a row by its norm, or brings it to mean 0 and variance 1.
 enum class Norm { kL1, kL2, kMax, kStandard };
 inline constexpr std::array<std::string_view, 4> kNormNames{"l1", "l2", "max", "standard"};
-// As in scikit-learn's Normalizer, smaller rows stay as they are.
-inline constexpr double kLeastNorm = 10 * std::numeric_limits<double>::epsilon();
+// As in scikit-learn's Normalizer, smaller rows of this type stay as they are.
+template <class T>
+inline constexpr double kLeastNorm = 10.0 * std::numeric_limits<T>::epsilon();
 
 using Dense = Layer<double>;
 using Step = std::variant<Affine, Clip, Norm, Dense, PooledFilters>;
@@ -55,7 +56,7 @@ Plan read_plan(ModelFile& file);
 // The same function in fewer steps, where that costs neither time nor digits.
 Plan folded(Plan plan);
 
-// Any step but a layer, in place.
-void apply_to_row(const Step& step, double* row, Index width) noexcept;
+// Any step but a layer, in place. A `narrow` row came as float.
+void apply_to_row(const Step& step, double* row, Index width, bool narrow) noexcept;
 
 }  // namespace elmcore

@@ -34,6 +34,8 @@ class DualFactor {
   bool usable() const { return usable_; }
   const Matrix<T>& lower() const { return lower_; }
   Matrix<T> solve(ConstView<T> b) const;
+  // The eigenvalue of the inverse along the roots of the weights, which is no part of the problem.
+  double along_constant() const { return 1 / (filling_ + alpha_); }
 
   // `solution` is solve(centred, weighted targets). The residuals are not weighted.
   LeftOut leave_out(const std::vector<std::vector<Index>>& groups, const Matrix<T>& solution) const;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "elmcore/solvers/moments.hpp"
 
@@ -21,11 +22,16 @@ class LeaveOneOut {
   // takes a far larger alpha to keep that from drowning predictions in rounding errors.
   double rounding_trace() const { return trace_ + cancelling_; }
 
-  // Nothing if alpha is too small for T.
-  std::optional<Matrix<double>> predictions(double alpha) const;
+  // Nothing if alpha is too small for T. If there are `blocks`, which must cover the rows, each is
+  // left out whole.
+  using Blocks = std::vector<std::vector<Index>>;
+  std::optional<Matrix<double>> predictions(double alpha, const Blocks& blocks = {}) const;
 
  private:
   bool dual() const { return a_.rows() <= a_.cols(); }
+  template <class Slack>
+  std::optional<Matrix<double>> without(const Blocks& blocks, const Matrix<T>& whitened,
+                                        const Matrix<T>& residuals, const Slack& to_slack) const;
 
   Matrix<T> a_, b_;  // centred and weighted
   Matrix<T> gram_, cross_;

@@ -17,6 +17,12 @@ struct OnlineOptions {
   bool intercept = false;  // adds a first row to X, for a constant feature and free of penalty
 };
 
+// What shows whether the rounding errors of rows that were removed still matter.
+struct Wear {
+  RowVector<double> peaks;     // the largest weighted number so removed, in each column of [A B]
+  RowVector<double> nonzeros;  // how many the present rows have in each column of B
+};
+
 // A call that throws, or is interrupted, changes nothing. It is not safe to share among threads.
 class OnlineRidge {
  public:
@@ -31,8 +37,11 @@ class OnlineRidge {
   // These two throw std::overflow_error if a number, times the root of its weight, exceeds
   // kLargest.
   void update(const Source<double>& a, const Source<double>& b, Weights weights = {});
-  // Throws std::invalid_argument with forgetting, or if these rows cannot have been added.
+  // Throws std::invalid_argument with forgetting, if these rows cannot have been added, or if the
+  // rest would be lost in their rounding errors.
   void remove(const Source<double>& a, const Source<double>& b, Weights weights = {});
+  // The same as update, but it takes no copy, so an exception spoils the state.
+  void update_in_place(const Source<double>& a, const Source<double>& b, Weights weights);
   // As if `later`'s rows were added now. Throws std::invalid_argument unless the two are alike.
   void merge(const OnlineRidge& later);
 
@@ -52,16 +61,22 @@ class OnlineRidge {
   // The part of alpha that the factor holds. It fades with the rows, and is topped up at times.
   double held_penalty() const { return held_penalty_; }
   double rows() const { return rows_; }
+  const Wear& wear() const { return wear_; }
+  // Throws std::invalid_argument if it does not fit.
+  void restore(Wear wear);
 
  private:
   Matrix<double> read_rows(const Source<double>& a, const Source<double>& b, Weights weights,
                            Index first, Index count) const;
+  void add(const Source<double>& a, const Source<double>& b, Weights weights, bool in_place);
+  RowVector<double> nonzero_targets(const Matrix<double>& rows) const;
   void restore_penalty(RunningFactor& factor, double held) const;
   void check_shapes(const Source<double>& a, const Source<double>& b) const;
 
   OnlineOptions options_;
   RunningFactor factor_;
   double held_penalty_, rows_;
+  Wear wear_;
 };
 
 }  // namespace elmcore

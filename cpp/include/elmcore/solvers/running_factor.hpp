@@ -49,6 +49,11 @@ class RunningFactor {
   // Replaces each padded row x with (AᵀA)⁻¹ x. A pivot of zero counts as infinite.
   void solve(Matrix<double>& rows) const;
 
+  // x (AᵀA)⁻¹ xᵀ for each row x, which it spoils. They need no padding.
+  Vector<double> inverse_forms(View<double> rows) const;
+  // The squared length of each column of A, and of what A explains of each column of B.
+  RowVector<double> squared_lengths() const;
+
   static constexpr Index kStrip = 32;  // rows that are stored, and reflected, together
 
  private:

@@ -2,18 +2,27 @@
 #pragma once
 
 #include "elmcore/training/loss.hpp"
+#include "elmcore/training/rare_classes.hpp"
 #include "elmcore/training/targets.hpp"
 
 namespace elmcore {
 
 struct Calibration {
-  double sharpness = 1;  // see Loss
+  double sharpness = 1;  // probabilities are softmax(sharpness * scores)
+  Tilt tilt;             // of the readout's outputs
   // For each real target and in its units: errors have the deviation noise √(1 + leverage).
   RowVector<double> noise;
+  RowVector<double> reach;  // see Envelope
+  double explained = 0;     // the share of the targets' variance
 };
 
 template <class T>
 Calibration calibrate(const HeldOut& held_out, const ScaledTargets<T>& targets);
+
+// Ends a chain of features with its readout, as calibrated, and with the targets' own units.
+template <class T>
+void add_readout(Chain<T>& chain, Layer<T> readout, const Calibration& calibration,
+                 const ScaledTargets<T>& targets);
 
 // The squared length of each row's output of a Readout's spread, which is the chain's last layer.
 template <class T>

@@ -9,8 +9,6 @@ namespace elmcore {
 
 struct Loss {
   double value = std::numeric_limits<double>::infinity();
-  // Classification only: probabilities are softmax(sharpness * scores).
-  double sharpness = 1;
 
   // By a margin, so that rounding does not decide between equals.
   bool beats(const Loss& other) const { return value < other.value * (1 - 1e-3) - 1e-12; }
@@ -31,7 +29,12 @@ Loss regression_loss(const Matrix<double>& scores, const Matrix<double>& targets
 // squared error of the scores does. A share of that error keeps the scores from being shrunk to
 // nothing, to which a softmax is blind. Targets are those of ScaledTargets, or means of them; a
 // single column s stands for the scores (−s, s).
+// Rare classes, which would hardly count, are tilted first and add their cross-entropy.
 Loss classification_loss(const Matrix<double>& scores, const Matrix<double>& targets,
                          const Vector<double>& weights);
+
+// The s for which softmax(s · scores) makes these targets most likely.
+double most_likely_sharpness(const Matrix<double>& scores, const Matrix<double>& targets,
+                             const Vector<double>& weights);
 
 }  // namespace elmcore

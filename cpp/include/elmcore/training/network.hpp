@@ -37,6 +37,7 @@ struct Network {
   double gamma = 0;            // of the kernel
   Vector<double> row_weights;  // of the kernel's rows, over their mean
   ReadoutSeed readout_seed;
+  bool too_narrow = false;  // whether encoders of the default width lose much of the input
 };
 
 // The chain predicts real targets in their own units, and labels as ScaledTargets. `weights` is

@@ -7,6 +7,7 @@
 
 #include "elmcore/runtime/chain.hpp"
 #include "elmcore/training/loss.hpp"
+#include "elmcore/training/rare_classes.hpp"
 #include "elmcore/training/rows.hpp"
 
 namespace elmcore {
@@ -23,6 +24,7 @@ void require_readout_memory(Index rows, Index inputs, Index nodes, Index targets
 // What OnlineReadout needs in order to go on from a fit. It is whichever is at hand and small.
 struct ReadoutSeed {
   double alpha = 0, weight_divisor = 1;
+  Tilt tilt;  // that the model's readout has built in
 
   // With at least as many rows as nodes: the Cholesky factor of the centred normal equations, row
   // after row in one column, and the features' mean.

@@ -6,7 +6,7 @@
 
 #include "elmcore/kernels/random.hpp"
 #include "elmcore/kernels/table.hpp"
-#include "elmcore/solvers/moments.hpp"
+#include "elmcore/training/targets.hpp"
 
 namespace elmcore {
 
@@ -33,42 +33,62 @@ class UnitWeights {
   double divisor_ = 1;
 };
 
+using RowGroups = std::vector<std::vector<Index>>;
+
 // A copy of some rows. All have positive weight.
 template <class T>
 struct Sample {
   Table x;
   std::shared_ptr<const void> owner;  // of x
   Matrix<T> targets;
-  Vector<double> weights;
+  Vector<double> weights;  // in the fit
+  // What each row counts for when a model is judged. No row outweighs all others, and those of
+  // rare classes count for as much less as they were drawn more often.
+  Vector<double> say;
+  RowGroups subjects;  // places in the sample; empty if the rows have none
 };
 
 // Draws rows at random, merging those with the same x into one of their total weight and mean
 // target. So a copy of a left-out row cannot give it away, and a weight of 2 acts as two rows.
-// Where rows recur five times on average, the data are discrete and a new row will be a repeat
-// too; then none are merged.
+// Where the data are discrete, and a new row will be a repeat too, none are merged. Rare classes
+// get a quarter of the places while their rows last.
 class RowSampler {
  public:
-  RowSampler(const Table& x, Weights weights, Random random);
+  // With a `scaling`, rows that are equal but for rounding are merged too.
+  RowSampler(const Table& x, const Targets& y, Weights weights, Random random,
+             const Scaling* scaling = nullptr);
 
-  // Rows of positive weight in the whole table; a small table's merged rows count once.
+  // Rows of positive weight in the whole table. Merged ones count once; in a large table, about so.
   Index population() const { return population_; }
   // The most rows that a sample can have.
   Index distinct() const { return static_cast<Index>(groups_.size()); }
+  // The subjects among the rows of positive weight, or 0 if rows have none.
+  Index subjects() const { return subject_count_; }
 
   // At most `count` rows. A smaller sample is the start of a larger one.
   template <class T>
   Sample<T> draw(const Rows<T>& rows, Index count) const;
+  // The same, with weights that make it a small copy of the whole problem.
+  template <class T>
+  Sample<T> miniature(const Rows<T>& rows, Index count) const;
 
   // For each of the first `count` rows of a sample, the rows of the table that it stands for.
-  std::vector<std::vector<Index>> groups(Index count) const {
-    return {groups_.begin(), groups_.begin() + count};
-  }
+  RowGroups groups(Index count) const { return {groups_.begin(), groups_.begin() + count}; }
+
+  // The weights, of which no row with its copies outweighs all others. Empty if that is so already.
+  Vector<double> tempered(Weights weights, Index rows) const;
 
   static constexpr Index kMostRows = 16384;
 
  private:
-  std::vector<std::vector<Index>> groups_;
-  Index population_ = 0;
+  Vector<double> importance(Index count) const;
+
+  RowGroups groups_;
+  std::vector<bool> rare_;  // for each group; empty if no class is
+  double rare_share_ = 0;   // of the population
+  double heaviest_;         // the most say that a group has
+  const std::int64_t* subject_of_;
+  Index population_ = 0, subject_count_ = 0;
 };
 
 }  // namespace elmcore

@@ -3,6 +3,7 @@
 
 #include "elmcore/runtime/decision.hpp"
 #include "elmcore/training/scaling.hpp"
+#include "elmcore/training/sums.hpp"
 
 namespace elmcore {
 
@@ -11,6 +12,8 @@ struct Targets {
   Table values;
   Index classes = 0;
   bool signs = false;  // the real values are ±1, for labels that a row has or lacks
+  // Null, or a number for each row. Rows of one subject are left out together.
+  const std::int64_t* subjects = nullptr;
 };
 
 // Targets as the readout is to see them. Values are standardised. A label is +1 in its class's
@@ -32,6 +35,7 @@ class ScaledTargets final : public Source<T> {
   bool signs() const { return targets_.signs; }
   Index classes() const { return targets_.classes; }
   const Scaling& scaling() const { return standardise_.input; }
+  const Extent& extent() const { return extent_; }  // of values, if their scaling was not given
   // Gives a chain that predicts these the last stage that restores the values' units.
   void restore_units(Chain<T>& chain) const;
 
@@ -39,6 +43,7 @@ class ScaledTargets final : public Source<T> {
   Targets targets_;
   Chain<T> standardise_;
   RowVector<double> deviation_;
+  Extent extent_;
 };
 
 }  // namespace elmcore

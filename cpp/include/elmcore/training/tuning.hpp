@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "elmcore/training/features.hpp"
+#include "elmcore/training/loss.hpp"
 #include "elmcore/training/rows.hpp"
 
 namespace elmcore {
@@ -17,6 +18,7 @@ struct Choices {
   std::optional<double> gain;
   std::optional<double> alpha;
   std::optional<Activation> activation;
+  double least_alpha = 0;  // for one that is chosen
 };
 
 struct Settings {
@@ -31,12 +33,19 @@ struct TuningProblem {
   const Architecture<T>& architecture;
   const ColumnStatistics& statistics;
   const Rows<T>& rows;
+  Weights typical;  // of the rows; see TypicalRows
   const RowSampler& sampler;
   Index nodes;
   bool classify;
 };
 
+struct Tuning {
+  Settings settings;
+  // If rows have subjects, the pilot's scores without each of those. The fit cannot give these.
+  std::optional<HeldOut> of_subjects = {};
+};
+
 template <class T>
-Settings tune(const TuningProblem<T>& problem, const Choices& choices);
+Tuning tune(const TuningProblem<T>& problem, const Choices& choices);
 
 }  // namespace elmcore

@@ -1,0 +1,80 @@
+#include "elmcore/training/typical_rows.hpp"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "elmcore/kernels/monitor.hpp"
+#include "elmcore/kernels/pager.hpp"
+
+namespace elmcore {
+namespace {
+
+constexpr Index kLeastQuantileRows = 20, kMostQuantileRows = 200;
+// A spike lies this many times the range of the middle 90% of its column beyond that range.
+constexpr double kSpikeRanges = 30;
+constexpr double kMostSpikeShare = 0.1;  // of the rows; more are the data, not its faults
+// A column whose range is fewer deviations has no spike, and needs no sorting.
+constexpr double kLeastDeviations = 4;
+
+struct Fence {
+  Index col;
+  double low, high;
+};
+
+// Of the columns that have a spike. Those that are mostly one value, as a pixel may be, have none.
+std::vector<Fence> crossed_fences(const Table& x, const RowSampler& sampler,
+                                  const ColumnStatistics& all) {
+  const Index count = std::min(sampler.distinct(), kMostQuantileRows);
+  if (x.sparse() || count < kLeastQuantileRows) return {};
+  std::vector<Index> rows;
+  for (const std::vector<Index>& group : sampler.groups(count)) rows.push_back(group.front());
+  const Matrix<double> sample = pick_rows(x, rows);
+  std::vector<Fence> fences;
+  for (Index j = 0; j < x.cols; ++j) {
+    if (all.range()[j] <= kLeastDeviations * all.deviation()[j]) continue;
+    Vector<double> values = sample.col(j);
+    const auto at = [&](Index rank) {
+      std::nth_element(values.begin(), values.begin() + rank, values.end());
+      return values[rank];
+    };
+    const double low = at(count / 20), high = at(count - 1 - count / 20);
+    const Fence fence{j, low - kSpikeRanges * (high - low), high + kSpikeRanges * (high - low)};
+    const bool crossed = all.low()[j] < fence.low || all.low()[j] + all.range()[j] > fence.high;
+    if (crossed && at(count / 4) < at(count - 1 - count / 4)) fences.push_back(fence);
+  }
+  return fences;
+}
+
+std::vector<Index> rows_beyond(const Table& x, const std::vector<Fence>& fences) {
+  std::vector<Index> found;
+  if (fences.empty()) return found;
+  for_row_blocks(TableSource<double>(x), [&](Index row, View<double> block) {
+    checkpoint();
+    for (Index i = 0; i < block.rows(); ++i) {
+      const auto beyond = [&](const Fence& fence) {
+        return block(i, fence.col) < fence.low || block(i, fence.col) > fence.high;
+      };
+      if (std::any_of(fences.begin(), fences.end(), beyond)) found.push_back(row + i);
+    }
+  });
+  return found;
+}
+
+}  // namespace
+
+TypicalRows::TypicalRows(const Table& x, Weights weights, const RowSampler& sampler,
+                         ColumnStatistics all)
+    : statistics(std::move(all)), given_(weights), changed_(sampler.tempered(weights, x.rows)) {
+  const std::vector<Index> spikes = rows_beyond(x, crossed_fences(x, sampler, statistics));
+  Index present = 0, lost = 0;
+  for (Index row = 0; !spikes.empty() && row < x.rows; ++row) present += weights[row] > 0;
+  for (Index row : spikes) lost += weights[row] > 0;
+  if (lost > 0 && static_cast<double>(lost) <= kMostSpikeShare * static_cast<double>(present)) {
+    if (changed_.size() == 0) changed_ = weights.copy(x.rows);
+    changed_(spikes).setZero();
+  }
+  if (changed_.size() > 0) statistics = ColumnStatistics(x, this->weights(), "X");
+}
+
+}  // namespace elmcore

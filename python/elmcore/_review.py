@@ -1,0 +1,70 @@
+"""Whether a stream has outgrown the features that its first rows chose.
+
+A watch is a dict of plain values, as it is saved with the model. Beside the options of the
+features, it has the ``profile`` of the rows that were last judged, whether the model found nothing
+to learn in its own (``blind``), the milestones to ``wait``, and how many the next wait will be.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Array = NDArray[np.float64]
+
+BLIND = 0.05  # of the targets' variance
+_MOVED = 2.0  # as a factor on a column's deviation, and in deviations of its mean
+_LONGEST_WAIT = 64
+_CLEAR_GAIN = 0.9
+
+
+def profile_of(x: _Array, y: NDArray[Any], weights: _Array, classify: bool) -> _Array:
+    """The mean and deviation of each column of x and y. Classes count by their effective number."""
+    shares = weights / weights.max()
+    shares /= shares.sum()
+    values = x if classify else np.hstack([x, y])
+    unit = np.abs(values).max(axis=0).clip(1e-300)
+    mean = shares @ (values / unit)
+    deviation = np.sqrt(shares @ (values / unit - mean) ** 2)
+    profile = np.array([mean, deviation.clip(1e-12)]) * unit
+    if classify:
+        of_classes = np.bincount(np.unique(y.ravel(), return_inverse=True)[1], shares)
+        profile = np.column_stack([profile, [0, 1 / (of_classes @ of_classes)]])
+    return profile
+
+
+def has_moved(before: _Array, now: _Array, x: _Array) -> bool:
+    """Columns of ``x`` that are mostly one value do not count: a sample cannot measure them."""
+    low, high = np.minimum(before[1], now[1]), np.maximum(before[1], now[1])
+    moved = (high / _MOVED > low) | (np.abs(now[0] - before[0]) / _MOVED > high)
+    suspects = np.sort(x[:, moved[: x.shape[1]]], axis=0)
+    varies = suspects[len(x) // 4] < suspects[-1 - len(x) // 4]
+    return bool(varies.any() or moved[x.shape[1] :].any())
+
+
+def is_clearly_better(
+    rival: tuple[_Array, _Array], holder: tuple[_Array, _Array], units: _Array
+) -> bool:
+    """By a tenth, and by two standard errors. Each has left-out errors, and their rows' weights."""
+    means, variance = [], 0.0
+    with np.errstate(over="ignore", invalid="ignore"):
+        for errors, weights in (rival, holder):
+            shares, squares = weights / weights.sum(), ((errors / units) ** 2).sum(axis=1)
+            means.append(shares @ squares)
+            # The holder's own wild errors are no reason to keep it.
+            capped = squares if len(means) == 1 else squares.clip(max=10 * means[0])
+            variance += shares**2 @ (capped - shares @ capped) ** 2
+        return bool(means[0] < min(_CLEAR_GAIN * means[1], means[1] - 2 * np.sqrt(variance)))
+
+
+def after_a_vain_review(watch: dict[str, Any], profile: _Array) -> dict[str, Any]:
+    """Each waits twice as long as the last, so that they never take much of a stream's time."""
+    wait = watch["next_wait"]
+    return {
+        **watch,
+        "profile": profile,
+        "wait": wait,
+        "next_wait": min(2 * wait + 1, _LONGEST_WAIT),
+    }
