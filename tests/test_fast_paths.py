@@ -89,7 +89,14 @@ def test_an_iterated_fit_goes_on_learning_and_its_files_hold_no_rows(tmp_path):
     elmcore.save(iterated(), tmp_path / "model.elm")
     loaded, unpickled = elmcore.load(tmp_path / "model.elm"), pickle.loads(pickle.dumps(iterated()))
     for model in (loaded, unpickled):
-        assert model._readout.keys() == {"alpha", "weight_divisor", "lower", "mean", "total_weight"}
+        assert model._readout.keys() == {
+            "alpha",
+            "weight_divisor",
+            "tilt",
+            "lower",
+            "mean",
+            "total_weight",
+        }
     expected = exact_scores(iterated(), np.r_[X, more], 2 * np.eye(5)[np.r_[y, labels]] - 1, more)
     assert relative_error(iterated().decision_function(more), expected) > 0.2
     for model in (copy.deepcopy(iterated()), loaded):

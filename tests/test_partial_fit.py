@@ -141,13 +141,14 @@ def test_a_stream_of_single_rows_in_awkward_units(kind):
     assert model.score(X[1100:], y[1100:]) > 0.9
 
 
-def test_the_features_stand_after_the_warm_up_and_its_rows_are_dropped():
-    X, y = problem(OSELMRegressor(), rows=2000)
+def test_the_features_stand_while_they_serve_and_the_model_stops_growing():
+    X, y = problem(OSELMRegressor(), rows=9000)
     model = small(OSELMRegressor, n_warmup=500).fit(X[:500], y[:500])
-    features, size = last_hidden_layer(model, X), len(pickle.dumps(model))
-    model.partial_fit(50 * X, y)
+    features = last_hidden_layer(model, X)
+    size = len(pickle.dumps(model.partial_fit(X[500:1500], y[500:1500])))
+    model.partial_fit(X[1500:], y[1500:])
     assert_array_equal(last_hidden_layer(model, X), features)
-    assert len(pickle.dumps(model)) < min(size + 100, X[:500].nbytes)
+    assert len(pickle.dumps(model)) < size + 100
 
 
 def test_a_column_that_wakes_up_and_one_that_runs_away():

@@ -82,7 +82,7 @@ def kinds(model):
 
 def test_what_is_folded():
     assert kinds(fitted("StandardScaler()")[0]) == ["affine", "dense", "dense"]
-    assert kinds(fitted("linear chain")[0]) == ["affine", "dense", "dense", "affine"]
+    assert kinds(fitted("linear chain")[0]) == ["affine", "dense", "dense", "affine", "clip"]
     assert kinds(fitted("two layers")[0]) == ["affine", "dense", "dense", "dense"]
     X, y = problem(ELMClassifier())
     narrow = make_pipeline(small(elmcore.ELMAutoencoder, n_hidden=2), small(ELMClassifier))

@@ -3,6 +3,7 @@
 from typing import Any
 
 import dask
+import dask.array as da
 
 from ._blocks import is_dask
 
@@ -16,19 +17,37 @@ def _tasks(collection: Any, marks: tuple[str, ...]) -> frozenset[str]:
     return frozenset(name for name in names if any(mark in name for mark in marks))
 
 
+def _unoptimised(collection: Any) -> list[Any]:
+    """Optimising gives each choice of columns a shuffle of its own."""
+    if isinstance(collection, da.Array):
+        return [collection]
+    return list(collection.to_delayed(optimize_graph=False))
+
+
+def _like(collection: Any, parts: list[Any]) -> Any:
+    if isinstance(collection, da.Array):
+        return parts[0]
+    from dask.dataframe import from_delayed
+
+    return from_delayed(parts, meta=collection._meta, verify_meta=False)
+
+
 def pinned(values: tuple[Any, ...]) -> tuple[Any, ...]:
     """The values, with those that come of a shuffle computed once and together, and kept."""
     given = [value for value in values if value is not None and not isinstance(value, int | float)]
     if not any(is_dask(value) and _tasks(value, _UNORDERED) for value in given):
         return values
     lazy = [*filter(is_dask, given)]
-    together = dask.optimize(*lazy)
-    shared = len(lazy) == len(given) and len({_tasks(each, _UNORDERED) for each in together}) == 1
+    together = [*map(_unoptimised, lazy)]
+    shared = (
+        len(lazy) == len(given) and len({_tasks(parts[0], _UNORDERED) for parts in together}) == 1
+    )
     if not shared and not all(_tasks(each, _SORTING) for each in lazy):
         raise ValueError(
             "the rows of X, y and any weights or groups may not belong together: Dask promises no "
             "order after a merge or shuffle, and they do not come of the same one; persist() the "
             "DataFrame, and take them all from that"
         )
-    kept = dict(zip(map(id, lazy), dask.persist(*together), strict=True))
+    persisted = dask.persist(*together, optimize_graph=False)
+    kept = {id(old): _like(old, parts) for old, parts in zip(lazy, persisted, strict=True)}
     return tuple(kept[id(value)] if is_dask(value) else value for value in values)

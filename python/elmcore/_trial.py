@@ -17,7 +17,7 @@ _METHODS = ("predict", "predict_proba", "decision_function", "transform")
 
 
 def try_out(model: Any, planned: Any, file: core.ModelFile) -> None:
-    """Raises unless ``planned``, the part of ``model`` that the file's steps compute, can answer."""
+    """Raises unless the model can answer. The file's steps compute its ``planned`` part."""
     stated = Interface(**Decoder(file).read("interface"))
     found = plan_of(planned).interface
     if not all(map(np.array_equal, found, stated)):

@@ -97,10 +97,14 @@ class Block {
     // The subdifferential of the penalty is the interval [low, high].
     const auto low = (z > T(0)).select(thresholds, -thresholds);
     const auto high = (z < T(0)).select(-thresholds, thresholds);
-    double violation = (pull - high).max(low - pull).maxCoeff();
-    if constexpr (std::is_same_v<T, double>)
-      violation -= gradient_rounding(z_.row(i).norm(), state.curvature * z.abs().maxCoeff());
+    const double violation = (pull - high).max(low - pull).maxCoeff();
     state.residual = std::max(violation, 0.0) / state.gradient_scale;
+    if (std::is_same_v<T, double> && violation > 0) {
+      const double rounding =
+          gradient_rounding(z_.row(i).norm(), state.curvature * z.abs().maxCoeff());
+      // Above 0, which is the tolerance that asks for all iterations.
+      state.residual = std::max((violation - rounding) / state.gradient_scale, 1e-300);
+    }
 
     const auto move = z_.row(i) - old_z_.row(i);
     const double length = move.squaredNorm();

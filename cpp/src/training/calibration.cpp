@@ -73,9 +73,9 @@ Calibration calibrate(const HeldOut& held, const ScaledTargets<T>& targets) {
 
 template <class T>
 void add_readout(Chain<T>& chain, Layer<T> readout, const Calibration& calibration,
-                 const ScaledTargets<T>& targets) {
+                 const ScaledTargets<T>& targets, bool tuned) {
   // Other nodes are chosen in order to extrapolate.
-  if (calibration.reach.size() > 0 && is_bounded(chain.layers.back()))
+  if (tuned && calibration.reach.size() > 0 && is_bounded(chain.layers.back()))
     chain.envelope = {targets.extent().low, targets.extent().high, calibration.reach};
   chain.layers.push_back(calibration.tilt.into(std::move(readout)));
   targets.restore_units(chain);
@@ -93,9 +93,9 @@ Vector<double> sketched_leverages(const Chain<T>& chain, const Table& x) {
 template Calibration calibrate(const HeldOut&, const ScaledTargets<float>&);
 template Calibration calibrate(const HeldOut&, const ScaledTargets<double>&);
 template void add_readout(Chain<float>&, Layer<float>, const Calibration&,
-                          const ScaledTargets<float>&);
+                          const ScaledTargets<float>&, bool);
 template void add_readout(Chain<double>&, Layer<double>, const Calibration&,
-                          const ScaledTargets<double>&);
+                          const ScaledTargets<double>&, bool);
 template Vector<double> sketched_leverages(const Chain<float>&, const Table&);
 template Vector<double> sketched_leverages(const Chain<double>&, const Table&);
 

@@ -29,7 +29,7 @@ struct Tuned {
 // serves the whole problem, where the solve has `wider` times the sample's features.
 template <class T>
 Tuned tune_alpha(const Source<T>& features, const Sample<T>& sample, const Rows<T>& rows,
-                 bool classify, double wider, std::optional<double> given) {
+                 bool classify, double evidence, double wider, std::optional<double> given) {
   const Matrix<double> targets = sample.targets.template cast<double>();
   if (features.rows() < 2) return {given.value_or(1), Loss(), targets};
   const LeaveOneOut<T> solver(read_all(features, "tuning"),
@@ -41,8 +41,8 @@ Tuned tune_alpha(const Source<T>& features, const Sample<T>& sample, const Rows<
   const double least = least_relative_alpha<T>(size) * heavier * trace / static_cast<double>(size);
   const double most = 64 * trace / static_cast<double>(size);
 
-  // More rows of the same subjects may tell nothing new, so the penalty keeps step with them.
-  if (!sample.subjects.empty()) wider *= heavier;
+  // Rows that bring no new evidence add to the weight alone, so the penalty keeps step with them.
+  wider *= std::max(1.0, evidence * heavier);
   Tuned best{given.value_or(1), Loss(), targets};
   const double first = given ? *given / wider : most;
   // From above, so that a tie goes to the smoother model.
@@ -120,8 +120,9 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
   {
     Sample<T> sample = sampler.miniature(to_codes, tuning_rows);
     const auto try_front = [&](Chain<T> front) {
-      Tuned tuned = tune_alpha(ChainSource<T>(front, sample.x), sample, to_codes, y.classify(), 1,
-                               unit.alpha(options.input_alpha));
+      Tuned tuned =
+          tune_alpha(ChainSource<T>(front, sample.x), sample, to_codes, y.classify(),
+                     sampler.share_of_evidence(sample), 1, unit.alpha(options.input_alpha));
       if (first.held_out.size() > 0 && !tuned.loss.beats(first.loss)) return false;
       first = std::move(tuned);
       model.chain = std::move(front);
@@ -139,8 +140,8 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
     Matrix<T> nodes(sample.x.rows, std::min(options.nodes, kTuningNodes));
     hidden.apply(first.held_out.cast<T>(), 0, nodes);
     const double wider = static_cast<double>(options.nodes) / static_cast<double>(nodes.cols());
-    second = tune_alpha(TableSource<T>(Table::of(nodes)), sample, to_y, y.classify(), wider,
-                        unit.alpha(options.alpha));
+    second = tune_alpha(TableSource<T>(Table::of(nodes)), sample, to_y, y.classify(),
+                        sampler.share_of_evidence(sample), wider, unit.alpha(options.alpha));
     if (!sample.subjects.empty()) {
       of_subjects = {second.held_out, sample.targets.template cast<double>(), sample.say,
                      Vector<double>::Zero(sample.x.rows)};
@@ -166,7 +167,7 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
   model.readout_seed = std::move(readout.seed);
   model.readout_seed.weight_divisor = unit.divisor();
   model.readout_seed.tilt = model.calibration.tilt;
-  add_readout(model.chain, std::move(readout.layer), model.calibration, y);
+  add_readout(model.chain, std::move(readout.layer), model.calibration, y, !options.alpha);
   model.input_alpha = options.input_alpha.value_or(first.alpha * unit.divisor());
   model.alpha = options.alpha.value_or(second.alpha * unit.divisor());
   return model;

@@ -205,7 +205,8 @@ Network<T> train_on_all(const Table& x, const Targets& given, const double* row_
   network.readout_seed = std::move(readout.seed);
   network.readout_seed.weight_divisor = weights.divisor();
   network.readout_seed.tilt = network.calibration.tilt;
-  add_readout(network.chain, std::move(readout.layer), network.calibration, targets);
+  add_readout(network.chain, std::move(readout.layer), network.calibration, targets,
+              !choices.alpha);
   network.settings.alpha =
       options.choices.alpha.value_or(network.settings.alpha * weights.divisor());
   return network;

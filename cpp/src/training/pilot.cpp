@@ -77,14 +77,13 @@ Pilot<T>::Pilot(const TuningProblem<T>& problem, const Choices& choices)
       nodes_(shrunk(problem.nodes, shrink_)),
       sample_(
           problem.sampler.miniature(problem.rows, pilot_rows(problem.sampler, nodes_, shrink_))),
+      evidence_(problem.sampler.share_of_evidence(sample_)),
       typical_(say_without_spikes(problem, sample_.say)),
       builder_(problem.architecture, problem.statistics, sample_.x, {typical_.data()}, true) {}
 
 template <class T>
 double Pilot<T>::shrink() const {
-  if (sample_.subjects.empty()) return shrink_;
-  return std::max(shrink_, static_cast<double>(sample_.subjects.size()) /
-                               static_cast<double>(problem_.sampler.subjects()));
+  return std::max(shrink_, evidence_);
 }
 
 template <class T>
@@ -97,8 +96,8 @@ Trial Pilot<T>::with_alpha_step(Trial trial, const LeaveOneOut<T>& solver, int s
                            ? 1
                            : static_cast<double>(problem_.nodes) / static_cast<double>(nodes_);
   const double heavier = problem_.rows.weights.total(problem_.rows.x.rows) / sample_.weights.sum();
-  // More rows of the same subjects may tell nothing new, so the penalty keeps step with them.
-  const double repeats = sample_.subjects.empty() ? 1 : std::max(1.0, shrink() * heavier);
+  // Rows that bring no new evidence add to the weight alone, so the penalty keeps step with them.
+  const double repeats = evidence_ == 0 ? 1 : std::max(1.0, shrink() * heavier);
   const double to_full = wider * repeats * std::pow(shrink(), alpha_decay(problem_));
   const double rounding = std::max(solver.rounding_trace(), trace);
   const double least = least_relative_alpha<T>(size) * rounding / static_cast<double>(size);

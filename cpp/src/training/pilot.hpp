@@ -26,7 +26,7 @@ class Pilot {
   // Fills in the loss and, unless it was given, the best alpha for the full problem.
   Trial run(Trial trial);
 
-  // The pilot's share of the rows and nodes or, if that is more, of the subjects.
+  // The pilot's share of the rows and nodes or, if that is more, of the evidence.
   double shrink() const;
 
  private:
@@ -38,6 +38,7 @@ class Pilot {
   const double least_alpha_, shrink_;
   const Index nodes_;
   const Sample<T> sample_;
+  const double evidence_;         // see RowSampler
   const Vector<double> typical_;  // the weights for which its features are scaled
   FrontBuilder<T> builder_;
   std::optional<FrontSettings> front_settings_;

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <stdexcept>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
 #include "copies.hpp"
+#include "elmcore/kernels/monitor.hpp"
 #include "elmcore/kernels/pager.hpp"
 #include "elmcore/training/rare_classes.hpp"
 
@@ -35,11 +37,24 @@ struct Reservoir {
 // Calls visit(row, class number) for each row of positive weight.
 template <class Visit>
 void for_labels(const Targets& y, Weights weights, const Visit& visit) {
-  for_row_blocks(TableSource<double>(y.values), [&](Index row, View<double> block) {
+  const Table& table = y.values;
+  // Partitions are asked for many rows at once, and not one by one.
+  const bool remote = lies_in_partitions(table);
+  const Index step = remote ? Index{1} << 20 : 4096;
+  for (Index row = 0; row < table.rows; row += step) {
+    Matrix<double> block(std::min(step, table.rows - row), 1);
+    std::vector<Index> wanted(remote ? block.rows() : 0);
+    std::iota(wanted.begin(), wanted.end(), row);
+    if (remote) {
+      block = pick_rows(table, wanted);
+    } else {
+      table.read<double>(row, 0, block);
+    }
     for (Index i = 0; i < block.rows(); ++i) {
       if (weights[row + i] > 0) visit(row + i, static_cast<std::size_t>(block(i, 0)));
     }
-  });
+    checkpoint();
+  }
 }
 
 // For each class; or empty, if a sample would hold enough of their rows in any case.
@@ -139,6 +154,7 @@ RowSampler::RowSampler(const Table& x, const Targets& y, Weights weights, Random
   if (whole) population_ = distinct();
 
   if (!rare.empty()) {
+    mostly_one_class_ = std::count(rare.begin(), rare.end(), false) == 1;
     const std::unordered_set<Index> of_rare(scarce.rows.begin(), scarce.rows.end());
     for (const std::vector<Index>& group : groups_)
       rare_.push_back(of_rare.count(group.front()) > 0);
@@ -174,6 +190,12 @@ Vector<double> RowSampler::tempered(Weights weights, Index rows) const {
       lower(group[i], heaviest_ / total);
   }
   return found;
+}
+
+double RowSampler::share_of_rare(Index count) const {
+  if (!mostly_one_class_) return 0;
+  const auto drawn = static_cast<double>(std::count(rare_.begin(), rare_.begin() + count, true));
+  return std::min(1.0, drawn / (rare_share_ * static_cast<double>(population_) + 1e-9));
 }
 
 // How much less often than by chance each of the first rows was drawn.

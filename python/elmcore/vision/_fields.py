@@ -155,6 +155,9 @@ class LocalReceptiveFields(Transformer, StackEstimator):
     def _n_features_out(self) -> int:
         return math.prod(self.output_shape_)
 
+    def _typical_row(self) -> NDArray[Any]:
+        return np.zeros((1, self.n_features_in_))
+
     def _lowered(self) -> Lowered:
         return self._bank.lowered()
 

@@ -65,6 +65,14 @@ class RowSampler {
   // The subjects among the rows of positive weight, or 0 if rows have none.
   Index subjects() const { return subject_count_; }
 
+  // If there is less to learn from than the rows suggest, because they have subjects or few are of
+  // the classes that matter: the share of those that this sample has. Otherwise 0.
+  template <class T>
+  double share_of_evidence(const Sample<T>& sample) const {
+    const auto drawn = static_cast<double>(sample.subjects.size());
+    return drawn > 0 ? drawn / static_cast<double>(subject_count_) : share_of_rare(sample.x.rows);
+  }
+
   // At most `count` rows. A smaller sample is the start of a larger one.
   template <class T>
   Sample<T> draw(const Rows<T>& rows, Index count) const;
@@ -81,12 +89,14 @@ class RowSampler {
   static constexpr Index kMostRows = 16384;
 
  private:
+  double share_of_rare(Index count) const;
   Vector<double> importance(Index count) const;
 
   RowGroups groups_;
   std::vector<bool> rare_;  // for each group; empty if no class is
   double rare_share_ = 0;   // of the population
-  double heaviest_;         // the most say that a group has
+  bool mostly_one_class_ = false;
+  double heaviest_;  // the most say that a group has
   const std::int64_t* subject_of_;
   Index population_ = 0, subject_count_ = 0;
 };
