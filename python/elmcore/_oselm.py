@@ -168,7 +168,7 @@ class _OSELM(RandomNetwork, OnlineNetwork):
             "profile": _review.profile_of(x, y, weights, classes is not None),
             "blind": network["explained"] < _review.BLIND,
             "wait": 0,
-            "next_wait": 0,
+            "next_wait": 2,
         }
 
     def _review(self, chunk: Chunk) -> None:
@@ -176,12 +176,10 @@ class _OSELM(RandomNetwork, OnlineNetwork):
         watch, learner, columns = self._watch, self._readout, chunk.y.shape[1]
         assert watch is not None
         assert isinstance(learner, Learner)
-        if watch["wait"] > 0:
-            self._watch = {**watch, "wait": watch["wait"] - 1}
-            return
         x, y, shares, replay = learner.native.recall(columns)
         profile = _review.profile_of(x, y, shares, chunk.classes is not None)
-        if not (watch["blind"] or _review.has_moved(watch["profile"], profile, x)):
+        if not _review.is_due(watch, profile, x):
+            self._watch = {**watch, "wait": max(watch["wait"] - 1, 0)}
             return
         rival = self._with_state(self.__dict__.copy())
         weights = shares * (replay[-1] / shares[-1])

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 _Array = NDArray[np.float64]
 
 BLIND = 0.05  # of the targets' variance
-_MOVED = 2.0  # as a factor on a column's deviation, and in deviations of its mean
+# As a factor on a column's deviation, and in deviations of its mean. A leap ends any wait.
+_MOVE, _LEAP = 2.0, 20.0
 _LONGEST_WAIT = 64
 _CLEAR_GAIN = 0.9
 
@@ -35,10 +36,13 @@ def profile_of(x: _Array, y: NDArray[Any], weights: _Array, classify: bool) -> _
     return profile
 
 
-def has_moved(before: _Array, now: _Array, x: _Array) -> bool:
+def is_due(watch: dict[str, Any], now: _Array, x: _Array) -> bool:
     """Columns of ``x`` that are mostly one value do not count: a sample cannot measure them."""
+    if watch["blind"] and watch["wait"] == 0:
+        return True
+    before, limit = watch["profile"], _LEAP if watch["wait"] else _MOVE
     low, high = np.minimum(before[1], now[1]), np.maximum(before[1], now[1])
-    moved = (high / _MOVED > low) | (np.abs(now[0] - before[0]) / _MOVED > high)
+    moved = (high / limit > low) | (np.abs(now[0] - before[0]) / limit > high)
     suspects = np.sort(x[:, moved[: x.shape[1]]], axis=0)
     varies = suspects[len(x) // 4] < suspects[-1 - len(x) // 4]
     return bool(varies.any() or moved[x.shape[1] :].any())
@@ -60,11 +64,11 @@ def is_clearly_better(
 
 
 def after_a_vain_review(watch: dict[str, Any], profile: _Array) -> dict[str, Any]:
-    """Each waits twice as long as the last, so that they never take much of a stream's time."""
+    """Each wait is four times the last, so that reviews never take much of a stream's time."""
     wait = watch["next_wait"]
     return {
         **watch,
         "profile": profile,
         "wait": wait,
-        "next_wait": min(2 * wait + 1, _LONGEST_WAIT),
+        "next_wait": min(4 * wait, _LONGEST_WAIT),
     }

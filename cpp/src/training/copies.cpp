@@ -86,21 +86,21 @@ bool fills_its_space(const Table& x, const RowGroups& groups) {
 // A few random projections of the scaled rows stand for them.
 Matrix<double> projected(const Table& x, const Scaling& scaling, const std::vector<Index>& rows) {
   const auto varying = static_cast<double>((scaling.scale.array() != 0).count());
-  const Matrix<double> directions =
+  Matrix<double> directions =
       bell_matrix<double>(kProjections, x.cols, Random(0)) / std::sqrt(std::max(varying, 1.0));
+  directions *= scaling.scale.asDiagonal();
   Matrix<double> points = Matrix<double>::Zero(static_cast<Index>(rows.size()), kProjections);
   if (x.sparse()) {
     const auto [starts, cols, values] = x.nonzeros;
     for (Index i = 0; i < points.rows(); ++i) {
       for (auto k = starts[rows[i]]; k < starts[rows[i] + 1]; ++k)
-        points.row(i) += values[k] * scaling.scale[cols[k]] * directions.col(cols[k]);
+        points.row(i) += values[k] * directions.col(cols[k]);
     }
     return points;
   }
   for_picked_rows(x, rows, [&](Index i, const Matrix<double>& values) {
     for (Index k = 0; k < kProjections; ++k)
-      points(i, k) =
-          (values.row(0) - scaling.offset).cwiseProduct(scaling.scale).dot(directions.row(k));
+      points(i, k) = (values.row(0) - scaling.offset).dot(directions.row(k));
   });
   return points;
 }

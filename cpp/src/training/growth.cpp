@@ -39,13 +39,16 @@ bool settled(const HeldOut& before, const HeldOut& now, bool classify) {
 }
 
 // By two standard errors.
-bool clearly_worse(const HeldOut& a, const HeldOut& b) {
+bool surely_worse(const HeldOut& a, const HeldOut& b) {
   const Eigen::ArrayXd shares = a.weights / a.weights.sum();
   const Eigen::ArrayXd excess = (a.scores - a.targets).rowwise().squaredNorm() -
                                 (b.scores - b.targets).rowwise().squaredNorm();
   const double mean = (shares * excess).sum();
-  return error(a) > 2 * error(b) ||
-         (error(a) > 1.05 * error(b) && mean > 2 * (shares * (excess - mean)).matrix().norm());
+  return mean > 2 * (shares * (excess - mean)).matrix().norm();
+}
+
+bool clearly_worse(const HeldOut& a, const HeldOut& b) {
+  return error(a) > 2 * error(b) || (error(a) > 1.05 * error(b) && surely_worse(a, b));
 }
 
 }  // namespace
@@ -63,6 +66,7 @@ Grown<T> grow(const Chain<T>& widest, const Rows<T>& rows, const RowSampler& sam
   HeldOut latest, best;
   Index best_nodes = 0;
   int rises = 0;  // of the error, in a row
+  bool harms = false;
   for (Index nodes : sizes) {
     const HeldOut before = std::exchange(latest, solve(nodes, nodes == sizes.back()));
     stage.advance(static_cast<double>(nodes - (curve.empty() ? 0 : curve.back().first)));
@@ -73,10 +77,11 @@ Grown<T> grow(const Chain<T>& widest, const Rows<T>& rows, const RowSampler& sam
     }
     if (curve.size() == 1) continue;
     rises = error(latest) > (1 + kSettledShare) * error(before) ? rises + 1 : 0;
-    if (rises == kMostRises || settled(before, latest, classify)) break;
+    harms = rises >= kMostRises && surely_worse(latest, best);
+    if (harms || settled(before, latest, classify)) break;
   }
   // With too small an alpha, more nodes do harm.
-  if (error(latest) > 1e-7 && (rises == kMostRises || clearly_worse(latest, best))) {
+  if (error(latest) > 1e-7 && (harms || clearly_worse(latest, best))) {
     solver.emplace(widest, rows, sampler, extras);
     solve(best_nodes, true);
   }

@@ -153,7 +153,9 @@ Network<T> train_on_all(const Table& x, const Targets& given, const double* row_
   const Rows<T> rows{x, targets, weights.view()};
   ColumnStatistics of_all(x, rows.weights, "X");
   const Scaling standard = of_all.scaling(ScalingKind::kStandard);
-  const RowSampler sampler(x, given, rows.weights, random.stream(0), &standard);
+  // The search for near copies would be much of a small fit that has no alpha to tune.
+  const RowSampler sampler(x, given, rows.weights, random.stream(0),
+                           options.choices.alpha ? nullptr : &standard);
   TypicalRows typical(x, rows.weights, sampler, std::move(of_all));
   ColumnStatistics& statistics = typical.statistics;
   const Index population = sampler.population();

@@ -29,6 +29,16 @@ RowVector<double> plus_shares(const OnlineRidge& ridge, const Targets& kind,
   return (1 + means.array()) / 2;
 }
 
+// The oldest rows, which together have next to no say.
+void drop_faded(Recalled& rows) {
+  Index first = 0;
+  for (double spare = 0.005 * rows.say.sum(); (spare -= rows.say[first]) > 0;) ++first;
+  const Index count = rows.say.size() - first;
+  for (Matrix<double>* part : {&rows.x, &rows.y}) *part = part->bottomRows(count).eval();
+  for (Vector<double>* part : {&rows.stand_for, &rows.say, &rows.held, &rows.replay})
+    *part = part->tail(count).eval();
+}
+
 // Weighs the rows of each class so that it has its true share, which a sample of a rare one misses.
 void match_shares(const RowVector<double>& shares, HeldOut& held) {
   const double total = held.weights.sum();
@@ -114,7 +124,7 @@ HeldOut OnlineReadout::leave_out(const Chain<T>& features, const Recalled& rows,
 template <class T>
 std::optional<Calibration> detail::calibrate_stream(const OnlineReadout& readout,
                                                     const Chain<T>& features, const Targets& kind) {
-  const Recalled rows = readout.recall(kind.values.cols);
+  Recalled rows = readout.recall(kind.values.cols);
   const double cover = rows.stand_for.sum() / readout.ridge.factor().pivots()[0];
   if (!(cover >= kLeastCover)) return std::nullopt;
   const Vector<double> shares = rows.say / rows.say.sum();
@@ -122,6 +132,7 @@ std::optional<Calibration> detail::calibrate_stream(const OnlineReadout& readout
   if (!(shares.squaredNorm() * kLeastJudges < 1) ||
       (labels && (rows.y.rowwise() - rows.y.row(0)).isZero(0)))
     return std::nullopt;
+  if (readout.ridge.options().forgetting < 1) drop_faded(rows);
   HeldOut held = readout.leave_out(features, rows, kind);
   if (!held.scores.allFinite()) return std::nullopt;
   // A class that is only declared must not count.

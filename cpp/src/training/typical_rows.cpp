@@ -14,8 +14,6 @@ constexpr Index kLeastQuantileRows = 20, kMostQuantileRows = 200;
 // A spike lies this many times the range of the middle 90% of its column beyond that range.
 constexpr double kSpikeRanges = 30;
 constexpr double kMostSpikeShare = 0.1;  // of the rows; more are the data, not its faults
-// A column whose range is fewer deviations has no spike, and needs no sorting.
-constexpr double kLeastDeviations = 4;
 
 struct Fence {
   Index col;
@@ -29,16 +27,25 @@ std::vector<Fence> crossed_fences(const Table& x, const RowSampler& sampler,
   if (x.sparse() || count < kLeastQuantileRows) return {};
   std::vector<Index> rows;
   for (const std::vector<Index>& group : sampler.groups(count)) rows.push_back(group.front());
+  const Index tail = count / 20;
   const Matrix<double> sample = pick_rows(x, rows);
+  // Beside a spike, the middle rows all lie close together. Most columns need no sorting to fail
+  // that.
+  Eigen::Array<double, 1, Eigen::Dynamic> far_pairs = RowVector<double>::Zero(x.cols);
+  for (Index i = 0; i + 1 < count; i += 2) {
+    const auto gaps = (sample.row(i) - sample.row(i + 1)).array().abs();
+    far_pairs += (kSpikeRanges * gaps >= all.range().array()).cast<double>();
+  }
   std::vector<Fence> fences;
   for (Index j = 0; j < x.cols; ++j) {
-    if (all.range()[j] <= kLeastDeviations * all.deviation()[j]) continue;
+    if (far_pairs[j] > static_cast<double>(2 * tail)) continue;
+    if (2 * (sample.col(j).array() == sample(0, j)).count() > count) continue;
     Vector<double> values = sample.col(j);
     const auto at = [&](Index rank) {
       std::nth_element(values.begin(), values.begin() + rank, values.end());
       return values[rank];
     };
-    const double low = at(count / 20), high = at(count - 1 - count / 20);
+    const double low = at(tail), high = at(count - 1 - tail);
     const Fence fence{j, low - kSpikeRanges * (high - low), high + kSpikeRanges * (high - low)};
     const bool crossed = all.low()[j] < fence.low || all.low()[j] + all.range()[j] > fence.high;
     if (crossed && at(count / 4) < at(count - 1 - count / 4)) fences.push_back(fence);
