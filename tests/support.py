@@ -100,6 +100,12 @@ def last_hidden_layer(model, X):
     return values
 
 
+def feed(model, X, y, step):
+    for i in range(0, len(X), step):
+        model.partial_fit(X[i : i + step], y[i : i + step])
+    return model
+
+
 def relative_error(actual, expected):
     return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
 

@@ -14,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+import elmcore
 from elmcore import (
     DPELMClassifier,
     ELMClassifier,
@@ -189,3 +190,51 @@ def test_a_worker_that_dies_midway(kind, client, tmp_path, monkeypatch):
     client.wait_for_workers(2, timeout=60)
     assert len(before - set(client.run(os.getpid).values())) == 1
     assert_allclose(output(model, X), output(small(kind).fit(X, y), X), atol=1e-7)
+
+
+def merged_frame():
+    rng = np.random.default_rng(0)
+    left, right = (
+        pd.DataFrame({"key": rng.permutation(600), name: rng.normal(size=600)}) for name in "ab"
+    )
+    left["y"] = 2 * left["a"]
+    return dd.from_pandas(left, 5).merge(dd.from_pandas(right, 5), on="key")
+
+
+@pytest.mark.parametrize("kind", [ELMRegressor, elmcore.DPELMRegressor, elmcore.OSELMRegressor])
+def test_columns_of_a_merged_frame_stay_together(kind):
+    frame = merged_frame()
+    X, y = frame[["a", "b"]], frame["y"]
+    model = small(kind).fit(X, y, sample_weight=frame["y"] ** 2)
+    if hasattr(model, "partial_fit"):
+        model.partial_fit(X, y)
+    assert model.score(X, y) > 0.99
+    rows = frame[["a", "b", "y"]].to_dask_array()
+    assert small(kind).fit(rows[:, :2], rows[:, 2]).score(rows[:, :2], rows[:, 2]) > 0.99
+
+
+def test_rows_of_separate_shuffles_are_refused_unless_they_are_sorted():
+    frame = merged_frame()
+    for y in (frame["y"].compute(), frame["y"].to_dask_array()):
+        with pytest.raises(ValueError, match="persist"):
+            small(ELMRegressor).fit(frame[["a", "b"]].to_dask_array(), y)
+    for frame in (merged_frame().persist(), merged_frame().set_index("key")):
+        X, y = frame[["a", "b"]], frame["y"].compute()
+        assert small(ELMRegressor).fit(X, y).score(X, y) > 0.99
+
+
+@pytest.mark.parametrize("kind", [ELMRegressor, HELMClassifier, DPELMClassifier])
+def test_masked_partitions_are_refused(kind):
+    X, y = problem(kind())
+    model = small(kind).fit(X, y)
+    masked_x, masked_y = (da.from_array(np.ma.masked_equal(a, a.flat[70]), 50) for a in (X, y))
+    for name, call in [
+        ("X", lambda: model.fit(masked_x, y)),
+        ("y", lambda: model.fit(da.from_array(X, 50), masked_y)),
+        ("y", lambda: model.fit(X, masked_y)),
+        ("y", lambda: model.score(X, masked_y)),
+        ("X", lambda: np.asarray(model.predict(masked_x))),
+        ("X", lambda: model.predict(list(masked_x.compute()))),
+    ]:
+        with pytest.raises(ValueError, match=f"{name} has masked"):
+            call()

@@ -94,7 +94,7 @@ def test_each_instruction_set(isa, built, path):
 
 
 def test_learning_goes_on_in_cpp(built, path):
-    X, y = problem(elmcore.ELMRegressor())
+    X, y = problem(elmcore.ELMRegressor(), rows=600)
     y = np.c_[y, 1e6 - y]
     head = small(elmcore.OSELMRegressor, n_warmup=50, forgetting=0.98)
     model = make_pipeline(StandardScaler(), head).fit(X[:60], y[:60])
@@ -236,6 +236,26 @@ def test_a_classifier_learns_through_c(dtype, lib, path):
     assert lib.scores(predictor, matrix(X), scores) == OK
     assert_close(scores, output(model.partial_fit(X, y, sample_weight=weights), X), dtype)
     lib.predictor_free(predictor)
+
+
+@pytest.mark.parametrize("labels", [1, 2])
+def test_probabilities_follow_the_stream_through_c(labels, lib, path):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 3))
+    y = (X[:, :labels] + rng.logistic(size=(3000, labels)) * 0.4 > 2).astype(float)
+    head = small(elmcore.OSELMClassifier)
+    model = make_pipeline(StandardScaler(), head).fit(X[:1100], y[:1100].squeeze())
+    elmcore.save(model, path)
+    learner, before = lib.new("learner_load", bytes(path)), model.predict_proba(X)
+    targets = y[1100:] if labels == 1 else 2 * y[1100:] - 1
+    assert lib.learner_update(learner, matrix(X[1100:]), matrix(targets), np.ones(1900)) == OK
+    predictor, odds = lib.new("learner_freeze", learner), np.empty((len(X), 2))
+    lib.learner_free(learner)
+    assert lib.probabilities(predictor, matrix(X), odds) == OK
+    lib.predictor_free(predictor)
+    head.partial_fit(model[0].transform(X[1100:]), y[1100:].squeeze())
+    assert_allclose(odds, model.predict_proba(X), atol=1e-6)
+    assert abs(odds - before).max() > 0.01
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])

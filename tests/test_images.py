@@ -1,5 +1,7 @@
 """Reading pictures and videos as people save them."""
 
+import struct
+
 import cv2
 import numpy as np
 import pytest
@@ -42,6 +44,55 @@ def test_a_photograph_is_turned_upright(tmp_path):
     note[0x0112] = 6
     Image.fromarray(RGB).save(tmp_path / "a.jpg", exif=note)
     assert read_image(tmp_path / "a.jpg").shape == (9, 6, 3)
+
+
+UPRIGHT = {
+    1: lambda a: a,
+    2: np.fliplr,
+    3: lambda a: np.rot90(a, 2),
+    4: np.flipud,
+    5: lambda a: a.swapaxes(0, 1),
+    6: lambda a: np.rot90(a, -1),
+    7: lambda a: np.rot90(a, 2).swapaxes(0, 1),
+    8: np.rot90,
+}
+
+
+@pytest.mark.parametrize("turn", UPRIGHT)
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+@pytest.mark.parametrize("kind", ["grey", "deep", "grey and alpha", "colour and alpha"])
+def test_orientation_and_transparency_together(turn, name, kind, tmp_path):
+    alpha = RGB[::-1, :, :1]
+    pixels = shown = RGB[..., 0].astype("u2") * 250 if kind == "deep" else RGB[..., 0]
+    if "alpha" in kind:
+        colour = RGB if "colour" in kind else RGB[..., :1]
+        pixels = np.dstack([colour, alpha])
+        shown = np.broadcast_to(255 - (255 - colour) * (alpha / 255), RGB.shape)
+    note = Image.Exif()
+    note[0x0112] = turn
+    Image.fromarray(pixels).save(tmp_path / name, exif=note)
+    assert_allclose(read_image(tmp_path / name), UPRIGHT[turn](shown), atol=1)
+
+
+def test_the_frames_of_a_gif_lie_over_white(tmp_path):
+    first, *rest = (Image.fromarray(np.uint8([[[red, 0, 0, 255], [0] * 4]])) for red in (50, 99))
+    first.save(tmp_path / "a.gif", save_all=True, append_images=rest, disposal=2)
+    expected = [[[[red, 0, 0], [255] * 3]] for red in (50, 99)]
+    assert_array_equal(list(read_frames(tmp_path / "a.gif")), expected)
+    assert_array_equal(read_image(tmp_path / "a.gif"), expected[0])
+
+
+def test_a_video_from_a_turned_camera(tmp_path):
+    file, frame = tmp_path / "a.mp4", np.zeros((16, 32, 3), np.uint8)
+    frame[:8, :8] = 255
+    video = cv2.VideoWriter(str(file), cv2.VideoWriter.fourcc(*"mp4v"), 9, (32, 16))
+    video.write(frame)
+    video.release()
+    data = bytearray(file.read_bytes())
+    clockwise = 0, 1 << 16, 0, -1 << 16, 0, 0, 0, 0, 1 << 30
+    struct.pack_into(">9i", data, data.index(b"tkhd") + 44, *clockwise)
+    file.write_bytes(data)
+    assert_allclose(next(read_frames(file)), np.rot90(frame, -1), atol=20)
 
 
 def test_a_folder_is_read_in_the_order_of_its_numbers(tmp_path):

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from elmcore import ELMClassifier
 from elmcore.vision import ShiftAugmented
 from support import (
     CLASSIFIERS,
@@ -166,3 +167,11 @@ def test_rows_of_weight_zero_are_absent(kind):
     spoilt = np.vstack([X[:20] * 1e300, X[20:]])
     model = small(kind).fit(spoilt, y, sample_weight=np.arange(len(X)) >= 20)
     assert_allclose(output(model, X), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["S1", "U1", "T", object, float])
+def test_score_takes_the_labels_that_fit_does(dtype):
+    X, y = problem(ELMClassifier())
+    labels = y.astype(str).astype(dtype) if dtype is not object else y.astype(object)
+    model = small(ELMClassifier).fit(X[y > 0], labels[y > 0])
+    assert model.score(X, labels) == np.mean(model.predict(X) == labels)

@@ -18,7 +18,8 @@ from sklearn.preprocessing import StandardScaler
 
 import elmcore
 from elmcore import ELMClassifier, Predictor, load, save
-from models import NAMES, assert_close, bad_files, entries_of, file_of, fitted, text
+from models import NAMES, assert_close, bad_files, entries_of, file_of, fitted, sealed, text
+from subjects import for_each, is_estimator, new
 from support import ESTIMATORS, output, posix_only, problem, run_python, small
 
 
@@ -291,3 +292,69 @@ def test_a_file_is_whole_while_threads_train_save_and_load(path):
             before = output(loaded, X)
             assert_allclose(output(loaded.partial_fit(X, y, sample_weight=0), X), before, atol=1e-8)
         training.result(), saving.result()
+
+
+def with_tree(file, entry, change):
+    entries = entries_of(file)
+    tree = json.loads(entries[entry][3])
+    change(tree)
+    return file_of(entries | {entry: text(json.dumps(tree).encode())})
+
+
+LONG = {"range": [0, 10**9, 1]}
+
+
+@pytest.mark.parametrize("value", [LONG, {"items": ["O", [3], LONG]}, {"tuple": LONG}])
+def test_a_few_bytes_cannot_stand_for_much_memory(value, good, path):
+    path.write_bytes(with_tree(good, "interface", lambda tree: tree["dict"].update(classes=value)))
+    for opener in (load, Predictor.load):
+        with pytest.raises(ValueError, match="damaged"):
+            opener(path)
+
+
+def test_labels_that_are_no_text(path):
+    X, y = problem(ELMClassifier())
+    save(small(ELMClassifier).fit(X, np.where(y > 0, "Y", "N")), path)
+    path.write_bytes(sealed(path.read_bytes()[24:].replace("NY".encode("utf-32-le"), b"\x7f" * 8)))
+    for opener in (load, Predictor.load):
+        with pytest.raises(ValueError, match="is not text"):
+            opener(path)
+
+
+def places_in(tree):
+    for key in tree if isinstance(tree, dict) else range(len(tree)):
+        yield tree, key
+        if isinstance(tree[key], dict | list):
+            yield from places_in(tree[key])
+
+
+@for_each(is_estimator)
+def test_an_altered_state_is_refused_or_answers(name, path):
+    subject, rng = new(name).settle(), np.random.default_rng(0)
+    X, y = subject.problem(30)
+    save(subject.fit(X, y).model, path)
+    file, values = (
+        path.read_bytes(),
+        [None, 0, -1, 2.5, "x", [], {"tuple": [2]}, {"dict": {}}, 10**12],
+    )
+
+    def alter(tree):
+        places = list(places_in(tree))
+        holder, key = places[rng.integers(len(places))]
+        holder[key] = values[rng.integers(len(values))]
+
+    for _ in range(100):
+        path.write_bytes(with_tree(file, "state", alter))
+        try:
+            subject.model = load(path)
+        except ValueError:
+            continue
+        assert np.isfinite(subject.answer(X[:2])).all()
+
+
+def test_a_request_for_predict_is_saved(path):
+    model = small(elmcore.ELMRegressor).fit(*problem(elmcore.ELMRegressor()))
+    with sklearn.config_context(enable_metadata_routing=True):
+        save(model.set_predict_request(return_std=True).set_fit_request(groups=True), path)
+        routing = load(path).get_metadata_routing()
+    assert routing.predict.requests["return_std"] is routing.fit.requests["groups"] is True

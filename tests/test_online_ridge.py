@@ -226,3 +226,28 @@ def test_threads_share_a_solver():
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda i: solver.update(A[i::200], B[i::200]).x, range(200)))
     assert relative_error(solver.x, batch(A, B, 1)) < 1e-12
+
+
+@pytest.mark.parametrize("spike", [1e3, 1e5, 1e7, 1e9, 1e15, 1e30])
+@pytest.mark.parametrize("column", [0, 3], ids=["A", "B"])
+def test_a_window_is_right_after_a_spike_or_refuses(spike, column):
+    rows = np.random.default_rng(0).normal(size=(120, 4))
+    rows[30, column] = spike
+    a, b = rows[:, :3], rows[:, 3]
+    solver, refused = OnlineRidge(3, 1, 1e-3).update(a[:20], b[:20]), False
+    for i in range(20, 120):
+        solver = pickle.loads(pickle.dumps(solver.update(a[i], b[i])))
+        try:
+            solver.remove(a[i - 20], b[i - 20])
+        except ValueError as error:
+            refused = "rounding errors" in str(error)
+            break
+    else:
+        assert_allclose(solver.x[:, 0], np.linalg.lstsq(a[-20:], b[-20:])[0], atol=1e-4)
+    assert refused == (spike > (1e6 if column == 0 else 1e12))
+
+
+def test_a_window_may_be_left_with_targets_of_zero():
+    a = np.random.default_rng(0).normal(size=(20, 3))
+    b = np.r_[np.ones(5), np.zeros(15)]
+    assert_allclose(OnlineRidge(3, 1, 1e-3).update(a, b).remove(a[:5], b[:5]).x, 0, atol=1e-12)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler
+from sklearn.preprocessing import MinMaxScaler, Normalizer
 
 import elmcore
 from elmcore import ELMClassifier, ELMRegressor, to_onnx
@@ -131,3 +131,12 @@ def test_the_tuning_keeps_float32_weights_from_cancelling():
     for scores in run(to_onnx(model), X)["scores"], elmcore.freeze(model).scores(X):
         assert np.abs(scores - model.decision_function(X)).max() < 5e-3
     assert model.decision_function(X).dtype == np.float32
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_normalizer_leaves_tiny_rows_as_scikit_learn_does(dtype):
+    X, y = problem(ELMRegressor())
+    model = make_pipeline(Normalizer(), small(ELMRegressor, alpha=0.1)).fit(X.astype(dtype), y)
+    rows = (X[:4] * [[1], [1e-7], [1e-10], [1e-20]]).astype(dtype)
+    assert_close(elmcore.freeze(model).predict(rows), model.predict(rows), dtype)
+    assert_close(run(to_onnx(model, dtype=dtype), rows)["scores"][:, 0], model.predict(rows), dtype)

@@ -14,7 +14,7 @@ from sklearn.base import is_classifier
 from sklearn.linear_model import Ridge
 
 from elmcore import HELMRegressor, OSELMClassifier, OSELMRegressor
-from support import NETWORKS, OSELMS, cuts_of, last_hidden_layer, output, problem, small
+from support import NETWORKS, OSELMS, cuts_of, feed, last_hidden_layer, output, problem, small
 
 ONLINE = [kind for kind in NETWORKS if hasattr(kind, "partial_fit")]
 ONLINE_CLASSIFIERS = [kind for kind in ONLINE if is_classifier(kind())]
@@ -28,12 +28,6 @@ def batch_output(model, X, y, weights=None):
         y = y[:, 1] if y.shape[1] == 2 else y
     hidden = last_hidden_layer(model, X)
     return Ridge(model.alpha_, solver="svd").fit(hidden, y, weights).predict(hidden)
-
-
-def feed(model, X, y, step):
-    for i in range(0, len(X), step):
-        model.partial_fit(X[i : i + step], y[i : i + step])
-    return model
 
 
 @pytest.mark.parametrize("kind", OSELMS)

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import threadpoolctl
 from hypothesis import given
@@ -300,3 +301,13 @@ def test_methods_that_the_model_lacks():
         freeze(fitted("ELMRegressor")[0]).predict_proba(np.ones(5))
     with pytest.raises(TypeError, match=r"from elmcore\.freeze"):
         Predictor()
+
+
+def test_the_columns_of_an_arrow_table_are_checked():
+    X, y = problem(ELMClassifier())
+    frame = pd.DataFrame(X, columns=list("abcde"))
+    model = small(ELMClassifier).fit(frame, y)
+    assert_array_equal(freeze(model).predict(pa.table(frame)), model.predict(frame))
+    for each in (model, freeze(model)):
+        with pytest.raises(ValueError, match="'b' in place of 'a'"):
+            each.predict(pa.table(frame[list("bacde")]))

@@ -257,3 +257,10 @@ def test_progress_bars(kind, capsys):
     small(kind, verbose=True).fit(X, y)
     lines = capsys.readouterr().err.strip().split("\n")
     assert all("100%" in line.split("\r")[-1] for line in lines)
+
+
+@posix_only
+@pytest.mark.parametrize("kind", [elmcore.DPELMClassifier, elmcore.ELMClassifier])
+def test_ctrl_c_with_thousands_of_classes(kind):
+    X, y = overlapping_rows(6000, (10,)), np.arange(6000) % 3000
+    assert seconds_to_stop(lambda: kind().fit(X, y), 1) < 1

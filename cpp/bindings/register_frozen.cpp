@@ -220,7 +220,10 @@ void register_frozen(py::module_& module) {
             return bytes;
           },
           "name"_a)
-      .def("check_steps", [](ModelFile& file) { without_gil({}, [&] { read_plan(file); }); })
+      .def("count_steps",
+           [](ModelFile& file) {
+             return without_gil({}, [&] { return read_plan(file).steps.size(); });
+           })
       .def("freeze", [](ModelFile& file) {
         return without_gil({}, [&] { return std::make_shared<FrozenModel>(read_plan(file)); });
       });

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from operator import index
 from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
@@ -139,8 +140,11 @@ class ChainEstimator(BaseEstimator):
         row: NDArray[np.float64] = self._chain.native.centre()[None]
         return row
 
-    def _try_out(self) -> None:
-        """Raises if a part of the state that plain predictions do not use is damaged."""
+    def _try_out(self, room: int) -> None:
+        """Raises if the state is damaged. No sound one has an array of over ``room`` numbers."""
+        for method in ("predict", "predict_proba", "decision_function"):
+            if hasattr(self, method) and len(getattr(self, method)(self._typical_row())) != 1:
+                raise ValueError(f"{method} gives the wrong shape")
 
     def _seed(self) -> int:
         return seed_of(self.random_state)
@@ -160,6 +164,10 @@ class Wrapper(ChainEstimator):
 
 class Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ChainEstimator):
     dtype: DTypeLike | None
+
+    def _try_out(self, room: int) -> None:
+        if self.transform(self._typical_row()).shape != (1, index(self._n_features_out)):
+            raise ValueError("transform gives the wrong shape")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

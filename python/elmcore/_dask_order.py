@@ -17,19 +17,11 @@ def _tasks(collection: Any, marks: tuple[str, ...]) -> frozenset[str]:
     return frozenset(name for name in names if any(mark in name for mark in marks))
 
 
-def _unoptimised(collection: Any) -> list[Any]:
-    """Optimising gives each choice of columns a shuffle of its own."""
-    if isinstance(collection, da.Array):
-        return [collection]
-    return list(collection.to_delayed(optimize_graph=False))
-
-
-def _like(collection: Any, parts: list[Any]) -> Any:
-    if isinstance(collection, da.Array):
-        return parts[0]
-    from dask.dataframe import from_delayed
-
-    return from_delayed(parts, meta=collection._meta, verify_meta=False)
+def _shuffles(collection: Any) -> frozenset[str]:
+    """Before optimising, which gives each choice of columns a shuffle of its own."""
+    if not isinstance(collection, da.Array):
+        collection = collection.to_delayed(optimize_graph=False)[0]
+    return _tasks(collection, _UNORDERED)
 
 
 def pinned(values: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -38,16 +30,12 @@ def pinned(values: tuple[Any, ...]) -> tuple[Any, ...]:
     if not any(is_dask(value) and _tasks(value, _UNORDERED) for value in given):
         return values
     lazy = [*filter(is_dask, given)]
-    together = [*map(_unoptimised, lazy)]
-    shared = (
-        len(lazy) == len(given) and len({_tasks(parts[0], _UNORDERED) for parts in together}) == 1
-    )
+    shared = len(lazy) == len(given) and len({*map(_shuffles, lazy)}) == 1
     if not shared and not all(_tasks(each, _SORTING) for each in lazy):
         raise ValueError(
             "the rows of X, y and any weights or groups may not belong together: Dask promises no "
             "order after a merge or shuffle, and they do not come of the same one; persist() the "
             "DataFrame, and take them all from that"
         )
-    persisted = dask.persist(*together, optimize_graph=False)
-    kept = {id(old): _like(old, parts) for old, parts in zip(lazy, persisted, strict=True)}
+    kept = dict(zip(map(id, lazy), dask.persist(*lazy, optimize_graph=False), strict=True))
     return tuple(kept[id(value)] if is_dask(value) else value for value in values)

@@ -77,6 +77,17 @@ class _KernelELM(Network):
         unit_alpha = min(self.alpha_ / network["weight_divisor"], 1e35)
         self._process = (shape, self.gamma_, constant), network["row_weights"], unit_alpha
 
+    def _try_deviation(self) -> None:
+        """Without computing one, which takes as long as the fit."""
+        (shape, gamma, constant), weights, alpha = self._process
+        _checks.choice("kernel", shape, (*_SHAPES.values(), *_POWERS))
+        _checks.positive("gamma", gamma)
+        _checks.positive("alpha", alpha)
+        _checks.number("coef0", constant)
+        readout = self._chain.stages()["layers"][-1]["weights"]
+        if weights.shape + np.shape(self._noise) != readout.shape or not weights.min() > 0:
+            raise ValueError("the rows' weights do not fit the model")
+
     def _leverages(self, x: Matrix) -> NDArray[np.float64]:
         chain = self._chain
         chain.posterior = chain.posterior or core.KernelPosterior(chain.native, *self._process)

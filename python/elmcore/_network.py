@@ -312,6 +312,14 @@ class NetworkRegressor(RegressorMixin, Network):
             raise ValueError("X lies so far from the training data that the deviation overflows")
         return predicted, deviations.reshape(predicted.shape)
 
+    def _try_out(self, room: int) -> None:
+        super()._try_out(room)
+        if self._noise is not None:
+            self._try_deviation()
+
+    def _try_deviation(self) -> None:
+        self.predict(self._typical_row(), return_std=True)
+
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The coefficient of determination, R²."""
         y, predicted, weights = self._answers(X, y, sample_weight)

@@ -162,14 +162,8 @@ class _OSELM(RandomNetwork, OnlineNetwork):
         )
         self._keep_readout(Learner(native))
         self._watch = None
-        return {
-            "options": options,
-            "dtype": dtype,
-            "profile": _review.profile_of(x, y, weights, classes is not None),
-            "blind": network["explained"] < _review.BLIND,
-            "wait": 0,
-            "next_wait": 2,
-        }
+        profile = _review.profile_of(x, y, weights, classes is not None)
+        return _review.new_watch(options, dtype, profile, network["explained"])
 
     def _review(self, chunk: Chunk) -> None:
         """If the stream has moved, start anew from its sample, should that be clearly better."""
@@ -178,8 +172,8 @@ class _OSELM(RandomNetwork, OnlineNetwork):
         assert isinstance(learner, Learner)
         x, y, shares, replay = learner.native.recall(columns)
         profile = _review.profile_of(x, y, shares, chunk.classes is not None)
-        if not _review.is_due(watch, profile, x):
-            self._watch = {**watch, "wait": max(watch["wait"] - 1, 0)}
+        due, self._watch = _review.at_milestone(watch, profile, x)
+        if not due:
             return
         rival = self._with_state(self.__dict__.copy())
         weights = shares * (replay[-1] / shares[-1])
@@ -191,9 +185,7 @@ class _OSELM(RandomNetwork, OnlineNetwork):
         rival.verbose = self.verbose
         units = np.ones(1) if self._kind_of_targets() else profile[1, -columns:]
         if _review.is_clearly_better(rival._errors(columns), self._errors(columns), units):
-            self.__dict__.update(rival.__dict__, _watch=fresh)
-        else:
-            self._watch = _review.after_a_vain_review(watch, profile)
+            self.__dict__.update(rival.__dict__, _watch={**self._watch, "blind": fresh["blind"]})
 
     def _errors(self, columns: int) -> tuple[NDArray[Any], NDArray[Any]]:
         assert isinstance(self._readout, Learner)

@@ -1,8 +1,12 @@
 """Whether a stream has outgrown the features that its first rows chose.
 
-A watch is a dict of plain values, as it is saved with the model. Beside the options of the
-features, it has the ``profile`` of the rows that were last judged, whether the model found nothing
-to learn in its own (``blind``), the milestones to ``wait``, and how many the next wait will be.
+A watch is a dict of plain values, as it is saved with the model:
+
+- ``options`` and ``dtype`` of the features;
+- the ``profile`` of the rows that were last judged;
+- whether the features were chosen ``blind``, on rows with nothing to learn;
+- the ``retries`` that are still due, since the sample takes time to follow a change;
+- the milestones to ``wait`` before the next review, and the length of the ``next_wait``.
 """
 
 from __future__ import annotations
@@ -14,10 +18,11 @@ from numpy.typing import NDArray
 
 _Array = NDArray[np.float64]
 
-BLIND = 0.05  # of the targets' variance
+_BLIND = 0.05  # of the targets' variance
 # As a factor on a column's deviation, and in deviations of its mean. A leap ends any wait.
 _MOVE, _LEAP = 2.0, 20.0
-_LONGEST_WAIT = 64
+_FIRST_WAIT, _LONGEST_WAIT = 2, 64
+_RETRIES = 3
 _CLEAR_GAIN = 0.9
 
 
@@ -36,16 +41,45 @@ def profile_of(x: _Array, y: NDArray[Any], weights: _Array, classify: bool) -> _
     return profile
 
 
-def is_due(watch: dict[str, Any], now: _Array, x: _Array) -> bool:
+def new_watch(
+    options: dict[str, Any], dtype: np.dtype[Any], profile: _Array, explained: float
+) -> dict[str, Any]:
+    timing = {"retries": 0, "wait": 0, "next_wait": _FIRST_WAIT}
+    return {
+        "options": options,
+        "dtype": dtype,
+        "profile": profile,
+        "blind": explained < _BLIND,
+        **timing,
+    }
+
+
+def _has_moved(before: _Array, now: _Array, x: _Array, limit: float) -> bool:
     """Columns of ``x`` that are mostly one value do not count: a sample cannot measure them."""
-    if watch["blind"] and watch["wait"] == 0:
-        return True
-    before, limit = watch["profile"], _LEAP if watch["wait"] else _MOVE
     low, high = np.minimum(before[1], now[1]), np.maximum(before[1], now[1])
     moved = (high / limit > low) | (np.abs(now[0] - before[0]) / limit > high)
     suspects = np.sort(x[:, moved[: x.shape[1]]], axis=0)
     varies = suspects[len(x) // 4] < suspects[-1 - len(x) // 4]
     return bool(varies.any() or moved[x.shape[1] :].any())
+
+
+def at_milestone(watch: dict[str, Any], now: _Array, x: _Array) -> tuple[bool, dict[str, Any]]:
+    """Whether a review is due, and the watch from here on.
+
+    Each wait is twice the last, so that reviews never take much of a stream's time.
+    """
+    if _has_moved(watch["profile"], now, x, _LEAP):
+        retries, wait = _RETRIES, _FIRST_WAIT
+    elif watch["wait"] > 0:
+        return False, {**watch, "wait": watch["wait"] - 1}
+    elif _has_moved(watch["profile"], now, x, _MOVE):
+        retries, wait = _RETRIES, watch["next_wait"]
+    elif watch["retries"] > 0 or watch["blind"]:
+        retries, wait = max(watch["retries"] - 1, 0), watch["next_wait"]
+    else:
+        return False, {**watch, "next_wait": _FIRST_WAIT}
+    timing = {"retries": retries, "wait": wait, "next_wait": min(2 * wait, _LONGEST_WAIT)}
+    return True, {**watch, "profile": now, **timing}
 
 
 def is_clearly_better(
@@ -61,14 +95,3 @@ def is_clearly_better(
             capped = squares if len(means) == 1 else squares.clip(max=10 * means[0])
             variance += shares**2 @ (capped - shares @ capped) ** 2
         return bool(means[0] < min(_CLEAR_GAIN * means[1], means[1] - 2 * np.sqrt(variance)))
-
-
-def after_a_vain_review(watch: dict[str, Any], profile: _Array) -> dict[str, Any]:
-    """Each wait is four times the last, so that reviews never take much of a stream's time."""
-    wait = watch["next_wait"]
-    return {
-        **watch,
-        "profile": profile,
-        "wait": wait,
-        "next_wait": min(4 * wait, _LONGEST_WAIT),
-    }

@@ -165,10 +165,10 @@ def load(path: str | os.PathLike[str]) -> Any:
     file = open_file(path)
     if not file.has("state"):
         return Predictor.__new__(Predictor)._open(file)
-    file.check_steps()
+    steps = file.count_steps()
     model = _ModelDecoder(file).read("state")
     if not isinstance(model, BaseEstimator):
         raise ValueError("the model file is damaged: its state is not a model")
     with blaming_the_file():
-        try_out(model, _planned(model), file)
+        try_out(model, _planned(model), file, os.path.getsize(path), steps)
     return model

@@ -200,6 +200,10 @@ class SDAE(ChainTransformer):
             )
         return model._decoder.forward(codes)
 
+    def _try_out(self, room: int) -> None:
+        super()._try_out(room)
+        self.inverse_transform(self.transform(self._typical_row()))
+
     @property
     def loss_curve_(self) -> list[float]:
         return [loss for curve in self._snapshot().loss_curves_ for loss in curve]

@@ -91,6 +91,7 @@ def blaming_the_file() -> Iterator[None]:
         yield
     except (
         ArithmeticError,
+        AssertionError,
         AttributeError,
         LookupError,
         RuntimeError,

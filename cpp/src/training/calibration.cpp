@@ -13,17 +13,14 @@ constexpr double kReachPerPrecision = 0.07, kMostReach = 1e6;
 
 // Each label of each row is one choice between two classes.
 void calibrate_signs(const HeldOut& held, const Scaling& scaling, Calibration& found) {
-  const RowVector<double> units = reciprocal(scaling.scale);
-  const auto signs = [&](const Matrix<double>& scaled) -> Matrix<double> {
-    return (scaled * units.asDiagonal()).rowwise() + scaling.offset;
-  };
   const auto in_one_column = [](Matrix<double> values) {
     values.resize(values.size(), 1);
     return values;
   };
-  const Matrix<double> scores = signs(held.scores), targets = signs(held.targets);
+  const Matrix<double> scores = as_signs(held.scores, scaling),
+                       targets = as_signs(held.targets, scaling);
   found.sharpness = most_likely_sharpness(in_one_column(scores), in_one_column(targets),
-                                          in_one_column(held.weights.replicate(1, units.size())));
+                                          in_one_column(held.weights.replicate(1, scores.cols())));
   found.tilt = fit_tilt(scores, targets, held.weights, found.sharpness, true, kLeastTiltGain).tilt;
   if (found.tilt.empty()) return;
   // The readout's outputs are standardised.

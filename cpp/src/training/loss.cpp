@@ -5,6 +5,7 @@
 
 #include "elmcore/kernels/monitor.hpp"
 #include "elmcore/training/rare_classes.hpp"
+#include "elmcore/training/scaling.hpp"
 
 namespace elmcore {
 namespace {
@@ -85,6 +86,18 @@ Loss classification_loss(const Matrix<double>& scores, const Matrix<double>& tar
   // The same for the scores themselves, read as probabilities.
   const double raw = regression_loss(scores, targets, weights).value / (scores.cols() == 1 ? 2 : 4);
   return {brier + kRawShare * raw + rare.entropy};
+}
+
+Matrix<double> as_signs(const Matrix<double>& standardised, const Scaling& scaling) {
+  return (standardised * reciprocal(scaling.scale).asDiagonal()).rowwise() + scaling.offset;
+}
+
+Loss labelling_loss(const Matrix<double>& scores, const Matrix<double>& targets,
+                    const Vector<double>& weights, const Scaling& scaling) {
+  constexpr double kPlainSharpness = 2, kRareWeight = 3;
+  const FittedTilt rare = fit_tilt(as_signs(scores, scaling), as_signs(targets, scaling), weights,
+                                   kPlainSharpness, true, 0);
+  return {regression_loss(scores, targets, weights).value + kRareWeight * rare.unexplained};
 }
 
 double most_likely_sharpness(const Matrix<double>& scores, const Matrix<double>& targets,

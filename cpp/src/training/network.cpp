@@ -182,9 +182,10 @@ Network<T> train_on_all(const Table& x, const Targets& given, const double* row_
   Choices choices = options.choices;
   choices.alpha = weights.alpha(choices.alpha);
   choices.least_alpha /= weights.divisor();
-  const Tuning tuning = tune<T>(
-      {architecture, statistics, rows, typical.weights(), sampler, tuned_for, targets.classify()},
-      choices);
+  const Tuning tuning =
+      tune<T>({architecture, statistics, rows, typical.weights(), sampler, tuned_for,
+               targets.classify(), targets.signs() ? &targets.scaling() : nullptr},
+              choices);
   network.settings = tuning.settings;
   {
     Stage stage("features", 1);

@@ -114,7 +114,9 @@ Trial Pilot<T>::with_alpha_step(Trial trial, const LeaveOneOut<T>& solver, int s
     HeldOut held{std::move(*scores), sample_.targets.template cast<double>(), typical_,
                  Vector<double>::Zero(rows)};
     const auto loss = problem_.classify ? classification_loss : regression_loss;
-    trial.loss = loss(held.scores, held.targets, held.weights);
+    trial.loss = problem_.signs
+                     ? labelling_loss(held.scores, held.targets, held.weights, *problem_.signs)
+                     : loss(held.scores, held.targets, held.weights);
     if (!sample_.subjects.empty()) trial.of_subjects = std::move(held);
   }
   return trial;

@@ -145,6 +145,8 @@ FittedTilt fit_tilt(const Matrix<double>& scores, const Matrix<double>& targets,
         truth * (1 - doubt) + doubt * share, shares, two_sided ? 2 * sharpness : sharpness};
     const Line line = most_likely_line(contest, rare_rows / share);
     fitted.entropy += line.entropy;
+    fitted.unexplained -=
+        line.entropy / (share * std::log(share) + (1 - share) * std::log1p(-share));
     const double plain = contest.entropy(contest.factor * contest.scores - contest.rest);
     if (!((plain - line.entropy) * rare_rows / share >= least_gain)) continue;
     if (fitted.tilt.empty()) fitted.tilt = Tilt::level(scores.cols());

@@ -34,15 +34,15 @@ struct Reservoir {
   }
 };
 
-// Calls visit(row, class number) for each row of positive weight.
+// Calls visit(row, its targets) for each row of positive weight.
 template <class Visit>
 void for_labels(const Targets& y, Weights weights, const Visit& visit) {
   const Table& table = y.values;
   // Partitions are asked for many rows at once, and not one by one.
   const bool remote = lies_in_partitions(table);
-  const Index step = remote ? Index{1} << 20 : 4096;
+  const Index step = ceil_div(remote ? Index{1} << 20 : 4096, table.cols);
   for (Index row = 0; row < table.rows; row += step) {
-    Matrix<double> block(std::min(step, table.rows - row), 1);
+    Matrix<double> block(std::min(step, table.rows - row), table.cols);
     std::vector<Index> wanted(remote ? block.rows() : 0);
     std::iota(wanted.begin(), wanted.end(), row);
     if (remote) {
@@ -51,26 +51,56 @@ void for_labels(const Targets& y, Weights weights, const Visit& visit) {
       table.read<double>(row, 0, block);
     }
     for (Index i = 0; i < block.rows(); ++i) {
-      if (weights[row + i] > 0) visit(row + i, static_cast<std::size_t>(block(i, 0)));
+      if (weights[row + i] > 0) visit(row + i, &block(i, 0));
     }
     checkpoint();
   }
 }
 
-// For each class; or empty, if a sample would hold enough of their rows in any case.
-std::vector<bool> rare_classes(const Targets& y, Weights weights) {
-  if (y.classes < 2) return {};
-  std::vector<double> counts(y.classes);
-  double total = 0, of_rare = 0;
-  for_labels(y, weights, [&](Index, std::size_t label) { ++counts.at(label), ++total; });
-  const auto present = std::count_if(counts.begin(), counts.end(), [](double n) { return n > 0; });
-  std::vector<bool> rare;
-  for (double count : counts) {
-    rare.push_back(is_rare(count / total, present));
-    of_rare += rare.back() ? count : 0;
+// Which rows are of a rare class, or are the rare case of one of their labels.
+class Rarity {
+ public:
+  Rarity(const Targets& y, Weights weights) : signs_(y.signs) {
+    if (!signs_ && y.classes < 2) return;
+    // For labels, those of no and yes in turn.
+    std::vector<double> counts(signs_ ? 2 * y.values.cols : y.classes);
+    columns_ = y.values.cols;
+    double total = 0;
+    for_labels(y, weights, [&](Index, const double* labels) {
+      for (Index k = 0; k < columns_; ++k) ++counts.at(place(labels, k));
+      ++total;
+    });
+    const auto present =
+        std::count_if(counts.begin(), counts.end(), [](double n) { return n > 0; });
+    double of_rare = 0;
+    for (double count : counts) {
+      rare_.push_back(is_rare(count / total, signs_ ? 2 : present));
+      of_rare += rare_.back() ? count : 0;
+    }
+    matters = of_rare > 0 && kRowsForEachRare * of_rare < total;
+    is_all_there_is = std::count(rare_.begin(), rare_.end(), false) == columns_;
   }
-  return of_rare > 0 && kRowsForEachRare * of_rare < total ? rare : std::vector<bool>();
-}
+
+  bool of(const double* labels) const {
+    for (Index k = 0; k < columns_; ++k) {
+      if (rare_[place(labels, k)]) return true;
+    }
+    return false;
+  }
+
+  bool matters = false;          // unless any sample holds enough of them
+  bool is_all_there_is = false;  // to learn: the other rows are all of one kind
+
+ private:
+  std::size_t place(const double* labels, Index k) const {
+    return signs_ ? 2 * static_cast<std::size_t>(k) + (labels[k] > 0)
+                  : static_cast<std::size_t>(labels[k]);
+  }
+
+  bool signs_;
+  Index columns_ = 0;
+  std::vector<bool> rare_;
+};
 
 double weight_of(const std::vector<Index>& group, Weights weights) {
   double total = 0;
@@ -111,15 +141,15 @@ std::optional<double> UnitWeights::alpha(std::optional<double> given) const {
 RowSampler::RowSampler(const Table& x, const Targets& y, Weights weights, Random random,
                        const Scaling* scaling)
     : subject_of_(y.subjects) {
-  const std::vector<bool> rare = rare_classes(y, weights);
+  const Rarity rarity(y, weights);
   Reservoir common, scarce;
-  if (rare.empty()) {
+  if (!rarity.matters) {
     for (Index row = 0; row < x.rows; ++row) {
       if (weights[row] > 0) common.offer(row, random);
     }
   } else {
-    for_labels(y, weights, [&](Index row, std::size_t label) {
-      (rare[label] ? scarce : common).offer(row, random);
+    for_labels(y, weights, [&](Index row, const double* labels) {
+      (rarity.of(labels) ? scarce : common).offer(row, random);
     });
   }
   population_ = common.seen + scarce.seen;
@@ -153,8 +183,8 @@ RowSampler::RowSampler(const Table& x, const Targets& y, Weights weights, Random
   }
   if (whole) population_ = distinct();
 
-  if (!rare.empty()) {
-    mostly_one_class_ = std::count(rare.begin(), rare.end(), false) == 1;
+  if (rarity.matters) {
+    mostly_one_class_ = rarity.is_all_there_is;
     const std::unordered_set<Index> of_rare(scarce.rows.begin(), scarce.rows.end());
     for (const std::vector<Index>& group : groups_)
       rare_.push_back(of_rare.count(group.front()) > 0);

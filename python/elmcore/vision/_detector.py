@@ -194,6 +194,14 @@ class Detector(Wrapper):
     def _scores(self, rows: Rows) -> NDArray[np.float64]:
         return np.asarray(self.estimator_.decision_function(rows), np.float64)
 
+    def _try_out(self, room: int) -> None:
+        """Without an image, since loading must not need OpenCV."""
+        self._search_options()
+        height, width = (_checks.count("object_size_", side) for side in self.object_size_)
+        if height * width > _MOST_LEVEL_PIXELS:
+            raise ValueError("the objects are too large")
+        self._scores(np.zeros((1, math.prod(size_of("window_", self.window_))), np.float32))
+
     def _search_options(self) -> tuple[list[float] | None, int, float, float]:
         scales = None
         if not _checks.is_auto(self.scales):

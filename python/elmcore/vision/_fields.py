@@ -155,8 +155,13 @@ class LocalReceptiveFields(Transformer, StackEstimator):
     def _n_features_out(self) -> int:
         return math.prod(self.output_shape_)
 
-    def _typical_row(self) -> NDArray[Any]:
-        return np.zeros((1, self.n_features_in_))
+    def _try_out(self, room: int) -> None:
+        bank = self._bank
+        if math.prod(bank.image_size) > room or any(
+            side**2 > 2 * room * bank.pool for side in bank.image_size
+        ):
+            raise ValueError("the images do not fit the model")
+        super()._try_out(room)
 
     def _lowered(self) -> Lowered:
         return self._bank.lowered()

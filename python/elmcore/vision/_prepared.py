@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -55,6 +56,13 @@ class PreparingClassifier(ClassifierMixin, Wrapper):
     def _rows(self, X: Any) -> NDArray[np.float32]:
         samples = each_of("X", X, self._samples)
         return np.array([self._prepare(*named).ravel() for named in samples])
+
+    def _try_out(self, room: int) -> None:
+        """Without preparing an image, since loading must not need OpenCV."""
+        kept = self._preparation
+        if self._with_state({**vars(self), **kept})._checked_preparation() != kept:
+            raise ValueError("the preparation is not valid")
+        self.estimator_.predict(np.zeros((1, math.prod(kept["size"])), np.float32))
 
     def _prepare(self, name: str, sample: Any) -> Grey:
         raise NotImplementedError

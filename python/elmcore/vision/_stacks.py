@@ -8,6 +8,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _checks
 from .._base import ChainEstimator
@@ -42,6 +43,9 @@ class StackEstimator(ChainEstimator):
             given = known if self.image_shape is None else self.image_shape
             self.image_shape_ = _shape_of(own if len(own) > 1 else x.shape[1:], given)
         return x
+
+    def _typical_row(self) -> NDArray[Any]:
+        return np.zeros(self.n_features_in_).reshape(1, *self.image_shape_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

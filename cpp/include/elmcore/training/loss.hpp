@@ -3,7 +3,7 @@
 
 #include <limits>
 
-#include "elmcore/kernels/matrix.hpp"
+#include "elmcore/runtime/chain.hpp"
 
 namespace elmcore {
 
@@ -32,6 +32,13 @@ Loss regression_loss(const Matrix<double>& scores, const Matrix<double>& targets
 // Rare classes, which would hardly count, are tilted first and add their cross-entropy.
 Loss classification_loss(const Matrix<double>& scores, const Matrix<double>& targets,
                          const Vector<double>& weights);
+
+// For several labels a row, whose ±1 were standardised by `scaling`: the squared error, and more
+// for each rare label, by its cross-entropy over that of its share alone.
+Loss labelling_loss(const Matrix<double>& scores, const Matrix<double>& targets,
+                    const Vector<double>& weights, const Scaling& scaling);
+// Such columns in their own units.
+Matrix<double> as_signs(const Matrix<double>& standardised, const Scaling& scaling);
 
 // The s for which softmax(s · scores) makes these targets most likely.
 double most_likely_sharpness(const Matrix<double>& scores, const Matrix<double>& targets,

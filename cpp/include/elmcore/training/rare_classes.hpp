@@ -31,7 +31,8 @@ struct Tilt {
 
 struct FittedTilt {
   Tilt tilt;
-  double entropy = 0;  // of each rare class against the rest, added up
+  double entropy = 0;      // of each rare class against the rest, added up
+  double unexplained = 0;  // the same, with each over that of its share alone
 };
 
 // The most likely line for each rare class, where that gains `least_gain` in log likelihood.

@@ -37,6 +37,7 @@ struct TuningProblem {
   const RowSampler& sampler;
   Index nodes;
   bool classify;
+  const Scaling* signs;  // of the targets, if a row has several labels
 };
 
 struct Tuning {
