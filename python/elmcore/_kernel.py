@@ -85,7 +85,7 @@ class _KernelELM(Network):
         _checks.positive("alpha", alpha)
         _checks.number("coef0", constant)
         readout = self._chain.stages()["layers"][-1]["weights"]
-        if weights.shape + np.shape(self._noise) != readout.shape or not weights.min() > 0:
+        if weights.shape + np.asarray(self._noise).shape != readout.shape or not weights.min() > 0:
             raise ValueError("the rows' weights do not fit the model")
 
     def _leverages(self, x: Matrix) -> NDArray[np.float64]:

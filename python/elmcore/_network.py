@@ -156,12 +156,12 @@ class Network(ChainEstimator):
         answer: NDArray[Any] = lazily(getattr(self._with_state(state), method), X, example[:0])
         return answer
 
-    def _answers(self, X: Any, y: Any, sample_weight: Any) -> Iterator[Any]:
+    def _answers(self, X: Any, y: Any, sample_weight: Any) -> list[Any]:
         """The truth, the predictions and the weights, in memory."""
         X, y, sample_weight = in_one_order(X, y, sample_weight)
         y = computed(y)
         _checks.refuse_masked("y", y)
-        return map(computed, (y, self.predict(X), sample_weight))  # type: ignore[attr-defined]
+        return [y, computed(self.predict(X)), computed(sample_weight)]
 
     def _classes(self) -> NDArray[Any] | None:
         """The classes of which each row has one."""

@@ -34,7 +34,7 @@ def profile_of(x: _Array, y: NDArray[Any], weights: _Array, classify: bool) -> _
     unit = np.abs(values).max(axis=0).clip(1e-300)
     mean = shares @ (values / unit)
     deviation = np.sqrt(shares @ (values / unit - mean) ** 2)
-    profile = np.array([mean, deviation.clip(1e-12)]) * unit
+    profile: _Array = np.array([mean, deviation.clip(1e-12)]) * unit
     if classify:
         of_classes = np.bincount(np.unique(y.ravel(), return_inverse=True)[1], shares)
         profile = np.column_stack([profile, [0, 1 / (of_classes @ of_classes)]])

@@ -25,7 +25,8 @@ def try_out(model: Any, planned: Any, file: core.ModelFile, size: int, steps: in
             twin.transform(np.ones((1, twin.n_features_in_)))
     stated = Interface(**Decoder(file).read("interface"))
     plan = plan_of(planned)
-    if len(plan.steps) != steps or not all(map(np.array_equal, plan.interface, stated)):
+    pairs: Iterator[Any] = zip(plan.interface, stated, strict=True)
+    if len(plan.steps) != steps or not all(np.array_equal(*pair) for pair in pairs):
         raise ValueError("its state does not fit its steps")
 
 
@@ -48,7 +49,7 @@ def _nameless(part: Any, room: int) -> Any:
     twin = (
         part._with_state(dict(vars(part))) if isinstance(part, ChainEstimator) else copy.copy(part)
     )
-    names = vars(twin).pop("feature_names_in_", None)
+    names = twin.__dict__.pop("feature_names_in_", None)
     if names is not None and (
         names.shape != (width,) or not all(isinstance(name, str) for name in names)
     ):

@@ -147,7 +147,7 @@ def _over_white(image: Image) -> Image:
     if image.shape[2] != 4:
         return image
     white = np.iinfo(image.dtype).max if image.dtype.kind in "iu" else 1
-    return (white - (white - image[..., :3]) * (image[..., 3:] / white)).astype(image.dtype)
+    return np.asarray(white - (white - image[..., :3]) * (image[..., 3:] / white), image.dtype)
 
 
 def _as_shown(picture: Any) -> Image:
