@@ -145,3 +145,12 @@ def test_predictions_follow_targets_far_beyond_the_first():
     y = X[:, 0] + rng.normal(size=3000) + np.where(np.arange(3000) < 1000, 0, 100)
     model = small(OSELMRegressor, forgetting=0.99).fit(X, y)
     assert model.predict([[0, 0]]) == pytest.approx(100, abs=0.5)
+
+
+@pytest.mark.parametrize("factor", [0.3, 0.1, 0.03])
+def test_a_start_that_is_only_somewhat_calmer(factor):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(9000, 4)) * np.where(np.arange(9000) < 1000, factor, 1)[:, None]
+    y = X[:, 0] + np.sin(2 * X[:, 1]) + 0.1 * rng.normal(size=9000)
+    model = small(OSELMRegressor, n_hidden=100, forgetting=0.999).fit(X[:8000], y[:8000])
+    assert model.score(X[8000:], y[8000:]) > 0.9

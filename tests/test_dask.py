@@ -213,6 +213,12 @@ def test_columns_of_a_merged_frame_stay_together(kind):
     assert small(kind).fit(rows[:, :2], rows[:, 2]).score(rows[:, :2], rows[:, 2]) > 0.99
 
 
+def test_a_merged_frame_on_a_cluster(client):
+    frame = merged_frame()
+    X, y = frame[["a", "b"]], frame["y"]
+    assert small(ELMRegressor).fit(X, y).score(X, y) > 0.99
+
+
 def test_rows_of_separate_shuffles_are_refused_unless_they_are_sorted():
     frame = merged_frame()
     for y in (frame["y"].compute(), frame["y"].to_dask_array()):

@@ -38,6 +38,7 @@ class ReleasedGil {
   ReleasedGil(const ReleasedGil&) = delete;
   ReleasedGil& operator=(const ReleasedGil&) = delete;
   // Were it noexcept, the unwinding could abort before it reaches the guard.
+  // NOLINTNEXTLINE(bugprone-unsafe-to-allow-exceptions)
   ~ReleasedGil() noexcept(false) {
     parking_at_shutdown([&] { PyEval_RestoreThread(state_); });
   }

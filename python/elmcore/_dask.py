@@ -60,6 +60,7 @@ class Partitions(Blocks):
     """Blocks whose pages are computed by Dask."""
 
     targets: Partitions | None = None  # with the same partitions
+    owner: Any = None  # a cluster drops what was persisted once its collection is gone
 
     def __init__(self, name: str, parts: Sequence[Any], lengths: Sequence[int], empty: Any) -> None:
         self.name = name
@@ -73,7 +74,9 @@ class Partitions(Blocks):
         parts, lengths = _split(collection)
         if math.isnan(sum(lengths)):
             lengths = dask.compute(*map(dask.delayed(len), parts))
-        return cls(name, parts, [int(length) for length in lengths], empty)
+        partitions = cls(name, parts, [int(length) for length in lengths], empty)
+        partitions.owner = collection
+        return partitions
 
     def alongside(self, y: Any) -> Partitions:
         """``y``, a Dask collection or an array, cut where these partitions are."""
@@ -85,6 +88,7 @@ class Partitions(Blocks):
         else:
             parts, empty = [_whole(given[start:stop]) for start, stop in spans], given
         self.targets = Partitions("y", parts, np.diff(self.starts).tolist(), empty)
+        self.targets.owner = y
         return self.targets
 
     def _span(self, start: int, stop: int) -> Any:

@@ -23,6 +23,8 @@ _EAGER_ROWS = 64
 # Rows that are to be forgotten will differ from later ones, which tuning on them cannot see. This
 # is for a memory of up to 100 rows; it falls with the square of a longer one.
 _LEAST_FADING_ALPHA = 0.1
+# From here on, a readout remembers as much as its sample does, so a fit on that is a fair rival.
+_SLOW_FORGETTING = 0.998
 
 # x, the labels or target values, and the weights
 _Rows = tuple[NDArray[Any], NDArray[Any], NDArray[np.float64]]
@@ -175,17 +177,25 @@ class _OSELM(RandomNetwork, OnlineNetwork):
         due, self._watch = _review.at_milestone(watch, profile, x)
         if not due:
             return
-        rival = self._with_state(self.__dict__.copy())
-        weights = shares * (replay[-1] / shares[-1])
-        fresh = rival._choose_features(
-            watch["options"], watch["dtype"], Chunk(x, y, chunk.classes, weights)
-        )
+        rival, holder = self._with_state(self.__dict__.copy()), self._errors(columns)
+        rows = Chunk(x, y, chunk.classes, shares * (replay[-1] / shares[-1]))
+        options, kind = watch["options"], self._kind_of_targets()
+        if self.forgetting >= _SLOW_FORGETTING and watch["explained"] >= _review.BLIND:
+            # Most moves do no harm, which plain settings show in a tenth of the time of a search.
+            plain = {"gain": 1, "activation": self.activation_, "scaling": "standard"}
+            quick = options | {name: options[name] or value for name, value in plain.items()}
+            explained = rival._choose_features(quick, watch["dtype"], rows)["explained"]
+            if not _review.is_promising(explained, holder, y, kind):
+                return
+        fresh = rival._choose_features(options, watch["dtype"], rows)
         rival.verbose = False
         rival._advance(Chunk(x, y, chunk.classes, replay))
         rival.verbose = self.verbose
-        units = np.ones(1) if self._kind_of_targets() else profile[1, -columns:]
-        if _review.is_clearly_better(rival._errors(columns), self._errors(columns), units):
-            self.__dict__.update(rival.__dict__, _watch={**self._watch, "blind": fresh["blind"]})
+        units = np.ones(1) if kind else profile[1, -columns:]
+        if _review.is_clearly_better(rival._errors(columns), holder, units):
+            self.__dict__.update(
+                rival.__dict__, _watch={**self._watch, "explained": fresh["explained"]}
+            )
 
     def _errors(self, columns: int) -> tuple[NDArray[Any], NDArray[Any]]:
         assert isinstance(self._readout, Learner)

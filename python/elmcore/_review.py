@@ -4,7 +4,7 @@ A watch is a dict of plain values, as it is saved with the model:
 
 - ``options`` and ``dtype`` of the features;
 - the ``profile`` of the rows that were last judged;
-- whether the features were chosen ``blind``, on rows with nothing to learn;
+- the share of the variance that the features ``explained`` on their own rows;
 - the ``retries`` that are still due, since the sample takes time to follow a change;
 - the milestones to ``wait`` before the next review, and the length of the ``next_wait``.
 """
@@ -18,12 +18,12 @@ from numpy.typing import NDArray
 
 _Array = NDArray[np.float64]
 
-_BLIND = 0.05  # of the targets' variance
+BLIND = 0.05  # of the targets' variance
 # As a factor on a column's deviation, and in deviations of its mean. A leap ends any wait.
 _MOVE, _LEAP = 2.0, 20.0
 _FIRST_WAIT, _LONGEST_WAIT = 2, 64
 _RETRIES = 3
-_CLEAR_GAIN = 0.9
+_CLEAR_GAIN, _PROMISING_GAIN = 0.9, 0.95
 
 
 def profile_of(x: _Array, y: NDArray[Any], weights: _Array, classify: bool) -> _Array:
@@ -49,7 +49,7 @@ def new_watch(
         "options": options,
         "dtype": dtype,
         "profile": profile,
-        "blind": explained < _BLIND,
+        "explained": explained,
         **timing,
     }
 
@@ -74,12 +74,25 @@ def at_milestone(watch: dict[str, Any], now: _Array, x: _Array) -> tuple[bool, d
         return False, {**watch, "wait": watch["wait"] - 1}
     elif _has_moved(watch["profile"], now, x, _MOVE):
         retries, wait = _RETRIES, watch["next_wait"]
-    elif watch["retries"] > 0 or watch["blind"]:
+    elif watch["retries"] > 0 or watch["explained"] < BLIND:
         retries, wait = max(watch["retries"] - 1, 0), watch["next_wait"]
     else:
         return False, {**watch, "next_wait": _FIRST_WAIT}
     timing = {"retries": retries, "wait": wait, "next_wait": min(2 * wait, _LONGEST_WAIT)}
     return True, {**watch, "profile": now, **timing}
+
+
+def is_promising(explained: float, holder: tuple[_Array, _Array], y: _Array, kind: int) -> bool:
+    """Whether a quick model that ``explained`` this much beats the holder's left-out errors."""
+    errors, weights = holder
+    shares = weights / weights.sum()
+    if kind > 0:  # of ±1, in one column for two classes
+        of_classes = np.bincount(y[:, 0].astype(int), shares)
+        variance = (2 if kind == 2 else 4) * (1 - of_classes @ of_classes)
+        return bool((1 - explained) * variance < _PROMISING_GAIN * (shares @ errors**2).sum())
+    deviation = profile_of(y[:, :0], y, weights, classify=False)[1]
+    with np.errstate(over="ignore"):
+        return bool(1 - explained < _PROMISING_GAIN * np.mean(shares @ (errors / deviation) ** 2))
 
 
 def is_clearly_better(

@@ -26,7 +26,8 @@ Pager::Page Pager::page(Index row) const {
   std::optional<Page> found = kept(row);
   if (found) return *found;
   on_starting_thread([&] {
-    if ((found = kept(row))) return;
+    found = kept(row);
+    if (found) return;
     std::unique_lock<std::mutex> lock(mutex_);
     if (recent_.size() >= kKeptPages) recent_.pop_front();
     lock.unlock();

@@ -149,7 +149,7 @@ Matrix<T> Pilot<T>::hidden(const Settings& settings) {
 }
 
 template <class T>
-Trial Pilot<T>::run(Trial trial) {
+Trial Pilot<T>::run(const Trial& trial) {
   const LeaveOneOut<T> solver(hidden(trial.settings), TableSource<T>(Table::of(sample_.targets)),
                               {sample_.weights.data()}, problem_.architecture.kernel.has_value());
   Trial best = with_alpha_step(trial, solver, trial.alpha_step);

@@ -24,7 +24,7 @@ class Pilot {
   Pilot(const TuningProblem<T>& problem, const Choices& choices);
 
   // Fills in the loss and, unless it was given, the best alpha for the full problem.
-  Trial run(Trial trial);
+  Trial run(const Trial& trial);
 
   // The pilot's share of the rows and nodes or, if that is more, of the evidence.
   double shrink() const;

@@ -31,12 +31,12 @@ struct Contest {
   }
 };
 
-struct Line {
+struct ScoreLine {
   double slope, shift, entropy;
 };
 
 // Newton's method on a standardised score. `rows` is how many rows the evidence is worth.
-Line most_likely_line(const Contest& contest, double rows) {
+ScoreLine most_likely_line(const Contest& contest, double rows) {
   const Column& shares = contest.shares;
   const double mean = (contest.scores * shares).sum();
   const double spread =
@@ -143,7 +143,7 @@ FittedTilt fit_tilt(const Matrix<double>& scores, const Matrix<double>& targets,
     const Contest contest{
         side * scores.col(k), two_sided ? Column::Zero(scores.rows()) : rivals->of(k),
         truth * (1 - doubt) + doubt * share, shares, two_sided ? 2 * sharpness : sharpness};
-    const Line line = most_likely_line(contest, rare_rows / share);
+    const ScoreLine line = most_likely_line(contest, rare_rows / share);
     fitted.entropy += line.entropy;
     fitted.unexplained -=
         line.entropy / (share * std::log(share) + (1 - share) * std::log1p(-share));
