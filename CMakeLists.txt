@@ -31,6 +31,8 @@ include(cmake/InstructionSets.cmake)
 
 add_library(elmcore_cpu STATIC cpp/src/kernels/cpu.cpp)
 target_include_directories(elmcore_cpu PUBLIC cpp/include)
+list(JOIN ELMCORE_INSTRUCTION_SETS " " built_sets)
+target_compile_definitions(elmcore_cpu PRIVATE ELMCORE_BUILT_SETS="${built_sets}")
 
 # One whole core for each instruction set. Eigen's templates, built with different flags, must
 # never meet in one binary.

@@ -155,7 +155,7 @@ def tidy() -> None:
         "import eigency, pybind11, sysconfig; print(eigency.__path__[0] + '/eigen', "
         "pybind11.get_include(), sysconfig.get_path('include'), sep='\\n')"
     )
-    texts = "VERSION", "COMPILER", "MODULE_PREFIX", "MODULE_SUFFIX"
+    texts = "VERSION", "COMPILER", "MODULE_PREFIX", "MODULE_SUFFIX", "BUILT_SETS"
     flags = [
         *("-std=c++17", "-DNDEBUG", "-march=haswell", "-Icpp/include", "-Icpp/library/include"),
         *(f"-isystem{folder}" for folder in foreign.splitlines()),

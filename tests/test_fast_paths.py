@@ -3,6 +3,7 @@
 import copy
 import pickle
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,12 +14,10 @@ from sklearn.metrics import log_loss
 
 import elmcore
 from elmcore import ELMClassifier, ELMRegressor, HELMClassifier
-from elmcore._deferred import DeferredSeed
 from elmcore._native import INSTRUCTION_SET
-from support import last_hidden_layer, relative_error
+from support import last_hidden_layer, linux_only, relative_error
 
 ROWS = 6500
-has_bytes = pytest.mark.skipif(INSTRUCTION_SET == "baseline", reason="only AVX2 and up iterate")
 
 
 def classes_of(rows, seed, count=5):
@@ -43,7 +42,6 @@ def iterated():
     return helm().fit(*classes_of(ROWS, 0))
 
 
-@has_bytes
 @pytest.mark.parametrize("labels", ["two classes", "weights", "several labels"])
 def test_iteration_is_close_to_the_exact_readout(labels):
     (X, y), fresh = classes_of(ROWS, 0, 2 if labels == "two classes" else 5), classes_of(500, 1)[0]
@@ -56,22 +54,20 @@ def test_iteration_is_close_to_the_exact_readout(labels):
         y = X[:, :3] * X[:, 3:6] > 0
         targets = 2.0 * y - 1
     model = helm().fit(X, y, weights)
-    assert isinstance(model._readout, DeferredSeed)
+    assert model.solver_ == "iterative"
     expected = exact_scores(model, X, targets, fresh, weights)
     assert relative_error(model.decision_function(fresh), expected) < 0.05
     assert np.mean((model.decision_function(fresh) > 0) == (expected > 0)) > 0.98
 
 
-@has_bytes
 @pytest.mark.each_isa
 def test_iteration_calibrates_as_float64_does():
     exact, (fresh, truth) = helm(dtype="f8").fit(*classes_of(ROWS, 0)), classes_of(3000, 1)
-    assert isinstance(exact._readout, dict)
+    assert exact.solver_ == "exact"
     found, expected = (log_loss(truth, model.predict_proba(fresh)) for model in (iterated(), exact))
     assert found < 1.03 * expected
 
 
-@has_bytes
 @pytest.mark.each_isa
 def test_iteration_does_not_depend_on_the_threads():
     X, y = classes_of(ROWS, 0)
@@ -82,7 +78,6 @@ def test_iteration_does_not_depend_on_the_threads():
     assert relative_error(model.decision_function(X), again.decision_function(X)) < 0.01
 
 
-@has_bytes
 def test_an_iterated_fit_goes_on_learning_and_its_files_hold_no_rows(tmp_path):
     (X, y), (more, labels) = classes_of(ROWS, 0), classes_of(600, 2)
     labels = (labels + 1) % 5  # far from what it has learned
@@ -111,13 +106,50 @@ def test_an_iterated_fit_goes_on_learning_and_its_files_hold_no_rows(tmp_path):
 def test_an_alpha_too_small_for_bytes_gets_the_normal_equations(alpha, gain):
     X, y = classes_of(ROWS, 0)
     model = helm(alpha=alpha, gain=gain).fit(X, y)
-    assert isinstance(model._readout, dict)
+    assert model.solver_ == "exact"
     expected = exact_scores(model, X, 2 * np.eye(5)[y] - 1, X)
     assert relative_error(model.decision_function(X), expected) < 0.01
 
 
+def test_a_request_to_iterate_holds_at_any_size():
+    X, y = classes_of(900, 0)
+    exact, found = (
+        ELMClassifier(max_hidden=200, alpha=1, gain=1, solver=solver, random_state=0).fit(
+            X.astype(float), y
+        )
+        for solver in ("exact", "iterative")
+    )
+    assert (exact.solver_, found.solver_, found.n_hidden_) == ("exact", "iterative", 200)
+    assert (
+        relative_error(found.decision_function(X), exact_scores(found, X, 2 * np.eye(5)[y] - 1, X))
+        < 0.05
+    )
+    with pytest.warns(UserWarning, match="gave way to 'exact'"):
+        assert found.set_params(alpha=1e-5).fit(X, y).solver_ == "exact"
+    for model in (
+        ELMRegressor(solver="iterative"),
+        ELMClassifier(solver="iterative", dtype="f8"),
+        ELMClassifier(solver="iterative", prune=5),
+        ELMClassifier(solver="fast"),
+    ):
+        with pytest.raises(ValueError, match="solver"):
+            model.fit(X, y)
+
+
 @pytest.mark.each_isa
-def test_a_fixed_point_hidden_layer_agrees_with_float64():
+def test_the_exact_solver_takes_no_shortcut():
+    X, y = classes_of(ROWS, 0)
+    model = helm(solver="exact").fit(X, y)
+    assert model.solver_ == "exact"
+    assert (
+        relative_error(model.decision_function(X), exact_scores(model, X, 2 * np.eye(5)[y] - 1, X))
+        < 1e-4
+    )
+
+
+@linux_only
+@pytest.mark.each_isa
+def test_fixed_point_sums_are_taken_and_agree_with_float64():
     rng = np.random.default_rng(0)
     X = (rng.normal(size=(6000, 5)) @ rng.normal(size=(5, 80))).astype("f4")
     X += 0.1 * rng.normal(size=X.shape)
@@ -125,6 +157,18 @@ def test_a_fixed_point_hidden_layer_agrees_with_float64():
     model = ELMRegressor(900, activation="tanh", alpha=1, gain=1, scaling="range", random_state=0)
     expected = exact_scores(model.fit(X, y), X, y, X)
     assert relative_error(model.predict(X), expected) < 2e-3
+    # At this alpha both sum in float32, so they differ only if one has rounded.
+    rounded, plain = (
+        model.set_params(alpha=100, solver=solver).fit(X, y).predict(X)
+        for solver in ("auto", "exact")
+    )
+    assert (rounded != plain).any() == has_fixed_point()
+
+
+def has_fixed_point():
+    if INSTRUCTION_SET == "avx512":
+        return "avx512_vnni" in Path("/proc/cpuinfo").read_text()
+    return INSTRUCTION_SET == "avx2"
 
 
 def test_plain_arrays_skip_checks_but_not_their_effects():

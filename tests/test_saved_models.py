@@ -75,7 +75,9 @@ def test_every_estimator_has_a_saved_file():
     assert kept >= {kind.__name__ for kind in ESTIMATORS}
 
 
-@pytest.mark.parametrize(("name", "count"), [("v1", 6), ("v1-sdae-dpelm", 5), ("v2", 4)])
+@pytest.mark.parametrize(
+    ("name", "count"), [("v1", 6), ("v1-sdae-dpelm", 5), ("v2", 4), ("v3", 6), ("v4", 6)]
+)
 def test_pickles(name, count):
     X, y_by_kind, models = load(name)
     assert len(models) == count

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <utility>
@@ -31,7 +32,9 @@ NetworkOptions network_options(
     const std::optional<std::vector<std::optional<std::string>>>& kinds,
     const std::optional<std::string>& ridge_encoders,
     const std::optional<std::vector<double>>& encoder_alphas,
-    const std::optional<KernelTuple>& kernel, double least_alpha) {
+    const std::optional<KernelTuple>& kernel, double least_alpha, const std::string& solver) {
+  const auto place = std::find(kSolverNames.begin(), kSolverNames.end(), solver);
+  require(place != kSolverNames.end(), "unknown solver");
   Choices choices{std::nullopt,    encoder_iterations,
                   receptive_field, gain,
                   alpha,           optional_activation(activation),
@@ -52,6 +55,7 @@ NetworkOptions network_options(
           pruned_nodes,
           std::move(design),
           choices,
+          static_cast<Solver>(place - kSolverNames.begin()),
           seed,
           resumable,
           opens_stream};
@@ -69,6 +73,7 @@ py::dict result_of(Network<T> network) {
       "receptive_field"_a = settings.front.receptive_field,
       "encoder_betas"_a = std::move(network.encoder_betas),
       "encoder_alphas"_a = network.encoder_alphas, "gamma"_a = network.gamma,
+      "solver"_a = kSolverNames[static_cast<std::size_t>(network.solver)],
       "too_narrow"_a = network.too_narrow, "row_weights"_a = std::move(network.row_weights),
       "weight_divisor"_a = network.readout_seed.weight_divisor);
 }
@@ -139,7 +144,8 @@ void register_training(py::module_& module) {
            "encoder_iterations"_a = py::none(), "receptive_field"_a = py::none(),
            "resumable"_a = false, "opens_stream"_a = false, "most_nodes"_a = py::none(),
            "pruned_nodes"_a = py::none(), "kinds"_a = py::none(), "ridge_encoders"_a = py::none(),
-           "encoder_alphas"_a = py::none(), "kernel"_a = py::none(), "least_alpha"_a = 0.0);
+           "encoder_alphas"_a = py::none(), "kernel"_a = py::none(), "least_alpha"_a = 0.0,
+           "solver"_a = "auto");
   py::class_<KernelPosterior>(module, "KernelPosterior", py::module_local())
       .def(py::init(&kernel_posterior), "model"_a, "kernel"_a, "weights"_a, "alpha"_a)
       .def(

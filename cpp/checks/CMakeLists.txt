@@ -16,6 +16,7 @@ include_directories(../include ../library/include)
 link_libraries(Eigen3::Eigen Threads::Threads)
 add_compile_options(${ELMCORE_FLAGS_${ELMCORE_ONLY_ISA}} -gline-tables-only -fsanitize=${SANITIZERS}
                     -fno-sanitize-recover=all -fsanitize-ignorelist=${PROJECT_SOURCE_DIR}/unchecked.txt)
+add_compile_definitions(ELMCORE_BUILT_SETS="${ELMCORE_ONLY_ISA}")
 add_link_options(-fsanitize=${SANITIZERS})
 
 # Optimising takes twice as long as compiling, and pays only where the work is done.

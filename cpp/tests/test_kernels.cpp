@@ -12,6 +12,7 @@
 #include "elmcore/kernels/product.hpp"
 #include "elmcore/kernels/random.hpp"
 #include "elmcore/kernels/table.hpp"
+#include "elmcore/runtime/chain.hpp"
 #include "plain.hpp"
 
 using namespace elmcore;
@@ -92,7 +93,6 @@ TEST(narrow_grams_of_every_edge_size) {
 }
 
 TEST(a_byte_matrix_multiplies_as_its_rounded_numbers_do) {
-  if (!ByteMatrix::usable()) return;
   const Index rows = 901, cols = 1200;
   Matrix<float> original = bell_matrix<float>(rows, cols, Random(1)), rounded(rows, cols);
   original.row(0).setConstant(5);  // with a constant vector, the largest sum
@@ -167,6 +167,19 @@ TEST(fixed_point_products_of_every_edge_size) {
     }
   }
   check_fixed_point_product(3100, 5, 3090);
+}
+
+TEST(a_hidden_layer_is_rounded_where_that_is_allowed_and_the_processor_gains) {
+  const Matrix<float> x = bell_matrix<float>(400, 80, Random(1));
+  Chain<float> chain(Scaling::none(80));
+  chain.layers.push_back(
+      {bell_matrix<float>(80, 900, Random(2)) / 9, RowVector<float>::Zero(900), Activation::kTanh});
+  const auto hidden = [&](Rounding rounding) {
+    return read_all(ChainSource<float>(chain, Table::of(x), rounding), "x");
+  };
+  const Matrix<float> plain = hidden(Rounding::kNone), rounded = hidden(Rounding::kAllowed);
+  CHECK((rounded != plain) == has_fixed_point_gram());
+  CHECK(close(rounded, plain, 1e-3));
 }
 
 TEST(a_fixed_point_product_passes_nan_on) {

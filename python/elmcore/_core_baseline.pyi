@@ -161,6 +161,7 @@ class NetworkOptions:
         encoder_alphas: list[float] | None = None,
         kernel: _Kernel | None = None,
         least_alpha: float = 0.0,
+        solver: str = "auto",
     ) -> None: ...
 
 class KernelPosterior:
@@ -189,6 +190,7 @@ class Network(Trained):
     encoder_betas: list[_Array]
     encoder_alphas: list[float]
     gamma: float
+    solver: str
     too_narrow: bool
     row_weights: _Array
     weight_divisor: float

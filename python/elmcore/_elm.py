@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _checks
+from ._blocks import Matrix
 from ._class_weights import ClassWeight
 from ._native import core
 from ._network import Job, Network, NetworkClassifier, NetworkRegressor
 
 _RADIAL = "exp"  # the core's name for an RBF node
+_SOLVERS = ("auto", "exact", "iterative")
 
 
 class RandomNetwork(Network):
@@ -28,7 +30,19 @@ class RandomNetwork(Network):
     # OS-ELM and early releases lack these.
     max_hidden: int | str = "auto"
     prune: int | str | None = None
+    solver: str = "auto"
     _takes_dask = True
+
+    def _precision(self, x: Matrix) -> np.dtype[Any]:
+        if _checks.choice("solver", self.solver, _SOLVERS) != "iterative":
+            return super()._precision(x)
+        dtype = _checks.precision(np.float32 if self.dtype is None else self.dtype)
+        if dtype != np.float32 or self.prune is not None or not self._kind_of_targets():
+            raise ValueError(
+                "solver='iterative' keeps two digits, so it is for classifiers in float32, without "
+                "prune; use 'auto' or 'exact'"
+            )
+        return dtype
 
     def _network_options(self) -> dict[str, Any]:
         pruned = None
@@ -43,6 +57,7 @@ class RandomNetwork(Network):
             "scaling": _checks.auto_or_choice("scaling", self.scaling, core.SCALINGS),
             "gain": _checks.auto_or(_checks.gain, "gain", self.gain),
             "alpha": _checks.auto_or(_checks.number, "alpha", self.alpha),
+            "solver": self.solver,
             "seed": self._seed(),
         }
 
@@ -59,6 +74,12 @@ class RandomNetwork(Network):
                 "keep, so much of it is lost; give wider layers, or use an ELM",
                 stacklevel=3,
             )
+        if self.solver == "iterative" != network["solver"]:
+            warnings.warn(
+                "solver='iterative' gave way to 'exact': alpha is too small for a hidden layer of "
+                "bytes, or there are too few rows",
+                stacklevel=3,
+            )
         self._keep(network)
 
     def _keep(self, network: core.Network) -> None:
@@ -68,6 +89,7 @@ class RandomNetwork(Network):
         self.alpha_ = network["alpha"]
         self.gain_ = network["gain"]
         self.scaling_ = network["scaling"]
+        self.solver_ = network["solver"]
         self.growth_curve_ = dict(network["growth"])
 
     def _encoder_options(self) -> dict[str, Any]:
@@ -101,6 +123,7 @@ class _ELM(RandomNetwork):
         scaling: str = "auto",
         max_hidden: int | str = "auto",
         prune: int | str | None = None,
+        solver: str = "auto",
         dtype: DTypeLike | None = None,
         random_state: Any = None,
         verbose: bool = False,
@@ -166,6 +189,12 @@ class ELMClassifier(_ELM, NetworkClassifier):
     prune : int, "auto" or None, default=None
         Keep only this many of the nodes, the most useful ones. ``"auto"`` keeps at most half: the
         fewest whose error on held-out rows is within 2% of the best.
+    solver : {"auto", "exact", "iterative"}, default="auto"
+        How the readout is solved. ``"exact"`` takes the normal equations, with no shortcut that
+        costs digits. ``"iterative"`` is for classifiers in float32: it is much faster for thousands
+        of nodes, moves scores by a few percent, and takes ``max_hidden`` nodes without growing.
+        ``"auto"`` picks by the size of the problem, and in large float32 fits rounds the terms of
+        the normal equations to 16 bits.
     class_weight : dict, "balanced" or None, default=None
         A factor on the weight of each label's rows. ``"balanced"`` gives all classes the same
         total. With several labels a row, a list has a dict for each.
@@ -179,7 +208,7 @@ class ELMClassifier(_ELM, NetworkClassifier):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-    n_hidden_, activation_, alpha_, gain_, scaling_
+    n_hidden_, activation_, alpha_, gain_, scaling_, solver_
         The values that were used.
     growth_curve_ : dict
         For ``n_hidden="auto"``, each size that was tried, and its leave-one-out mean squared error
@@ -207,6 +236,7 @@ class ELMClassifier(_ELM, NetworkClassifier):
         scaling: str = "auto",
         max_hidden: int | str = "auto",
         prune: int | str | None = None,
+        solver: str = "auto",
         class_weight: ClassWeight = None,
         dtype: DTypeLike | None = None,
         random_state: Any = None,

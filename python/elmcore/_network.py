@@ -111,7 +111,7 @@ class Network(ChainEstimator):
                 )
                 if not weights.any():
                     raise ValueError("class_weight leaves no row with a positive weight")
-            dtype = _checks.precision(self.dtype, x)
+            dtype = model._precision(x)
             classes = model._kind_of_targets()
             yield (
                 model,
@@ -140,6 +140,9 @@ class Network(ChainEstimator):
         long = isinstance(y, np.ndarray) and y.shape[:1] > (PAGE_ROWS,)
         paged = long or (is_stored(y) and len(y.shape) > 0)
         return self._features(X, fitting=fitting), Blocks(y) if paged else y
+
+    def _precision(self, x: Matrix) -> np.dtype[Any]:
+        return _checks.precision(self.dtype, x)
 
     def _is_lazy(self, X: Any) -> bool:
         return type(X) is not np.ndarray and self._takes_dask and is_dask(X)

@@ -1,7 +1,6 @@
 #include "elmcore/kernels/byte_matrix.hpp"
 
 #include <cmath>
-#include <stdexcept>
 #include <vector>
 
 #include "byte_tile.hpp"
@@ -36,33 +35,23 @@ struct ByteKernels {
 
 // The narrowest that take this many vectors.
 template <int Vectors = kMostVectors>
-ByteKernels kernels_for([[maybe_unused]] Index vectors) {
-#if defined(ELMCORE_HAS_PAIR_TILE)
+ByteKernels kernels_for(Index vectors) {
   if constexpr (Vectors > 2) {
     if (vectors <= Vectors - 2) return kernels_for<Vectors - 2>(vectors);
   }
   return {Vectors, detail::ByteTile<Vectors>::along_rows, detail::ByteTile<Vectors>::down_columns};
-#else
-  throw std::logic_error("this build has no kernel for bytes");
-#endif
 }
 
 }  // namespace
-
-bool ByteMatrix::usable() {
-#if defined(ELMCORE_HAS_PAIR_TILE)
-  return true;
-#else
-  return false;
-#endif
-}
 
 ByteMatrix::ByteMatrix(const Source<float>& source)
     : rows_(source.rows()),
       cols_(source.cols()),
       blocks_(ceil_div(rows_, kByteRows)),
       bands_(ceil_div(cols_, kByteCols)),
-      tiles_(allocate<std::int8_t>(blocks_ * bands_, kByteRows * kByteCols, "the hidden layer")),
+      tiles_(
+          allocate<std::int8_t>(blocks_ * bands_, kByteRows * kByteCols,
+                                "the hidden layer in bytes, which solver='exact' does without,")),
       middles_(blocks_, bands_ * kByteCols),
       steps_(blocks_, bands_ * kByteCols) {
   Matrix<float> buffer = allocate<float>(2 * kByteRows, cols_, "a block of rows");

@@ -4,9 +4,9 @@
 #include "elmcore/kernels/byte_matrix.hpp"
 #include "pair_tile.hpp"
 
-#if defined(ELMCORE_HAS_PAIR_TILE)
-
 namespace elmcore::detail {
+
+#if defined(ELMCORE_HAS_PAIR_TILE)
 
 // A register of 16-bit factors or 32-bit sums. It is filled from half as many bytes.
 #if defined(EIGEN_VECTORIZE_AVX512)
@@ -127,6 +127,49 @@ struct ByteTile : ByteLanes {
   }
 };
 
-}  // namespace elmcore::detail
+#else
+
+// The same sums, which are exact, as dot products of 16-bit numbers. Compilers vectorise those.
+template <int Vectors>
+struct ByteTile {
+  static constexpr Index kRows = ByteMatrix::kTileRows, kCols = ByteMatrix::kTileCols;
+
+  template <Index Length>
+  static void dots(const std::int16_t* line, const std::int16_t* vectors, std::int32_t* out,
+                   Index apart) {
+    for (int v = 0; v < Vectors; v += 2, vectors += 2 * Length) {
+      std::int32_t first = 0, second = 0;
+      for (Index k = 0; k < Length; ++k) {
+        first += line[k] * vectors[k];
+        second += line[k] * vectors[Length + k];
+      }
+      out[v * apart] = first;
+      out[(v + 1) * apart] = second;
+    }
+  }
+
+  static void along_rows(const std::int8_t* tile, const std::int16_t* vectors, std::int32_t* sums) {
+    std::int16_t line[kCols];
+    for (Index i = 0; i < kRows; ++i) {
+      std::copy_n(tile + i * kCols, kCols, line);
+      dots<kCols>(line, vectors, sums + i * Vectors, 1);
+    }
+  }
+
+  static void down_columns(const std::int8_t* tile, const std::int16_t* pairs, std::int32_t* sums,
+                           const std::int8_t*) {
+    std::int16_t vectors[Vectors * kRows], line[kRows];
+    for (Index i = 0; i < kRows; ++i) {
+      for (int v = 0; v < Vectors; ++v)
+        vectors[v * kRows + i] = pairs[(i / 2 * Vectors + v) * 2 + i % 2];
+    }
+    for (Index j = 0; j < kCols; ++j) {
+      for (Index i = 0; i < kRows; ++i) line[i] = std::int16_t{tile[i * kCols + j]};
+      dots<kRows>(line, vectors, sums + j, kCols);
+    }
+  }
+};
 
 #endif
+
+}  // namespace elmcore::detail

@@ -4,6 +4,7 @@
 #include <cctype>
 #include <cstdlib>
 #include <stdexcept>
+#include <string_view>
 
 #if defined(_M_X64)
 #include <intrin.h>
@@ -64,7 +65,17 @@ std::vector<std::string> usable_instruction_sets(const CpuReport& report) {
   return sets;
 }
 
-std::vector<std::string> usable_instruction_sets() { return usable_instruction_sets(probe()); }
+std::vector<std::string> usable_instruction_sets() {
+  std::vector<std::string> sets = usable_instruction_sets(probe());
+  const auto absent = [](const std::string& name) {
+    return std::string_view(ELMCORE_BUILT_SETS).find(name) == std::string_view::npos;
+  };
+  sets.erase(std::remove_if(sets.begin(), sets.end(), absent), sets.end());
+  if (sets.empty())
+    throw std::runtime_error("this build of elmcore has only " ELMCORE_BUILT_SETS
+                             ", which the processor lacks");
+  return sets;
+}
 
 std::string choose_instruction_set() {
   const std::vector<std::string> known{"baseline", "avx2", "avx512"};
@@ -77,12 +88,16 @@ std::string choose_instruction_set() {
   ceiling.erase(ceiling.find_last_not_of(kSpace) + 1);
   for (char& letter : ceiling)
     letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  const std::size_t place = std::find(known.begin(), known.end(), ceiling) - known.begin();
-  if (place == known.size()) {
+  const auto highest = std::find(known.begin(), known.end(), ceiling);
+  if (highest == known.end()) {
     throw std::invalid_argument("ELMCORE_ISA must be one of baseline, avx2, avx512; got '" +
                                 ceiling + "'");
   }
-  return usable[std::min(place, usable.size() - 1)];
+  const auto best = std::find_first_of(usable.rbegin(), usable.rend(), known.begin(), highest + 1);
+  if (best == usable.rend())
+    throw std::invalid_argument("ELMCORE_ISA is '" + ceiling +
+                                "', but this build has only " ELMCORE_BUILT_SETS);
+  return *best;
 }
 
 }  // namespace elmcore

@@ -10,21 +10,8 @@
 namespace elmcore {
 namespace {
 
-// An iteration costs about as much as this many nodes' share of the normal equations, for each
-// target. Fewer than four targets save little.
-constexpr Index kNodesPerIteration = 4, kUsualIterations = 70;
 // Of the targets' variance, what the rounding errors may add to the scores.
 constexpr double kMostNoiseShare = 0.004;
-
-Index affordable_iterations(Index nodes, Index targets) {
-  return nodes / (kNodesPerIteration * std::max<Index>(targets, 4));
-}
-
-// With few rows for each node it converges slowly, and with many the bytes take too much memory.
-bool iteration_pays(Index rows, Index nodes, Index targets) {
-  return ByteMatrix::usable() && nodes >= 3000 && rows >= 2 * nodes && rows <= 16 * nodes &&
-         affordable_iterations(nodes, targets) >= kUsualIterations;
-}
 
 // One layer, on input that needs no scaling.
 Chain<float> chain_of(const Layer<float>& layer) {
@@ -53,10 +40,15 @@ ByteMatrix hidden_bytes(const Chain<float>& features, const Table& x, Weights we
   return ByteMatrix(Centred<float>(hidden, centre, weights));
 }
 
-std::optional<Readout<float>> iterate(const Chain<float>& features, const Rows<float>& rows,
-                                      const RowSampler& sampler, double alpha, bool seed) {
-  const Index count = rows.x.rows, nodes = features.outputs(), targets = rows.targets.cols();
-  const Sample<float> sample = sampler.draw(rows, held_out_rows(sampler.population()));
+}  // namespace
+
+std::optional<Readout<float>> iterated_readout(const Chain<float>& features,
+                                               const Rows<float>& rows, const RowSampler& sampler,
+                                               double alpha, bool seed, Index most_iterations) {
+  if (alpha > 1e12 || sampler.population() < 4) return std::nullopt;
+  const Index count = rows.x.rows, targets = rows.targets.cols();
+  const Sample<float> sample =
+      sampler.draw(rows, std::min(held_out_rows(sampler.population()), sampler.population() / 4));
   Table probe = sample.x;
   probe.rows = std::min(probe.rows, ByteMatrix::kTileRows);
   const Weights probe_weights{sample.say.data()};
@@ -82,8 +74,7 @@ std::optional<Readout<float>> iterate(const Chain<float>& features, const Rows<f
   for (const auto& group : groups) held.insert(held.end(), group.begin() + 1, group.end());
   // The rounding errors act as a penalty themselves.
   const double penalty = std::max(alpha - a.noise(), alpha / 4);
-  const auto solution =
-      iterated_ridge({a, b, roots, penalty, held, 2 * affordable_iterations(nodes, targets)});
+  const auto solution = iterated_ridge({a, b, roots, penalty, held, most_iterations});
   if (!solution) return std::nullopt;
   const Matrix<float> unit = roots.normalized();
   // Weights that fit noisy labels are large, and fit the rounding errors too.
@@ -96,25 +87,6 @@ std::optional<Readout<float>> iterate(const Chain<float>& features, const Rows<f
                       sample.say,
                       {}};
   return readout;
-}
-
-}  // namespace
-
-std::optional<Readout<float>> iterated_readout(const Chain<float>& features,
-                                               const Rows<float>& rows, const RowSampler& sampler,
-                                               double alpha, bool seed) {
-  const Index nodes = features.outputs();
-  const bool seed_is_large = seed && 4 * features.layers.back().weights.rows() > nodes;
-  const bool few_distinct = sampler.population() < 2 * nodes || sampler.distinct() < 4000;
-  if (!iteration_pays(rows.x.rows, nodes, rows.targets.cols()) || few_distinct || seed_is_large ||
-      lies_in_partitions(rows.x) || alpha > 1e12) {
-    return std::nullopt;
-  }
-  try {
-    return iterate(features, rows, sampler, alpha, seed);
-  } catch (const OutOfMemory&) {
-    return std::nullopt;
-  }
 }
 
 ReadoutSeed completed_seed(const Chain<float>& model, const ReadoutSeed& deferred) {

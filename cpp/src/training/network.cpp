@@ -71,7 +71,8 @@ struct Fit {
   Network<T>& network;  // whose chain ends with the hidden layer
 
   Extras extras() const {
-    return {options.resumable, !targets.classify() && !targets.signs() && !options.opens_stream};
+    return {options.resumable, !targets.classify() && !targets.signs() && !options.opens_stream,
+            options.solver};
   }
 };
 
@@ -123,17 +124,23 @@ Readout<T> final_readout(const Fit<T>& fit, Index tuned_for) {
     return fit.options.pruned_nodes && *fit.options.pruned_nodes < fit.network.chain.outputs();
   };
   const double tuned_alpha = fit.network.settings.alpha;
-  if (!fit.options.nodes) {
+  if (!fit.options.nodes && fit.options.solver != Solver::kIterative) {
     Readout<T> readout = grown_readout(fit, tuned_for, fit.extras());
     if (!prunes()) return readout;
     if (*fit.options.pruned_nodes > 0) fit.network.settings.alpha = tuned_alpha;
   }
   if (prunes()) return pruned_readout(fit, *fit.options.pruned_nodes);
-  // Two digits are enough to choose a class by, but not for real targets.
   if constexpr (std::is_same_v<T, float>) {
-    if ((fit.targets.classify() || fit.targets.signs()) && !fit.options.opens_stream) {
-      auto readout = iterated_readout(fit.network.chain, fit.rows, fit.sampler,
-                                      fit.network.settings.alpha, fit.options.resumable);
+    const Layer<T>& hidden = fit.network.chain.layers.back();
+    const ReadoutMethod method = choose_readout(
+        {fit.options.solver, true, fit.rows.x.rows, hidden.weights.cols(),
+         !fit.options.opens_stream, fit.targets.classify() || fit.targets.signs(),
+         fit.targets.cols(), fit.sampler.population(),
+         fit.options.resumable ? hidden.weights.rows() : 0, lies_in_partitions(fit.rows.x)});
+    if (method.iterations > 0) {
+      auto readout = iterated_readout(fit.network.chain, fit.rows, fit.sampler, tuned_alpha,
+                                      fit.options.resumable, method.iterations);
+      fit.network.solver = readout ? Solver::kIterative : Solver::kExact;
       if (readout) return std::move(*readout);
     }
   }
@@ -171,13 +178,16 @@ Network<T> train_on_all(const Table& x, const Targets& given, const double* row_
   if (!design.has_additive_nodes()) most = std::min(most, population);
   most = design.kernel ? population : options.nodes.value_or(options.most_nodes.value_or(most));
   if (!design.kernel) require_readout_memory<T>(x.rows, inputs, most, targets.cols());
-  Index tuned_for = options.nodes ? most : std::min(most, nodes_to_tune_for(population));
+  Index tuned_for = options.nodes || options.solver == Solver::kIterative
+                        ? most
+                        : std::min(most, nodes_to_tune_for(population));
   // The best few of many nodes want settings between those of the two sizes.
   if (const Index kept = options.pruned_nodes.value_or(0); kept > 0 && kept < tuned_for)
     tuned_for = std::llround(std::sqrt(static_cast<double>(kept * tuned_for)));
   if (options.opens_stream) statistics.guess_constant_columns();
   Architecture<T> architecture(design, x.cols, widths, x.rows, most, random.stream(1));
   architecture.thins = options.opens_stream;
+  if (options.solver == Solver::kExact) architecture.prunes = false;
 
   Choices choices = options.choices;
   choices.alpha = weights.alpha(choices.alpha);

@@ -7,7 +7,6 @@
 #include <stdexcept>
 #include <type_traits>
 
-#include "elmcore/kernels/fixed_point_gram.hpp"
 #include "elmcore/solvers/online_ridge.hpp"
 #include "elmcore/solvers/ridge.hpp"
 #include "elmcore/training/sums.hpp"
@@ -24,16 +23,6 @@ constexpr Index kProbeRows = 384;
 template <class T>
 double gram_rounding(Index size) {
   return 4 * std::numeric_limits<T>::epsilon() * std::sqrt(static_cast<double>(size));
-}
-
-// Near that error, an unrefined solution is off in the directions that the data hardly fix.
-// Only large float jobs put up with that, since double would take them several times as long.
-// Their limit allows for a guessed diagonal, so that every tuned alpha passes.
-template <class T>
-double least_one_pass_alpha(Index rows, Index nodes, Index most_nodes) {
-  const auto size = static_cast<double>(std::min(rows, most_nodes));
-  const bool large = size * size * static_cast<double>(std::max(rows, most_nodes)) > 4e9;
-  return gram_rounding<T>(std::min(rows, nodes)) * (large && sizeof(T) == 4 ? 0.5 : 1000);
 }
 
 template <class T>
@@ -95,6 +84,7 @@ ReadoutSolver<T>::ReadoutSolver(const Chain<T>& widest, const Rows<T>& rows,
       rows_(rows),
       sampler_(sampler),
       extras_(extras),
+      method_(choose_readout({extras.solver, sizeof(T) == 4, rows.x.rows, widest.outputs()})),
       sample_(sampler.draw(rows, held_out_rows(sampler.population()))) {
   Table probe = sample_.x;
   probe.rows = std::min(probe.rows, kProbeRows);
@@ -125,11 +115,9 @@ void ReadoutSolver<T>::extend() {
   form_ = form;
   if (!equations_ && form.first) {
     const TableSource<T> targets(Table::of(sample_.targets));
-    const Index size = std::min(widest_.outputs(), rows_.x.rows);
-    const bool rounds = size >= kLeastFixedPointCols && size * size * rows_.x.rows > 3'600'000'000;
     equations_ = detail::tall_equations<Sum>(rows_, guess_.mean,
                                              column_moments(targets, {sample_.weights.data()}).mean,
-                                             rounds ? Rounding::kAllowed : Rounding::kNone);
+                                             method_.rounding);
   } else if (!equations_) {
     equations_ = detail::wide_equations<Sum>(rows_, sampler_, extras_.spread);
   }
@@ -142,8 +130,9 @@ const HeldOut& ReadoutSolver<T>::solve(Index nodes, double alpha, bool last) {
   if (nodes < widest_.outputs()) narrowed_ = first_nodes(widest_, nodes);
   alpha_ = alpha;
   solved_ = false;
+  const Index size = std::min(rows_.x.rows, nodes);
   if constexpr (std::is_same_v<T, float>) {
-    const double least = least_one_pass_alpha<float>(rows_.x.rows, nodes, widest_.outputs());
+    const double least = method_.float_margin * gram_rounding<float>(size);
     if (guessed_diagonal(nodes) > 1e-20 && alpha >= least * guessed_diagonal(nodes)) {
       extend<float>();
       solved_ = equations_->factor(alpha, last);
@@ -152,7 +141,7 @@ const HeldOut& ReadoutSolver<T>::solve(Index nodes, double alpha, bool last) {
   if (!solved_) {
     extend<double>();
     const double diagonal = equations_->mean_diagonal();
-    const double least = least_one_pass_alpha<double>(rows_.x.rows, nodes, nodes) * diagonal;
+    const double least = ReadoutMethod::kSafeMargin * gram_rounding<double>(size) * diagonal;
     solved_ = diagonal > 1e-20 && alpha >= least;
     const double safe = std::max(alpha, diagonal > 1e-20 ? least : 1);
     if (!equations_->factor(solved_ ? alpha : safe, last && solved_))

@@ -14,9 +14,6 @@ class ByteMatrix {
   static constexpr Index kTileRows = 384;
   static constexpr Index kTileCols = 576;  // an odd number of cache lines
 
-  // Whether this build has the products.
-  static bool usable();
-
   // Reads `source` once. Throws OutOfMemory before that, if it cannot be held.
   explicit ByteMatrix(const Source<float>& source);
 

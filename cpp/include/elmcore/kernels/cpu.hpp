@@ -17,6 +17,7 @@ struct CpuReport {
 // Names from "baseline", "avx2" and "avx512", lowest first. A set counts only if the
 // operating system also saves its registers.
 std::vector<std::string> usable_instruction_sets(const CpuReport& report);
+// Those of this processor that were built. Throws std::runtime_error if there is none.
 std::vector<std::string> usable_instruction_sets();
 
 // The highest usable one that ELMCORE_ISA allows. Throws std::invalid_argument if that names none.

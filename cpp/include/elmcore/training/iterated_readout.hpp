@@ -5,13 +5,13 @@
 
 namespace elmcore {
 
-// Nothing where the normal equations would be faster, where alpha is too small beside the
-// rounding of the features to bytes, or where the memory for those bytes is lacking.
+// Nothing where alpha is too small beside the rounding of the features to bytes, or
+// `most_iterations` do not suffice.
 //
 // The held-out scores are those of an early iterate, and have no leverages. A seed is `deferred`.
 std::optional<Readout<float>> iterated_readout(const Chain<float>& features,
                                                const Rows<float>& rows, const RowSampler& sampler,
-                                               double alpha, bool seed);
+                                               double alpha, bool seed, Index most_iterations);
 
 // Takes the sums that such a fit skipped. `model` is the whole chain.
 ReadoutSeed completed_seed(const Chain<float>& model, const ReadoutSeed& deferred);

@@ -19,6 +19,7 @@ struct NetworkOptions {
 
   Design design;
   Choices choices;
+  Solver solver = Solver::kAuto;
   std::uint64_t seed = 0;
   bool resumable = false;  // whether to keep a ReadoutSeed
   // The rows are the first of a stream, whose columns may yet wake up or run out of their range.
@@ -37,7 +38,8 @@ struct Network {
   double gamma = 0;            // of the kernel
   Vector<double> row_weights;  // of the kernel's rows, over their mean
   ReadoutSeed readout_seed;
-  bool too_narrow = false;  // whether encoders of the default width lose much of the input
+  Solver solver = Solver::kExact;  // that gave the readout
+  bool too_narrow = false;         // whether encoders of the default width lose much of the input
 };
 
 // The chain predicts real targets in their own units, and labels as ScaledTargets. `weights` is

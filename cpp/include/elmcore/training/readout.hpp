@@ -8,6 +8,7 @@
 #include "elmcore/runtime/chain.hpp"
 #include "elmcore/training/loss.hpp"
 #include "elmcore/training/rare_classes.hpp"
+#include "elmcore/training/readout_method.hpp"
 #include "elmcore/training/rows.hpp"
 
 namespace elmcore {
@@ -42,9 +43,10 @@ struct ReadoutSeed {
   bool empty() const { return lower.rows == 0 && x.rows == 0; }
 };
 
-// What to keep beside the layer.
+// What to keep beside the layer, and how to solve for it.
 struct Extras {
   bool seed = false, spread = false;
+  Solver solver = Solver::kAuto;
 };
 
 template <class T>
@@ -105,6 +107,7 @@ class ReadoutSolver {
   const Rows<T>& rows_;
   const RowSampler& sampler_;
   const Extras extras_;
+  const ReadoutMethod method_;
   const Sample<T> sample_;
   Moments guess_;  // of the widest features, from a few rows
   std::optional<Chain<T>> narrowed_;
