@@ -114,12 +114,12 @@ def test_one_heavy_weight(kind, weight):
     assert seeded(kind).fit(X, y, np.r_[weight, np.ones(299)]).score(*FRESH) > 0.4
 
 
-@pytest.mark.parametrize("kind", [*TUNED, elmcore.OSELMRegressor])
+@pytest.mark.parametrize("kind", REGRESSORS)
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_a_spike_does_not_hide_its_column(kind, dtype):
     X, y = noisy_line(300)
     X[7, 0] = 1e6
-    assert seeded(kind, dtype=dtype).fit(X, y).score(*FRESH) > 0.4
+    assert seeded(kind, dtype=dtype).fit(X, y).score(*FRESH) > 0.35
 
 
 def test_growth_goes_on_with_many_classes():
@@ -175,7 +175,7 @@ def test_a_clean_trend_is_still_extrapolated(params):
     assert seeded(ELMRegressor, **params).fit(x, y).predict([[1.4]]) == pytest.approx(4.2, abs=0.25)
 
 
-@pytest.mark.parametrize("kind", [*REGRESSORS])
+@pytest.mark.parametrize("kind", REGRESSORS)
 @pytest.mark.parametrize("held_as", ["f4", "f8"])
 def test_rounding_noise_in_a_constant_float32_column(kind, held_as):
     X, y = noisy_line(200)

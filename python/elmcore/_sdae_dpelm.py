@@ -83,10 +83,11 @@ class _SDAEDPELM(DoubleSolveNetwork, OnlineNetwork):
         -------
         self
         """
-        with self._fitting(X, y, sample_weight, groups) as (model, job):
+        with self._fitting(X, y, sample_weight, groups) as (model, given):
             head = model._head_options()
             head["resumable"] = _checks.flag("resumable", self.resumable)
-            core.check_readout(len(job.x), head["nodes"], job.dtype)  # before the slow part
+            core.check_readout(len(given.x), head["nodes"], given.dtype)  # before the slow part
+            job = model._without_spikes(given)
             seed = model._seed()
             shared = {name: getattr(self, name) for name in SDAE().get_params()}
             sdae = SDAE(**{**shared, "dtype": job.dtype, "random_state": seed % 2**32})

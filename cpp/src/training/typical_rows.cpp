@@ -21,12 +21,10 @@ struct Fence {
 };
 
 // Of the columns that have a spike. Those that are mostly one value, as a pixel may be, have none.
-std::vector<Fence> crossed_fences(const Table& x, const RowSampler& sampler,
+std::vector<Fence> crossed_fences(const Table& x, const std::vector<Index>& rows,
                                   const ColumnStatistics& all) {
-  const Index count = std::min(sampler.distinct(), kMostQuantileRows);
+  const auto count = static_cast<Index>(rows.size());
   if (x.sparse() || count < kLeastQuantileRows) return {};
-  std::vector<Index> rows;
-  for (const std::vector<Index>& group : sampler.groups(count)) rows.push_back(group.front());
   const Index tail = count / 20;
   const Matrix<double> sample = pick_rows(x, rows);
   // Beside a spike, the middle rows all lie close together. Most columns need no sorting to fail
@@ -70,14 +68,31 @@ std::vector<Index> rows_beyond(const Table& x, const std::vector<Fence>& fences)
 
 }  // namespace
 
+std::vector<Index> spike_rows(const Table& x, Weights weights, const ColumnStatistics& all) {
+  Index present = 0, seen = 0;
+  for (Index row = 0; row < x.rows; ++row) present += weights[row] > 0;
+  // One from each run of rows, and not its first, which might keep step with a period.
+  const Index run = ceil_div(present, kMostQuantileRows);
+  std::vector<Index> sample;
+  Random random(0);
+  for (Index row = 0, chosen = 0; row < x.rows; ++row) {
+    if (weights[row] == 0) continue;
+    if (seen % run == 0)
+      chosen = seen + static_cast<Index>(random.bits() % static_cast<std::uint64_t>(run));
+    if (seen++ == chosen) sample.push_back(row);
+  }
+  std::vector<Index> spikes = rows_beyond(x, crossed_fences(x, sample, all));
+  const auto absent = [&](Index row) { return weights[row] == 0; };
+  spikes.erase(std::remove_if(spikes.begin(), spikes.end(), absent), spikes.end());
+  if (static_cast<double>(spikes.size()) > kMostSpikeShare * static_cast<double>(present))
+    return {};
+  return spikes;
+}
+
 TypicalRows::TypicalRows(const Table& x, Weights weights, const RowSampler& sampler,
                          ColumnStatistics all)
     : statistics(std::move(all)), given_(weights), changed_(sampler.tempered(weights, x.rows)) {
-  const std::vector<Index> spikes = rows_beyond(x, crossed_fences(x, sampler, statistics));
-  Index present = 0, lost = 0;
-  for (Index row = 0; !spikes.empty() && row < x.rows; ++row) present += weights[row] > 0;
-  for (Index row : spikes) lost += weights[row] > 0;
-  if (lost > 0 && static_cast<double>(lost) <= kMostSpikeShare * static_cast<double>(present)) {
+  if (const std::vector<Index> spikes = spike_rows(x, weights, statistics); !spikes.empty()) {
     if (changed_.size() == 0) changed_ = weights.copy(x.rows);
     changed_(spikes).setZero();
   }

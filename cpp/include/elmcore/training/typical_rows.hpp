@@ -1,9 +1,14 @@
 // What the features are scaled for. A spike or a huge weight would make them blind to the rest.
 #pragma once
 
+#include <vector>
+
 #include "elmcore/training/rows.hpp"
 
 namespace elmcore {
+
+// The few rows with a value far beyond all others of its column. `all` are the statistics of `x`.
+std::vector<Index> spike_rows(const Table& x, Weights weights, const ColumnStatistics& all);
 
 class TypicalRows {
  public:
