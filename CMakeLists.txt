@@ -29,29 +29,18 @@ find_package(Threads REQUIRED)
 include(cmake/Eigen.cmake)
 include(cmake/InstructionSets.cmake)
 
-add_library(elmcore_cpu STATIC cpp/src/kernels/cpu.cpp)
-target_include_directories(elmcore_cpu PUBLIC cpp/include)
-list(JOIN ELMCORE_INSTRUCTION_SETS " " built_sets)
-target_compile_definitions(elmcore_cpu PRIVATE ELMCORE_BUILT_SETS="${built_sets}")
-
-# One whole core for each instruction set. Eigen's templates, built with different flags, must
-# never meet in one binary.
+# All but the kernels is built once, for the baseline, in memory that is aligned for any set.
+add_library(elmcore_core STATIC)
+target_include_directories(elmcore_core PUBLIC cpp/src)
+target_compile_definitions(elmcore_core PUBLIC EIGEN_MAX_ALIGN_BYTES=64)
+target_link_libraries(elmcore_core PUBLIC Eigen3::Eigen Threads::Threads PRIVATE elmcore_kernels)
+target_precompile_headers(elmcore_core PRIVATE <Eigen/Core>)
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS cpp/src/*.cpp)
-list(FILTER core_sources EXCLUDE REGEX "/cpu\\.cpp$")
+list(FILTER core_sources EXCLUDE REGEX "/src/simd/")
+target_sources(elmcore_core PRIVATE ${core_sources})
 # Instantiating Eigen is most of the build, and files that are compiled together share some of it.
-# Those with the hottest loops stay alone, where the compiler inlines most freely.
-set(hot_sources ${core_sources})
-list(FILTER hot_sources INCLUDE REGEX
-     "/src/(kernels|runtime)/|fista_iteration|active_set|running_factor|denoising_step|corruption|moments")
-set_source_files_properties(${hot_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-foreach(isa IN LISTS ELMCORE_INSTRUCTION_SETS)
-  add_library(elmcore_${isa} STATIC ${core_sources})
-  set_target_properties(elmcore_${isa} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 15)
-  target_include_directories(elmcore_${isa} PUBLIC cpp/include)
-  target_compile_options(elmcore_${isa} PUBLIC ${ELMCORE_FLAGS_${isa}})
-  target_link_libraries(elmcore_${isa} PUBLIC Eigen3::Eigen Threads::Threads)
-  target_precompile_headers(elmcore_${isa} PRIVATE <Eigen/Core>)
-endforeach()
+# Larger batches would make the rebuild after an edit slow.
+set_target_properties(elmcore_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
 
 if(SKBUILD)
   add_subdirectory(cpp/bindings)

@@ -1,5 +1,5 @@
-# The instruction sets to build, and their flags. cpp/src/kernels/cpu.cpp checks for the same
-# features at run time.
+# The instruction sets to build, and their flags. cpp/src/platform/cpu.cpp checks for the same
+# features at run time. This defines elmcore_kernels, which brings the objects of all sets.
 include(CheckCXXSourceCompiles)
 
 # Asking the compiler is right when cross-compiling, too.
@@ -32,3 +32,18 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12\\.")
   list(APPEND ELMCORE_FLAGS_avx512 -Wno-uninitialized -Wno-maybe-uninitialized)
 endif()
+
+add_library(elmcore_kernels INTERFACE)
+set(sources ${CMAKE_CURRENT_LIST_DIR}/../cpp/src)
+foreach(isa IN LISTS ELMCORE_INSTRUCTION_SETS)
+  add_library(elmcore_${isa} OBJECT ${sources}/simd/table.cpp)
+  target_include_directories(elmcore_${isa} PRIVATE ${sources})
+  target_link_libraries(elmcore_${isa} PRIVATE Eigen3::Eigen)
+  # Optimised in any build, so that the small functions which all sets share are inlined.
+  target_compile_options(elmcore_${isa} PRIVATE ${ELMCORE_FLAGS_${isa}} $<IF:$<BOOL:${MSVC}>,/O2,-O3>)
+  target_compile_definitions(
+    elmcore_${isa} PRIVATE ELMCORE_ISA=${isa} ELMCORE_KERNELS=${isa}_kernels Eigen=Eigen_${isa})
+  target_sources(elmcore_kernels INTERFACE $<TARGET_OBJECTS:elmcore_${isa}>)
+  string(APPEND built_sets "{\"${isa}\",simd::${isa}_kernels},")
+endforeach()
+target_compile_definitions(elmcore_kernels INTERFACE "ELMCORE_BUILT_SETS=${built_sets}")

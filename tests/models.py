@@ -31,7 +31,7 @@ STEADY = small(ELMClassifier, alpha=0.01)
 
 UNFITTED = {
     **{kind.__name__: small(kind) for kind in ESTIMATORS},
-    **{name: small(RandomFeatures, activation=name) for name in elmcore._native.core.ACTIVATIONS},
+    **{name: small(RandomFeatures, activation=name) for name in elmcore._elmcore.ACTIVATIONS},
     **{repr(scaler): make_pipeline(scaler, STEADY) for scaler in SCALERS},
     **{name: small(KernelELMRegressor, kernel=name, alpha=0.01) for name in ("matern", "linear")},
     **{

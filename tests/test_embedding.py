@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import elmcore
-from elmcore._cpu import instruction_sets
+from elmcore._elmcore import USABLE_SETS
 from models import NAMES, assert_close, bad_files, fitted
 from support import ROOT, code_of, output, problem, run_python, small
 
@@ -80,7 +80,7 @@ def test_the_manuals_program(tmp_path, monkeypatch, capsys):
     assert run("out/app").stdout == capsys.readouterr().out == "setosa\n"
 
 
-@pytest.mark.parametrize("isa", instruction_sets())
+@pytest.mark.parametrize("isa", USABLE_SETS)
 def test_each_instruction_set(isa, built, path):
     X, y = problem(elmcore.ELMClassifier())
     model = small(elmcore.HELMClassifier, n_hidden=500).fit(X, np.array(["ä", "b c", "d"])[y])

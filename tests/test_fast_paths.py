@@ -14,7 +14,7 @@ from sklearn.metrics import log_loss
 
 import elmcore
 from elmcore import ELMClassifier, ELMRegressor, HELMClassifier
-from elmcore._native import INSTRUCTION_SET
+from elmcore._elmcore import INSTRUCTION_SET
 from support import last_hidden_layer, linux_only, relative_error
 
 ROWS = 6500
@@ -71,7 +71,7 @@ def test_iteration_calibrates_as_float64_does():
 @pytest.mark.each_isa
 def test_iteration_does_not_depend_on_the_threads():
     X, y = classes_of(ROWS, 0)
-    with threadpoolctl.threadpool_limits({f"_core_{INSTRUCTION_SET}": 3}):
+    with threadpoolctl.threadpool_limits({"_elmcore": 3}):
         model = helm(resumable=False).fit(X, y)
         again = helm().fit(X, y)
     assert_array_equal(again.predict_proba(X[:50]), iterated().predict_proba(X[:50]))

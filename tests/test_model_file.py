@@ -187,7 +187,7 @@ def test_any_cut_or_flipped_bit_is_noticed(good, data):
     flipped[place] ^= 1 << data.draw(st.integers(0, 7))
     for file in (good[:place], bytes(flipped)):
         with pytest.raises(ValueError, match="model file"):
-            elmcore._native.core.ModelFile.of_bytes(file)
+            elmcore._elmcore.ModelFile.of_bytes(file)
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 
 import elmcore
-from elmcore._cpu import instruction_sets
+from elmcore._elmcore import USABLE_SETS
 from subjects import SUBJECTS, for_each, is_estimator, names, new, takes_rows
 from support import (
     ESTIMATORS,
@@ -65,13 +65,13 @@ usual_results = cache(results)
 def test_thread_counts_agree_bit_for_bit(dtype):
     expected = usual_results(dtype)
     for threads in (1, 3):
-        with threadpoolctl.threadpool_limits({f"_core_{elmcore._native.INSTRUCTION_SET}": threads}):
-            assert elmcore._native.core.thread_count() == threads
+        with threadpoolctl.threadpool_limits({"_elmcore": threads}):
+            assert elmcore._elmcore.thread_count() == threads
             for name, values in results(dtype).items():
                 assert_array_equal(values, expected[name], err_msg=name)
 
 
-@pytest.mark.parametrize("isa", instruction_sets()[:-1])
+@pytest.mark.parametrize("isa", USABLE_SETS[:-1])
 def test_instruction_sets_agree_to_rounding(isa, tmp_path):
     code = f"""
         import pickle, sys
@@ -108,7 +108,7 @@ def test_thread_limits(capsys):
     with threadpoolctl.threadpool_limits(1):
         elmcore.show_config()
     assert "threads:         1\n" in capsys.readouterr().out
-    code = "import elmcore; print(elmcore._native.core.thread_count())"
+    code = "import elmcore; print(elmcore._elmcore.thread_count())"
     assert run_python(code, OMP_NUM_THREADS="1") == "1"
     assert int(run_python(code, OMP_NUM_THREADS="9999")) <= os.cpu_count()
 
@@ -124,7 +124,7 @@ def test_cpu_affinity():
     code = """
         import os, elmcore
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-        print(elmcore._native.core.thread_count())
+        print(elmcore._elmcore.thread_count())
     """
     assert run_python(code) == "1"
 
@@ -163,7 +163,7 @@ def test_a_search_in_two_processes_takes_no_more_threads_than_cores():
     search = GridSearchCV(
         Pipeline([("model", models[0])]),
         {"model": models},
-        scoring=lambda *_: elmcore._native.core.thread_count(),
+        scoring=lambda *_: elmcore._elmcore.thread_count(),
         cv=2,
         n_jobs=2,
         refit=False,

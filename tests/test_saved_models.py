@@ -118,7 +118,7 @@ def test_saved_online_state_goes_on():
 
 @pytest.mark.parametrize("kind", ESTIMATORS)
 def test_a_pickle_does_not_name_the_instruction_set(kind):
-    assert b"_core_" not in pickle.dumps(small(kind).fit(*problem(kind())))
+    assert b"_elmcore" not in pickle.dumps(small(kind).fit(*problem(kind())))
 
 
 def test_newer_and_damaged_state_is_refused():

@@ -9,10 +9,10 @@
 #include <optional>
 #include <variant>
 
-#include "elmcore/kernels/monitor.hpp"
-#include "elmcore/training/calibration.hpp"
-#include "elmcore/training/readout.hpp"
 #include "gil.hpp"
+#include "platform/monitor.hpp"
+#include "training/readout/calibration.hpp"
+#include "training/readout/readout.hpp"
 
 namespace elmcore::bindings {
 

@@ -1,7 +1,6 @@
-// Built once for each instruction set, under the name ELMCORE_MODULE.
 #include "common.hpp"
 
-PYBIND11_MODULE(ELMCORE_MODULE, module) {
+PYBIND11_MODULE(_elmcore, module) {
   using namespace elmcore::bindings;
   register_config(module);
   register_chain(module);

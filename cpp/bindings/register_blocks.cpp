@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "common.hpp"
-#include "elmcore/runtime/derived_rows.hpp"
-#include "elmcore/training/sums.hpp"
+#include "model/derived_rows.hpp"
+#include "training/rows/sums.hpp"
 
 namespace elmcore::bindings {
 namespace {

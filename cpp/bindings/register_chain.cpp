@@ -2,7 +2,7 @@
 #include <utility>
 
 #include "common.hpp"
-#include "elmcore/runtime/decision.hpp"
+#include "model/decision.hpp"
 
 namespace elmcore::bindings {
 namespace {

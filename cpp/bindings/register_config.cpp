@@ -1,8 +1,8 @@
 #include <string>
 
 #include "common.hpp"
-#include "elmcore/kernels/threads.hpp"
-#include "elmcore/training/scaling.hpp"
+#include "platform/threads.hpp"
+#include "training/rows/scaling.hpp"
 
 // threadpoolctl recognises the library by these symbols.
 extern "C" PYBIND11_EXPORT int elmcore_get_num_threads() { return elmcore::thread_count(); }
@@ -21,7 +21,9 @@ void register_config(py::module_& module) {
   module.attr("SCALINGS") = py::tuple(py::cast(kScalingNames));
   module.attr("VERSION") = ELMCORE_VERSION;
   module.attr("COMPILER") = ELMCORE_COMPILER;
-  module.attr("SIMD") = Eigen::SimdInstructionSetsInUse();
+  module.attr("INSTRUCTION_SET") = kernels().name;
+  module.attr("SIMD") = kernels().extensions;
+  module.attr("USABLE_SETS") = py::tuple(py::cast(usable_instruction_sets()));
   // Eigen 5 kept 3 as its "world" version, and counts from the other two.
   const std::string release =
       std::to_string(EIGEN_MAJOR_VERSION) + "." + std::to_string(EIGEN_MINOR_VERSION);

@@ -2,8 +2,8 @@
 #include <utility>
 
 #include "common.hpp"
-#include "elmcore/training/dpelm.hpp"
-#include "elmcore/training/typical_rows.hpp"
+#include "training/dpelm.hpp"
+#include "training/rows/typical_rows.hpp"
 
 namespace elmcore::bindings {
 namespace {

@@ -6,8 +6,8 @@
 #include <system_error>
 
 #include "common.hpp"
-#include "elmcore/runtime/decision.hpp"
-#include "elmcore/runtime/frozen_model.hpp"
+#include "model/decision.hpp"
+#include "model/frozen_model.hpp"
 
 namespace elmcore::bindings {
 namespace {

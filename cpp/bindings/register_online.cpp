@@ -2,9 +2,9 @@
 #include <utility>
 
 #include "common.hpp"
-#include "elmcore/kernels/threads.hpp"
-#include "elmcore/training/iterated_readout.hpp"
-#include "elmcore/training/online_readout.hpp"
+#include "platform/threads.hpp"
+#include "training/readout/iterated_readout.hpp"
+#include "training/readout/online_readout.hpp"
 
 namespace elmcore::bindings {
 namespace {

@@ -2,7 +2,7 @@
 #include <utility>
 
 #include "common.hpp"
-#include "elmcore/training/sdae.hpp"
+#include "training/features/sdae.hpp"
 
 namespace elmcore::bindings {
 namespace {

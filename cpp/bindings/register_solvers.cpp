@@ -1,9 +1,9 @@
 #include <utility>
 
 #include "common.hpp"
-#include "elmcore/solvers/fista.hpp"
-#include "elmcore/solvers/ridge.hpp"
-#include "elmcore/solvers/ridge_path.hpp"
+#include "solvers/fista.hpp"
+#include "solvers/ridge.hpp"
+#include "solvers/ridge_path.hpp"
 
 namespace elmcore::bindings {
 namespace {

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "common.hpp"
-#include "elmcore/training/network.hpp"
-#include "elmcore/training/random_layer.hpp"
+#include "training/features/random_layer.hpp"
+#include "training/network.hpp"
 
 namespace elmcore::bindings {
 namespace {

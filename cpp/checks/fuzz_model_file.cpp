@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "elmcore/training/online_model.hpp"
+#include "training/readout/online_model.hpp"
 
 namespace {
 

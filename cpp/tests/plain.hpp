@@ -1,7 +1,7 @@
 // Answers by plain loops, which share no code with the core.
 #pragma once
 
-#include "elmcore/kernels/product.hpp"
+#include "linalg/product.hpp"
 
 template <class T>
 elmcore::Matrix<double> plain_product(elmcore::Operand<T> a, elmcore::Operand<T> b);

@@ -3,16 +3,15 @@
 #include <limits>
 
 #include "check.hpp"
-#include "elmcore/kernels/activation.hpp"
-#include "elmcore/kernels/byte_matrix.hpp"
-#include "elmcore/kernels/cholesky.hpp"
-#include "elmcore/kernels/fixed_point_gram.hpp"
-#include "elmcore/kernels/fixed_point_product.hpp"
-#include "elmcore/kernels/narrow_gram.hpp"
-#include "elmcore/kernels/product.hpp"
-#include "elmcore/kernels/random.hpp"
-#include "elmcore/kernels/table.hpp"
-#include "elmcore/runtime/chain.hpp"
+#include "data/random.hpp"
+#include "data/table.hpp"
+#include "linalg/byte_matrix.hpp"
+#include "linalg/cholesky.hpp"
+#include "linalg/fixed_point.hpp"
+#include "linalg/narrow_gram.hpp"
+#include "linalg/product.hpp"
+#include "model/activation.hpp"
+#include "model/chain.hpp"
 #include "plain.hpp"
 
 using namespace elmcore;

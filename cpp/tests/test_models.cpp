@@ -4,19 +4,19 @@
 #include <functional>
 
 #include "check.hpp"
-#include "elmcore/kernels/pager.hpp"
-#include "elmcore/runtime/decision.hpp"
-#include "elmcore/runtime/derived_rows.hpp"
-#include "elmcore/solvers/fista.hpp"
-#include "elmcore/solvers/ridge.hpp"
-#include "elmcore/solvers/ridge_path.hpp"
-#include "elmcore/training/dpelm.hpp"
-#include "elmcore/training/network.hpp"
-#include "elmcore/training/online_readout.hpp"
-#include "elmcore/training/random_layer.hpp"
-#include "elmcore/training/sdae.hpp"
+#include "data/pager.hpp"
+#include "model/decision.hpp"
+#include "model/derived_rows.hpp"
 #include "plain.hpp"
+#include "solvers/fista.hpp"
+#include "solvers/ridge.hpp"
+#include "solvers/ridge_path.hpp"
 #include "threading.hpp"
+#include "training/dpelm.hpp"
+#include "training/features/random_layer.hpp"
+#include "training/features/sdae.hpp"
+#include "training/network.hpp"
+#include "training/readout/online_readout.hpp"
 
 using namespace elmcore;
 

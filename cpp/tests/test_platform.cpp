@@ -4,9 +4,9 @@
 #include <random>
 
 #include "check.hpp"
-#include "elmcore/kernels/cpu.hpp"
-#include "elmcore/kernels/resources.hpp"
-#include "elmcore/kernels/threads.hpp"
+#include "platform/cpu.hpp"
+#include "platform/resources.hpp"
+#include "platform/threads.hpp"
 #include "threading.hpp"
 
 using namespace elmcore;

@@ -2,14 +2,14 @@
 #include <cmath>
 
 #include "check.hpp"
-#include "elmcore/kernels/random.hpp"
-#include "elmcore/solvers/gram.hpp"
-#include "elmcore/solvers/leave_one_out.hpp"
-#include "elmcore/solvers/polar.hpp"
-#include "elmcore/solvers/qr.hpp"
-#include "elmcore/solvers/ridge.hpp"
-#include "elmcore/training/receptive_fields.hpp"
+#include "data/random.hpp"
+#include "linalg/polar.hpp"
+#include "linalg/qr.hpp"
 #include "plain.hpp"
+#include "solvers/gram.hpp"
+#include "solvers/leave_one_out.hpp"
+#include "solvers/ridge.hpp"
+#include "training/features/receptive_fields.hpp"
 
 using namespace elmcore;
 

@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "check.hpp"
-#include "elmcore/training/sdae.hpp"
+#include "training/features/sdae.hpp"
 
 using namespace elmcore;
 
@@ -13,8 +13,8 @@ TEST(corruption_has_the_asked_rates) {
   const auto noisy = [&](const Corruption& corruption) {
     Matrix<double> out(clean.rows(), clean.cols());
     for (Index i = 0; i < out.rows(); ++i) {
-      const Index nonzeros =
-          corrupt(corruption, &clean(i, 0), &out(i, 0), out.cols(), Random(1).stream(i));
+      const Index nonzeros = kernels<double>().corrupt(corruption, &clean(i, 0), &out(i, 0),
+                                                       out.cols(), Random(1).stream(i));
       CHECK(nonzeros == (out.row(i).array() != 0).count());
     }
     return Eigen::ArrayXXd(out.array());

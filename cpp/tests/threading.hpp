@@ -3,7 +3,7 @@
 
 #include <future>
 
-#include "elmcore/kernels/threads.hpp"
+#include "platform/threads.hpp"
 
 // More than most test machines have, so that tasks interleave.
 class FourThreads {

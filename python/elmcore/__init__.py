@@ -3,9 +3,9 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING, Any
 
+from . import _elmcore as _core
 from . import solvers
 from ._config import library_prefix, show_config
-from ._native import core as _core
 from ._predictor import Predictor, freeze
 from ._threads import offer_the_pool as _offer_the_pool
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _elmcore as core
 from ._blocks import Matrix
-from ._native import core
 from ._plan import Lowered, affine_step
 
 # Pickles hold plain arrays, so they open under any instruction set. Raise this number when

@@ -2,16 +2,15 @@
 
 from pathlib import Path
 
-from ._cpu import instruction_sets
-from ._native import INSTRUCTION_SET, core
+from . import _elmcore as core
 
 
 def show_config() -> None:
     """Print what runs: the instruction set, the threads and the matrix kernels."""
     facts = {
         "elmcore": core.VERSION,
-        "instruction set": f"{INSTRUCTION_SET} ({core.SIMD})",
-        "this CPU allows": ", ".join(instruction_sets()),
+        "instruction set": f"{core.INSTRUCTION_SET} ({core.SIMD})",
+        "this CPU allows": ", ".join(core.USABLE_SETS),
         "threads": core.thread_count(),
         "BLAS": f"none; elmcore's own kernels, on Eigen {core.EIGEN}",
         "compiler": core.COMPILER,

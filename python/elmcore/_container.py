@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._native import core
+from . import _elmcore as core
 
 _MAGIC = b"\x89ELM\r\n\x1a\n"
 _LISTING = struct.Struct("<32s4Q")

@@ -17,9 +17,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _checks
+from . import _elmcore as core
 from ._blocks import Blocks, Convert, is_dask
 from ._chain import Chain
-from ._native import core
 
 _Weights: TypeAlias = NDArray[np.float64] | None
 _Pair: TypeAlias = tuple[NDArray[Any], NDArray[Any]]

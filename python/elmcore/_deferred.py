@@ -7,8 +7,8 @@ from operator import getitem
 from threading import Lock
 from typing import Any
 
+from . import _elmcore as core
 from ._chain import Chain
-from ._native import core
 
 
 class DeferredSeed:

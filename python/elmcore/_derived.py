@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _elmcore as core
 from ._blocks import Blocks, Matrix
-from ._native import core
 
 
 class DerivedRows(Blocks):

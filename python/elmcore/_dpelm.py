@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _checks
+from . import _elmcore as core
 from ._class_weights import ClassWeight
-from ._native import core
 from ._network import Job, Network, NetworkClassifier, NetworkRegressor
 
 

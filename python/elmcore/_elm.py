@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _checks
+from . import _elmcore as core
 from ._blocks import Matrix
 from ._class_weights import ClassWeight
-from ._native import core
 from ._network import Job, Network, NetworkClassifier, NetworkRegressor
 
 _RADIAL = "exp"  # the core's name for an RBF node

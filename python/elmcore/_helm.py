@@ -8,9 +8,9 @@ from typing import Any
 from numpy.typing import DTypeLike
 
 from . import _checks
+from . import _elmcore as core
 from ._class_weights import ClassWeight
 from ._elm import RandomNetwork
-from ._native import core
 from ._online import OnlineClassifier, OnlineNetwork, OnlineRegressor
 
 

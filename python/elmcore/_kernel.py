@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _checks
+from . import _elmcore as core
 from ._blocks import Matrix
 from ._class_weights import ClassWeight
 from ._elm import trained_network
-from ._native import core
 from ._network import Job, Network, NetworkClassifier, NetworkRegressor
 
 # The core's activations that make these kernels.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ._native import core
+from . import _elmcore as core
 
 # Raise this number when the layout of the state changes, and keep reading the old one.
 # Version 2 adds the sample of the stream, the tilt and the wear.

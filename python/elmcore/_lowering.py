@@ -11,8 +11,8 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from . import _elmcore as core
 from ._base import ChainEstimator, Wrapper
-from ._native import core
 from ._plan import Interface, Plan, Step, affine_step
 
 

@@ -15,6 +15,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import check_array
 
 from . import _checks
+from . import _elmcore as core
 from ._base import ChainEstimator
 from ._blocks import PAGE_ROWS, Blocks, Matrix, computed, in_one_order, is_dask, is_stored
 from ._chain import Chain
@@ -26,7 +27,6 @@ from ._labels import (
     encode_more_labels,
     has_label_columns,
 )
-from ._native import core
 from ._progress import Progress, progress_bars
 
 _Self = TypeVar("_Self", bound="Network")

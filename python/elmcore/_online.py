@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _checks
+from . import _elmcore as core
 from ._base import is_plain
 from ._blocks import Matrix, in_one_order
 from ._chain import Chain
@@ -20,7 +21,6 @@ from ._class_weights import weigh_rows
 from ._deferred import DeferredSeed
 from ._labels import encode_label_columns, encode_more_labels, has_label_columns, places_of_few
 from ._learner import Learner
-from ._native import core
 from ._network import Network, NetworkClassifier, NetworkRegressor
 from ._progress import progress_bars
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _checks
+from . import _elmcore as core
 from ._learner import Learner
-from ._native import core
 
 
 class OnlineRidge:

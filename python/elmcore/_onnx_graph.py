@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 from onnx import helper, numpy_helper
 
-from ._native import core
+from . import _elmcore as core
 from ._plan import Plan, text_of
 from ._predictor import Predictor
 

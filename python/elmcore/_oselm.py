@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _checks, _review
+from . import _elmcore as core
 from ._blocks import head
 from ._class_weights import ClassWeight
 from ._elm import RandomNetwork
 from ._labels import encode_more_labels
 from ._learner import Learner
-from ._native import core
 from ._network import Job
 from ._online import Chunk, OnlineClassifier, OnlineNetwork, OnlineRegressor
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._native import core
+from . import _elmcore as core
 from ._values import Decoder, Encoder, blaming_the_file
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _checks
-from ._native import core
+from . import _elmcore as core
 from ._plan import Interface, Plan
 
 

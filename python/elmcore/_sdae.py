@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from sklearn.exceptions import ConvergenceWarning
 
 from . import _checks
+from . import _elmcore as core
 from ._base import ChainTransformer
 from ._chain import Chain
-from ._native import core
 from ._progress import progress_bars
 from ._sparse import in_memory
 

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _checks
+from . import _elmcore as core
 from ._blocks import Matrix
 from ._class_weights import ClassWeight
 from ._dpelm import DoubleSolveNetwork
-from ._native import core
 from ._network import Job
 from ._online import OnlineClassifier, OnlineNetwork, OnlineRegressor
 from ._sdae import SDAE

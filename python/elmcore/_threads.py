@@ -6,14 +6,14 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
-from ._native import INSTRUCTION_SET, core
+from . import _elmcore as core
 
 
 def _register(threadpoolctl: Any) -> None:
     class Controller(threadpoolctl.LibController):
         user_api = "blas"
         internal_api = "elmcore"
-        filename_prefixes = (f"_core_{INSTRUCTION_SET}",)
+        filename_prefixes = ("_elmcore",)
         check_symbols = ("elmcore_get_num_threads", "elmcore_set_num_threads")
 
         def get_num_threads(self) -> int:

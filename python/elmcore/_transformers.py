@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _checks
+from . import _elmcore as core
 from ._base import ChainTransformer
 from ._blocks import Matrix
 from ._chain import Chain
-from ._native import core
 from ._progress import progress_bars
 
 _Self = TypeVar("_Self", bound="_Layer")

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from . import _elmcore as core
 from ._base import ChainEstimator, Wrapper
 from ._lowering import plan_of
-from ._native import core
 from ._plan import Interface
 from ._values import Decoder
 

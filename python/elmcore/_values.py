@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._native import core
+from . import _elmcore as core
 
 if TYPE_CHECKING:
     from ._container import Container

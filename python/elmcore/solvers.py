@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _checks
-from ._native import core as _core
+from . import _elmcore as _core
 from ._online_ridge import OnlineRidge
 
 __all__ = [

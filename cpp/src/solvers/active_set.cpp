@@ -1,6 +1,6 @@
 // Lawson and Hanson's scheme with signs: move towards the support's solution, and drop whichever
 // unknown reaches zero first. Every move lowers the objective.
-#include "active_set.hpp"
+#include "solvers/active_set.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "elmcore/kernels/monitor.hpp"
+#include "platform/monitor.hpp"
 
 namespace elmcore::detail {
 namespace {
@@ -78,8 +78,14 @@ class Support {
   // The negative gradient of the smooth part.
   RowVector<double> pull() {
     RowVector<double> found = problem_.linear;
-    for (const Member& member : members_)
-      found -= member.value * problem_.hessian.row(member.unknown).template cast<double>();
+    for (const Member& member : members_) {
+      if constexpr (std::is_same_v<T, double>) {
+        kernels<T>().add_scaled(-member.value, &problem_.hessian(member.unknown, 0), found.data(),
+                                found.size());
+      } else {
+        found -= member.value * problem_.hessian.row(member.unknown).template cast<double>();
+      }
+    }
     work_ += static_cast<double>((size() + 8) * found.size());
     return found;
   }
@@ -106,7 +112,7 @@ class Support {
     for (Index i = 0; i < n; ++i) column[i] = problem_.hessian(unknown, members_[i].unknown);
     for (Index i = 0; i < n; ++i) {
       const double known = column[i] /= upper_(i, i);
-      column.tail(n - i - 1) -= known * upper_.row(i).segment(i + 1, n - i - 1);
+      kernels<double>().add_scaled(-known, &upper_(i, i) + 1, &column[i] + 1, n - i - 1);
     }
     work_ += static_cast<double>(n * n) / 2;
     return column;
@@ -116,8 +122,7 @@ class Support {
   RowVector<double> solved(RowVector<double> vector) {
     const Index n = size();
     for (Index i = n; i-- > 0;) {
-      const Index rest = n - i - 1;
-      vector[i] -= upper_.row(i).segment(i + 1, rest).dot(vector.tail(rest));
+      vector[i] -= kernels<double>().dot(&upper_(i, i) + 1, &vector[i] + 1, n - i - 1);
       vector[i] /= upper_(i, i);
     }
     work_ += static_cast<double>(n * n) / 2;
@@ -133,16 +138,11 @@ class Support {
       std::copy(row + from, row + n + 1, row + from - 1);
     }
     for (Index i = place; i < n; ++i) {
-      double* __restrict top = &upper_(i, 0), * __restrict bottom = &upper_(i + 1, 0);
+      double *top = &upper_(i, 0), *bottom = &upper_(i + 1, 0);
       const double length = std::sqrt(top[i] * top[i] + bottom[i] * bottom[i]);
       const double cosine = top[i] / length, sine = bottom[i] / length;
-      const auto rotate = [=](double& a, double& b) {
-        const double first = cosine * a + sine * b;
-        b = cosine * b - sine * a;
-        a = first;
-      };
-      for (Index j = i; j < n; ++j) rotate(top[j], bottom[j]);
-      rotate(whitened_[i], whitened_[i + 1]);
+      kernels().rotate(top + i, bottom + i, n - i, cosine, sine);
+      kernels().rotate(&whitened_[i], &whitened_[i + 1], 1, cosine, sine);
     }
     work_ += static_cast<double>(n * (n - place));
     members_.erase(members_.begin() + place);

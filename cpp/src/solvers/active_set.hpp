@@ -1,7 +1,7 @@
 // An exact finish for sparse problems on which FISTA is slow.
 #pragma once
 
-#include "elmcore/kernels/matrix.hpp"
+#include "data/matrix.hpp"
 
 namespace elmcore::detail {
 

@@ -1,13 +1,13 @@
-#include "elmcore/solvers/dual_form.hpp"
+#include "solvers/dual_form.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <utility>
 
-#include "elmcore/kernels/cholesky.hpp"
-#include "elmcore/kernels/product.hpp"
-#include "elmcore/kernels/threads.hpp"
+#include "linalg/cholesky.hpp"
+#include "linalg/product.hpp"
+#include "platform/threads.hpp"
 
 namespace elmcore {
 namespace {

@@ -1,4 +1,4 @@
-#include "elmcore/solvers/fista.hpp"
+#include "solvers/fista.hpp"
 
 #include <cmath>
 #include <limits>
@@ -6,11 +6,11 @@
 #include <stdexcept>
 #include <utility>
 
-#include "elmcore/kernels/threads.hpp"
-#include "elmcore/solvers/gram.hpp"
-#include "fista_forms.hpp"
-#include "fista_tolerance.hpp"
-#include "magnitude.hpp"
+#include "platform/threads.hpp"
+#include "solvers/fista_forms.hpp"
+#include "solvers/fista_tolerance.hpp"
+#include "solvers/gram.hpp"
+#include "solvers/magnitude.hpp"
 
 namespace elmcore {
 namespace {
@@ -118,7 +118,8 @@ std::optional<FistaSummary<T>> solve_in(const Table& a, const Table& b, const Fi
   // A wide problem takes only a few passes over A, so one both measures and checks it.
   const auto held = wide ? TableSource<T>(a).held() : std::nullopt;
   RowVector<T> squares = held ? squared_column_lengths(*held) : RowVector<T>();
-  const double longest = held && all_finite(squares) ? std::sqrt(squares.maxCoeff()) : 0;
+  const double longest =
+      held && all_finite(squares.data(), squares.size()) ? std::sqrt(squares.maxCoeff()) : 0;
   const bool moderate = longest > 0 && moderating_exponent(longest) == 0;
   const int a_exponent = moderating_exponent(
       std::max(moderate ? longest : largest_finite_magnitude(a, "A"), std::sqrt(options.l2)));

@@ -1,5 +1,5 @@
 // Brings a problem to a unit diagonal for the iteration, and its answer back.
-#include "fista_forms.hpp"
+#include "solvers/fista_forms.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -7,10 +7,10 @@
 #include <utility>
 #include <vector>
 
-#include "active_set.hpp"
-#include "elmcore/kernels/allocate.hpp"
-#include "elmcore/kernels/threads.hpp"
-#include "fista_iteration.hpp"
+#include "data/allocate.hpp"
+#include "platform/threads.hpp"
+#include "solvers/active_set.hpp"
+#include "solvers/fista_iteration.hpp"
 
 namespace elmcore::detail {
 namespace {

@@ -1,8 +1,8 @@
 // The forms in which a lasso problem is solved. `start` is empty, or a first guess at X.
 #pragma once
 
-#include "elmcore/kernels/product.hpp"
-#include "elmcore/solvers/fista.hpp"
+#include "linalg/product.hpp"
+#include "solvers/fista.hpp"
 
 namespace elmcore::detail {
 

@@ -1,4 +1,4 @@
-#include "fista_iteration.hpp"
+#include "solvers/fista_iteration.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include "elmcore/kernels/monitor.hpp"
-#include "elmcore/kernels/random.hpp"
-#include "elmcore/kernels/threads.hpp"
+#include "data/random.hpp"
+#include "platform/monitor.hpp"
+#include "platform/threads.hpp"
 
 namespace elmcore::detail {
 namespace {
@@ -88,28 +88,29 @@ class Block {
     });
   }
 
+  simd::FistaRow<T> row(Index i) {
+    return {&problem_.linear(states_[i].row, 0),
+            problem_.thresholds.data(),
+            &z_(i, 0),
+            &old_z_(i, 0),
+            &image_(i, 0),
+            &old_image_(i, 0),
+            z_.cols()};
+  }
+
   // Finds the residual, and shortens the step if the last move met more curvature than assumed.
   void measure(Index i) {
     State& state = states_[i];
-    const auto z = z_.row(i).array();
-    const auto thresholds = problem_.thresholds.array();
-    const auto pull = (problem_.linear.row(state.row) - image_.row(i)).array();
-    // The subdifferential of the penalty is the interval [low, high].
-    const auto low = (z > T(0)).select(thresholds, -thresholds);
-    const auto high = (z < T(0)).select(-thresholds, thresholds);
-    const double violation = (pull - high).max(low - pull).maxCoeff();
+    const auto [violation, square, largest, move, move_image] = kernels<T>().measure_fista(row(i));
     state.residual = std::max(violation, 0.0) / state.gradient_scale;
     if (std::is_same_v<T, double> && violation > 0) {
-      const double rounding =
-          gradient_rounding(z_.row(i).norm(), state.curvature * z.abs().maxCoeff());
+      const double rounding = gradient_rounding(std::sqrt(square), state.curvature * largest);
       // Above 0, which is the tolerance that asks for all iterations.
       state.residual = std::max((violation - rounding) / state.gradient_scale, 1e-300);
     }
 
-    const auto move = z_.row(i) - old_z_.row(i);
-    const double length = move.squaredNorm();
-    if (length <= std::numeric_limits<T>::epsilon() * z_.row(i).squaredNorm()) return;  // noise
-    const double curvature = move.dot(image_.row(i) - old_image_.row(i)) / length;
+    if (move <= std::numeric_limits<T>::epsilon() * square) return;  // noise
+    const double curvature = move_image / move;
     if (curvature > state.curvature) {
       state.curvature = kMargin * curvature;
       state.t = 1;
@@ -120,20 +121,8 @@ class Block {
   // Writes the next iterate over the old one.
   void step(Index i) {
     State& state = states_[i];
-    const T momentum = static_cast<T>(state.momentum), rate = static_cast<T>(1 / state.curvature);
-    const auto z = z_.row(i).array();
-    auto next = old_z_.row(i).array();
-    auto ahead = old_image_.row(i).array();  // serves as scratch once it has been read
-    const auto image = image_.row(i).array();
-    const auto cut = rate * problem_.thresholds.array();
-
-    ahead = rate * (problem_.linear.row(state.row).array() - image - momentum * (image - ahead));
-    next = z + momentum * (z - next);
-    ahead += next;
-    ahead -= ahead.min(cut).max(-cut);
-    const bool overshot = ((next - ahead) * (ahead - z)).sum() > 0;
-    next = ahead;
-
+    const bool overshot = kernels<T>().step_fista(row(i), static_cast<T>(state.momentum),
+                                                  static_cast<T>(1 / state.curvature));
     const double t = overshot ? 1 : state.t;
     state.t = (1 + std::sqrt(1 + 4 * t * t)) / 2;
     state.momentum = (t - 1) / state.t;

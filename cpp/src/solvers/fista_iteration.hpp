@@ -4,7 +4,7 @@
 #include <functional>
 #include <limits>
 
-#include "elmcore/solvers/fista.hpp"
+#include "solvers/fista.hpp"
 
 namespace elmcore::detail {
 

@@ -9,7 +9,7 @@
 #include <cmath>
 #include <limits>
 
-#include "elmcore/solvers/fista.hpp"
+#include "solvers/fista.hpp"
 
 namespace elmcore::detail {
 

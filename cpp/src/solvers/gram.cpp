@@ -1,12 +1,12 @@
-#include "elmcore/solvers/gram.hpp"
+#include "solvers/gram.hpp"
 
 #include <type_traits>
 #include <utility>
 
-#include "elmcore/kernels/fixed_point_gram.hpp"
-#include "elmcore/kernels/monitor.hpp"
-#include "elmcore/kernels/narrow_gram.hpp"
-#include "elmcore/kernels/threads.hpp"
+#include "linalg/fixed_point.hpp"
+#include "linalg/narrow_gram.hpp"
+#include "platform/monitor.hpp"
+#include "platform/threads.hpp"
 
 namespace elmcore {
 namespace {

@@ -1,14 +1,14 @@
 // Block conjugate gradients on the stacked system [A; √alpha I] X ≈ [B; 0]. Vectors are rows, and
 // a stacked one has A's rows first. Each gradient comes from the residual itself, so the rounding
 // of one product is not carried into the next.
-#include "elmcore/solvers/iterated_ridge.hpp"
+#include "solvers/iterated_ridge.hpp"
 
 #include <cmath>
 #include <utility>
 
-#include "elmcore/kernels/monitor.hpp"
-#include "elmcore/kernels/product.hpp"
-#include "low_rank_inverse.hpp"
+#include "linalg/product.hpp"
+#include "platform/monitor.hpp"
+#include "solvers/low_rank_inverse.hpp"
 
 namespace elmcore {
 namespace {

@@ -1,15 +1,15 @@
 // A row's leave-one-out residual is its residual over 1 − h, where h is its leverage.
-#include "elmcore/solvers/leave_one_out.hpp"
+#include "solvers/leave_one_out.hpp"
 
 #include <cmath>
 #include <limits>
 #include <utility>
 
-#include "elmcore/kernels/cholesky.hpp"
-#include "elmcore/kernels/product.hpp"
-#include "elmcore/kernels/table.hpp"
-#include "elmcore/kernels/threads.hpp"
-#include "elmcore/solvers/dual_form.hpp"
+#include "data/table.hpp"
+#include "linalg/cholesky.hpp"
+#include "linalg/product.hpp"
+#include "platform/threads.hpp"
+#include "solvers/dual_form.hpp"
 
 namespace elmcore {
 namespace {

@@ -1,12 +1,12 @@
-#include "low_rank_inverse.hpp"
+#include "solvers/low_rank_inverse.hpp"
 
 #include <algorithm>
 
-#include "elmcore/kernels/cholesky.hpp"
-#include "elmcore/kernels/random.hpp"
-#include "elmcore/kernels/table.hpp"
-#include "elmcore/kernels/threads.hpp"
-#include "elmcore/solvers/gram.hpp"
+#include "data/random.hpp"
+#include "data/table.hpp"
+#include "linalg/cholesky.hpp"
+#include "platform/threads.hpp"
+#include "solvers/gram.hpp"
 
 namespace elmcore::detail {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "elmcore/kernels/byte_matrix.hpp"
+#include "linalg/byte_matrix.hpp"
 
 namespace elmcore::detail {
 

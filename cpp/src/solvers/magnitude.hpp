@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "elmcore/kernels/matrix.hpp"
+#include "data/matrix.hpp"
 
 namespace elmcore::detail {
 

@@ -1,8 +1,8 @@
-#include "elmcore/solvers/moments.hpp"
+#include "solvers/moments.hpp"
 
 #include <cmath>
 
-#include "elmcore/kernels/threads.hpp"
+#include "platform/threads.hpp"
 
 namespace elmcore {
 
@@ -19,17 +19,10 @@ Moments column_moments(const Source<T>& source, Weights weights) {
     if (added == 0) return;
     parallel_for(ceil_div(block.cols(), kBand), [&](Index band) {
       const Index col = band * kBand, width = std::min(kBand, block.cols() - col);
-      const auto values = [&](Index i) {
-        return block.row(i).segment(col, width).array().template cast<double>();
-      };
-      Band mean = Band::Zero(width), squares = Band::Zero(width);
-      for (Index i = 0; i < block.rows(); ++i) {
-        if (weights[row + i] > 0) mean += weights[row + i] * values(i);
-      }
-      mean /= added;
-      for (Index i = 0; i < block.rows(); ++i) {
-        if (weights[row + i] > 0) squares += weights[row + i] * (values(i) - mean).square();
-      }
+      Band mean(width), squares(width);
+      kernels<T>().moments(plain(block.middleCols(col, width)),
+                           weights.values ? weights.values + row : nullptr, added, mean.data(),
+                           squares.data());
       const Band shift = mean - moments.mean.segment(col, width).array();
       const double share = added / (seen + added);
       moments.mean.segment(col, width).array() += share * shift;
@@ -50,7 +43,7 @@ void Centred<T>::read(Index row, Index col, View<T> out) const {
       if (root == 0) {
         out.row(i).setZero();
       } else {
-        out.row(i) = (out.row(i) - centre_.segment(col, out.cols())) * root;
+        kernels<T>().centre(&out(i, 0), centre_.data() + col, root, out.cols());
       }
     }
   });

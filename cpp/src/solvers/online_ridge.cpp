@@ -1,4 +1,4 @@
-#include "elmcore/solvers/online_ridge.hpp"
+#include "solvers/online_ridge.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -8,8 +8,8 @@
 #include <string>
 #include <utility>
 
-#include "elmcore/kernels/monitor.hpp"
-#include "elmcore/kernels/threads.hpp"
+#include "platform/monitor.hpp"
+#include "platform/threads.hpp"
 
 namespace elmcore {
 namespace {

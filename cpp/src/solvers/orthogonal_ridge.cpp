@@ -1,4 +1,4 @@
-#include "orthogonal_ridge.hpp"
+#include "solvers/orthogonal_ridge.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include "elmcore/kernels/cholesky.hpp"
-#include "elmcore/kernels/monitor.hpp"
-#include "elmcore/solvers/qr.hpp"
+#include "linalg/cholesky.hpp"
+#include "linalg/qr.hpp"
+#include "platform/monitor.hpp"
 
 namespace elmcore::detail {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "elmcore/kernels/source.hpp"
+#include "data/source.hpp"
 
 namespace elmcore::detail {
 

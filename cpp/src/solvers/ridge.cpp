@@ -1,4 +1,4 @@
-#include "elmcore/solvers/ridge.hpp"
+#include "solvers/ridge.hpp"
 
 #include <cmath>
 #include <limits>
@@ -6,11 +6,11 @@
 #include <type_traits>
 #include <utility>
 
-#include "elmcore/kernels/cholesky.hpp"
-#include "elmcore/kernels/random.hpp"
-#include "elmcore/solvers/gram.hpp"
-#include "magnitude.hpp"
-#include "orthogonal_ridge.hpp"
+#include "data/random.hpp"
+#include "linalg/cholesky.hpp"
+#include "solvers/gram.hpp"
+#include "solvers/magnitude.hpp"
+#include "solvers/orthogonal_ridge.hpp"
 
 namespace elmcore {
 namespace {
@@ -30,7 +30,8 @@ class Factor {
   Factor(Matrix<T> gram, double alpha, bool unchecked) : lower_(std::move(gram)) {
     lower_.diagonal().array() += static_cast<T>(alpha);
     const Vector<T> scale = lower_.diagonal().cwiseSqrt();
-    if (unchecked && !(all_finite(scale) && detail::moderating_exponent(scale.maxCoeff()) == 0))
+    if (unchecked && !(all_finite(scale.data(), scale.size()) &&
+                       detail::moderating_exponent(scale.maxCoeff()) == 0))
       return;
     // Below this, products that underflowed could have mattered.
     if (scale.minCoeff() < std::sqrt(std::numeric_limits<T>::min()) / kEpsilon<T>) return;

@@ -1,5 +1,5 @@
 // A row's leave-one-out residual is its residual over its slack 1 − h, where h is its leverage.
-#include "elmcore/solvers/ridge_path.hpp"
+#include "solvers/ridge_path.hpp"
 
 #include <cmath>
 #include <limits>
@@ -7,14 +7,14 @@
 #include <stdexcept>
 #include <utility>
 
-#include "elmcore/kernels/cholesky.hpp"
-#include "elmcore/kernels/threads.hpp"
-#include "elmcore/solvers/gram.hpp"
-#include "elmcore/solvers/moments.hpp"
-#include "elmcore/solvers/qr.hpp"
-#include "elmcore/solvers/tridiagonal.hpp"
-#include "magnitude.hpp"
-#include "orthogonal_ridge.hpp"
+#include "linalg/cholesky.hpp"
+#include "linalg/qr.hpp"
+#include "linalg/tridiagonal.hpp"
+#include "platform/threads.hpp"
+#include "solvers/gram.hpp"
+#include "solvers/magnitude.hpp"
+#include "solvers/moments.hpp"
+#include "solvers/orthogonal_ridge.hpp"
 
 namespace elmcore {
 namespace {

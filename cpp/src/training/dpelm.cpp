@@ -1,4 +1,4 @@
-#include "elmcore/training/dpelm.hpp"
+#include "training/dpelm.hpp"
 
 #include <algorithm>
 #include <stdexcept>
@@ -6,12 +6,12 @@
 #include <utility>
 #include <vector>
 
-#include "elmcore/kernels/monitor.hpp"
-#include "elmcore/kernels/product.hpp"
-#include "elmcore/solvers/leave_one_out.hpp"
-#include "elmcore/training/loss.hpp"
-#include "elmcore/training/typical_rows.hpp"
-#include "hidden_targets.hpp"
+#include "linalg/product.hpp"
+#include "platform/monitor.hpp"
+#include "solvers/leave_one_out.hpp"
+#include "training/features/hidden_targets.hpp"
+#include "training/readout/loss.hpp"
+#include "training/rows/typical_rows.hpp"
 
 namespace elmcore {
 namespace {

@@ -1,15 +1,15 @@
-#include "elmcore/training/network.hpp"
+#include "training/network.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <stdexcept>
 #include <utility>
 
-#include "elmcore/kernels/monitor.hpp"
-#include "elmcore/kernels/pager.hpp"
-#include "elmcore/training/iterated_readout.hpp"
-#include "elmcore/training/sizing.hpp"
-#include "elmcore/training/typical_rows.hpp"
+#include "data/pager.hpp"
+#include "platform/monitor.hpp"
+#include "training/readout/iterated_readout.hpp"
+#include "training/rows/typical_rows.hpp"
+#include "training/tuning/sizing.hpp"
 
 namespace elmcore {
 namespace {

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from .. import _checks
+from .. import _elmcore as core
 from .._base import Transformer
 from .._blocks import Matrix
 from .._derived import DerivedRows
-from .._native import core
 from .._plan import Lowered
 from ._filter_bank import FilterBank
 from ._filter_learning import KINDS, SAMPLE_NUMBERS, learn_filters, sample_patches

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._native import core
+from .. import _elmcore as core
 from .._plan import Interface, Lowered, Plan, affine_step
 
 

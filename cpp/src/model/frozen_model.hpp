@@ -1,0 +1,84 @@
+// A plan made ready to predict. It never changes, so threads may share it.
+#pragma once
+
+#include <optional>
+#include <tuple>
+#include <variant>
+#include <vector>
+
+#include "model/plan.hpp"
+#include "model/steps/packed_layer.hpp"
+
+namespace elmcore {
+
+// Where the answers go, in contiguous rows.
+struct Sink {
+  enum Kind {
+    kFloat,         // scores
+    kDouble,        // scores
+    kClass,         // the number of the best class, as std::int64_t
+    kProbabilities  // a double for each class, or each label
+  };
+  Kind kind;
+  void* data;
+};
+
+// One thread's scratch memory.
+struct Workspace {
+  Vector<double> row;
+  std::tuple<Vector<float>, Vector<double>> blocks;
+};
+
+struct Fault {
+  Index row;
+  bool in_input;  // NaN or infinity; otherwise the model overflowed
+};
+
+class FrozenModel {
+ public:
+  explicit FrozenModel(Plan plan);
+
+  Index inputs() const { return inputs_; }
+  Index outputs() const { return outputs_; }
+  Index classes() const { return classes_; }
+  double sharpness() const { return sharpness_; }
+  bool single() const { return single_; }
+  // Multiply-adds for one row.
+  Index work() const { return work_; }
+  // The steps that it runs.
+  Plan plan() const;
+
+  // Makes room for a run on this many rows. Beyond a block of them, the room does not grow.
+  void reserve(Workspace& workspace, Index rows) const;
+
+  // Answers for rows [first, first + count) of `x`, which is in memory and has the right width.
+  // It allocates nothing and takes no lock. After a fault, those answers are unspecified.
+  std::optional<Fault> run(const Table& x, Index first, Index count, Sink sink,
+                           Workspace& workspace) const noexcept;
+
+  // All rows, on the pool if there are enough, and in scratch memory that each thread keeps.
+  // Throws std::invalid_argument for a fault.
+  void run_or_throw(const Table& x, Sink sink) const;
+
+ private:
+  struct Segment {
+    std::vector<Step> before;
+    std::variant<PackedLayer<float>, PackedLayer<double>, PackedFilters<float>,
+                 PackedFilters<double>>
+        layer;
+  };
+
+  template <class T>
+  std::optional<Fault> run_block(const Table& x, Index first, Index count, Sink sink,
+                                 Workspace& workspace) const noexcept;
+  bool deliver(const double* scores, Index row, Sink sink) const noexcept;
+
+  Index inputs_, outputs_, classes_;
+  double sharpness_;
+  bool single_;
+  std::vector<Segment> segments_;
+  std::vector<Step> after_;
+  Index work_ = 0, stride_ = 0, scratch_ = 0, block_rows_;
+};
+
+}  // namespace elmcore

@@ -1,0 +1,50 @@
+// Weighted ridge regression with an intercept, from the products of rows with rows.
+#pragma once
+
+#include <vector>
+
+#include "solvers/moments.hpp"
+
+namespace elmcore {
+
+// A kernel matrix as the Gram matrix of centred, weighted rows.
+template <class T>
+struct CentredKernel {
+  CentredKernel(const Source<T>& kernel, Weights weights);
+
+  Matrix<T> gram;
+  RowVector<double> mean;  // of each column of the kernel
+  double trace;            // before centring, which sets the size of its rounding errors
+};
+
+// A group of equal rows, when it is left out.
+struct LeftOut {
+  Matrix<double> residuals;
+  Vector<double> slack;  // 1 − h, where h is the group's leverage
+};
+
+// The Cholesky factor of the Gram matrix of centred, weighted rows, plus alpha.
+template <class T>
+class DualFactor {
+ public:
+  // It reads the lower triangle. The weights must outlive it.
+  DualFactor(Matrix<T> gram, Weights weights, double alpha);
+
+  // False if alpha is too small for T; nothing else may then be called.
+  bool usable() const { return usable_; }
+  const Matrix<T>& lower() const { return lower_; }
+  Matrix<T> solve(ConstView<T> b) const;
+  // The eigenvalue of the inverse along the roots of the weights, which is no part of the problem.
+  double along_constant() const { return 1 / (filling_ + alpha_); }
+
+  // `solution` is solve(centred, weighted targets). The residuals are not weighted.
+  LeftOut leave_out(const std::vector<std::vector<Index>>& groups, const Matrix<T>& solution) const;
+
+ private:
+  Matrix<T> lower_;
+  Weights weights_;
+  double alpha_, filling_;
+  bool usable_;
+};
+
+}  // namespace elmcore

@@ -1,0 +1,82 @@
+// Ridge regression on a stream. After rows 1 to t, it minimises
+//
+//   Σ forgetting^(t − i) weight_i ‖a_i X − b_i‖² + alpha ‖X‖²
+//
+// however the rows were split into chunks. The penalty does not fade with the rows.
+#pragma once
+
+#include "data/table.hpp"
+#include "linalg/running_factor.hpp"
+#include "solvers/moments.hpp"
+
+namespace elmcore {
+
+struct OnlineOptions {
+  double alpha = 1;
+  double forgetting = 1;
+  bool intercept = false;  // adds a first row to X, for a constant feature and free of penalty
+};
+
+// What shows whether the rounding errors of rows that were removed still matter.
+struct Wear {
+  RowVector<double> peaks;     // the largest weighted number so removed, in each column of [A B]
+  RowVector<double> nonzeros;  // how many the present rows have in each column of B
+};
+
+// A call that throws, or is interrupted, changes nothing. It is not safe to share among threads.
+class OnlineRidge {
+ public:
+  // Within these, no intermediate result overflows.
+  static constexpr double kLeastAlpha = 1e-140, kMostAlpha = 1e140, kLargest = 1e70;
+
+  // Throws std::invalid_argument for an option out of range.
+  OnlineRidge(Index features, Index targets, const OnlineOptions& options);
+  // Goes on from the state that the accessors below gave.
+  OnlineRidge(RunningFactor factor, double held_penalty, double rows, const OnlineOptions& options);
+
+  // These two throw std::overflow_error if a number, times the root of its weight, exceeds
+  // kLargest.
+  void update(const Source<double>& a, const Source<double>& b, Weights weights = {});
+  // Throws std::invalid_argument with forgetting, if these rows cannot have been added, or if the
+  // rest would be lost in their rounding errors.
+  void remove(const Source<double>& a, const Source<double>& b, Weights weights = {});
+  // The same as update, but it takes no copy, so an exception spoils the state.
+  void update_in_place(const Source<double>& a, const Source<double>& b, Weights weights);
+  // As if `later`'s rows were added now. Throws std::invalid_argument unless the two are alike.
+  void merge(const OnlineRidge& later);
+
+  // As if every b so far had been b map + offset. It needs the intercept.
+  OnlineRidge with_mapped_targets(const Matrix<double>& map, const RowVector<double>& offset) const;
+  // As if the targets so far had been such that `x` is the solution. Nothing may have faded.
+  void assume_solution(const Matrix<double>& x);
+
+  Matrix<double> solution() const;
+  // aᵀ(AᵀA + alpha I)⁻¹a for each row a, with the penalty that the factor holds.
+  Vector<double> leverages(const Source<double>& a) const;
+
+  Index features() const { return factor_.size() - options_.intercept; }
+  Index targets() const { return factor_.targets(); }
+  const OnlineOptions& options() const { return options_; }
+  const RunningFactor& factor() const { return factor_; }
+  // The part of alpha that the factor holds. It fades with the rows, and is topped up at times.
+  double held_penalty() const { return held_penalty_; }
+  double rows() const { return rows_; }
+  const Wear& wear() const { return wear_; }
+  // Throws std::invalid_argument if it does not fit.
+  void restore(Wear wear);
+
+ private:
+  Matrix<double> read_rows(const Source<double>& a, const Source<double>& b, Weights weights,
+                           Index first, Index count) const;
+  void add(const Source<double>& a, const Source<double>& b, Weights weights, bool in_place);
+  RowVector<double> nonzero_targets(const Matrix<double>& rows) const;
+  void restore_penalty(RunningFactor& factor, double held) const;
+  void check_shapes(const Source<double>& a, const Source<double>& b) const;
+
+  OnlineOptions options_;
+  RunningFactor factor_;
+  double held_penalty_, rows_;
+  Wear wear_;
+};
+
+}  // namespace elmcore

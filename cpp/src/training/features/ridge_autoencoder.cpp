@@ -1,0 +1,81 @@
+#include "training/features/ridge_autoencoder.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include "linalg/cholesky.hpp"
+#include "linalg/polar.hpp"
+#include "solvers/ridge.hpp"
+#include "training/features/random_layer.hpp"
+#include "training/readout/readout.hpp"
+#include "training/rows/sums.hpp"
+
+namespace elmcore {
+namespace {
+
+template <class T>
+Matrix<T> ridge_beta(const Source<T>& a, const Source<T>& b, double alpha, double diagonal) {
+  if (alpha >= 100 * least_relative_alpha<T>(a.cols())) {
+    auto [gram, cross] = normal_equations<T>(a, &b);
+    gram.diagonal().array() += static_cast<T>(alpha * diagonal);
+    if (cholesky<T>(gram)) return cholesky_solve<T>(gram, cross);
+  }
+  return ridge<T>(a, b, alpha * diagonal);
+}
+
+// A trace of the map itself settles the directions that the data leave open.
+template <class T>
+Matrix<T> orthogonal_beta(const Source<T>& a, const Source<T>& b, const Matrix<T>& map) {
+  const Matrix<double> cross = normal_equations<T>(a, &b).cross.template cast<double>();
+  const double trace = 1e-5 * cross.norm() + 1e-100;
+  return polar_factor(cross + trace * map.transpose().template cast<double>()).template cast<T>();
+}
+
+}  // namespace
+
+template <class T>
+Matrix<T> add_ridge_encoder(Chain<T>& chain, Moments& moments, const Table& x, Weights weights,
+                            const Matrix<T>& map, Activation activation, double alpha,
+                            Random random) {
+  const bool orthogonal = !chain.layers.empty() && map.rows() == map.cols();
+  // A linear layer that centres its input, and gives outputs of this variance one of 1.
+  const auto layer_of = [&](const Matrix<T>& directions, double variance) {
+    Layer<T> layer{directions * static_cast<T>(reciprocal_root(variance)), {}};
+    layer.bias = -product<T>(RowVector<T>(moments.mean.cast<T>()), layer.weights);
+    return layer;
+  };
+  const auto with = [&](Layer<T> layer) {
+    Chain<T> longer = chain;
+    longer.layers.push_back(std::move(layer));
+    return longer;
+  };
+  const double mapped_variance =
+      moments.variance.sum() / static_cast<double>(std::max(map.rows(), map.cols()));
+  Chain<T> to_map = with(layer_of(map, mapped_variance));
+  to_map.layers.back().bias += random_orthonormal<T>(1, map.cols(), random);
+  to_map.layers.back().activation = activation;
+
+  const Moments of_map = output_moments(to_map, x, weights);
+  const ChainSource<T> mapped(to_map, x), input(chain, x);
+  const Centred<T> a(mapped, of_map.mean, weights), b(input, moments.mean, weights);
+  const double diagonal = std::max(of_map.variance.mean() * weights.total(x.rows), 1e-12);
+  const Matrix<T> beta =
+      orthogonal ? orthogonal_beta<T>(a, b, map) : ridge_beta<T>(a, b, alpha, diagonal);
+
+  // However much alpha shrank it, the output gets unit variance.
+  const Matrix<T> directions = beta.transpose() / std::max(beta.cwiseAbs().maxCoeff(), T(1e-30));
+  const double variance =
+      orthogonal ? mapped_variance * directions.col(0).squaredNorm()
+                 : output_moments(with(layer_of(directions, 1)), x, weights).variance.mean();
+  chain.layers.push_back(layer_of(directions, variance));
+  if (!orthogonal) chain.layers.back().activation = activation;
+  moments = output_moments(chain, x, weights);
+  return beta;
+}
+
+template Matrix<float> add_ridge_encoder(Chain<float>&, Moments&, const Table&, Weights,
+                                         const Matrix<float>&, Activation, double, Random);
+template Matrix<double> add_ridge_encoder(Chain<double>&, Moments&, const Table&, Weights,
+                                          const Matrix<double>&, Activation, double, Random);
+
+}  // namespace elmcore

@@ -1,0 +1,52 @@
+// ELM, H-ELM, ML-ELM and kernel ELM: scaling, perhaps autoencoders, a hidden layer, a readout.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "training/readout/calibration.hpp"
+#include "training/readout/readout.hpp"
+#include "training/tuning/tuning.hpp"
+
+namespace elmcore {
+
+// An empty option is chosen from the data.
+struct NetworkOptions {
+  std::optional<std::vector<Index>> encoder_widths = std::vector<Index>();  // none: a plain ELM
+  std::optional<Index> nodes, most_nodes;  // without the first, the layer grows up to the second
+  std::optional<Index> pruned_nodes;       // empty for no pruning, and 0 for as many as it takes
+
+  Design design;
+  Choices choices;
+  Solver solver = Solver::kAuto;
+  std::uint64_t seed = 0;
+  bool resumable = false;  // whether to keep a ReadoutSeed
+  // The rows are the first of a stream, whose columns may yet wake up or run out of their range.
+  bool opens_stream = false;
+};
+
+template <class T>
+struct Network {
+  Chain<T> chain;
+  Settings settings;
+  Calibration calibration;
+  Layer<T> spread;  // see Readout; only for real targets, and not with a kernel
+  std::vector<std::pair<Index, double>> growth;  // see Grown
+  std::vector<Matrix<T>> encoder_betas;
+  std::vector<double> encoder_alphas;
+  double gamma = 0;            // of the kernel
+  Vector<double> row_weights;  // of the kernel's rows, over their mean
+  ReadoutSeed readout_seed;
+  Solver solver = Solver::kExact;  // that gave the readout
+  bool too_narrow = false;         // whether encoders of the default width lose much of the input
+};
+
+// The chain predicts real targets in their own units, and labels as ScaledTargets. `weights` is
+// null, or has one for each row. Throws std::invalid_argument for NaN or infinity in a table, and
+// OutOfMemory before it starts on a job that cannot fit.
+template <class T>
+Network<T> train_network(const Table& x, const Targets& targets, const double* weights,
+                         const NetworkOptions& options);
+
+}  // namespace elmcore

@@ -1,0 +1,267 @@
+#include "training/readout/equations.hpp"
+
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+#include <utility>
+
+#include "linalg/cholesky.hpp"
+#include "platform/monitor.hpp"
+#include "training/rows/sums.hpp"
+
+namespace elmcore::detail {
+namespace {
+
+template <class T>
+Table hold(ReadoutSeed& seed, Matrix<T> matrix) {
+  const auto held = std::make_shared<const Matrix<T>>(std::move(matrix));
+  seed.owner = held;
+  return Table::of(*held);
+}
+
+// In place, so that keeping a factor never raises the peak of memory.
+template <class T>
+Matrix<T> packed_lower(Matrix<T> square) {
+  const Index size = square.rows();
+  square.resize(size * size, 1);
+  for (Index i = 1; i < size; ++i)
+    std::memmove(&square(i * (i + 1) / 2, 0), &square(i * size, 0), (i + 1) * sizeof(T));
+  square.conservativeResize(size * (size + 1) / 2, 1);
+  return square;
+}
+
+// Z, for which Z Zᵀ is the identity on average. Fewer rows are the start of more.
+template <class Sum>
+Matrix<Sum> sketch(Index rows, std::uint64_t seed) {
+  return bell_matrix<Sum>(rows, kSpreadWidth, Random(seed)) / std::sqrt(Sum(kSpreadWidth));
+}
+
+// The columns of a source from `first` on, in the precision Sum.
+template <class Sum, class T>
+class Tail final : public Source<Sum> {
+ public:
+  explicit Tail(const Source<T>& source, Index first = 0) : source_(source), first_(first) {}
+  Index rows() const override { return source_.rows(); }
+  Index cols() const override { return source_.cols() - first_; }
+  void read(Index row, Index col, View<Sum> out) const override {
+    if constexpr (std::is_same_v<Sum, T>) {
+      source_.read(row, first_ + col, out);
+    } else {
+      Widened(source_).read(row, first_ + col, out);
+    }
+  }
+
+ private:
+  const Source<T>& source_;
+  Index first_;
+};
+
+// Centring must come before the sums, or it cancels in float. A guess at the means is enough for
+// that: what it misses is small, and is taken out afterwards.
+template <class Sum, class T>
+class Tall final : public Equations<T> {
+ public:
+  Tall(const Rows<T>& rows, const RowVector<double>& centre, const RowVector<double>& target_centre,
+       Rounding rounding)
+      : rows_(rows), centre_(centre), target_centre_(target_centre), rounding_(rounding) {}
+
+  void extend(const Chain<T>& features) override {
+    const Index known = gram_.rows(), nodes = features.outputs(), targets = rows_.targets.cols();
+    lower_ = {};
+    auto [more, cross] = centred_equations<Sum, T>(
+        {features, centre_.head(nodes), &rows_.targets, target_centre_, rounding_, known}, rows_.x,
+        rows_.weights);
+    if (known > 0) {
+      Matrix<Sum> all = allocate<Sum>(nodes, nodes, "the normal equations");
+      all.topRows(known) << gram_, Matrix<Sum>::Zero(known, nodes - known);
+      all.bottomRows(nodes - known) = more;
+      more = std::move(all);
+    }
+    gram_ = std::move(more);
+    diagonal_ = gram_.diagonal().template cast<double>().mean();
+    const Sum total = cross(nodes, targets);
+    sums_ = cross.col(targets).head(nodes);
+    missed_ = sums_.transpose() / total;
+    const RowVector<Sum> missed_target = cross.row(nodes).head(targets) / total;
+    right_ = cross.topLeftCorner(nodes, targets) - sums_ * missed_target;
+    const auto mean = [](const RowVector<double>& centre, const RowVector<Sum>& rest) {
+      return (centre.cast<Sum>().template cast<double>() + rest.template cast<double>()).eval();
+    };
+    this->feature_mean = mean(centre_.head(nodes), missed_);
+    this->target_mean = mean(target_centre_, missed_target);
+  }
+
+  double mean_diagonal() const override { return diagonal_; }
+
+  bool factor(double alpha, bool consume) override {
+    if (!consume)
+      require_memory(sizeof(Sum) * static_cast<double>(gram_.size()), "the normal equations");
+    lower_ = consume ? std::move(gram_) : Matrix<Sum>(gram_);
+    multiply_lower<Sum>(sums_, missed_, lower_, Update::kSubtract);
+    lower_.diagonal().array() += static_cast<Sum>(alpha);
+    if (!cholesky<Sum>(lower_)) return false;
+    weights_ = cholesky_solve<Sum>(lower_, right_);
+    return true;
+  }
+
+  LeftOut leave_out(const Chain<T>& features, const Sample<T>& sample) const override {
+    const ChainSource<T> narrow(features, sample.x);
+    const Tail<Sum, T> hidden(narrow);
+    const double total = rows_.weights.total(rows_.x.rows);
+    LeftOut out{sample.targets.template cast<double>().rowwise() - this->target_mean,
+                Vector<double>(sample.x.rows)};
+    for_row_blocks(Centred<Sum>(hidden, this->feature_mean, {}), [&](Index row, View<Sum> block) {
+      const Matrix<Sum> scores = product<Sum>(block, weights_);
+      solve_lower<Sum>(lower_, block);
+      for (Index i = 0; i < block.rows(); ++i) {
+        const double leverage = sample.weights[row + i] * (1 / total + block.row(i).squaredNorm());
+        out.slack[row + i] = std::max(1 - leverage, 100.0 * std::numeric_limits<Sum>::epsilon());
+        out.residuals.row(row + i) -= scores.row(i).template cast<double>();
+        out.residuals.row(row + i) /= out.slack[row + i];
+      }
+    });
+    return out;
+  }
+
+  Matrix<T> solve(const Chain<T>&, bool spread) const override {
+    if (!spread) return weights_.template cast<T>();
+    const Index nodes = lower_.rows();
+    Matrix<Sum> rows = Matrix<Sum>::Identity(std::min(nodes, kSpreadWidth), nodes);
+    if (nodes > kSpreadWidth) rows = sketch<Sum>(nodes, 0).transpose();
+    solve_lower_transposed<Sum>(lower_, rows);
+    Matrix<T> both(nodes, weights_.cols() + rows.rows());
+    both << weights_.template cast<T>(), rows.transpose().template cast<T>();
+    return both;
+  }
+
+  void fill(ReadoutSeed& seed) override {
+    seed.lower = hold(seed, packed_lower(std::move(lower_)));
+    seed.mean = this->feature_mean;
+    seed.total_weight = rows_.weights.total(rows_.x.rows);
+  }
+
+ private:
+  const Rows<T>& rows_;
+  const RowVector<double> centre_, target_centre_;
+  const Rounding rounding_;
+  Matrix<Sum> gram_, right_, lower_, weights_;
+  Vector<Sum> sums_;
+  RowVector<Sum> missed_;
+  double diagonal_ = 0;
+};
+
+// With A the centred features, (AᵀA + alpha)⁻¹ is the covariance of the solution for random targets
+// and a random prior mean Z / √alpha. That sketches it without being of its size.
+template <class Sum, class T>
+class Wide final : public Equations<T> {
+ public:
+  Wide(const Rows<T>& rows, const RowSampler& sampler, bool spread)
+      : rows_(rows), sampler_(sampler) {
+    const Tail<Sum, T> targets(rows.targets);
+    const Centred<Sum> centred(targets, column_moments(targets, rows.weights).mean, rows.weights);
+    this->target_mean = centred.centre();
+    targets_ = read_all(centred, "y");
+    gram_ = allocate<Sum>(rows.x.rows, rows.x.rows, "the normal equations");
+    gram_.setZero();
+    if (spread) sketched_.setZero(rows.x.rows, kSpreadWidth);
+  }
+
+  void extend(const Chain<T>& features) override {
+    const Index known = this->feature_mean.size(), nodes = features.outputs();
+    factor_.reset();
+    this->feature_mean.conservativeResize(nodes);
+    const Matrix<Sum> prior = sketch<Sum>(sketched_.size() > 0 ? nodes : 0, 0);
+    const ChainSource<T> hidden(features, rows_.x);
+    Stage stage("normal equations", static_cast<double>(nodes - known));
+    for_col_blocks(Tail<Sum, T>(hidden, known), [&](Index col, View<Sum> block) {
+      const TableSource<Sum> held(Table::of(block));
+      const Centred<Sum> centred(held, column_moments(held, rows_.weights).mean, rows_.weights);
+      centred.read(0, 0, block);
+      this->feature_mean.segment(known + col, block.cols()) = centred.centre();
+      multiply_lower<Sum>(block, block.transpose(), gram_, Update::kAdd);
+      if (prior.size() > 0)
+        multiply<Sum>(block, prior.middleRows(known + col, block.cols()), sketched_, Update::kAdd);
+      stage.advance(static_cast<double>(block.cols()));
+    });
+    stage.finish();
+    diagonal_ = gram_.diagonal().template cast<double>().mean();
+  }
+
+  double mean_diagonal() const override { return diagonal_; }
+
+  bool factor(double alpha, bool consume) override {
+    if (!consume)
+      require_memory(sizeof(Sum) * static_cast<double>(gram_.size()), "the normal equations");
+    alpha_ = alpha;
+    factor_.emplace(consume ? std::move(gram_) : Matrix<Sum>(gram_), rows_.weights, alpha);
+    if (factor_->usable()) duals_ = factor_->solve(targets_);
+    return factor_->usable();
+  }
+
+  LeftOut leave_out(const Chain<T>&, const Sample<T>& sample) const override {
+    return factor_->leave_out(sampler_.groups(sample.x.rows), duals_);
+  }
+
+  Matrix<T> solve(const Chain<T>& features, bool spread) const override {
+    const auto prior_scale = static_cast<Sum>(1 / std::sqrt(alpha_));
+    Matrix<Sum> duals(duals_.rows(), duals_.cols() + (spread ? kSpreadWidth : 0));
+    Matrix<Sum> weights = Matrix<Sum>::Zero(features.outputs(), duals.cols());
+    duals.leftCols(duals_.cols()) = duals_;
+    if (spread) {
+      const Matrix<Sum> misfit = sketch<Sum>(duals.rows(), 1) - prior_scale * sketched_;
+      duals.rightCols(kSpreadWidth) = factor_->solve(misfit);
+      weights.rightCols(kSpreadWidth) = prior_scale * sketch<Sum>(weights.rows(), 0);
+    }
+    const ChainSource<T> narrow(features, rows_.x);
+    const Tail<Sum, T> hidden(narrow);
+    for_col_blocks(Centred<Sum>(hidden, this->feature_mean, rows_.weights), [&](Index col,
+                                                                                View<Sum> block) {
+      multiply<Sum>(block.transpose(), duals, weights.middleRows(col, block.cols()), Update::kAdd);
+    });
+    return weights.template cast<T>();
+  }
+
+  void fill(ReadoutSeed& seed) override {
+    Matrix<double> x = read_all(TableSource<double>(rows_.x), "X");
+    seed.weights = rows_.weights.copy(x.rows());
+    for (Index i = 0; i < x.rows(); ++i) {
+      if (rows_.weights[i] == 0) x.row(i).setZero();
+    }
+    seed.x = hold(seed, std::move(x));
+  }
+
+ private:
+  const Rows<T>& rows_;
+  const RowSampler& sampler_;
+  Matrix<Sum> gram_, targets_, sketched_, duals_;
+  std::optional<DualFactor<Sum>> factor_;
+  double diagonal_ = 0, alpha_ = 0;
+};
+
+}  // namespace
+
+template <class Sum, class T>
+std::unique_ptr<Equations<T>> tall_equations(const Rows<T>& rows, const RowVector<double>& centre,
+                                             const RowVector<double>& target_centre,
+                                             Rounding rounding) {
+  return std::make_unique<Tall<Sum, T>>(rows, centre, target_centre, rounding);
+}
+
+template <class Sum, class T>
+std::unique_ptr<Equations<T>> wide_equations(const Rows<T>& rows, const RowSampler& sampler,
+                                             bool spread) {
+  return std::make_unique<Wide<Sum, T>>(rows, sampler, spread);
+}
+
+#define ELMCORE_INSTANTIATE(Sum, T)                                                             \
+  template std::unique_ptr<Equations<T>> tall_equations<Sum>(                                   \
+      const Rows<T>&, const RowVector<double>&, const RowVector<double>&, Rounding);            \
+  template std::unique_ptr<Equations<T>> wide_equations<Sum>(const Rows<T>&, const RowSampler&, \
+                                                             bool);
+ELMCORE_INSTANTIATE(float, float)
+ELMCORE_INSTANTIATE(double, float)
+ELMCORE_INSTANTIATE(double, double)
+#undef ELMCORE_INSTANTIATE
+
+}  // namespace elmcore::detail

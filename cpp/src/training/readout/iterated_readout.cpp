@@ -1,0 +1,110 @@
+#include "training/readout/iterated_readout.hpp"
+
+#include <stdexcept>
+#include <utility>
+
+#include "linalg/product.hpp"
+#include "solvers/iterated_ridge.hpp"
+#include "training/rows/sums.hpp"
+
+namespace elmcore {
+namespace {
+
+// Of the targets' variance, what the rounding errors may add to the scores.
+constexpr double kMostNoiseShare = 0.004;
+
+// One layer, on input that needs no scaling.
+Chain<float> chain_of(const Layer<float>& layer) {
+  Chain<float> chain(Scaling::none(layer.weights.rows()));
+  chain.layers.push_back(layer);
+  return chain;
+}
+
+// The input of the hidden layer.
+ReadoutSeed deferred_seed(const Chain<float>& features, const Rows<float>& rows, double alpha) {
+  const Chain<float> front = features.without_last_layer();
+  const auto codes =
+      std::make_shared<const Matrix<float>>(read_all(ChainSource<float>(front, rows.x), "X"));
+  ReadoutSeed seed;
+  seed.alpha = alpha;
+  seed.deferred = true;
+  seed.x = Table::of(*codes);
+  seed.owner = codes;
+  seed.weights = rows.weights.copy(rows.x.rows);
+  return seed;
+}
+
+ByteMatrix hidden_bytes(const Chain<float>& features, const Table& x, Weights weights,
+                        const RowVector<double>& centre) {
+  const ChainSource<float> hidden(features, x, Rounding::kAllowed);
+  return ByteMatrix(Centred<float>(hidden, centre, weights));
+}
+
+}  // namespace
+
+std::optional<Readout<float>> iterated_readout(const Chain<float>& features,
+                                               const Rows<float>& rows, const RowSampler& sampler,
+                                               double alpha, bool seed, Index most_iterations) {
+  if (alpha > 1e12 || sampler.population() < 4) return std::nullopt;
+  const Index count = rows.x.rows, targets = rows.targets.cols();
+  const Sample<float> sample =
+      sampler.draw(rows, std::min(held_out_rows(sampler.population()), sampler.population() / 4));
+  Table probe = sample.x;
+  probe.rows = std::min(probe.rows, simd::kByteRows);
+  const Weights probe_weights{sample.say.data()};
+  const RowVector<double> centre =
+      output_moments(features, probe, probe_weights).mean.cast<float>().cast<double>();
+  const double probe_share = probe_weights.total(probe.rows) / rows.weights.total(count);
+  if (!(hidden_bytes(features, probe, probe_weights, centre).noise() < alpha * probe_share))
+    return std::nullopt;
+
+  Readout<float> readout;
+  if (seed) readout.seed = deferred_seed(features, rows, alpha);
+  const ByteMatrix a =
+      seed ? hidden_bytes(chain_of(features.layers.back()), readout.seed.x, rows.weights, centre)
+           : hidden_bytes(features, rows.x, rows.weights, centre);
+  if (!(a.noise() < 1.5 * alpha)) return std::nullopt;
+  const Matrix<float> b =
+      read_all(Centred<float>(rows.targets, RowVector<double>::Zero(targets), rows.weights), "y")
+          .transpose();
+  const RowVector<float> roots = rows.weights.copy(count).cwiseSqrt().cast<float>();
+  const auto groups = sampler.groups(sample.x.rows);
+  std::vector<Index> held;
+  for (const auto& group : groups) held.push_back(group.front());
+  for (const auto& group : groups) held.insert(held.end(), group.begin() + 1, group.end());
+  // The rounding errors act as a penalty themselves.
+  const double penalty = std::max(alpha - a.noise(), alpha / 4);
+  const auto solution = iterated_ridge({a, b, roots, penalty, held, most_iterations});
+  if (!solution) return std::nullopt;
+  const Matrix<float> unit = roots.normalized();
+  // Weights that fit noisy labels are large, and fit the rounding errors too.
+  const Matrix<float> spread = b - product<float>(product<float>(b, unit.transpose()), unit);
+  if (!(a.noise() * solution->x.squaredNorm() <= kMostNoiseShare * spread.squaredNorm()))
+    return std::nullopt;
+  readout.layer = layer_through(solution->x, centre, solution->intercept);
+  readout.held_out = {solution->held_scores.topRows(sample.x.rows).cast<double>(),
+                      sample.targets.cast<double>(),
+                      sample.say,
+                      {}};
+  return readout;
+}
+
+ReadoutSeed completed_seed(const Chain<float>& model, const ReadoutSeed& deferred) {
+  const Table& x = deferred.x;
+  if (model.layers.size() < 2 || model.layers.rbegin()[1].weights.rows() != x.cols ||
+      deferred.weights.size() != x.rows) {
+    throw std::invalid_argument("the online state does not fit the model");
+  }
+  const Matrix<float> zeros = Matrix<float>::Zero(x.rows, 1);
+  const TableSource<float> unknown(Table::of(zeros));
+  const Rows<float> rows{x, unknown, {deferred.weights.data()}};
+  ReadoutSeed seed = fit_readout(chain_of(model.layers.rbegin()[1]), rows,
+                                 RowSampler(x, {Table::of(zeros)}, rows.weights, Random(0)),
+                                 deferred.alpha, {true})
+                         .seed;
+  seed.weight_divisor = deferred.weight_divisor;
+  seed.tilt = deferred.tilt;
+  return seed;
+}
+
+}  // namespace elmcore

@@ -1,0 +1,19 @@
+// The readout of a wide float classifier, found by iteration instead of from normal equations.
+#pragma once
+
+#include "training/readout/readout.hpp"
+
+namespace elmcore {
+
+// Nothing where alpha is too small beside the rounding of the features to bytes, or
+// `most_iterations` do not suffice.
+//
+// The held-out scores are those of an early iterate, and have no leverages. A seed is `deferred`.
+std::optional<Readout<float>> iterated_readout(const Chain<float>& features,
+                                               const Rows<float>& rows, const RowSampler& sampler,
+                                               double alpha, bool seed, Index most_iterations);
+
+// Takes the sums that such a fit skipped. `model` is the whole chain.
+ReadoutSeed completed_seed(const Chain<float>& model, const ReadoutSeed& deferred);
+
+}  // namespace elmcore

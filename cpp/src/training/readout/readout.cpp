@@ -1,0 +1,198 @@
+#include "training/readout/readout.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+#include <stdexcept>
+#include <type_traits>
+
+#include "solvers/online_ridge.hpp"
+#include "solvers/ridge.hpp"
+#include "training/readout/equations.hpp"
+#include "training/rows/sums.hpp"
+
+namespace elmcore {
+namespace {
+
+// The dual form could go on, but a wider layer is a slip of the finger rather than a model.
+constexpr Index kMostDualNodes = 1'000'000;
+constexpr Index kProbeRows = 384;
+
+// The rounding error of normal equations, as a share of their mean diagonal.
+template <class T>
+double gram_rounding(Index size) {
+  return 4 * std::numeric_limits<T>::epsilon() * std::sqrt(static_cast<double>(size));
+}
+
+template <class T>
+Chain<T> first_nodes(const Chain<T>& features, Index nodes) {
+  std::vector<Index> first(nodes);
+  std::iota(first.begin(), first.end(), 0);
+  Chain<T> chain = features.without_last_layer();
+  chain.layers.push_back(features.layers.back().chosen(first));
+  return chain;
+}
+
+}  // namespace
+
+template <class T>
+double least_relative_alpha(Index size) {
+  // Below 1e-8, even double would be sent on to slow orthogonal factors.
+  return std::max(1e-8, gram_rounding<T>(size));
+}
+
+template <class T>
+void require_readout_memory(Index rows, Index inputs, Index nodes, Index targets) {
+  const auto width = static_cast<double>(nodes);
+  const std::string what = "n_hidden=" + std::to_string(nodes);
+  if (nodes > kMostDualNodes) {
+    throw OutOfMemory(what + " needs " + format_bytes(sizeof(T) * width * width) +
+                      " of memory for its normal equations; the most is " +
+                      std::to_string(kMostDualNodes) + " nodes");
+  }
+  const auto size = static_cast<double>(std::min(rows, nodes));
+  const double equations = size * size * ProductSum<T>::bytes_per_number(std::max(rows, nodes));
+  const auto lines =
+      static_cast<double>(3 * inputs + 4 * targets + 2 * std::min(rows, block_lines(nodes)));
+  require_memory(equations + sizeof(T) * width * lines, what);
+}
+
+// Each costs as much as a row of the fit does, or twice that beside a fixed-point sum.
+Index held_out_rows(Index population) { return std::clamp<Index>(population / 24, 1000, 4000); }
+
+bool drowns_in_rounding(const Chain<float>& model) {
+  // Of the targets' deviation. The least alpha that tuning allows keeps a model below it.
+  constexpr float kMostNoise = 2e-3f;
+  const Matrix<float>& weights = model.layers.back().weights;
+  const float length = weights.norm() / std::sqrt(static_cast<float>(weights.cols()));
+  return length * std::numeric_limits<float>::epsilon() > kMostNoise;
+}
+
+template <class T>
+Layer<T> layer_through(const Matrix<T>& weights, const RowVector<double>& feature_mean,
+                       const RowVector<double>& target_mean) {
+  const RowVector<double> intercept =
+      target_mean - product<double>(feature_mean, weights.template cast<double>().eval());
+  return {weights, intercept.cast<T>(), Activation::kIdentity};
+}
+
+template <class T>
+ReadoutSolver<T>::ReadoutSolver(const Chain<T>& widest, const Rows<T>& rows,
+                                const RowSampler& sampler, Extras extras)
+    : widest_(widest),
+      rows_(rows),
+      sampler_(sampler),
+      extras_(extras),
+      method_(choose_readout({extras.solver, sizeof(T) == 4, rows.x.rows, widest.outputs()})),
+      sample_(sampler.draw(rows, held_out_rows(sampler.population()))) {
+  Table probe = sample_.x;
+  probe.rows = std::min(probe.rows, kProbeRows);
+  guess_ = output_moments(widest, probe, {sample_.weights.data()});
+}
+
+template <class T>
+ReadoutSolver<T>::~ReadoutSolver() = default;
+
+template <class T>
+double ReadoutSolver<T>::guessed_diagonal(Index nodes) const {
+  return guess_.variance.head(nodes).sum() * rows_.weights.total(rows_.x.rows) /
+         static_cast<double>(std::min(rows_.x.rows, nodes));
+}
+
+template <class T>
+double ReadoutSolver<T>::least_alpha(Index nodes) const {
+  const Index size = std::min(sampler_.population(), nodes);
+  return least_relative_alpha<T>(size) * guess_.variance.head(nodes).sum() *
+         rows_.weights.total(rows_.x.rows) / static_cast<double>(size);
+}
+
+template <class T>
+template <class Sum>
+void ReadoutSolver<T>::extend() {
+  const std::pair form(rows_.x.rows >= features().outputs(), sizeof(Sum));
+  if (form != form_) equations_.reset();
+  form_ = form;
+  if (!equations_ && form.first) {
+    const TableSource<T> targets(Table::of(sample_.targets));
+    equations_ = detail::tall_equations<Sum>(rows_, guess_.mean,
+                                             column_moments(targets, {sample_.weights.data()}).mean,
+                                             method_.rounding);
+  } else if (!equations_) {
+    equations_ = detail::wide_equations<Sum>(rows_, sampler_, extras_.spread);
+  }
+  equations_->extend(features());
+}
+
+template <class T>
+const HeldOut& ReadoutSolver<T>::solve(Index nodes, double alpha, bool last) {
+  narrowed_.reset();
+  if (nodes < widest_.outputs()) narrowed_ = first_nodes(widest_, nodes);
+  alpha_ = alpha;
+  solved_ = false;
+  const Index size = std::min(rows_.x.rows, nodes);
+  if constexpr (std::is_same_v<T, float>) {
+    const double least = method_.float_margin * gram_rounding<float>(size);
+    if (guessed_diagonal(nodes) > 1e-20 && alpha >= least * guessed_diagonal(nodes)) {
+      extend<float>();
+      solved_ = equations_->factor(alpha, last);
+    }
+  }
+  if (!solved_) {
+    extend<double>();
+    const double diagonal = equations_->mean_diagonal();
+    const double least = ReadoutMethod::kSafeMargin * gram_rounding<double>(size) * diagonal;
+    solved_ = diagonal > 1e-20 && alpha >= least;
+    const double safe = std::max(alpha, diagonal > 1e-20 ? least : 1);
+    if (!equations_->factor(solved_ ? alpha : safe, last && solved_))
+      throw std::invalid_argument("the hidden layer overflowed: lower gain");
+  }
+  return held_out_ = detail::held_out_of(equations_->leave_out(features(), sample_), sample_);
+}
+
+template <class T>
+Layer<T> ReadoutSolver<T>::refined_layer() const {
+  const ChainSource<T> hidden(features(), rows_.x);
+  const Centred<T> a(hidden, equations_->feature_mean, rows_.weights);
+  const Centred<T> b(rows_.targets, equations_->target_mean, rows_.weights);
+  return layer_through(ridge<T>(a, b, alpha_), a.centre(), b.centre());
+}
+
+template <class T>
+Readout<T> ReadoutSolver<T>::take() {
+  const Index targets = rows_.targets.cols();
+  const Matrix<T> weights = equations_->solve(features(), extras_.spread);
+  const RowVector<double>& mean = equations_->feature_mean;
+  Readout<T> readout{layer_through<T>(weights.leftCols(targets), mean, equations_->target_mean),
+                     std::move(held_out_)};
+  if (extras_.spread) {
+    // One more output stands for the doubt in the intercept.
+    Matrix<T> spread = Matrix<T>::Zero(weights.rows(), weights.cols() - targets + 1);
+    spread.leftCols(spread.cols() - 1) = weights.rightCols(spread.cols() - 1);
+    RowVector<double> at_mean = RowVector<double>::Zero(spread.cols());
+    at_mean[spread.cols() - 1] = 1 / std::sqrt(rows_.weights.total(rows_.x.rows));
+    readout.spread = layer_through(spread, mean, at_mean);
+  }
+  const bool seeds = extras_.seed && alpha_ >= OnlineRidge::kLeastAlpha;
+  if (seeds && (solved_ || !form_.first || equations_->factor(alpha_, true))) {
+    readout.seed.alpha = alpha_;
+    equations_->fill(readout.seed);
+  }
+  if (!solved_) readout.layer = refined_layer();
+  equations_.reset();
+  if (!readout.layer.weights.allFinite() || !readout.layer.bias.allFinite())
+    throw std::invalid_argument("the hidden layer overflowed: lower gain");
+  return readout;
+}
+
+#define ELMCORE_INSTANTIATE(T)                                                \
+  template double least_relative_alpha<T>(Index);                             \
+  template void require_readout_memory<T>(Index, Index, Index, Index);        \
+  template Layer<T> layer_through(const Matrix<T>&, const RowVector<double>&, \
+                                  const RowVector<double>&);                  \
+  template class ReadoutSolver<T>;
+ELMCORE_INSTANTIATE(float)
+ELMCORE_INSTANTIATE(double)
+#undef ELMCORE_INSTANTIATE
+
+}  // namespace elmcore

@@ -1,0 +1,43 @@
+#include "training/readout/readout_method.hpp"
+
+#include <algorithm>
+
+#include "linalg/fixed_point.hpp"
+
+namespace elmcore {
+
+ReadoutMethod choose_readout(const ReadoutProblem& problem) {
+  // In multiplications. From here on, double would take seconds more than float.
+  constexpr double kLargeSums = 4e9, kSumsWorthRounding = 3.6e9;
+  // Near the rounding error, a solution is off in the directions that the data hardly fix. This
+  // allows for a guessed diagonal, so that every tuned alpha passes.
+  constexpr double kHastyMargin = 0.5;
+  // A step costs about as much as this many nodes' share of the normal equations, for each target.
+  // Fewer than four targets save little.
+  constexpr Index kNodesPerStep = 4, kUsualSteps = 70, kPatientSteps = 1000;
+  constexpr Index kLeastNodes = 3000, kLeastDistinctRows = 4000;
+
+  ReadoutMethod method;
+  if (problem.asked == Solver::kExact || !problem.single) return method;
+
+  const Index rows = problem.rows, nodes = problem.nodes, size = std::min(rows, nodes);
+  const double sums = static_cast<double>(size * size) * static_cast<double>(std::max(rows, nodes));
+  const double tall_sums = static_cast<double>(size * size) * static_cast<double>(rows);
+  if (sums > kLargeSums) method.float_margin = kHastyMargin;
+  if (size >= kLeastFixedPointCols && tall_sums > kSumsWorthRounding)
+    method.rounding = Rounding::kAllowed;
+
+  // Two digits are enough to choose a class by, but not for real targets.
+  if (!problem.labels || !problem.one_solve) return method;
+  const Index affordable = nodes / (kNodesPerStep * std::max<Index>(problem.targets, 4));
+  // With few rows for each node it converges slowly, and with many the bytes take too much memory.
+  const bool pays = nodes >= kLeastNodes && affordable >= kUsualSteps && rows <= 16 * nodes &&
+                    problem.distinct_rows >= std::max(2 * nodes, kLeastDistinctRows) &&
+                    4 * problem.kept_inputs <= nodes && !problem.remote;
+  if (pays) method.iterations = 2 * affordable;
+  if (problem.asked == Solver::kIterative)
+    method.iterations = std::max(2 * affordable, kPatientSteps);
+  return method;
+}
+
+}  // namespace elmcore

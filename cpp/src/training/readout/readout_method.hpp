@@ -1,0 +1,42 @@
+// Which way a readout is solved. That follows from the problem and from what the user asked for,
+// and never from the processor or its free memory.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "data/matrix.hpp"
+
+namespace elmcore {
+
+enum class Solver { kAuto, kExact, kIterative };
+// In the order of the enumeration.
+inline constexpr std::array<std::string_view, 3> kSolverNames{"auto", "exact", "iterative"};
+
+struct ReadoutProblem {
+  Solver asked = Solver::kAuto;
+  bool single = false;  // whether the features are floats
+  Index rows = 0, nodes = 0;
+  // The rest matters only for iterating.
+  bool one_solve = false;  // there is no growing, pruning or stream, all of which need the sums
+  bool labels = false;
+  Index targets = 0, distinct_rows = 0;
+  Index kept_inputs = 0;  // of the hidden layer, if a seed is to keep them for each row
+  bool remote = false;    // the rows lie on a cluster
+};
+
+struct ReadoutMethod {
+  // Conjugate gradients on a hidden layer of bytes, in up to this many steps; or 0. Where alpha
+  // proves too small for bytes, the normal equations below take over.
+  Index iterations = 0;
+  // Whether the hidden layer and its products may be rounded to 16 bits.
+  Rounding rounding = Rounding::kNone;
+  // Float sums serve an alpha of this many times their rounding error. Less takes double sums.
+  double float_margin = kSafeMargin;
+
+  static constexpr double kSafeMargin = 1000;
+};
+
+ReadoutMethod choose_readout(const ReadoutProblem& problem);
+
+}  // namespace elmcore

@@ -1,0 +1,51 @@
+// Minibatches for gradient descent.
+#pragma once
+
+#include <vector>
+
+#include "data/random.hpp"
+#include "model/chain.hpp"
+#include "training/rows/distinct_rows.hpp"
+
+namespace elmcore::detail {
+
+template <class Item>
+void shuffle(std::vector<Item>& items, Random& random) {
+  for (std::size_t i = items.size(); i > 1; --i) std::swap(items[i - 1], items[random.bits() % i]);
+}
+
+// Fills `order` with rows drawn in proportion to their weights, and shuffles it. The draws are
+// evenly spaced, so as many draws as there are rows of equal weight take each row once.
+void draw_rows(const std::vector<WeightedRow>& rows, std::vector<Index>& order, Random random);
+
+// Reads any rows of a table through a chain, allocating nothing. It owns neither.
+template <class T>
+class BatchReader {
+ public:
+  // The chain must not scale each sample.
+  BatchReader(const Chain<T>& chain, const Table& x, Index most_rows);
+
+  // Valid until the next call.
+  ConstView<T> read(const Index* rows, Index count);
+
+  // Calls visit(batch) on `order` in batches whose sizes differ by at most 1, since a small last
+  // one would give a noisy step. Returns the mean of the results, weighted by those sizes.
+  template <class Visit>
+  double mean_over(const std::vector<Index>& order, const Visit& visit) {
+    const auto size = static_cast<Index>(order.size());
+    double sum = 0;
+    for (Index done = 0, left = ceil_div(size, stages_[0].rows()); left > 0; --left) {
+      const Index count = (size - done) / left;
+      sum += static_cast<double>(count) * visit(read(order.data() + done, count));
+      done += count;
+    }
+    return sum / static_cast<double>(size);
+  }
+
+ private:
+  const Chain<T>& chain_;
+  Table x_;
+  std::vector<Matrix<T>> stages_;  // the scaled rows, then each layer's output
+};
+
+}  // namespace elmcore::detail

@@ -1,0 +1,41 @@
+#include "training/rows/distinct_rows.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "data/pager.hpp"
+#include "data/random.hpp"
+
+namespace elmcore {
+
+std::vector<WeightedRow> distinct_rows(const Table& x, const Scaling& scaling, Weights weights,
+                                       Index most) {
+  Index present = 0, seen = 0;
+  for (Index row = 0; row < x.rows; ++row) present += weights[row] > 0;
+  const Index spacing = (present - 1) / most + 1;
+  std::vector<Index> rows;
+  for (Index row = 0; row < x.rows; ++row) {
+    if (weights[row] > 0 && seen++ % spacing == 0) rows.push_back(row);
+  }
+
+  // Unlike a hash, a projection keeps its order when the values are rounded differently.
+  RowVector<double> direction(x.cols);
+  Random random(0);
+  for (double& value : direction) value = random.uniform() - 0.5;
+  std::vector<std::pair<double, Index>> keyed(rows.size());
+  for_picked_rows(x, rows, [&](Index i, const Matrix<double>& values) {
+    keyed[i] = {(values.row(0) - scaling.offset).cwiseProduct(scaling.scale).dot(direction),
+                rows[i]};
+  });
+  std::sort(keyed.begin(), keyed.end());
+
+  std::vector<WeightedRow> distinct;
+  for (std::size_t i = 0; i < keyed.size(); ++i) {
+    const auto [key, row] = keyed[i];
+    if (i == 0 || key != keyed[i - 1].first) distinct.push_back({row, 0});
+    distinct.back().weight += weights[row];
+  }
+  return distinct;
+}
+
+}  // namespace elmcore

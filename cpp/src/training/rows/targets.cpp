@@ -1,0 +1,54 @@
+#include "training/rows/targets.hpp"
+
+#include <utility>
+
+#include "data/pager.hpp"
+
+namespace elmcore {
+
+template <class T>
+ScaledTargets<T>::ScaledTargets(const Targets& targets, Weights weights) : targets_(targets) {
+  if (classify()) return;
+  const ColumnStatistics statistics(targets.values, weights, "y");
+  standardise_.input = statistics.scaling(ScalingKind::kStandard);
+  deviation_ = statistics.deviation();
+  extent_ = {statistics.low(), statistics.low() + statistics.range()};
+}
+
+template <class T>
+ScaledTargets<T>::ScaledTargets(const Targets& targets, Scaling scaling)
+    : targets_(targets), standardise_(std::move(scaling)) {}
+
+template <class T>
+Index ScaledTargets<T>::cols() const {
+  return classify() ? label_columns(classes()) : targets_.values.cols;
+}
+
+template <class T>
+void ScaledTargets<T>::read(Index row, Index col, View<T> out) const {
+  if (!classify()) return ChainSource<T>(standardise_, targets_.values).read(row, col, out);
+  Matrix<double> labels(out.rows(), 1);
+  targets_.values.read<double>(row, 0, labels);
+  out.setConstant(-1);
+  for (Index i = 0; i < out.rows(); ++i) {
+    const Index j = static_cast<Index>(labels(i, 0)) - (classes() - cols()) - col;
+    if (j >= 0 && j < out.cols()) out(i, j) = 1;
+  }
+}
+
+template <class T>
+Matrix<T> ScaledTargets<T>::pick(const std::vector<Index>& rows) const {
+  const Matrix<double> picked = pick_rows(targets_.values, rows);
+  return read_all(ScaledTargets({Table::of(picked), classes()}, scaling()), "a sample of y");
+}
+
+template <class T>
+void ScaledTargets<T>::restore_units(Chain<T>& chain) const {
+  chain.output_scale = deviation_;
+  chain.output_offset = standardise_.input.offset;
+}
+
+template class ScaledTargets<float>;
+template class ScaledTargets<double>;
+
+}  // namespace elmcore

@@ -1,0 +1,49 @@
+// What a network is trained to predict.
+#pragma once
+
+#include "model/decision.hpp"
+#include "training/rows/scaling.hpp"
+#include "training/rows/sums.hpp"
+
+namespace elmcore {
+
+// Real values or, if there are classes, one column of class numbers in [0, classes).
+struct Targets {
+  Table values;
+  Index classes = 0;
+  bool signs = false;  // the real values are ±1, for labels that a row has or lacks
+  // Null, or a number for each row. Rows of one subject are left out together.
+  const std::int64_t* subjects = nullptr;
+};
+
+// Targets as the readout is to see them. Values are standardised. A label is +1 in its class's
+// column and −1 in the others.
+template <class T>
+class ScaledTargets final : public Source<T> {
+ public:
+  // Throws std::invalid_argument for NaN or infinity.
+  ScaledTargets(const Targets& targets, Weights weights);
+  // With a scaling of values that is already known.
+  ScaledTargets(const Targets& targets, Scaling scaling);
+
+  Index rows() const override { return targets_.values.rows; }
+  Index cols() const override;
+  void read(Index row, Index col, View<T> out) const override;
+  Matrix<T> pick(const std::vector<Index>& rows) const override;
+
+  bool classify() const { return targets_.classes > 0; }
+  bool signs() const { return targets_.signs; }
+  Index classes() const { return targets_.classes; }
+  const Scaling& scaling() const { return standardise_.input; }
+  const Extent& extent() const { return extent_; }  // of values, if their scaling was not given
+  // Gives a chain that predicts these the last stage that restores the values' units.
+  void restore_units(Chain<T>& chain) const;
+
+ private:
+  Targets targets_;
+  Chain<T> standardise_;
+  RowVector<double> deviation_;
+  Extent extent_;
+};
+
+}  // namespace elmcore

@@ -1,0 +1,99 @@
+#include <cmath>
+
+#include "platform/monitor.hpp"
+#include "training/tuning/sizing.hpp"
+
+namespace elmcore {
+namespace {
+
+constexpr Index kLeastNodes = 100;
+constexpr double kSettledShare = 0.004;
+constexpr int kMostRises = 2;
+
+std::vector<Index> doublings(Index most) {
+  std::vector<Index> sizes{most};
+  while (sizes.front() / 2 >= kLeastNodes) sizes.insert(sizes.begin(), sizes.front() / 2);
+  return sizes;
+}
+
+double mean_square(const Matrix<double>& values, const HeldOut& held) {
+  return values.rowwise().squaredNorm().dot(held.weights) / held.weights.sum() /
+         static_cast<double>(values.cols());
+}
+
+double error(const HeldOut& held) { return mean_square(held.scores - held.targets, held); }
+
+// The luck of the draw adds a variance to the scores that halves when the nodes double. So the last
+// change of the scores is about all that more nodes can still take off the error, and unlike the
+// fall of the error itself, it is not blurred by noise in the targets. Scores that hardly vary may
+// only be waiting for enough nodes.
+bool settled(const HeldOut& before, const HeldOut& now, bool classify) {
+  const RowVector<double> mean =
+      now.weights.transpose().lazyProduct(now.scores) / now.weights.sum();
+  const double scale = std::min(error(now), mean_square(now.scores.rowwise() - mean, now));
+  const double change =
+      std::max(mean_square(now.scores - before.scores, now), error(before) - error(now));
+  // With many classes, each column of targets has a small variance.
+  const double variance = mean_square(now.targets.rowwise() - mean, now);
+  return change < kSettledShare * scale + (classify ? std::min(1e-3, 3e-3 * variance) : 1e-7);
+}
+
+// By two standard errors.
+bool surely_worse(const HeldOut& a, const HeldOut& b) {
+  const Eigen::ArrayXd shares = a.weights / a.weights.sum();
+  const Eigen::ArrayXd excess = (a.scores - a.targets).rowwise().squaredNorm() -
+                                (b.scores - b.targets).rowwise().squaredNorm();
+  const double mean = (shares * excess).sum();
+  return mean > 2 * (shares * (excess - mean)).matrix().norm();
+}
+
+bool clearly_worse(const HeldOut& a, const HeldOut& b) {
+  return error(a) > 2 * error(b) || (error(a) > 1.05 * error(b) && surely_worse(a, b));
+}
+
+}  // namespace
+
+template <class T>
+Grown<T> grow(const Chain<T>& widest, const Rows<T>& rows, const RowSampler& sampler,
+              const AlphaRule& alpha_for, bool classify, Extras extras) {
+  const std::vector<Index> sizes = doublings(widest.outputs());
+  Stage stage("growing", static_cast<double>(widest.outputs()));
+  std::optional<ReadoutSolver<T>> solver(std::in_place, widest, rows, sampler, extras);
+  const auto solve = [&](Index nodes, bool last) {
+    return solver->solve(nodes, alpha_for(nodes, solver->least_alpha(nodes)), last);
+  };
+  std::vector<std::pair<Index, double>> curve;
+  HeldOut latest, best;
+  Index best_nodes = 0;
+  int rises = 0;  // of the error, in a row
+  bool harms = false;
+  for (Index nodes : sizes) {
+    const HeldOut before = std::exchange(latest, solve(nodes, nodes == sizes.back()));
+    stage.advance(static_cast<double>(nodes - (curve.empty() ? 0 : curve.back().first)));
+    curve.emplace_back(nodes, error(latest));
+    if (best_nodes == 0 || error(latest) < error(best)) {
+      best = latest;
+      best_nodes = nodes;
+    }
+    if (curve.size() == 1) continue;
+    rises = error(latest) > (1 + kSettledShare) * error(before) ? rises + 1 : 0;
+    harms = rises >= kMostRises && surely_worse(latest, best);
+    if (harms || settled(before, latest, classify)) break;
+  }
+  // With too small an alpha, more nodes do harm.
+  if (error(latest) > 1e-7 && (harms || clearly_worse(latest, best))) {
+    solver.emplace(widest, rows, sampler, extras);
+    solve(best_nodes, true);
+  }
+  stage.finish();
+  const Index nodes = solver->features().outputs();
+  return {solver->features(), solver->take(), alpha_for(nodes, solver->least_alpha(nodes)),
+          std::move(curve)};
+}
+
+template Grown<float> grow(const Chain<float>&, const Rows<float>&, const RowSampler&,
+                           const AlphaRule&, bool, Extras);
+template Grown<double> grow(const Chain<double>&, const Rows<double>&, const RowSampler&,
+                            const AlphaRule&, bool, Extras);
+
+}  // namespace elmcore

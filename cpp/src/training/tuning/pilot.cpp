@@ -1,0 +1,180 @@
+#include "training/tuning/pilot.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "platform/threads.hpp"
+#include "training/readout/readout.hpp"
+
+namespace elmcore::detail {
+namespace {
+
+// A trial may take this many operations, or this share of the fit if that is more, up to a limit.
+constexpr double kFreeOperations = 4e8;
+constexpr double kShareOfFit = 5e-4;
+constexpr double kMostOperations = 1.2e9;
+constexpr Index kLeastSize = 256;
+// Alpha is tried at powers of 4 of a row's variance over all nodes.
+constexpr double kAlphaRatio = 4;
+constexpr int kHighestAlphaStep = 3;
+constexpr int kLongestAlphaStride = 4;
+
+double operations(Index rows, Index nodes) {
+  const auto size = static_cast<double>(std::min(rows, nodes));
+  return size * size * static_cast<double>(std::max(rows, nodes));
+}
+
+double shrink_factor(Index rows, Index nodes) {
+  const double full = operations(rows, nodes);
+  const double trial = std::clamp(kShareOfFit * full, kFreeOperations, kMostOperations);
+  return std::min(1.0, std::cbrt(trial / full));
+}
+
+// The full fit's alpha for each node is the pilot's times shrink^decay. Were alpha all for noise
+// in the targets, the decay would be 0; were it all for the noise of having few random nodes, 1.
+// Regression does best in between. In classification a small alpha inflates scores without
+// flipping them, and the more rows there are for each node, the smaller it should be. RBF nodes
+// square the spectrum of their kernel, so its fine detail needs a smaller one still.
+template <class T>
+double alpha_decay(const TuningProblem<T>& problem) {
+  if (problem.architecture.kernel) return 0.5;
+  const double rows_per_node =
+      static_cast<double>(problem.sampler.population()) / static_cast<double>(problem.nodes);
+  const double additive = problem.classify ? std::clamp(rows_per_node / 2, 1.0, 2.0) : 0.5;
+  return problem.architecture.has_additive_nodes() ? additive : additive + 1.5;
+}
+
+Index shrunk(Index count, double factor) {
+  return std::max<Index>(std::min(count, kLeastSize),
+                         std::llround(static_cast<double>(count) * factor));
+}
+
+// Where the nodes cannot shrink in step, the rows make up for it.
+Index pilot_rows(const RowSampler& sampler, Index nodes, double factor) {
+  // Leaving a subject out takes the cube of its rows.
+  const Index most = sampler.subjects() > 0 ? 400 * sampler.subjects() : RowSampler::kMostRows;
+  const Index rows = std::min(shrunk(sampler.population(), factor), most);
+  return nodes > kLeastSize ? rows
+                            : std::min<Index>(rows, kFreeOperations / kLeastSize / kLeastSize);
+}
+
+template <class T>
+Vector<double> say_without_spikes(const TuningProblem<T>& problem, const Vector<double>& say) {
+  const RowGroups groups = problem.sampler.groups(say.size());
+  return Vector<double>::NullaryExpr(
+      say.size(), [&](Index i) { return problem.typical[groups[i].front()] > 0 ? say[i] : 0; });
+}
+
+}  // namespace
+
+template <class T>
+Pilot<T>::Pilot(const TuningProblem<T>& problem, const Choices& choices)
+    : problem_(problem),
+      alpha_(choices.alpha),
+      least_alpha_(choices.least_alpha),
+      shrink_(shrink_factor(problem.sampler.population(), problem.nodes)),
+      nodes_(shrunk(problem.nodes, shrink_)),
+      sample_(
+          problem.sampler.miniature(problem.rows, pilot_rows(problem.sampler, nodes_, shrink_))),
+      evidence_(problem.sampler.share_of_evidence(sample_)),
+      typical_(say_without_spikes(problem, sample_.say)),
+      builder_(problem.architecture, problem.statistics, sample_.x, {typical_.data()}, true) {}
+
+template <class T>
+double Pilot<T>::shrink() const {
+  return std::max(shrink_, evidence_);
+}
+
+template <class T>
+Trial Pilot<T>::with_alpha_step(Trial trial, const LeaveOneOut<T>& solver, int step) const {
+  const Index rows = sample_.x.rows, size = std::min(rows, nodes_);
+  const Index full_size = std::min(problem_.sampler.population(), problem_.nodes);
+  // Features that do not vary leave alpha without a scale, and without effect.
+  const double trace = solver.trace() > 1e-20 ? solver.trace() : 1;
+  const double wider = problem_.architecture.kernel
+                           ? 1
+                           : static_cast<double>(problem_.nodes) / static_cast<double>(nodes_);
+  const double heavier = problem_.rows.weights.total(problem_.rows.x.rows) / sample_.weights.sum();
+  // Rows that bring no new evidence add to the weight alone, so the penalty keeps step with them.
+  const double repeats = evidence_ == 0 ? 1 : std::max(1.0, shrink() * heavier);
+  const double to_full = wider * repeats * std::pow(shrink(), alpha_decay(problem_));
+  const double rounding = std::max(solver.rounding_trace(), trace);
+  const double least = least_relative_alpha<T>(size) * rounding / static_cast<double>(size);
+  const double least_full = least_relative_alpha<T>(full_size) * rounding * wider * heavier /
+                            static_cast<double>(full_size);
+
+  const double on_grid = std::pow(kAlphaRatio, step) * trace / static_cast<double>(rows);
+  trial.settings.alpha = alpha_.value_or(std::max({on_grid * to_full, least_full, least_alpha_}));
+  trial.alpha_step = step;
+  trial.loss = Loss();
+  trial.of_subjects.reset();
+  const double alpha = std::max(trial.settings.alpha / to_full, least);
+  if (auto scores = solver.predictions(alpha, sample_.subjects)) {
+    HeldOut held{std::move(*scores), sample_.targets.template cast<double>(), typical_,
+                 Vector<double>::Zero(rows)};
+    const auto loss = problem_.classify ? classification_loss : regression_loss;
+    trial.loss = problem_.signs
+                     ? labelling_loss(held.scores, held.targets, held.weights, *problem_.signs)
+                     : loss(held.scores, held.targets, held.weights);
+    if (!sample_.subjects.empty()) trial.of_subjects = std::move(held);
+  }
+  return trial;
+}
+
+// Additive nodes of one kind differ between trials only after their projections, which are kept.
+template <class T>
+Matrix<T> Pilot<T>::hidden(const Settings& settings) {
+  const Architecture<T>& architecture = problem_.architecture;
+  const bool projects = architecture.kinds.size() == 1 && architecture.has_additive_nodes();
+  if (!(front_settings_ == settings.front)) {
+    front_ = builder_.build(settings.front, nodes_);
+    front_settings_ = settings.front;
+    if (projects) {
+      Chain<T> linear = front_.chain;
+      linear.layers.push_back({front_.directions, RowVector<T>::Zero(nodes_)});
+      projections_ = read_all(ChainSource<T>(linear, sample_.x), "tuning");
+    }
+  }
+  const Chain<T> features =
+      with_hidden_layer(front_, architecture, settings.activation, settings.gain);
+  if (!projects) return read_all(ChainSource<T>(features, sample_.x), "tuning");
+  Matrix<T> values = allocate<T>(projections_.rows(), nodes_, "tuning");
+  parallel_ranges(values.rows(), 4 * nodes_, [&](Index first, Index count) {
+    values.middleRows(first, count) =
+        static_cast<T>(settings.gain) * projections_.middleRows(first, count);
+    features.layers.back().finish(nullptr, 0, values.middleRows(first, count));
+  });
+  return values;
+}
+
+template <class T>
+Trial Pilot<T>::run(const Trial& trial) {
+  const LeaveOneOut<T> solver(hidden(trial.settings), TableSource<T>(Table::of(sample_.targets)),
+                              {sample_.weights.data()}, problem_.architecture.kernel.has_value());
+  Trial best = with_alpha_step(trial, solver, trial.alpha_step);
+  if (alpha_) return best;
+  for (int direction : {-1, 1}) {
+    // The loss has plateaus, at both ends and between one polynomial degree and the next.
+    for (int stride = 1; stride <= kLongestAlphaStride;) {
+      const int step = best.alpha_step + direction * stride;
+      if (step > kHighestAlphaStep) break;
+      const Trial next = with_alpha_step(trial, solver, step);
+      if (next.beats(best)) {
+        best = next;
+        stride = 1;
+      } else if (best.beats(next) || next.settings.alpha == best.settings.alpha) {
+        break;
+      } else {
+        stride *= 2;
+      }
+    }
+    if (best.alpha_step != trial.alpha_step) break;
+  }
+  return best;
+}
+
+template class Pilot<float>;
+template class Pilot<double>;
+
+}  // namespace elmcore::detail

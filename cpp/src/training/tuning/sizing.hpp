@@ -1,0 +1,39 @@
+// Choosing the nodes of a hidden layer from held-out errors.
+#pragma once
+
+#include <functional>
+#include <utility>
+#include <vector>
+
+#include "training/readout/readout.hpp"
+
+namespace elmcore {
+
+template <class T>
+struct Grown {
+  Chain<T> features;
+  Readout<T> readout;
+  double alpha;
+  std::vector<std::pair<Index, double>> curve;  // nodes, and the held-out mean squared error
+};
+
+// The penalty for a number of nodes, given the least that rounding allows.
+using AlphaRule = std::function<double(Index nodes, double least)>;
+
+// Doubles the nodes, up to all of `widest`, until the held-out scores have settled.
+template <class T>
+Grown<T> grow(const Chain<T>& widest, const Rows<T>& rows, const RowSampler& sampler,
+              const AlphaRule& alpha_for, bool classify, Extras extras);
+
+struct Pruned {
+  std::vector<Index> nodes;
+  HeldOut held_out;  // of rows that had no say in which node came next
+};
+
+// Takes the node that lowers the ridge objective most, again and again (orthogonal least squares),
+// up to `count` or, if that is 0, to the fewest whose held-out error is close to the best.
+template <class T>
+Pruned prune(const Chain<T>& features, const Rows<T>& rows, const RowSampler& sampler, double alpha,
+             Index count);
+
+}  // namespace elmcore

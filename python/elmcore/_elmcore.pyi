@@ -1,0 +1,303 @@
+# Every build of the core has this interface.
+
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypedDict, type_check_only
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._blocks import Matrix
+
+_Array: TypeAlias = NDArray[Any]
+_Weights: TypeAlias = NDArray[np.float64] | None
+_Answer: TypeAlias = Callable[[object, _Array | None], Any]  # of x and out
+_Progress: TypeAlias = Callable[[str, float], None] | None
+_Kernel: TypeAlias = tuple[str, float, float]  # its shape, gamma and constant
+
+ACTIVATIONS: tuple[str, ...]
+ALL_ACTIVATIONS: tuple[str, ...]
+FORMAT_VERSION: int
+INVERTIBLE_ACTIVATIONS: tuple[str, ...]
+LEAST_NORMS: tuple[float, float]  # of float32 and float64
+MOST_IMAGE_NUMBERS: int
+MOST_STEPS: int
+SCALINGS: tuple[str, ...]
+SIGNS: int
+VARIANCE_FLOOR: float
+VERSION: str
+COMPILER: str
+EIGEN: str
+INSTRUCTION_SET: str
+SIMD: str
+USABLE_SETS: tuple[str, ...]
+
+def thread_count() -> int: ...
+def ridge(
+    a: _Array, b: _Array, alpha: float, weights: _Weights, dtype: np.dtype[Any]
+) -> _Array: ...
+def ridge_path(
+    a: _Array,
+    b: _Array,
+    alphas: list[float],
+    weights: _Weights,
+    intercept: bool,
+    dtype: np.dtype[Any],
+) -> tuple[_Array, _Array, _Array]: ...
+def pinv(a: _Array, alpha: float, dtype: np.dtype[Any]) -> _Array: ...
+def fista(
+    a: _Array,
+    b: _Array,
+    l1: float,
+    l2: float,
+    max_iter: int,
+    tol: float | None,
+    x0: _Array | None,
+    dtype: np.dtype[Any],
+) -> tuple[_Array, int, bool, float, float, float]: ...
+
+class Chain:
+    def __init__(self, stages: dict[str, Any]) -> None: ...
+    def stages(self) -> dict[str, Any]: ...
+    def centre(self) -> NDArray[np.float64]: ...
+    def bounds(self) -> NDArray[np.float64]: ...
+    def forward(self, x: Matrix) -> _Array: ...
+    def leverages(self, spread: dict[str, Any], x: Matrix) -> _Array: ...
+    def best_classes(self, x: Matrix, classes: int) -> NDArray[np.intp]: ...
+    def probabilities(self, x: Matrix, classes: int, sharpness: float) -> NDArray[np.float64]: ...
+
+class FrozenModel:
+    def __init__(self, *args: Any, **kwargs: Any) -> None: ...
+    @property
+    def inputs(self) -> int: ...
+    @property
+    def outputs(self) -> int: ...
+    @property
+    def classes(self) -> int: ...
+    @property
+    def sharpness(self) -> float: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    def steps(self) -> list[tuple[str, dict[str, _Array]]]: ...
+    def scorer(self, dtype: np.dtype[Any], flat: bool) -> _Answer: ...
+    def classifier(self, probabilities: bool) -> _Answer: ...
+
+class ModelFile:
+    def __init__(self, *args: Any, **kwargs: Any) -> None: ...
+    @staticmethod
+    def open(path: str | bytes) -> ModelFile: ...
+    @staticmethod
+    def of_bytes(file: bytes) -> ModelFile: ...
+    def has(self, name: str) -> bool: ...
+    def read(self, name: str) -> NDArray[np.uint8]: ...
+    def count_steps(self) -> int: ...
+    def freeze(self) -> FrozenModel: ...
+
+class Online:
+    def __init__(
+        self,
+        features: int,
+        targets: int,
+        alpha: float,
+        forgetting: float,
+        intercept: bool = False,
+        weight_divisor: float = 1.0,
+    ) -> None: ...
+    @staticmethod
+    def of_state(state: dict[str, Any]) -> Online: ...
+    @staticmethod
+    def resume(model: Chain, seed: dict[str, Any]) -> Online: ...
+    @staticmethod
+    def completed_seed(model: Chain, seed: dict[str, Any]) -> dict[str, Any] | None: ...
+    def state(self) -> dict[str, Any]: ...
+    def update(self, a: Matrix, b: Matrix, weights: _Weights) -> None: ...
+    def remove(self, a: Matrix, b: Matrix, weights: _Weights) -> None: ...
+    def merge(self, other: Online) -> None: ...
+    def solution(self) -> NDArray[np.float64]: ...
+    def leverages(self, model: Chain, x: Matrix) -> _Array: ...
+    def learn(
+        self,
+        model: Chain,
+        x: Matrix,
+        y: Matrix,
+        classes: int,
+        weights: _Weights,
+        progress: _Progress,
+        first: int,
+        pause: bool,
+    ) -> tuple[Chain, int, bool, tuple[float, _Array] | None]: ...
+    def room(self) -> int: ...
+    def copy(self) -> Online: ...
+    def recall(self, columns: int) -> tuple[_Array, _Array, _Array, _Array]: ...
+    def left_out_errors(
+        self, model: Chain, columns: int, classes: int
+    ) -> tuple[_Array, _Array]: ...
+    def with_classes(self, places: list[int], classes: int) -> Online: ...
+
+def pick_rows(x: Matrix, rows: list[int] | None, dtype: np.dtype[Any]) -> _Array: ...
+def column_extent(x: _Array, weights: _Weights, name: str) -> tuple[_Array, _Array]: ...
+def output_moments(chain: Chain, x: _Array, weights: _Weights) -> tuple[_Array, _Array]: ...
+def centred_equations(
+    chain: Chain, request: dict[str, Any], x: _Array, y: _Array | None, weights: _Weights
+) -> tuple[_Array, _Array]: ...
+
+class NetworkOptions:
+    def __init__(
+        self,
+        *,
+        encoder_widths: list[int] | None,
+        nodes: int | None,
+        activation: str | None,
+        scaling: str | None,
+        gain: float | None,
+        alpha: float | None,
+        seed: int,
+        l1: float = 0.0,
+        encoder_iterations: int | None = None,
+        receptive_field: int | None = None,
+        resumable: bool = False,
+        opens_stream: bool = False,
+        most_nodes: int | None = None,
+        pruned_nodes: int | None = None,
+        kinds: list[str | None] | None = None,
+        ridge_encoders: str | None = None,
+        encoder_alphas: list[float] | None = None,
+        kernel: _Kernel | None = None,
+        least_alpha: float = 0.0,
+        solver: str = "auto",
+    ) -> None: ...
+
+class KernelPosterior:
+    def __init__(self, model: Chain, kernel: _Kernel, weights: _Array, alpha: float) -> None: ...
+    def leverages(self, x: Matrix) -> _Array: ...
+
+@type_check_only
+class Trained(TypedDict):
+    chain: Chain
+    sharpness: float
+    explained: float
+    noise: _Array
+    spread: dict[str, Any] | None
+    readout_seed: dict[str, Any] | None
+
+@type_check_only
+class Network(Trained):
+    nodes: int
+    scaling: str
+    activation: str
+    gain: float
+    alpha: float
+    growth: list[tuple[int, float]]
+    encoder_iterations: int
+    receptive_field: int
+    encoder_betas: list[_Array]
+    encoder_alphas: list[float]
+    gamma: float
+    solver: str
+    too_narrow: bool
+    row_weights: _Array
+    weight_divisor: float
+
+def train_network(
+    x: Matrix,
+    y: Matrix,
+    classes: int,
+    weights: _Weights,
+    groups: NDArray[np.int64] | None,
+    options: NetworkOptions,
+    dtype: np.dtype[Any],
+    progress: _Progress,
+) -> Network: ...
+def train_random_features(
+    x: Matrix,
+    weights: _Weights,
+    *,
+    nodes: int,
+    activation: str,
+    gain: float,
+    scaling: str,
+    seed: int,
+    dtype: np.dtype[Any],
+    progress: _Progress,
+) -> Chain: ...
+def train_autoencoder(
+    x: Matrix,
+    weights: _Weights,
+    *,
+    nodes: int,
+    activation: str,
+    output_activation: str,
+    scaling: str,
+    l1: float,
+    max_iter: int,
+    tol: float,
+    seed: int,
+    dtype: np.dtype[Any],
+    progress: _Progress,
+) -> tuple[Chain, int]: ...
+
+class SdaeOptions:
+    def __init__(
+        self,
+        *,
+        widths: list[int] | None,
+        common_range: bool | None,
+        gaussian: float,
+        masking: float,
+        salt_and_pepper: float,
+        sparsity: float,
+        sparsity_weight: float,
+        adam: bool,
+        learning_rate: float | None,
+        batch_size: int,
+        epochs: int | None,
+        loss_threshold: float,
+        stopping: tuple[float, int, float] | None,
+        seed: int,
+    ) -> None: ...
+
+@type_check_only
+class Sdae(TypedDict):
+    encoder: Chain
+    decoder: Chain
+    state: dict[str, Any]
+    common_range: bool
+    training: list[list[float]]
+    held_out: list[list[float]]
+
+def train_sdae(
+    x: Matrix,
+    weights: _Weights,
+    options: SdaeOptions,
+    state: dict[str, Any] | None,
+    dtype: np.dtype[Any],
+    progress: _Progress,
+) -> Sdae: ...
+
+@type_check_only
+class Dpelm(Trained):
+    drawn: NDArray[np.float64]
+    scaling: str
+    input_alpha: float
+    alpha: float
+
+def train_dpelm(
+    x: Matrix,
+    y: Matrix,
+    classes: int,
+    weights: _Weights,
+    groups: NDArray[np.int64] | None,
+    *,
+    encoder: Chain | None,
+    nodes: int,
+    activation: str,
+    scaling: str | None,
+    input_alpha: float | None,
+    alpha: float | None,
+    seed: int,
+    resumable: bool,
+    dtype: np.dtype[Any],
+    progress: _Progress,
+) -> Dpelm: ...
+def spike_rows(x: Matrix, weights: _Weights) -> list[int]: ...
+def check_finite(x: Matrix, name: str) -> None: ...
+def check_readout(rows: int, nodes: int, dtype: np.dtype[Any]) -> None: ...
