@@ -107,7 +107,7 @@ def demo(*arguments: str) -> None:
 
 def test(*arguments: str) -> None:
     environment = build("test", "lint", "files", "dask", "onnx", "plot", "vision", cpp_tests=True)
-    usable = environment.ask("import elmcore; print(*elmcore._cpu.instruction_sets())").split()
+    usable = environment.ask("import elmcore; print(*elmcore._elmcore.USABLE_SETS)").split()
     environment.run(
         "ctest", "--test-dir", BUILD, "-C", "Release", "--output-on-failure", "-R", "|".join(usable)
     )
@@ -116,7 +116,7 @@ def test(*arguments: str) -> None:
     environment.run("pytest", "--quiet", *(arguments or in_two))
     if arguments:
         return
-    stubs = "--allowlist", ".ci/stubtest-allowlist.txt", "elmcore._core_baseline", "elmcore._cpu"
+    stubs = "--allowlist", ".ci/stubtest-allowlist.txt", "elmcore._elmcore"
     environment.run("stubtest", "--mypy-config-file", "pyproject.toml", *stubs)
     for isa in usable[:-1]:
         print(f"The numerical tests, on {isa}", flush=True)

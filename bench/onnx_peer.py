@@ -15,14 +15,18 @@ Layer: TypeAlias = tuple[Array, Array, str]  # weights, bias, activation
 
 def folded_layers(model: Any) -> tuple[list[Layer], Array | None]:
     """The layers that elmcore runs and, if rows are standardised first, the columns' scale."""
-    stages = model._chain.stages()
-    layers = [(each["weights"], each["bias"], each["activation"]) for each in stages["layers"]]
-    if stages["per_sample"]:
-        assert not stages["offset"].any()
-        return layers, stages["scale"]
+    steps, (offset, scale) = model._chain.native.steps(), model._chain.native.scaling()
+    layers = [
+        (arrays["weights"], arrays["bias"][0], kind.removeprefix("dense "))
+        for kind, arrays in steps
+        if "weights" in arrays
+    ]
+    if steps[1][0] == "normalize standard":
+        assert not offset.any()
+        return layers, scale
     weights, bias, activation = layers[0]
-    weights = stages["scale"][:, None] * weights
-    return [(weights, bias - stages["offset"] @ weights, activation), *layers[1:]], None
+    weights = scale[:, None] * weights
+    return [(weights, bias - offset @ weights, activation), *layers[1:]], None
 
 
 def trained_layers(model: Any) -> tuple[list[Layer], Array | None]:
@@ -30,7 +34,7 @@ def trained_layers(model: Any) -> tuple[list[Layer], Array | None]:
     ((narrow, bias, _), (hidden, hidden_bias, activation), readout), scale = folded_layers(model)
     encoders = [beta.T.astype(np.float64) for beta in model.encoder_components_]
     if scale is None:
-        encoders[0] *= model._chain.stages()["scale"][:, None]
+        encoders[0] *= model._chain.native.scaling()[1][:, None]
     basis = np.linalg.lstsq(np.linalg.multi_dot(encoders), narrow, rcond=1e-7)[0]
     layers: list[Layer] = [(each, np.zeros(each.shape[1]), "identity") for each in encoders]
     return [

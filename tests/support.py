@@ -92,11 +92,10 @@ def last_hidden_layer(model, X):
         "sine": np.sin,
         "tanh": np.tanh,
     }
-    stages = model._chain.stages()
-    assert not stages["per_sample"]
-    values = (X - stages["offset"]) * stages["scale"]
-    for layer in stages["layers"][:-1]:
-        values = functions[layer["activation"]](values @ layer["weights"] + layer["bias"])
+    (_, scaling), *layers = model._chain.without_readout().native.steps()
+    values = (X - scaling["affine"][0]) * scaling["affine"][1]
+    for kind, layer in layers:
+        values = functions[kind.removeprefix("dense ")](values @ layer["weights"] + layer["bias"])
     return values
 
 
@@ -161,7 +160,9 @@ def run_example(name, *arguments):
 def in_child(function, *arguments):
     """What a function returns in a process of its own, which starts with the slow imports done."""
     context = multiprocessing.get_context("forkserver" if os.name == "posix" else "spawn")
-    context.set_forkserver_preload(["elmcore._saving", "hypothesis", "pytest", "sklearn.datasets"])
+    context.set_forkserver_preload(
+        ["elmcore._saving.files", "hypothesis", "pytest", "sklearn.datasets"]
+    )
     with ProcessPoolExecutor(1, context) as pool:
         return pool.submit(function, *arguments).result()
 

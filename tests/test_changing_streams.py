@@ -85,7 +85,7 @@ def test_an_interrupted_review_changes_nothing(monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(elmcore._review, "is_clearly_better", interrupt)
+    monkeypatch.setattr("elmcore._estimators.review.is_clearly_better", interrupt)
     with pytest.raises(KeyboardInterrupt):
         model.partial_fit(X[1000:], y[1000:])
     assert pickle.dumps(model) == before

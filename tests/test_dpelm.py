@@ -91,7 +91,7 @@ def test_both_solves_are_weighted_ridge(activation, rows, cols, nodes, targets, 
 
 def test_the_input_weights_are_kept_as_thin_factors():
     def shapes(model):
-        return [layer["weights"].shape for layer in model._chain.stages()["layers"]]
+        return [weights.shape for weights in model._chain.weights()]
 
     assert shapes(DPELMClassifier().fit(DIGITS, LABELS)) == [(64, 10), (10, 400), (400, 10)]
     assert shapes(DPELMRegressor().fit(DIGITS, DIGITS.sum(axis=1)))[0][1] < 40

@@ -165,7 +165,7 @@ def lib():
 def test_the_library_has_no_python_in_it(lib):
     assert lib.version().decode() == elmcore.__version__
     binaries = list(PREFIX.glob("lib*/**/*.so"))
-    assert len(binaries) >= 2
+    assert len(binaries) == 1
     assert not any(b"PyObject" in binary.read_bytes() for binary in binaries)
 
 
@@ -246,15 +246,17 @@ def test_probabilities_follow_the_stream_through_c(labels, lib, path):
     head = small(elmcore.OSELMClassifier)
     model = make_pipeline(StandardScaler(), head).fit(X[:1100], y[:1100].squeeze())
     elmcore.save(model, path)
-    learner, before = lib.new("learner_load", bytes(path)), model.predict_proba(X)
+    # The library gives probabilities only where a row has one class.
+    answer = model.predict_proba if labels == 1 else model.decision_function
+    learner, before = lib.new("learner_load", bytes(path)), answer(X)
     targets = y[1100:] if labels == 1 else 2 * y[1100:] - 1
     assert lib.learner_update(learner, matrix(X[1100:]), matrix(targets), np.ones(1900)) == OK
     predictor, odds = lib.new("learner_freeze", learner), np.empty((len(X), 2))
     lib.learner_free(learner)
-    assert lib.probabilities(predictor, matrix(X), odds) == OK
+    assert (lib.probabilities if labels == 1 else lib.scores)(predictor, matrix(X), odds) == OK
     lib.predictor_free(predictor)
     head.partial_fit(model[0].transform(X[1100:]), y[1100:].squeeze())
-    assert_allclose(odds, model.predict_proba(X), atol=1e-6)
+    assert_allclose(odds, answer(X), atol=1e-6)
     assert abs(odds - before).max() > 0.01
 
 

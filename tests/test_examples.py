@@ -1,5 +1,6 @@
 """The docstrings, the manual and the programs in examples/."""
 
+import ast
 import doctest
 import os
 import re
@@ -27,11 +28,15 @@ DIGITS = load_digits()
     ids=lambda path: path.stem,
 )
 def test_docstrings(path):
-    name = "solvers" if path.stem == "_online_ridge" else path.stem  # the class's public home
-    name = f"vision.{name}" if path.parent.name == "vision" else name
-    failed, attempted = doctest.testmod(import_module(f"elmcore.{name}"))
-    assert attempted > 0
-    assert failed == 0
+    """From the source, since doctest skips a class that names another module as its home."""
+    module = import_module(".".join(path.relative_to(ROOT / "python").with_suffix("").parts))
+    runner = doctest.DocTestRunner()
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            text, names = ast.get_docstring(node) or "", dict(vars(module))
+            runner.run(doctest.DocTestParser().get_doctest(text, names, path.stem, str(path), 0))
+    assert runner.tries > 0
+    assert runner.failures == 0
 
 
 def run_page(page, folder):

@@ -140,8 +140,8 @@ def test_equal_encoders_are_joined_by_the_procrustes_solution():
     model = small(MLELMRegressor, **settings).fit(X, y)
     beta = model.encoder_components_[1]
     assert_allclose(beta @ beta.T, np.eye(4), atol=1e-12)
-    layers = model._chain.stages()["layers"]
-    assert [layer["activation"] for layer in layers[:2]] == ["sigmoid", "identity"]
+    kinds = [kind for kind, _ in model._chain.native.steps()]
+    assert kinds[1:3] == ["dense sigmoid", "dense identity"]
 
     # Through a linear map, the best rotation undoes the map, whatever the rows.
     linear = small(MLELMRegressor, encoder_activation="identity", **settings)

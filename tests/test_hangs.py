@@ -19,7 +19,7 @@ def test_a_program_may_end_while_its_daemon_threads_work():
     run_python(
         START
         + """
-from elmcore._blocks import Blocks
+from elmcore._data.blocks import Blocks
 predictor = elmcore.freeze(model)
 forever(lambda: model.predict(X))
 forever(lambda: model.predict(Blocks(X)))

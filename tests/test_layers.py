@@ -10,21 +10,24 @@ import pytest
 import elmcore
 from support import ESTIMATORS, ROOT
 
-MAY_INCLUDE = {
-    "kernels": {"kernels"},
-    "solvers": {"kernels", "solvers"},
-    "runtime": {"kernels", "runtime"},
-    "training": {"kernels", "solvers", "runtime", "training"},
-}
+CORE = ["simd", "platform", "data", "linalg", "solvers", "model"]
+CORE += [f"training/{part}" for part in ("rows", "readout", "features", "tuning")] + ["training"]
+SUBPACKAGES = ["_data", "_model", "_estimators", "vision", "_saving"]
 PACKAGE = ROOT / "python" / "elmcore"
 
 
-@pytest.mark.parametrize("layer", MAY_INCLUDE)
-def test_the_core(layer):
-    files = [*ROOT.glob(f"cpp/src/{layer}/*"), *ROOT.glob(f"cpp/include/elmcore/{layer}/*")]
-    text = "".join(path.read_text("utf-8") for path in files)
-    assert set(re.findall(r'#include "(?:elmcore/)?([^/"]+)/', text)) == MAY_INCLUDE[layer]
-    assert "pybind11" not in text
+def test_the_core():
+    for path in ROOT.glob("cpp/src/**/*pp"):
+        text = path.read_text("utf-8")
+        own = path.parent.relative_to(ROOT / "cpp/src").as_posix()
+        own, *used = (
+            CORE.index(folder.removesuffix("/steps"))
+            for folder in [own, *re.findall(r'#include "(.*)/', text)]
+        )
+        assert max(used, default=0) <= own, path
+        assert CORE[own] != "model" or CORE.index("solvers") not in used, path
+        assert "pybind11" not in text
+        assert own == 0 or not re.search("EIGEN_VECTORIZE|Eigen::internal", text), path
 
 
 def imports_at_the_top(path):
@@ -35,8 +38,8 @@ def imports_at_the_top(path):
         elif isinstance(node, ast.ImportFrom) and node.level == 0:
             yield node.module.partition(".")[0]
         elif isinstance(node, ast.ImportFrom):
-            for name in [node.module] if node.module else [alias.name for alias in node.names]:
-                module = path.parents[node.level - 1] / name
+            home = path.parents[node.level - 1].joinpath(*(node.module or "").split("."))
+            for module in [home / alias.name for alias in node.names] if home.is_dir() else [home]:
                 yield module / "__init__.py" if module.is_dir() else module.with_suffix(".py")
 
 
@@ -46,12 +49,10 @@ def test_the_package():
     for module in TopologicalSorter(direct).static_order():  # which refuses a cycle
         reached[module] = {module}.union(*(reached[each] for each in direct.get(module, ())))
     assert not reached[PACKAGE / "__init__.py"] & {"scipy", "sklearn", "tqdm"}
-    seeing = {
-        path.name
-        for path in PACKAGE.glob("*.py")
-        if any(getattr(each, "parent", None) == PACKAGE / "vision" for each in reached[path])
-    }
-    assert seeing == {"_saving.py"}
+    for number, name in enumerate(SUBPACKAGES):
+        later = {PACKAGE / each for each in SUBPACKAGES[number + 1 :]}
+        for path in (PACKAGE / name).glob("*.py"):
+            assert not later & {getattr(each, "parent", None) for each in reached[path]}, path
 
 
 def defaults(kind):

@@ -65,7 +65,7 @@ def test_large_output_weights_that_cancel(kind, dtype):
     subject = new(kind.__name__).settle().set(n_hidden=200, gain=0.02, gamma=1e-3, dtype=dtype)
     least = 1e-5 if kind in KERNELS else 1e-14 if kind in OSELMS else 0  # these need an alpha
     model = subject.set(alpha=least, input_alpha=0).fit(X, y).model
-    assert np.abs(model._chain.stages()["layers"][-1]["weights"]).max() > 1e4
+    assert np.abs(model._chain.weights()[-1]).max() > 1e4
     assert_array_equal(run(to_onnx(model), X.astype("f4"))["label"], model.predict(X))
     assert_array_equal(elmcore.freeze(model).predict(X), model.predict(X))
 

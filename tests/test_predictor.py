@@ -22,7 +22,8 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import elmcore
 from elmcore import ELMClassifier, ELMRegressor, Predictor, freeze
-from elmcore._plan import Interface, Plan
+from elmcore._model.plan import Interface, Plan
+from elmcore._model.writing import bytes_of
 from models import NAMES, assert_close, fitted
 from support import LAYOUTS, output, problem, run_python, small
 
@@ -49,7 +50,7 @@ def test_it_answers_as_the_model_does(name, dtype):
 
 def predictor_of(plan):
     predictor = Predictor.__new__(Predictor)
-    predictor.__setstate__(plan.container().to_bytes())
+    predictor.__setstate__(bytes_of(plan.writer()))
     return predictor
 
 

@@ -1,5 +1,6 @@
 """Files of earlier releases keep opening. Never regenerate a file in saved/; add one."""
 
+import copy
 import pickle
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import elmcore
 from elmcore import vision
-from elmcore._chain import Chain
+from elmcore._model.chain import Chain
 from support import ESTIMATORS, ROOT, output, problem, small
 
 pytestmark = pytest.mark.each_isa
@@ -61,6 +62,7 @@ def test_vision_models(kind):
         X, expected = answers[f"{kind.__name__} X"], answers[kind.__name__]
     for model in (elmcore.load(folder / f"{kind.__name__}.elm"), load("v3-vision")[kind.__name__]):
         assert type(model) is kind
+        assert not model.__getstate__()["others"]
         found = model.detect(X).scores[:1] if kind is vision.Detector else output(model, X)
         assert_allclose(found, expected, atol=1e-3)
 
@@ -117,13 +119,29 @@ def test_saved_online_state_goes_on():
 
 
 @pytest.mark.parametrize("kind", ESTIMATORS)
-def test_a_pickle_does_not_name_the_instruction_set(kind):
-    assert b"_elmcore" not in pickle.dumps(small(kind).fit(*problem(kind())))
+def test_the_state_is_declared_and_names_no_private_module(kind):
+    X, y = problem(kind())
+    model = small(kind).fit(X, y)
+    for each in (
+        model,
+        copy.copy(model).partial_fit(X, y) if hasattr(model, "partial_fit") else model,
+    ):
+        assert not each.__getstate__()["others"]
+        assert b"elmcore." not in pickle.dumps(each)
+    model.note = "the user's own"
+    assert pickle.loads(pickle.dumps(model)).note == model.note
+    with pytest.raises(ValueError, match="newer elmcore"):
+        kind().__setstate__({**model.__getstate__(), "state_version": 99})
+
+
+def test_an_old_pickle_gets_the_defaults_of_newer_parameters():
+    model = next(model for model, _ in load("v1")[2] if type(model) is elmcore.HELMClassifier)
+    assert vars(model).keys() >= elmcore.HELMClassifier().get_params().keys()
 
 
 def test_newer_and_damaged_state_is_refused():
     state = small(ESTIMATORS[0]).fit(*problem(ESTIMATORS[0]()))._chain.__getstate__()
     with pytest.raises(ValueError, match="newer elmcore"):
         Chain.__new__(Chain).__setstate__({**state, "version": 99})
-    with pytest.raises(ValueError, match="do not fit each other"):
-        Chain.__new__(Chain).__setstate__({**state, "layers": state["layers"][::-1]})
+    with pytest.raises(ValueError, match="wrong shape"):
+        Chain.__new__(Chain).__setstate__({**state, "steps": state["steps"][::-1]})

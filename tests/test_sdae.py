@@ -287,7 +287,7 @@ def test_pixels_share_a_range_and_the_columns_of_a_table_do_not():
     pixels[:, 1] = 7
     model = SDAE((5,), max_iter=1).fit(pixels)
     assert model.scaling_ == "common"
-    assert_allclose(model._chain.stages()["scale"], [1 / 255, 0] + [1 / 255] * 38)
+    assert_allclose(model._chain.native.scaling()[1], [1 / 255, 0] + [1 / 255] * 38)
     assert_array_equal(restored(model, pixels + 1)[:, 1], 7)
     assert model.fit(pixels * np.arange(1, 41)).scaling_ == "range"
 

@@ -45,7 +45,7 @@ def test_every_scaling_before_mixed_nodes(scaling, nodes, dtype, bound):
     )
     expected = model.fit(X, y).predict(X, return_std=True)
     assert_allclose(model.fit(sparse, y).predict(sparse, return_std=True), expected, atol=bound)
-    assert model._chain.stages()["dtype"] == dtype
+    assert model._chain.native.dtype == dtype
 
 
 def test_a_full_column_with_a_large_offset_does_not_cancel():

@@ -33,7 +33,7 @@ def test_activations(activation, dtype, bound, gain):
         37, activation=activation, gain=gain, scaling="standard", dtype=dtype, random_state=0
     )
     found = layer.fit_transform(WINE)
-    inputs = scale(WINE) @ layer.components_.T + layer._chain.stages()["layers"][0]["bias"]
+    inputs = scale(WINE) @ layer.components_.T + layer._chain.native.steps()[-1][1]["bias"]
     assert found.dtype == dtype
     assert_allclose(found, ACTIVATIONS[activation](inputs), atol=bound)
 

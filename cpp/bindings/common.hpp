@@ -29,7 +29,12 @@ struct AnyChain {
 // A chain that ends with a readout, in the precision that it needs.
 inline AnyChain with_readout(Chain<double> model) { return {std::move(model)}; }
 inline AnyChain with_readout(Chain<float> model) {
-  return drowns_in_rounding(model) ? AnyChain{widened(model)} : AnyChain{std::move(model)};
+  return drowns_in_rounding(model) ? AnyChain{Chain<double>(model.records())}
+                                   : AnyChain{std::move(model)};
+}
+
+inline py::dtype float_dtype(bool single) {
+  return single ? py::dtype::of<float>() : py::dtype::of<double>();
 }
 
 // Nothing if the core cannot read the array in place.
@@ -47,19 +52,9 @@ const double* weights_of(const WeightArray& weights, Index rows);
 // None, or a dict of plain arrays.
 py::object seed_to_python(const ReadoutSeed& seed);
 
-// The arrays of a layer, and its activation or "mixed".
-template <class T>
-py::dict dict_of_layer(const Layer<T>& layer) {
-  using namespace py::literals;
-  py::dict dict("weights"_a = Matrix<T>(layer.weights), "bias"_a = RowVector<T>(layer.bias),
-                "activation"_a = layer.mixed.empty() ? name_of(layer.activation) : "mixed");
-  if (layer.radial.size() > 0) dict["radial"] = RowVector<T>(layer.radial);
-  RowVector<T> codes(layer.mixed.size());
-  for (Index j = 0; j < codes.size(); ++j)
-    codes[j] = static_cast<T>(static_cast<int>(layer.mixed[j]));
-  if (codes.size() > 0) dict["mixed"] = std::move(codes);
-  return dict;
-}
+// Steps are a list of kinds, each with a dict of arrays. A vector stands for a row.
+py::list steps_to_python(std::vector<Record> steps);
+std::vector<Record> steps_of(const py::iterable& steps);
 
 // What every trained network has.
 template <class Model>
@@ -68,8 +63,9 @@ py::dict dict_of_network(Model& model) {
   return py::dict(
       "chain"_a = with_readout(std::move(model.chain)), "sharpness"_a = model.calibration.sharpness,
       "explained"_a = model.calibration.explained, "noise"_a = std::move(model.calibration.noise),
-      "spread"_a =
-          model.spread.bias.size() > 0 ? py::object(dict_of_layer(model.spread)) : py::none(),
+      "spread"_a = model.spread.bias.size() > 0
+                       ? py::object(steps_to_python({model.spread.record()})[0][py::int_(1)])
+                       : py::none(),
       "readout_seed"_a = seed_to_python(model.readout_seed));
 }
 
@@ -96,6 +92,7 @@ void register_blocks(py::module_& module);
 void register_chain(py::module_& module);
 void register_config(py::module_& module);
 void register_dpelm(py::module_& module);
+void register_files(py::module_& module);
 void register_frozen(py::module_& module);
 void register_online(py::module_& module);
 void register_sdae(py::module_& module);

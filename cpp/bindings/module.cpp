@@ -5,6 +5,7 @@ PYBIND11_MODULE(_elmcore, module) {
   register_config(module);
   register_chain(module);
   register_frozen(module);
+  register_files(module);
   register_solvers(module);
   register_training(module);
   register_sdae(module);

@@ -10,61 +10,38 @@ namespace {
 using namespace py::literals;
 
 template <class T>
-py::dict stages_of(const Chain<T>& chain) {
-  const auto copy = [](const auto& values) {
-    return py::cast(values, py::return_value_policy::copy);
-  };
-  py::list layers;
-  for (const Layer<T>& layer : chain.layers) layers.append(dict_of_layer(layer));
-  return py::dict("dtype"_a = py::dtype::of<T>(), "offset"_a = copy(chain.input.offset),
-                  "scale"_a = copy(chain.input.scale), "per_sample"_a = chain.input.per_sample,
-                  "layers"_a = layers, "output_scale"_a = copy(chain.output_scale),
-                  "output_offset"_a = copy(chain.output_offset),
-                  "envelope"_a = py::make_tuple(copy(chain.envelope.low), copy(chain.envelope.high),
-                                                copy(chain.envelope.reach)));
+Numbers numbers_of(const py::handle& given) {
+  const auto array = py::array_t<T, py::array::c_style | py::array::forcecast>::ensure(given);
+  require(array && (array.ndim() == 1 || array.ndim() == 2), "a step holds vectors and matrices");
+  const Index cols = array.shape(array.ndim() - 1);
+  Matrix<T> values = allocate<T>(array.ndim() == 2 ? array.shape(0) : 1, cols, "the model");
+  std::copy_n(array.data(), values.size(), values.data());
+  return values;
 }
 
-template <class T>
-Layer<T> layer_of(const py::handle& given) {
-  Layer<T> layer{given["weights"].cast<Matrix<T>>(), given["bias"].cast<RowVector<T>>()};
-  if (given.contains("radial")) layer.radial = given["radial"].cast<RowVector<T>>();
-  if (!given.contains("mixed")) {
-    layer.activation = activation_named(given["activation"].cast<std::string>());
-    return layer;
+Record record_of(std::string kind, const py::dict& arrays) {
+  Record record{std::move(kind)};
+  for (const auto& [name, values] : arrays) {
+    const bool single = py::isinstance<py::array_t<float>>(values);
+    record.arrays[name.cast<std::string>()] =
+        single ? numbers_of<float>(values) : numbers_of<double>(values);
   }
-  for (double code : given["mixed"].cast<std::vector<double>>())
-    layer.mixed.push_back(activation_numbered(code));
-  return layer;
+  return record;
 }
 
 template <class T>
-Vector<double> leverages(Chain<T> chain, const py::dict& spread, const Table& x) {
-  require(!chain.layers.empty() && chain.inputs() == x.cols, "the rows do not fit the model");
-  chain.layers.back() = layer_of<T>(spread);
-  chain.output_scale = chain.output_offset = RowVector<double>();
-  chain.envelope = {};
-  chain.check();
+Vector<double> leverages(const Chain<T>& model, const py::dict& spread, const Table& x) {
+  require(model.inputs() == x.cols, "the rows do not fit the model");
+  Chain<T> chain = model.without_last_layer();
+  Record sketch = record_of("dense identity",
+                            py::dict("weights"_a = spread["weights"], "bias"_a = spread["bias"]));
+  chain.add(*Layer<T>::read(sketch, chain.outputs()));
   return without_gil({}, [&] { return sketched_leverages(chain, x); });
 }
 
 template <class T>
-Chain<T> chain_of(const py::dict& stages) {
-  const auto vector = [&](const char* key) { return stages[key].cast<RowVector<double>>(); };
-  Chain<T> chain(Scaling{vector("offset"), vector("scale"), stages["per_sample"].cast<bool>()});
-  for (const py::handle layer : stages["layers"]) chain.layers.push_back(layer_of<T>(layer));
-  chain.output_scale = vector("output_scale");
-  chain.output_offset = vector("output_offset");
-  if (stages.contains("envelope")) {
-    const auto [low, high, reach] = stages["envelope"].cast<std::array<RowVector<double>, 3>>();
-    chain.envelope = {low, high, reach};
-  }
-  chain.check();
-  return chain;
-}
-
-template <class T>
 py::object run(const Chain<T>& chain, const Table& x) {
-  if (chain.output_scale.size() > 0)
+  if (!is_layer(chain.steps.back()))
     return py::cast(without_gil({}, [&] { return forward<double>(chain, x); }));
   return py::cast(without_gil({}, [&] { return forward<T>(chain, x); }));
 }
@@ -93,27 +70,41 @@ Matrix<double> probabilities(const AnyChain& any, const py::object& x, Index cla
 
 }  // namespace
 
+py::list steps_to_python(std::vector<Record> steps) {
+  py::list list;
+  for (Record& step : steps) list.append(py::make_tuple(step.kind, std::move(step.arrays)));
+  return list;
+}
+
+std::vector<Record> steps_of(const py::iterable& steps) {
+  std::vector<Record> records;
+  for (const py::handle step : steps) {
+    auto [kind, arrays] = step.cast<std::pair<std::string, py::dict>>();
+    records.push_back(record_of(std::move(kind), arrays));
+  }
+  return records;
+}
+
 void register_chain(py::module_& module) {
+  const auto of_chain = [](auto ask) {
+    return [ask](const AnyChain& any) { return std::visit(ask, any.chain); };
+  };
   py::class_<AnyChain>(module, "Chain", py::module_local())
-      .def(py::init([](const py::dict& stages) {
-             if (stages["dtype"].cast<py::dtype>().itemsize() == 4)
-               return AnyChain{chain_of<float>(stages)};
-             return AnyChain{chain_of<double>(stages)};
+      .def(py::init([](const py::iterable& steps, const py::dtype& dtype) {
+             if (dtype.itemsize() == 4) return AnyChain{Chain<float>(steps_of(steps))};
+             return AnyChain{Chain<double>(steps_of(steps))};
            }),
-           "stages"_a)
-      .def("stages",
-           [](const AnyChain& any) {
-             return std::visit([](const auto& chain) { return stages_of(chain); }, any.chain);
-           })
-      .def("centre",
-           [](const AnyChain& any) {
-             return std::visit([](const auto& chain) { return chain.input.offset; }, any.chain);
-           })
-      .def("bounds",
-           [](const AnyChain& any) {
-             return std::visit([](const auto& chain) { return chain.envelope.bounds(); },
-                               any.chain);
-           })
+           "steps"_a, "dtype"_a)
+      .def("steps", of_chain([](const auto& chain) { return steps_to_python(chain.records()); }))
+      .def("without_last_layer",
+           of_chain([](const auto& chain) { return AnyChain{chain.without_last_layer()}; }))
+      .def("scaling", of_chain([](const auto& chain) {
+             Scaling scaling = chain.scaling();
+             return std::pair(std::move(scaling.offset), std::move(scaling.scale));
+           }))
+      .def_property_readonly("outputs", of_chain([](const auto& chain) { return chain.outputs(); }))
+      .def_property_readonly(
+          "dtype", [](const AnyChain& any) { return float_dtype(any.chain.index() == 0); })
       .def(
           "forward",
           [](const AnyChain& any, const py::object& x) {

@@ -1,9 +1,5 @@
-#include <pybind11/stl/filesystem.h>
-
-#include <cerrno>
 #include <cstdint>
 #include <string>
-#include <system_error>
 
 #include "common.hpp"
 #include "model/decision.hpp"
@@ -25,10 +21,6 @@ struct Caller {
   Index width;
   bool flat;  // the one answer of a row has no axis
 };
-
-py::dtype float_dtype(bool single) {
-  return single ? py::dtype::of<float>() : py::dtype::of<double>();
-}
 
 std::string shape_text(const py::handle& array) { return py::str(array.attr("shape")); }
 
@@ -130,63 +122,31 @@ py::object function_of(Caller caller) {
   return py::reinterpret_steal<py::object>(PyCFunction_New(&definition, self.ptr()));
 }
 
-py::list steps_of(const FrozenModel& model) {
-  py::list steps;
-  for (Step& step : model.plan().steps) {
-    if (const auto* affine = std::get_if<Affine>(&step)) {
-      Matrix<double> rows(3, affine->offset.size());
-      rows << affine->offset, affine->scale, affine->shift;
-      steps.append(py::make_tuple("affine", py::dict("affine"_a = std::move(rows))));
-    } else if (const auto* clip = std::get_if<Clip>(&step)) {
-      steps.append(py::make_tuple("clip", py::dict("bounds"_a = Matrix<double>(clip->bounds))));
-    } else if (const auto* norm = std::get_if<Norm>(&step)) {
-      const std::string name(kNormNames[static_cast<std::size_t>(*norm)]);
-      steps.append(py::make_tuple("normalize " + name, py::dict()));
-    } else {
-      auto* pooled = std::get_if<PooledFilters>(&step);
-      const py::dict arrays = dict_of_layer(pooled ? pooled->filters : std::get<Dense>(step));
-      const auto activation = arrays.attr("pop")("activation").cast<std::string>();
-      if (pooled) {
-        const Eigen::Vector3<Index> field(pooled->field_height, pooled->field_width,
-                                          pooled->channels);
-        arrays["field"] = Eigen::Vector3d(field.cast<double>());
-        arrays["down"] = std::move(pooled->down);
-        arrays["across"] = std::move(pooled->across);
-      }
-      steps.append(py::make_tuple((pooled ? "filters " : "dense ") + activation, arrays));
-    }
-  }
-  return steps;
-}
-
-ModelFile open_file(const py::object& path) {
-  const auto native = path.cast<std::filesystem::path>();
-  try {
-    return without_gil({}, [&] { return ModelFile(native); });
-  } catch (const std::system_error& error) {
-    errno = error.code().default_error_condition().value();
-    PyErr_SetFromErrnoWithFilenameObject(PyExc_OSError, path.ptr());
-    throw py::error_already_set();
-  }
-}
-
 }  // namespace
 
 void register_frozen(py::module_& module) {
   using Frozen = std::shared_ptr<FrozenModel>;
-  module.attr("FORMAT_VERSION") = kFormatVersion;
   module.attr("LEAST_NORMS") = std::pair(kLeastNorm<float>, kLeastNorm<double>);
   module.attr("VARIANCE_FLOOR") = kVarianceFloor;
   module.attr("MOST_STEPS") = kMostSteps;
   module.attr("MOST_IMAGE_NUMBERS") = PooledFilters::kMostNumbers;
   py::class_<FrozenModel, Frozen>(module, "FrozenModel", py::module_local())
+      .def(py::init([](const py::iterable& steps, const py::dtype& dtype, Index classes,
+                       double sharpness) {
+             std::vector<Record> records = steps_of(steps);
+             const ModelSettings settings{dtype.itemsize() == 4, classes, sharpness};
+             return without_gil({}, [&] {
+               return std::make_shared<FrozenModel>(Model::of(std::move(records), settings));
+             });
+           }),
+           "steps"_a, "dtype"_a, "classes"_a = 0, "sharpness"_a = 0.0)
       .def_property_readonly("inputs", &FrozenModel::inputs)
       .def_property_readonly("outputs", &FrozenModel::outputs)
       .def_property_readonly("classes", &FrozenModel::classes)
       .def_property_readonly("sharpness", &FrozenModel::sharpness)
       .def_property_readonly("dtype",
                              [](const FrozenModel& model) { return float_dtype(model.single()); })
-      .def("steps", &steps_of)
+      .def("steps", [](const FrozenModel& model) { return steps_to_python(model.records()); })
       .def(
           "scorer",
           [](const Frozen& model, const py::dtype& dtype, bool flat) {
@@ -205,28 +165,6 @@ void register_frozen(py::module_& module) {
             return function_of({model, Sink::kClass, py::dtype::of<std::int64_t>(), 1, true});
           },
           "probabilities"_a);
-
-  py::class_<ModelFile>(module, "ModelFile", py::module_local())
-      .def_static("open", &open_file, "path"_a)
-      .def_static(
-          "of_bytes", [](const py::bytes& file) { return ModelFile(std::string_view(file)); },
-          "file"_a, py::keep_alive<0, 1>())
-      .def("has", &ModelFile::has, "name"_a)
-      .def(
-          "read",
-          [](ModelFile& file, const std::string& name) {
-            py::array_t<std::uint8_t> bytes(static_cast<Index>(file.size(name)));
-            file.read(name, reinterpret_cast<char*>(bytes.mutable_data()));
-            return bytes;
-          },
-          "name"_a)
-      .def("count_steps",
-           [](ModelFile& file) {
-             return without_gil({}, [&] { return read_plan(file).steps.size(); });
-           })
-      .def("freeze", [](ModelFile& file) {
-        return without_gil({}, [&] { return std::make_shared<FrozenModel>(read_plan(file)); });
-      });
 }
 
 }  // namespace elmcore::bindings

@@ -4,12 +4,17 @@
 #include "common.hpp"
 #include "platform/threads.hpp"
 #include "training/readout/iterated_readout.hpp"
-#include "training/readout/online_readout.hpp"
+#include "training/readout/online_model.hpp"
 
 namespace elmcore::bindings {
 namespace {
 
 using namespace py::literals;
+
+py::capsule capsule_of(std::shared_ptr<const void> owner) {
+  using Owner = decltype(owner);
+  return {new Owner(std::move(owner)), [](void* held) { delete static_cast<Owner*>(held); }};
+}
 
 // Serves the solver and the estimators alike.
 class Online {
@@ -38,16 +43,20 @@ class Online {
   OnlineReadout readout_;
 };
 
-py::dict online_state(Online& online) {
+// If there is a `file`, the same state goes into it for the library.
+py::dict online_state(Online& online, ModelWriter* file, Index first_step) {
   const OnlineReadout readout = online.copy();
   const OnlineRidge& ridge = readout.ridge;
   const RunningFactor& factor = ridge.factor();
+  const auto upper = file ? write_online_state(*file, readout, first_step)
+                          : std::make_shared<const Vector<double>>(factor.joined());
   return py::dict(
       "targets"_a = ridge.targets(), "alpha"_a = ridge.options().alpha,
       "forgetting"_a = ridge.options().forgetting, "intercept"_a = ridge.options().intercept,
       "held_penalty"_a = ridge.held_penalty(), "rows"_a = ridge.rows(),
       "weight_divisor"_a = readout.weight_divisor, "pivots"_a = Vector<double>(factor.pivots()),
-      "upper"_a = factor.joined(), "peaks"_a = RowVector<double>(ridge.wear().peaks),
+      "upper"_a = py::array_t<double>(upper->size(), upper->data(), capsule_of(upper)),
+      "peaks"_a = RowVector<double>(ridge.wear().peaks),
       "nonzeros"_a = RowVector<double>(ridge.wear().nonzeros),
       "sample"_a = readout.sample.entries(), "count"_a = readout.sample.count(),
       "tilt"_a = Matrix<double>(readout.tilt.lines));
@@ -163,10 +172,11 @@ std::pair<Matrix<double>, Vector<double>> left_out_errors(Online& online, const 
                                                           Index columns, Index classes) {
   const auto errors_of = [&](const OnlineReadout& readout, const auto& chain) {
     const Targets kind{{}, std::max<Index>(classes, 0), classes == kSigns};
+    const Units units = chain.units();
     const HeldOut held =
-        readout.leave_out(chain.without_last_layer(), readout.recall(columns), kind);
+        readout.leave_out(chain.without_last_layer(), units, readout.recall(columns), kind);
     Matrix<double> errors = held.scores - held.targets;
-    if (chain.output_scale.size() == errors.cols()) errors *= chain.output_scale.asDiagonal();
+    if (units.scale.size() == errors.cols()) errors *= units.scale.asDiagonal();
     return std::pair(errors, held.weights);
   };
   return online.locked([&](OnlineReadout& readout) {
@@ -179,12 +189,9 @@ std::pair<Matrix<double>, Vector<double>> left_out_errors(Online& online, const 
 py::object seed_to_python(const ReadoutSeed& seed) {
   if (seed.empty()) return py::none();
   const auto array = [&](const Table& table) {
-    using Owner = std::shared_ptr<const void>;
-    const py::capsule owner(new Owner(seed.owner),
-                            [](void* held) { delete static_cast<Owner*>(held); });
     const bool narrow = table.element == Element::kFloat32;
     return py::array(narrow ? py::dtype::of<float>() : py::dtype::of<double>(),
-                     {table.rows, table.cols}, table.data, owner);
+                     {table.rows, table.cols}, table.data, capsule_of(seed.owner));
   };
   py::dict dict("alpha"_a = seed.alpha, "weight_divisor"_a = seed.weight_divisor,
                 "tilt"_a = Matrix<double>(seed.tilt.lines));
@@ -209,7 +216,7 @@ void register_online(py::module_& module) {
       .def_static("of_state", &online_of_state, "state"_a)
       .def_static("resume", &resume, "model"_a, "seed"_a)
       .def_static("completed_seed", &py_completed_seed, "model"_a, "seed"_a)
-      .def("state", &online_state)
+      .def("state", &online_state, "file"_a = py::none(), "first_step"_a = 0)
       .def("update", &change_rows<&OnlineRidge::update>, "a"_a, "b"_a, "weights"_a)
       .def("remove", &change_rows<&OnlineRidge::remove>, "a"_a, "b"_a, "weights"_a)
       .def(

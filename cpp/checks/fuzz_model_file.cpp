@@ -21,13 +21,13 @@ void predict(const FrozenModel& model, const Table& x) {
 void use(const std::string& bytes) try {
   ModelFile file{std::string_view(bytes)};
   file.strings("labels");
-  const FrozenModel model(read_plan(file));
+  const FrozenModel model(Model::read(file));
   const Matrix<double> x = Matrix<double>::Ones(11, model.inputs());
   predict(model, Table::of(x));
   OnlineModel online = OnlineModel::read(file);
   const Matrix<double> y = Matrix<double>::Zero(x.rows(), model.classes() ? 1 : model.outputs());
   online.learn(Table::of(x), Table::of(y), nullptr);
-  predict(FrozenModel(online.plan()), Table::of(x));
+  predict(FrozenModel(online.model()), Table::of(x));
 } catch (const std::invalid_argument&) {
 }
 

@@ -16,9 +16,9 @@ struct Description {
   std::vector<std::string> labels, feature_names;
 };
 
-std::shared_ptr<const Description> describe(ModelFile& file, const Plan& plan) {
-  Description found{plan.inputs(), plan.outputs(), plan.classes, file.strings("labels"),
-                    file.strings("feature_names")};
+std::shared_ptr<const Description> describe(ModelFile& file, const Model& model) {
+  Description found{model.chain.inputs(), model.chain.outputs(), model.settings.classes,
+                    file.strings("labels"), file.strings("feature_names")};
   const auto names = static_cast<Index>(found.feature_names.size());
   if (static_cast<Index>(found.labels.size()) != found.classes || (names && names != found.inputs))
     refuse_damaged("its labels or feature names do not fit its steps");
@@ -42,7 +42,7 @@ struct elmcore_predictor {
 
 struct elmcore_learner {
   explicit elmcore_learner(ModelFile file)
-      : model(OnlineModel::read(file)), description(describe(file, model.plan())) {}
+      : model(OnlineModel::read(file)), description(describe(file, model.model())) {}
 
   OnlineModel model;
   std::shared_ptr<const Description> description;
@@ -59,9 +59,9 @@ ModelFile file_at(const char* path) {
 }
 
 elmcore_predictor* predictor_of(ModelFile file) {
-  Plan plan = read_plan(file);
-  auto description = describe(file, plan);
-  return new elmcore_predictor(std::make_shared<const FrozenModel>(std::move(plan)),
+  Model model = Model::read(file);
+  auto description = describe(file, model);
+  return new elmcore_predictor(std::make_shared<const FrozenModel>(std::move(model)),
                                std::move(description));
 }
 
@@ -159,7 +159,7 @@ elmcore_status elmcore_learner_update(elmcore_learner* learner, const elmcore_ma
 elmcore_status elmcore_learner_freeze(const elmcore_learner* learner,
                                       elmcore_predictor** predictor) {
   return create(predictor, [&] {
-    auto frozen = std::make_shared<const FrozenModel>(given(learner, "learner")->model.plan());
+    auto frozen = std::make_shared<const FrozenModel>(given(learner, "learner")->model.model());
     return new elmcore_predictor(std::move(frozen), learner->description);
   });
 }

@@ -11,7 +11,7 @@
 #include "linalg/narrow_gram.hpp"
 #include "linalg/product.hpp"
 #include "model/activation.hpp"
-#include "model/chain.hpp"
+#include "model/blocks.hpp"
 #include "plain.hpp"
 
 using namespace elmcore;
@@ -171,7 +171,7 @@ TEST(fixed_point_products_of_every_edge_size) {
 TEST(a_hidden_layer_is_rounded_where_that_is_allowed_and_the_processor_gains) {
   const Matrix<float> x = bell_matrix<float>(400, 80, Random(1));
   Chain<float> chain(Scaling::none(80));
-  chain.layers.push_back(
+  chain.add(
       {bell_matrix<float>(80, 900, Random(2)) / 9, RowVector<float>::Zero(900), Activation::kTanh});
   const auto hidden = [&](Rounding rounding) {
     return read_all(ChainSource<float>(chain, Table::of(x), rounding), "x");

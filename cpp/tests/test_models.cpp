@@ -50,13 +50,6 @@ struct Task {
   std::vector<double> weights;
 };
 
-Plan plan_of(const Chain<double>& chain) {
-  const RowVector<double> zeros = RowVector<double>::Zero(chain.inputs());
-  Plan plan{{Affine{chain.input.offset, chain.input.scale, zeros}}};
-  plan.steps.insert(plan.steps.end(), chain.layers.begin(), chain.layers.end());
-  return plan;
-}
-
 NetworkOptions quick_network(Index nodes) {
   NetworkOptions options;
   options.nodes = nodes;
@@ -176,7 +169,7 @@ TEST(threads_share_a_chain_its_frozen_model_and_rows_derived_from_that) {
   const FourThreads four;
   const Task task(1100, 64);
   const Chain<double> chain = train_random_features<double>(task.rows(), nullptr, {70});
-  const auto frozen = std::make_shared<const FrozenModel>(plan_of(chain));
+  const auto frozen = std::make_shared<const FrozenModel>(Model{chain, {}});
   const Table derived = derived_rows(task.rows(), {8, 8, 1, {{0, 0}}}, frozen);
   twice_at_once([&] {
     Matrix<double> scores(1100, 70);

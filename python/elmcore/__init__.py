@@ -3,27 +3,28 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING, Any
 
+from . import _compat, solvers
 from . import _elmcore as _core
-from . import solvers
 from ._config import library_prefix, show_config
-from ._predictor import Predictor, freeze
+from ._model.predictor import Predictor, freeze
 from ._threads import offer_the_pool as _offer_the_pool
 
 if TYPE_CHECKING:
-    from ._dpelm import DPELMClassifier, DPELMRegressor
-    from ._elm import ELMClassifier, ELMRegressor
-    from ._helm import HELMClassifier, HELMRegressor
-    from ._kernel import KernelELMClassifier, KernelELMRegressor
-    from ._mlelm import MLELMClassifier, MLELMRegressor
-    from ._onnx import to_onnx
-    from ._oselm import OSELMClassifier, OSELMRegressor
-    from ._saving import load, save
-    from ._sdae import SDAE
-    from ._sdae_dpelm import SDAEDPELMClassifier, SDAEDPELMRegressor
-    from ._transformers import ELMAutoencoder, RandomFeatures
+    from ._estimators.dpelm import DPELMClassifier, DPELMRegressor
+    from ._estimators.elm import ELMClassifier, ELMRegressor
+    from ._estimators.helm import HELMClassifier, HELMRegressor
+    from ._estimators.kernel import KernelELMClassifier, KernelELMRegressor
+    from ._estimators.mlelm import MLELMClassifier, MLELMRegressor
+    from ._estimators.oselm import OSELMClassifier, OSELMRegressor
+    from ._estimators.sdae import SDAE
+    from ._estimators.sdae_dpelm import SDAEDPELMClassifier, SDAEDPELMRegressor
+    from ._estimators.transformers import ELMAutoencoder, RandomFeatures
+    from ._model.onnx import to_onnx
+    from ._saving.files import load, save
 
 __version__ = _core.VERSION
 _offer_the_pool()
+_compat.offer_old_modules()
 
 __all__ = [
     "SDAE",
@@ -55,25 +56,34 @@ __all__ = [
 
 # These load on first use, because scikit-learn is slow to import.
 _ESTIMATORS = {
-    "DPELMClassifier": "._dpelm",
-    "DPELMRegressor": "._dpelm",
-    "ELMAutoencoder": "._transformers",
-    "ELMClassifier": "._elm",
-    "ELMRegressor": "._elm",
-    "HELMClassifier": "._helm",
-    "HELMRegressor": "._helm",
-    "KernelELMClassifier": "._kernel",
-    "KernelELMRegressor": "._kernel",
-    "MLELMClassifier": "._mlelm",
-    "MLELMRegressor": "._mlelm",
-    "OSELMClassifier": "._oselm",
-    "OSELMRegressor": "._oselm",
-    "RandomFeatures": "._transformers",
-    "SDAE": "._sdae",
-    "SDAEDPELMClassifier": "._sdae_dpelm",
-    "SDAEDPELMRegressor": "._sdae_dpelm",
+    "DPELMClassifier": "._estimators.dpelm",
+    "DPELMRegressor": "._estimators.dpelm",
+    "ELMAutoencoder": "._estimators.transformers",
+    "ELMClassifier": "._estimators.elm",
+    "ELMRegressor": "._estimators.elm",
+    "HELMClassifier": "._estimators.helm",
+    "HELMRegressor": "._estimators.helm",
+    "KernelELMClassifier": "._estimators.kernel",
+    "KernelELMRegressor": "._estimators.kernel",
+    "MLELMClassifier": "._estimators.mlelm",
+    "MLELMRegressor": "._estimators.mlelm",
+    "OSELMClassifier": "._estimators.oselm",
+    "OSELMRegressor": "._estimators.oselm",
+    "RandomFeatures": "._estimators.transformers",
+    "SDAE": "._estimators.sdae",
+    "SDAEDPELMClassifier": "._estimators.sdae_dpelm",
+    "SDAEDPELMRegressor": "._estimators.sdae_dpelm",
 }
-_HOMES = {**_ESTIMATORS, "load": "._saving", "save": "._saving", "to_onnx": "._onnx"}
+_HOMES = {
+    **_ESTIMATORS,
+    "load": "._saving.files",
+    "save": "._saving.files",
+    "to_onnx": "._model.onnx",
+    # Pickles name these parts so, wherever they are defined.
+    "_Chain": "._model.chain",
+    "_Learner": "._model.learner",
+    "_WarmUp": "._estimators.oselm",
+}
 
 
 def __getattr__(name: str) -> Any:
@@ -81,7 +91,7 @@ def __getattr__(name: str) -> Any:
         return _import_module(f".{name}", __name__)
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(_import_module(_HOMES[name], __name__), name)
+    return getattr(_import_module(_HOMES[name], __name__), name.lstrip("_"))
 
 
 def __dir__() -> list[str]:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _checks
 from . import _elmcore as core
-from ._learner import Learner
+from ._data import checks
+from ._model.learner import Learner
 
 
 class OnlineRidge:
@@ -41,9 +41,9 @@ class OnlineRidge:
     def __init__(
         self, n_features: int, n_targets: int, alpha: float, forgetting: float = 1.0
     ) -> None:
-        self._shape = _checks.count("n_features", n_features), _checks.count("n_targets", n_targets)
-        self._alpha = _checks.positive("alpha", alpha)
-        self._forgetting = _checks.forgetting(forgetting)
+        self._shape = checks.count("n_features", n_features), checks.count("n_targets", n_targets)
+        self._alpha = checks.positive("alpha", alpha)
+        self._forgetting = checks.forgetting(forgetting)
         self._learner = Learner(core.Online(*self._shape, self._alpha, self._forgetting))
 
     @property
@@ -121,7 +121,7 @@ class OnlineRidge:
     def _rows(
         self, A: ArrayLike, B: ArrayLike, sample_weight: ArrayLike | None
     ) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.float64] | None]:
-        a, b = _checks.numeric("A", A), _checks.numeric("B", B)
+        a, b = checks.numeric("A", A), checks.numeric("B", B)
         features, targets = self._shape
         if a.shape == (features,):
             a = a[None]
@@ -132,4 +132,4 @@ class OnlineRidge:
             b = b.reshape(shape)
         if b.shape != shape:
             raise ValueError(f"B must have shape {shape}, as A has {len(a)} rows; got {b.shape}")
-        return a, b, _checks.row_weights(sample_weight, len(a), idle=True)
+        return a, b, checks.row_weights(sample_weight, len(a), idle=True)

@@ -16,10 +16,11 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 
-from . import _checks, solvers
-from ._base import ChainEstimator
-from ._labels import encode_label_columns, encode_more_labels
-from ._network import Network, NetworkRegressor
+from . import solvers
+from ._data import checks as _checks
+from ._data.labels import encode_label_columns, encode_more_labels
+from ._estimators.base import ChainEstimator
+from ._estimators.network import Network, NetworkRegressor
 
 try:
     from matplotlib import pyplot as _pyplot
@@ -240,7 +241,7 @@ class FilterDisplay(_Display):
         if hasattr(model, "encoder_components_"):
             weights = model.encoder_components_[0]
         else:
-            weights = model._chain.stages()["layers"][0]["weights"].T
+            weights = model._chain.weights()[0].T
         inputs = weights.shape[1]
         sides = (math.isqrt(inputs),) * 2 if image_shape is None else image_shape
         shape = tuple(_checks.count("each of image_shape", side) for side in sides)

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from . import _checks
 from . import _elmcore as _core
+from ._data import checks as _checks
 from ._online_ridge import OnlineRidge
 
 __all__ = [

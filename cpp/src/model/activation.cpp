@@ -12,13 +12,6 @@ Activation activation_named(std::string_view name) {
   throw std::invalid_argument("unknown activation '" + std::string(name) + "'");
 }
 
-Activation activation_numbered(double number) {
-  for (std::size_t i = 0; i < kActivationNames.size(); ++i) {
-    if (static_cast<double>(i) == number) return static_cast<Activation>(i);
-  }
-  throw std::invalid_argument("it has a node of an unknown kind");
-}
-
 template <class T>
 void activate_each(const Activation* activations, const T* bias, View<T> x) {
   for (Index first = 0, end = 0; first < x.cols(); first = end) {

@@ -14,9 +14,8 @@ inline constexpr std::array<std::string_view, 13> kActivationNames{
 // How many of them, from the first, are for additive nodes.
 inline constexpr std::size_t kAdditiveActivations = 7;
 
-// These throw std::invalid_argument for an unknown one.
+// Throws std::invalid_argument for an unknown one.
 Activation activation_named(std::string_view name);
-Activation activation_numbered(double number);
 
 inline std::string_view name_of(Activation activation) {
   return kActivationNames[static_cast<std::size_t>(activation)];

@@ -11,32 +11,23 @@
 
 namespace elmcore {
 
-FrozenModel::FrozenModel(Plan plan)
-    : inputs_(plan.inputs()),
-      outputs_(plan.outputs()),
-      classes_(plan.classes),
-      sharpness_(plan.sharpness),
-      single_(plan.single) {
-  const auto add_layer = [&](auto zero, Step& step) {
-    using T = decltype(zero);
-    const auto add = [&](auto layer) {
-      work_ += layer.work();
-      stride_ =
-          std::max(stride_, PackedLayer<T>::stride(std::max(layer.inputs(), layer.outputs())));
-      segments_.push_back({std::exchange(after_, {}), std::move(layer)});
-    };
-    if (const auto* dense = std::get_if<Dense>(&step)) return add(PackedLayer<T>(*dense));
-    PackedFilters<T> filters(std::get<PooledFilters>(std::move(step)));
-    scratch_ = std::max(scratch_, filters.scratch_size());
-    add(std::move(filters));
+FrozenModel::FrozenModel(Model model)
+    : inputs_(model.chain.inputs()), outputs_(model.chain.outputs()), settings_(model.settings) {
+  const auto add_layer = [&](auto layer) {
+    work_ += layer->work();
+    stride_ = std::max({stride_, layer->in_stride, layer->out_stride});
+    scratch_ = std::max(scratch_, layer->scratch_size());
+    segments_.push_back({std::exchange(after_, {}), std::move(layer)});
   };
-  for (Step& step : folded(std::move(plan)).steps) {
-    if (!is_layer(step)) {
-      after_.push_back(std::move(step));
+  const auto add = [&](auto& kind) {
+    if constexpr (std::decay_t<decltype(kind)>::kLayer) {
+      single() ? add_layer(kind.template packed<float>())
+               : add_layer(kind.template packed<double>());
     } else {
-      single_ ? add_layer(float(), step) : add_layer(double(), step);
+      after_.steps.emplace_back(std::move(kind));
     }
-  }
+  };
+  for (Step<double>& step : folded(std::move(model.chain)).steps) std::visit(add, step);
   if (segments_.empty()) throw std::invalid_argument("the model has no layer");
   // Weights beyond the cache are fetched once a block. Otherwise the block itself should stay in
   // it. 24 rows make whole tiles with every instruction set.
@@ -45,15 +36,14 @@ FrozenModel::FrozenModel(Plan plan)
                                 fitting >= 24 ? fitting / 24 * 24 : std::max<Index>(fitting, 1));
 }
 
-Plan FrozenModel::plan() const {
-  Plan plan{{}, single_, classes_, sharpness_};
-  const auto unpack = [](const auto& layer) { return Step(layer.unpacked()); };
+std::vector<Record> FrozenModel::records() const {
+  std::vector<Record> all;
   for (const Segment& segment : segments_) {
-    plan.steps.insert(plan.steps.end(), segment.before.begin(), segment.before.end());
-    plan.steps.emplace_back(std::visit(unpack, segment.layer));
+    for (Record& record : segment.before.records()) all.push_back(std::move(record));
+    all.push_back(std::visit([](const auto& layer) { return layer->record(); }, segment.layer));
   }
-  plan.steps.insert(plan.steps.end(), after_.begin(), after_.end());
-  return plan;
+  for (Record& record : after_.records()) all.push_back(std::move(record));
+  return all;
 }
 
 void FrozenModel::reserve(Workspace& workspace, Index rows) const {
@@ -62,15 +52,15 @@ void FrozenModel::reserve(Workspace& workspace, Index rows) const {
   };
   const Index size = 2 * std::min(rows, block_rows_) * stride_ + scratch_;
   grow(workspace.row, stride_);
-  single_ ? grow(std::get<0>(workspace.blocks), size) : grow(std::get<1>(workspace.blocks), size);
+  single() ? grow(std::get<0>(workspace.blocks), size) : grow(std::get<1>(workspace.blocks), size);
 }
 
 std::optional<Fault> FrozenModel::run(const Table& x, Index first, Index count, Sink sink,
                                       Workspace& workspace) const noexcept {
   for (Index done = 0; done < count; done += block_rows_) {
     const Index rows = std::min(block_rows_, count - done);
-    const auto fault = single_ ? run_block<float>(x, first + done, rows, sink, workspace)
-                               : run_block<double>(x, first + done, rows, sink, workspace);
+    const auto fault = single() ? run_block<float>(x, first + done, rows, sink, workspace)
+                                : run_block<double>(x, first + done, rows, sink, workspace);
     if (fault) return fault;
   }
   return std::nullopt;
@@ -84,13 +74,12 @@ std::optional<Fault> FrozenModel::run_block(const Table& x, Index first, Index c
   T* out = in + count * stride_;
   T* scratch = out + count * stride_;
   for (const Segment& segment : segments_) {
-    const auto* dense = std::get_if<PackedLayer<T>>(&segment.layer);
-    const auto* filters = std::get_if<PackedFilters<T>>(&segment.layer);
-    const Index width = dense ? dense->inputs() : filters->inputs();
-    const Index stride = PackedLayer<T>::stride(width);
+    const Packed<T>& layer = *std::get<PackedPointer<T>>(segment.layer);
+    const auto& before = segment.before.steps;
+    const Index width = layer.inputs, stride = layer.in_stride;
     const bool opening = &segment == segments_.data();
-    const bool narrow = opening ? x.element == Element::kFloat32 : single_;
-    for (Index i = 0; i < count && (opening || !segment.before.empty()); ++i) {
+    const bool narrow = opening ? x.element == Element::kFloat32 : single();
+    for (Index i = 0; i < count && (opening || !before.empty()); ++i) {
       if (opening) {
         auto values = Matrix<double>::Map(row, 1, width);
         x.read<double>(first + i, 0, values);
@@ -98,17 +87,18 @@ std::optional<Fault> FrozenModel::run_block(const Table& x, Index first, Index c
       } else {
         cast_row(in + i * stride, width, row);
       }
-      for (const Step& step : segment.before) apply_to_row(step, row, width, narrow);
+      apply_to_row(before.begin(), before.end(), row, width, narrow);
       cast_row(row, width, in + i * stride);
-      PackedLayer<T>::pad(in + i * stride, width);
+      Packed<T>::pad(in + i * stride, width);
     }
-    dense ? dense->apply(in, count, out) : filters->apply(in, count, out, scratch);
+    layer.apply(in, count, out, scratch);
     std::swap(in, out);
   }
-  const Index stride = PackedLayer<T>::stride(outputs_);
+  const Index stride = std::get<PackedPointer<T>>(segments_.back().layer)->out_stride;
   for (Index i = 0; i < count; ++i) {
     cast_row(in + i * stride, outputs_, row);
-    for (const Step& step : after_) apply_to_row(step, row, outputs_, single_);
+    if (!all_finite(row, outputs_)) return Fault{first + i, false};  // which a clip would hide
+    apply_to_row(after_.steps.begin(), after_.steps.end(), row, outputs_, single());
     if (!deliver(row, first + i, sink)) return Fault{first + i, false};
   }
   return std::nullopt;
@@ -124,10 +114,10 @@ bool FrozenModel::deliver(const double* scores, Index row, Sink sink) const noex
   if (sink.kind == Sink::kDouble) {
     std::copy_n(scores, outputs_, static_cast<double*>(sink.data) + row * outputs_);
   } else if (sink.kind == Sink::kClass) {
-    static_cast<std::int64_t*>(sink.data)[row] = best_class(scores, classes_);
+    static_cast<std::int64_t*>(sink.data)[row] = best_class(scores, classes());
   } else {
-    double* out = static_cast<double*>(sink.data) + row * probability_columns(outputs_, classes_);
-    write_probabilities(scores, outputs_, classes_, sharpness_, out);
+    double* out = static_cast<double*>(sink.data) + row * probability_columns(outputs_, classes());
+    write_probabilities(scores, outputs_, classes(), sharpness(), out);
   }
   return true;
 }

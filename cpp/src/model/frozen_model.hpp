@@ -1,4 +1,4 @@
-// A plan made ready to predict. It never changes, so threads may share it.
+// A model made ready to predict few rows. It never changes, so threads may share it.
 #pragma once
 
 #include <optional>
@@ -6,8 +6,8 @@
 #include <variant>
 #include <vector>
 
-#include "model/plan.hpp"
-#include "model/steps/packed_layer.hpp"
+#include "model/blocks.hpp"
+#include "model/model.hpp"
 
 namespace elmcore {
 
@@ -36,17 +36,17 @@ struct Fault {
 
 class FrozenModel {
  public:
-  explicit FrozenModel(Plan plan);
+  explicit FrozenModel(Model model);
 
   Index inputs() const { return inputs_; }
   Index outputs() const { return outputs_; }
-  Index classes() const { return classes_; }
-  double sharpness() const { return sharpness_; }
-  bool single() const { return single_; }
+  Index classes() const { return settings_.classes; }
+  double sharpness() const { return settings_.sharpness; }
+  bool single() const { return settings_.single; }
   // Multiply-adds for one row.
   Index work() const { return work_; }
   // The steps that it runs.
-  Plan plan() const;
+  std::vector<Record> records() const;
 
   // Makes room for a run on this many rows. Beyond a block of them, the room does not grow.
   void reserve(Workspace& workspace, Index rows) const;
@@ -61,11 +61,11 @@ class FrozenModel {
   void run_or_throw(const Table& x, Sink sink) const;
 
  private:
+  template <class T>
+  using PackedPointer = std::unique_ptr<const Packed<T>>;
   struct Segment {
-    std::vector<Step> before;
-    std::variant<PackedLayer<float>, PackedLayer<double>, PackedFilters<float>,
-                 PackedFilters<double>>
-        layer;
+    Chain<double> before;
+    std::variant<PackedPointer<float>, PackedPointer<double>> layer;
   };
 
   template <class T>
@@ -73,11 +73,10 @@ class FrozenModel {
                                  Workspace& workspace) const noexcept;
   bool deliver(const double* scores, Index row, Sink sink) const noexcept;
 
-  Index inputs_, outputs_, classes_;
-  double sharpness_;
-  bool single_;
+  Index inputs_, outputs_;
+  ModelSettings settings_;
   std::vector<Segment> segments_;
-  std::vector<Step> after_;
+  Chain<double> after_;
   Index work_ = 0, stride_ = 0, scratch_ = 0, block_rows_;
 };
 

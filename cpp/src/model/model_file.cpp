@@ -168,23 +168,50 @@ void ModelFile::read(const std::string& name, char* to) {
   read_at(entry(name).offset, to, size(name));
 }
 
-Matrix<double> ModelFile::numbers(const std::string& name, Index rows, Index cols) {
+Numbers ModelFile::stored_numbers(const std::string& name) {
   const Entry& found = entry(name);
-  const auto height = static_cast<Index>(found.rows), width = static_cast<Index>(found.cols);
-  if (found.item_size == 1 || width == 0 || (rows >= 0 && rows != height) ||
-      (cols >= 0 && cols != width)) {
-    refuse_damaged("the entry '" + name + "' has the wrong shape or type");
-  }
-  Matrix<double> values = allocate<double>(height, width, "the model file");
-  if (found.item_size == 8) {
+  const auto read_as = [&](auto zero) -> Numbers {
+    auto values = allocate<decltype(zero)>(static_cast<Index>(found.rows),
+                                           static_cast<Index>(found.cols), "the model file");
     read(name, reinterpret_cast<char*>(values.data()));
-  } else {
-    Matrix<float> narrow = allocate<float>(height, width, "the model file");
-    read(name, reinterpret_cast<char*>(narrow.data()));
-    values = narrow.cast<double>();
-  }
-  if (!values.allFinite()) refuse_damaged("the entry '" + name + "' holds NaN or infinity");
-  return values;
+    return values;
+  };
+  if (found.item_size == 1) return {};
+  return found.item_size == 4 ? read_as(float()) : read_as(double());
+}
+
+template <class T>
+Matrix<T> checked(Numbers numbers, const std::string& name, Index rows, Index cols) {
+  const auto convert = [&](auto& given) -> Matrix<T> {
+    if (given.size() == 0 || (rows >= 0 && rows != given.rows()) ||
+        (cols >= 0 && cols != given.cols()))
+      refuse_damaged("the entry '" + name + "' has the wrong shape or type");
+    if (!all_finite(given.data(), given.size()))
+      refuse_damaged("the entry '" + name + "' holds NaN or infinity");
+    if constexpr (std::is_same_v<decltype(given), Matrix<T>&>) {
+      return std::move(given);
+    } else {
+      Matrix<T> values = allocate<T>(given.rows(), given.cols(), "the model");
+      cast_row(given.data(), given.size(), values.data());
+      return values;
+    }
+  };
+  return std::visit(convert, numbers);
+}
+
+template Matrix<float> checked(Numbers, const std::string&, Index, Index);
+template Matrix<double> checked(Numbers, const std::string&, Index, Index);
+
+Matrix<double> ModelFile::numbers(const std::string& name, Index rows, Index cols) {
+  return checked<double>(stored_numbers(name), name, rows, cols);
+}
+
+std::map<std::string, Numbers> ModelFile::numbers_under(const std::string& prefix) {
+  std::map<std::string, Numbers> found;
+  for (auto at = entries_.lower_bound(prefix);
+       at != entries_.end() && at->first.rfind(prefix, 0) == 0; ++at)
+    found.emplace(at->first.substr(prefix.size()), stored_numbers(at->first));
+  return found;
 }
 
 std::vector<std::string> ModelFile::strings(const std::string& name) {
@@ -197,6 +224,66 @@ std::vector<std::string> ModelFile::strings(const std::string& name) {
   for (std::size_t at = 0; at < text.size(); at += all.back().size() + 1)
     all.emplace_back(text.c_str() + at);
   return all;
+}
+
+void ModelWriter::add(const std::string& name, std::size_t item_size, Index rows, Index cols,
+                      const void* data, std::shared_ptr<const void> owner) {
+  Entry added{name, item_size, static_cast<std::uint64_t>(rows), static_cast<std::uint64_t>(cols),
+              length_};
+  const std::string_view bytes(static_cast<const char*>(data), item_size * added.rows * added.cols);
+  // The training state repeats the weights. The format lets two entries share bytes, no more.
+  const auto twin = std::find_if(payloads_.begin(), payloads_.end(), [&](const Payload& payload) {
+    return !payload.shared && payload.bytes == bytes;
+  });
+  if (twin != payloads_.end()) {
+    twin->shared = true;
+    added.offset = twin->offset;
+  } else {
+    payloads_.push_back({bytes, std::move(owner), length_, false});
+    length_ += bytes.size();
+  }
+  entries_.push_back(std::move(added));
+}
+
+void ModelWriter::add(const std::string& name, Numbers numbers) {
+  const auto owner = std::make_shared<const Numbers>(std::move(numbers));
+  std::visit(
+      [&](const auto& values) {
+        add(name, sizeof *values.data(), values.rows(), values.cols(), values.data(), owner);
+      },
+      *owner);
+}
+
+void ModelWriter::add_strings(const std::string& name, const std::vector<std::string>& strings) {
+  const auto text = std::make_shared<std::string>();
+  for (const std::string& each : strings) text->append(each.c_str()).push_back('\0');
+  add(name, 1, 1, static_cast<Index>(text->size()), text->data(), text);
+}
+
+void ModelWriter::write(const std::function<void(std::string_view)>& take) const {
+  const std::uint64_t start = sizeof(Header) + entries_.size() * sizeof(Listing);
+  std::vector<Listing> directory;
+  for (const Entry& entry : entries_) {
+    directory.push_back({{}, entry.item_size, entry.rows, entry.cols, start + entry.offset});
+    entry.name.copy(directory.back().name, sizeof(Listing::name));
+  }
+  Header header{{}, kFormatVersion, 0, start + length_, entries_.size()};
+  std::memcpy(header.magic, kMagic, sizeof header.magic);
+  const std::string_view head(reinterpret_cast<const char*>(&header), sizeof header);
+  std::vector<std::string_view> pieces{
+      head.substr(offsetof(Header, size)),
+      {reinterpret_cast<const char*>(directory.data()), start - sizeof header}};
+  constexpr std::size_t kPiece = std::size_t{1} << 20;
+  for (const Payload& payload : payloads_) {
+    for (std::size_t at = 0; at < payload.bytes.size(); at += kPiece)
+      pieces.push_back(payload.bytes.substr(at, kPiece));
+  }
+  for (const std::string_view piece : pieces) {
+    header.checksum = crc32(header.checksum, piece.data(), piece.size());
+    checkpoint();
+  }
+  pieces[0] = head;
+  for (const std::string_view piece : pieces) take(piece);
 }
 
 }  // namespace elmcore

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "linalg/product.hpp"
-#include "model/chain.hpp"
+#include "model/blocks.hpp"
 #include "platform/threads.hpp"
 
 namespace elmcore {
@@ -11,24 +11,26 @@ namespace elmcore {
 template <class T>
 bool SparseLayer<T>::suits(const Chain<T>& chain, const Table& x) {
   constexpr double kMostShare = 0.05, kMostOffset = 30;
-  if (!x.sparse() || chain.layers.empty() || x.cols != chain.inputs()) return false;
+  if (!x.sparse() || chain.depth() == 0 || x.cols != chain.inputs()) return false;
   const double share = static_cast<double>(x.nonzeros.starts[x.rows]) /
                        static_cast<double>(x.rows) / static_cast<double>(x.cols);
-  return share < kMostShare &&
-         chain.input.offset.cwiseProduct(chain.input.scale).cwiseAbs().maxCoeff() < kMostOffset;
+  if (!(share < kMostShare)) return false;
+  const Scaling scaling = chain.scaling();
+  return scaling.offset.cwiseProduct(scaling.scale).cwiseAbs().maxCoeff() < kMostOffset;
 }
 
 template <class T>
 SparseLayer<T>::SparseLayer(const Chain<T>& chain)
-    : chain_(chain), zero_(-chain.input.offset.cwiseProduct(chain.input.scale)) {
+    : scaling_(chain.scaling()),
+      layer_(chain.layer(0)),
+      zero_(-scaling_.offset.cwiseProduct(scaling_.scale)) {
   Matrix<T> rows = Matrix<T>::Ones(2, zero_.size());
   rows.row(0) = zero_.cast<T>();
-  responses_ = product<T>(rows, chain.layers[0].weights);
+  responses_ = product<T>(rows, layer_.weights);
 }
 
 template <class T>
 void SparseLayer<T>::apply(const Table& x, Index row, Index first, View<T> out) const {
-  const Layer<T>& layer = chain_.layers[0];
   const std::int64_t *starts = x.nonzeros.starts, *cols = x.nonzeros.cols;
   const Index width = out.cols();
   const auto inputs = static_cast<double>(x.cols);
@@ -38,20 +40,20 @@ void SparseLayer<T>::apply(const Table& x, Index row, Index first, View<T> out) 
     sums = responses_.row(0).segment(first, width);
     double sum = zero_sum, square = zero_square;
     for (auto k = starts[row + i]; k < starts[row + i + 1]; ++k) {
-      const double change = x.nonzeros.values[k] * chain_.input.scale[cols[k]];
-      kernels<T>().add_scaled(static_cast<T>(change), &layer.weights(cols[k], first), sums.data(),
+      const double change = x.nonzeros.values[k] * scaling_.scale[cols[k]];
+      kernels<T>().add_scaled(static_cast<T>(change), &layer_.weights(cols[k], first), sums.data(),
                               width);
       sum += change;
       square += change * (change + 2 * zero_[cols[k]]);
     }
-    if (chain_.input.per_sample) {
+    if (scaling_.per_sample) {
       const double mean = sum / inputs, variance = std::max(square / inputs - mean * mean, 0.0);
       sums -= static_cast<T>(mean) * responses_.row(1).segment(first, width);
       sums *= static_cast<T>(1 / std::sqrt(variance + kVarianceFloor));
       square = inputs * variance / (variance + kVarianceFloor);
     }
     const auto narrow = static_cast<T>(square);
-    layer.finish(&narrow, first, out.middleRows(i, 1));
+    layer_.finish(&narrow, first, out.middleRows(i, 1));
   };
   parallel_ranges(out.rows(), width * (1 + starts[x.rows] / x.rows), [&](Index from, Index count) {
     for (Index i = from; i < from + count; ++i) one_row(i);

@@ -69,12 +69,12 @@ template <class T>
 void add_hidden_layer(Chain<T>& chain, Layer<T> to_codes, Layer<T> hidden) {
   const Index inputs = to_codes.weights.rows(), nodes = hidden.weights.cols();
   if (to_codes.weights.size() + hidden.weights.size() < inputs * nodes) {
-    chain.layers.push_back(std::move(to_codes));
+    chain.add(std::move(to_codes));
   } else {
     multiply<T>(to_codes.bias, hidden.weights, hidden.bias, Update::kAdd);
     hidden.weights = product<T>(to_codes.weights, hidden.weights);
   }
-  chain.layers.push_back(std::move(hidden));
+  chain.add(std::move(hidden));
 }
 
 }  // namespace
@@ -153,7 +153,7 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
   add_hidden_layer(model.chain, codes.layer, hidden);
   Readout<T> readout = fit_readout(model.chain, to_y, sampler, second.alpha,
                                    {options.resumable, !y.classify() && !y.signs()});
-  model.chain.layers.push_back(readout.layer);
+  model.chain.add(readout.layer);
   // To first order, leaving a row out of both solves moves its scores by the sum of the two moves.
   Matrix<T> nodes = allocate<T>(codes.held_out.scores.rows(), options.nodes, "a block of rows");
   hidden.apply(codes.held_out.scores.template cast<T>(), 0, nodes);
@@ -161,7 +161,7 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
   readout.layer.apply(nodes, 0, moved);
   readout.held_out.scores += moved.template cast<double>() -
                              forward<double>(model.chain, sampler.draw(to_y, nodes.rows()).x);
-  model.chain.layers.pop_back();
+  model.chain.steps.pop_back();
   model.calibration = calibrate(of_subjects.value_or(readout.held_out), y);
   model.spread = std::move(readout.spread);
   model.readout_seed = std::move(readout.seed);

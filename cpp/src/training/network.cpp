@@ -111,7 +111,7 @@ Readout<T> pruned_readout(const Fit<T>& fit, Index count) {
   Network<T>& network = fit.network;
   const double alpha = network.settings.alpha;
   Pruned pruned = prune(network.chain, fit.rows, fit.sampler, alpha, count);
-  network.chain.layers.back() = network.chain.layers.back().chosen(pruned.nodes);
+  network.chain.steps.back() = network.chain.layer(-1).chosen(pruned.nodes);
   Readout<T> readout = fit_readout(network.chain, fit.rows, fit.sampler, alpha, fit.extras());
   readout.held_out = std::move(pruned.held_out);
   return readout;
@@ -131,7 +131,7 @@ Readout<T> final_readout(const Fit<T>& fit, Index tuned_for) {
   }
   if (prunes()) return pruned_readout(fit, *fit.options.pruned_nodes);
   if constexpr (std::is_same_v<T, float>) {
-    const Layer<T>& hidden = fit.network.chain.layers.back();
+    const Layer<T>& hidden = fit.network.chain.layer(-1);
     const ReadoutMethod method = choose_readout(
         {fit.options.solver, true, fit.rows.x.rows, hidden.weights.cols(),
          !fit.options.opens_stream, fit.targets.classify() || fit.targets.signs(),

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._derived import DerivedRows
+from .._data.derived import DerivedRows
 from ._filter_bank import FilterBank
 from ._filter_learning import learn_filters, sample_patches
 from ._images import Image, opencv

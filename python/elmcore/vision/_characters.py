@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _checks
-from .._sdae_dpelm import SDAEDPELMClassifier
+from .._data import checks
+from .._estimators.sdae_dpelm import SDAEDPELMClassifier
 from ._images import Grey, grey, opencv, resized, size_of
 from ._prepared import PreparingClassifier
 from ._wrapping import seeded
@@ -88,6 +88,7 @@ class CharacterClassifier(PreparingClassifier):
     estimator_, classes_
     """
 
+    __module__ = "elmcore.vision"
     estimator: Any
     size: tuple[int, int]
     crop: bool
@@ -104,7 +105,7 @@ class CharacterClassifier(PreparingClassifier):
         self._store(locals())
 
     def _checked_preparation(self) -> dict[str, Any]:
-        return {"size": size_of("size", self.size), "crop": _checks.flag("crop", self.crop)}
+        return {"size": size_of("size", self.size), "crop": checks.flag("crop", self.crop)}
 
     def _prepare(self, name: str, sample: Any) -> Grey:
         ink, size = _ink(grey(name, sample)), self._preparation["size"]

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from .. import _checks
-from .._base import Wrapper
+from .._data import checks
+from .._estimators.base import Wrapper
 from . import _mining
 from ._fields import LocalReceptiveFields
 from ._images import Grey, grey, greys, resized, size_of
@@ -75,6 +75,8 @@ class Detector(Wrapper):
         The background windows of each round of training.
     """
 
+    __module__ = "elmcore.vision"
+    _FITTED = frozenset({"object_size_", "window_", "n_negatives_"})
     estimator: Any
     window: tuple[int, int] | str
     scales: Sequence[float] | str
@@ -118,8 +120,8 @@ class Detector(Wrapper):
         """
         self._search_options()
         none = self.mining_rounds == 0 and type(self.mining_rounds) is not bool
-        rounds = 0 if none else _checks.count("mining_rounds, unless 0,", self.mining_rounds)
-        mirror = _checks.flag("mirror", self.mirror)
+        rounds = 0 if none else checks.count("mining_rounds, unless 0,", self.mining_rounds)
+        mirror = checks.flag("mirror", self.mirror)
         with self._replacement() as model:
             crops = model._choose_window(list(greys("positives", positives)))
             crops += [crop[:, ::-1] for crop in crops if mirror]
@@ -135,7 +137,7 @@ class Detector(Wrapper):
         """Returns the crops at that size."""
         height, width = np.median([crop.shape for crop in crops], axis=0).round().astype(int)
         self.object_size_ = int(height), int(width)
-        if _checks.is_auto(self.window):
+        if checks.is_auto(self.window):
             zoom = min(math.sqrt(_WINDOW_PIXELS / (height * width)), 1)
             self.window_ = max(round(height * zoom), 1), max(round(width * zoom), 1)
         else:
@@ -197,23 +199,23 @@ class Detector(Wrapper):
     def _try_out(self, room: int) -> None:
         """Without an image, since loading must not need OpenCV."""
         self._search_options()
-        height, width = (_checks.count("object_size_", side) for side in self.object_size_)
+        height, width = (checks.count("object_size_", side) for side in self.object_size_)
         if height * width > _MOST_LEVEL_PIXELS:
             raise ValueError("the objects are too large")
         self._scores(np.zeros((1, math.prod(size_of("window_", self.window_))), np.float32))
 
     def _search_options(self) -> tuple[list[float] | None, int, float, float]:
         scales = None
-        if not _checks.is_auto(self.scales):
+        if not checks.is_auto(self.scales):
             if np.ndim(np.asarray(self.scales, object)) != 1 or len(self.scales) == 0:
                 raise ValueError(
                     f"scales must be 'auto' or a sequence such as [1]; got {self.scales!r}"
                 )
-            scales = [_checks.positive("each of scales", each) for each in self.scales]
+            scales = [checks.positive("each of scales", each) for each in self.scales]
         if not isinstance(self.threshold, Real) or math.isnan(self.threshold):
             raise ValueError(f"threshold must be a number; got {self.threshold!r}")
-        overlap = _checks.number("overlap", self.overlap, below=1)
-        return scales, _checks.count("stride", self.stride), float(self.threshold), overlap
+        overlap = checks.number("overlap", self.overlap, below=1)
+        return scales, checks.count("stride", self.stride), float(self.threshold), overlap
 
     def _level(self, image: Grey, scale: float) -> Grey:
         """The image at the size where an object of this scale fills the window."""

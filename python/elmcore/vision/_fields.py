@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .. import _checks
 from .. import _elmcore as core
-from .._base import Transformer
-from .._blocks import Matrix
-from .._derived import DerivedRows
-from .._plan import Lowered
+from .._data import checks
+from .._data.blocks import Matrix
+from .._data.derived import DerivedRows
+from .._estimators.base import Transformer
+from .._model.plan import Lowered
 from ._filter_bank import FilterBank
 from ._filter_learning import KINDS, SAMPLE_NUMBERS, learn_filters, sample_patches
 from ._stacks import StackEstimator
@@ -63,6 +63,8 @@ class LocalReceptiveFields(Transformer, StackEstimator):
     ((1797, 72), (3, 3, 8))
     """
 
+    __module__ = "elmcore.vision"
+    _FITTED = frozenset({"_bank", "output_shape_"})
     n_filters: int
     field: int
     pool: int
@@ -95,14 +97,14 @@ class LocalReceptiveFields(Transformer, StackEstimator):
         return self
 
     def _learn(self, x: Matrix) -> FilterBank:
-        count, pool = _checks.count("n_filters", self.n_filters), _checks.count("pool", self.pool)
+        count, pool = checks.count("n_filters", self.n_filters), checks.count("pool", self.pool)
         side, kind = (
-            _checks.count("field", self.field),
-            _checks.choice("filters", self.filters, KINDS),
+            checks.count("field", self.field),
+            checks.choice("filters", self.filters, KINDS),
         )
-        activation = _checks.choice("activation", self.activation, core.ACTIVATIONS)
-        dtype = _checks.precision(self.dtype, x)
-        _checks.flag("stream", self.stream)
+        activation = checks.choice("activation", self.activation, core.ACTIVATIONS)
+        dtype = checks.precision(self.dtype, x)
+        checks.flag("stream", self.stream)
         height, width, channels = self.image_shape_
         field = min(side, height), min(side, width)
         self._check_sizes(count, field, pool)

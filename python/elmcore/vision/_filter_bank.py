@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _elmcore as core
-from .._plan import Interface, Lowered, Plan, affine_step
+from .._model.plan import Lowered, affine_step
 
 
 def tents(places: int, pool: int) -> NDArray[np.float64]:
@@ -61,10 +61,7 @@ class FilterBank:
 
     @cached_property
     def model(self) -> core.FrozenModel:
-        plan = Plan(
-            self.lowered().steps, self.filters.dtype, 0, Interface("transform", False, None, None)
-        )
-        return core.ModelFile.of_bytes(plan.container().to_bytes()).freeze()
+        return core.FrozenModel(self.lowered().steps, self.filters.dtype)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "model"}

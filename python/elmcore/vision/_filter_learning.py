@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from .._transformers import ELMAutoencoder
+from .._estimators.transformers import ELMAutoencoder
 
 KINDS = ("autoencoder", "random")
 SAMPLE_NUMBERS = 2**22

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
-from .._helm import HELMClassifier
+from .._data import checks
+from .._estimators.helm import HELMClassifier
 from ._images import Grey, each_of, grey, resized, size_of
 from ._prepared import PreparingClassifier
 from ._shifts import ShiftAugmented
@@ -43,12 +43,12 @@ def motion_image(
 
 
 def _preparation(size: Any, n_frames: Any, crop: Any) -> dict[str, Any]:
-    if not 2 <= _checks.count("n_frames", n_frames) <= 10_000:
+    if not 2 <= checks.count("n_frames", n_frames) <= 10_000:
         raise ValueError(f"n_frames must be from 2 to 10000; got {n_frames}")
     return {
         "size": size_of("size", size),
         "n_frames": int(n_frames),
-        "crop": _checks.flag("crop", crop),
+        "crop": checks.flag("crop", crop),
     }
 
 
@@ -93,6 +93,7 @@ class GestureClassifier(PreparingClassifier):
     classes_
     """
 
+    __module__ = "elmcore.vision"
     estimator: Any
     size: tuple[int, int]
     n_frames: int

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _checks
+from .._data import checks
 
 Image: TypeAlias = NDArray[Any]
 Grey: TypeAlias = NDArray[np.float32]
@@ -59,7 +59,7 @@ def checked(name: str, image: Any) -> Image:
         raise TypeError(f"{name} must be an array, such as read_image gives; got {image!r}")
     if getattr(image, "mode", None) in ("P", "PA", "CMYK"):  # Pillow's; no colours as they are
         image = image.convert("RGB")
-    pixels = _checks.numeric(name, image)
+    pixels = checks.numeric(name, image)
     if pixels.ndim not in (2, 3) or pixels.size == 0 or np.atleast_3d(pixels).shape[2] > 4:
         raise ValueError(
             f"{name} must have shape (height, width), or (height, width, channels) with 1 to 4 "
@@ -100,7 +100,7 @@ def greys(name: str, images: Any) -> Iterator[Grey]:
 def size_of(name: str, value: Any) -> tuple[int, int]:
     if not isinstance(value, list | tuple | np.ndarray) or len(value) != 2:
         raise ValueError(f"{name} must be (height, width); got {value!r}")
-    height, width = (_checks.count(f"each of {name}", each) for each in value)
+    height, width = (checks.count(f"each of {name}", each) for each in value)
     if height * width > 2**20:
         raise ValueError(f"{name} must have at most 2**20 pixels; got {value!r}")
     return height, width

@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 
-from .._base import Wrapper
+from .._estimators.base import Wrapper
 from ._images import Grey, each_of
 from ._wrapping import if_inner_has
 
 
 class PreparingClassifier(ClassifierMixin, Wrapper):
+    _FITTED = frozenset({"_preparation"})
     _prepares_input = True
     _samples: str  # what they are called in messages
     _preparation: dict[str, Any]  # the parameters that _prepare uses, as they were in the fit

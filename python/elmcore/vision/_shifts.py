@@ -11,12 +11,12 @@ from sklearn.base import MetaEstimatorMixin
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import _safe_indexing, get_tags
 
-from .. import _checks
-from .._base import ChainEstimator, Wrapper
-from .._blocks import Matrix
-from .._derived import DerivedRows
-from .._network import Network
-from .._predictor import freeze
+from .._data import checks
+from .._data.blocks import Matrix
+from .._data.derived import DerivedRows
+from .._estimators.base import ChainEstimator, Wrapper
+from .._estimators.network import Network
+from .._model.predictor import freeze
 from ._fields import LocalReceptiveFields
 from ._stacks import Shape, StackEstimator
 from ._wrapping import fields_and_helm, if_inner_has, seeded
@@ -26,7 +26,7 @@ def moves_of(shifts: Any, shape: Shape) -> list[tuple[int, int]]:
     """None at all, and then each distance in those of the four directions where it fits."""
     distances = shifts if isinstance(shifts, list | tuple | range | np.ndarray) else [shifts]
     moves = [(0, 0)]
-    for distance in sorted({_checks.count("each of shifts", each) for each in distances}):
+    for distance in sorted({checks.count("each of shifts", each) for each in distances}):
         if distance >= max(*shape[:2], 2):
             raise ValueError(f"shifts has {distance}, which leaves nothing of {shape[:2]} pixels")
         moves += [(distance, 0), (-distance, 0)] * (distance < shape[0])
@@ -67,6 +67,7 @@ class ShiftAugmented(MetaEstimatorMixin, StackEstimator, Wrapper):
     True
     """
 
+    __module__ = "elmcore.vision"
     estimator: Any
     shifts: int | Sequence[int]
 
@@ -154,10 +155,10 @@ def _steps_of(estimator: Any) -> list[Any]:
 def _repeated(y: Any, rows: int, copies: int) -> Any:
     if y is None:
         raise ValueError("ShiftAugmented requires y to be passed, but the target y is None")
-    _checks.refuse_masked("y", y)
+    checks.refuse_masked("y", y)
     # NumPy would make text of a list's missing labels.
     listed = isinstance(y, list | tuple) or hasattr(y, "toarray")
     given = y if listed else np.atleast_1d(np.asarray(y))
     count = len(given) if isinstance(given, list | tuple) else given.shape[0]
-    _checks.same_rows(rows, count)
+    checks.same_rows(rows, count)
     return _safe_indexing(given, np.arange(rows).repeat(copies))

@@ -10,21 +10,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _checks
-from .._base import ChainEstimator
-from .._blocks import Blocks, Matrix, is_stored
+from .._data import checks
+from .._data.blocks import Blocks, Matrix, is_stored
+from .._estimators.base import ChainEstimator
 
 Shape = tuple[int, int, int]  # height, width, channels
 
 
 class StackEstimator(ChainEstimator):
+    _FITTED = frozenset({"image_shape_"})
     image_shape: tuple[int, ...] | None
     image_shape_: Shape
 
     def _images(self, X: Any, *, fitting: bool, known: Any = None) -> Matrix:
         """A row for each image. ``known`` stands in for an ``image_shape`` of None."""
         if isinstance(X, list | tuple):
-            X = _checks.numeric("X", X)
+            X = checks.numeric("X", X)
         own = tuple(getattr(X, "shape", ()))[1:]
         if len(own) > 3:
             raise ValueError(f"X must have shape (n, height, width[, channels]); got {X.shape}")
@@ -35,7 +36,7 @@ class StackEstimator(ChainEstimator):
         if len(own) < 2:
             x = self._features(X, fitting=fitting)
         elif is_stored(X):
-            x = self._features(Blocks(X, partial(_checks.numeric, "X")), fitting=fitting)
+            x = self._features(Blocks(X, partial(checks.numeric, "X")), fitting=fitting)
         else:
             flat = np.asanyarray(X).reshape(X.shape[0], math.prod(own))
             x = self._features(flat, fitting=fitting)

@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .. import _checks
-from .._base import seed_of
+from .._data import checks
+from .._estimators.base import seed_of
 from ._appearance import Encoder, Floats, Pair, Surroundings
 from ._images import Image, checked
 from ._template import GRID, REACH, STEPS, Template, peak
@@ -58,9 +58,9 @@ class Tracker:
 
     def init(self, frame: Any, box: Any) -> None:
         """Start anew, with the target in ``box``: x, y, width and height, in pixels from 0."""
-        if _checks.positive("memory", self.memory) < 1:
+        if checks.positive("memory", self.memory) < 1:
             raise ValueError(f"memory must be at least 1; got {self.memory!r}")
-        scales, image = _checks.flag("track_scale", self.track_scale), checked("frame", frame)
+        scales, image = checks.flag("track_scale", self.track_scale), checked("frame", frame)
         corner, size = _corner_and_size(box, np.array(image.shape[1::-1]))
         rng = np.random.default_rng(seed_of(self.random_state))
         self._target = _Target(
@@ -83,7 +83,7 @@ class Tracker:
 
 
 def _corner_and_size(box: Any, frame_size: Pair) -> tuple[Pair, Pair]:
-    numbers = _checks.numeric("box", box).astype(np.float64)
+    numbers = checks.numeric("box", box).astype(np.float64)
     if numbers.shape != (4,) or not np.isfinite(numbers).all():
         raise ValueError(f"box must be four finite numbers: x, y, width and height; got {box!r}")
     corner, size = numbers[:2], numbers[2:]

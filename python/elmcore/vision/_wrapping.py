@@ -9,8 +9,8 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.metaestimators import available_if
 
-from .._base import ChainEstimator
-from .._helm import HELMClassifier
+from .._estimators.base import ChainEstimator
+from .._estimators.helm import HELMClassifier
 from ._fields import LocalReceptiveFields
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])

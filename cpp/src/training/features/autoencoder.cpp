@@ -46,7 +46,7 @@ Autoencoder<T> train_autoencoder(const Table& x, const double* weights,
   require_autoencoder_memory(x.cols, options.nodes);
   const UnitWeights unit(weights, x.rows);
   const Chain<T> scale(ColumnStatistics(x, unit.view(), "X").scaling(options.scaling));
-  const Covariance<T> covariance(scale.input, x, unit.view());
+  const Covariance<T> covariance(scale.scaling(), x, unit.view());
   const RowVector<double>& mean = covariance.moments().mean;
   const Random random(options.seed);
   // The mean variance of the outputs of these weights.
@@ -62,9 +62,8 @@ Autoencoder<T> train_autoencoder(const Table& x, const double* weights,
     beta = fit_beta(product<T>(cross, map), cross, options.fit);
   } else {
     Chain<T> to_map = scale;
-    to_map.layers.push_back(
-        random_layer<T>(map * static_cast<T>(reciprocal_root(output_variance(map))), mean,
-                        options.activation, 1, random.stream(1)));
+    to_map.add(random_layer<T>(map * static_cast<T>(reciprocal_root(output_variance(map))), mean,
+                               options.activation, 1, random.stream(1)));
     const ChainSource<T> mapped(to_map, x), scaled(scale, x);
     const Centred<T> a(mapped, column_moments(mapped, unit.view()).mean, unit.view());
     const Centred<T> b(scaled, mean, unit.view());
@@ -78,7 +77,7 @@ Autoencoder<T> train_autoencoder(const Table& x, const double* weights,
   encoder.weights *= static_cast<T>(reciprocal_root(output_variance(encoder.weights)));
   encoder.bias = -product<T>(RowVector<T>(mean.cast<T>()), encoder.weights);
   Autoencoder<T> result{scale, beta.iterations};
-  result.chain.layers.push_back(std::move(encoder));
+  result.chain.add(std::move(encoder));
   return result;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/chain.hpp"
+#include "model/blocks.hpp"
 #include "solvers/moments.hpp"
 
 namespace elmcore {
@@ -13,7 +13,7 @@ class Covariance {
   // Owns neither `x` nor the weights.
   Covariance(const Scaling& scaling, const Table& x, Weights weights);
 
-  const Scaling& scaling() const { return scale_.input; }
+  Scaling scaling() const { return scale_.scaling(); }
   const Moments& moments() const { return moments_; }
   Index size() const { return x_.cols; }
 

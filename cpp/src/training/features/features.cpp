@@ -136,7 +136,7 @@ Front<T> FrontBuilder<T>::build_encoded(const FrontSettings& settings, Index nod
   Front<T> front{Chain<T>(covariance_->scaling()), RowVector<double>::Zero(directions.rows()),
                  directions * scale.asDiagonal(), encoding_->betas};
   const RowVector<T> mean = covariance_->moments().mean.template cast<T>();
-  front.chain.layers.push_back(
+  front.chain.add(
       {encoding_->weights, -product<T>(mean, encoding_->weights), Activation::kIdentity});
   return front;
 }
@@ -180,7 +180,7 @@ Front<T> FrontBuilder<T>::build(const FrontSettings& settings, Index nodes) {
   if (architecture_.kernel) {
     front.centres = read_all(ChainSource<T>(front.chain, x_), "the centres").transpose();
   } else if (architecture_.has_radial_nodes()) {
-    front.centres = draw_centres<T>(front.chain.input, x_, weights_, nodes, front.variance,
+    front.centres = draw_centres<T>(front.chain.scaling(), x_, weights_, nodes, front.variance,
                                     random.stream(kCentres));
   }
   return front;
@@ -199,7 +199,7 @@ Chain<T> with_hidden_layer(const Front<T>& front, const Architecture<T>& archite
                         architecture.random.stream(kBiases));
   };
   Chain<T> chain = front.chain;
-  Layer<T>& layer = chain.layers.emplace_back(all_of_kind(0));
+  Layer<T>& layer = chain.add(all_of_kind(0));
   const Index nodes = layer.bias.size();
   if (architecture.kinds.size() == 1) return chain;
   layer.mixed.assign(nodes, std::exchange(layer.activation, Activation::kIdentity));

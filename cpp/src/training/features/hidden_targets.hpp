@@ -5,7 +5,7 @@
 #pragma once
 
 #include "data/random.hpp"
-#include "model/chain.hpp"
+#include "model/blocks.hpp"
 #include "solvers/moments.hpp"
 
 namespace elmcore::detail {

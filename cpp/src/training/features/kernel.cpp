@@ -87,15 +87,15 @@ std::optional<Readout<T>> fit_kernel_readout(const Chain<T>& features, const Row
 template <class T>
 KernelPosterior::KernelPosterior(const Chain<T>& model, const Kernel& kernel,
                                  Vector<double> weights, double alpha)
-    : kernel_(kernel), weights_(std::move(weights)), alpha_(alpha), features_(model.input) {
-  if (model.layers.size() != 2 || model.layers[0].weights.cols() != weights_.size())
+    : kernel_(kernel), weights_(std::move(weights)), alpha_(alpha), features_(model.scaling()) {
+  if (model.depth() != 2 || model.layer(0).outputs() != weights_.size())
     throw std::invalid_argument("the model does not fit its rows' weights");
   require_kernel_memory<double>(weights_.size(), model.inputs());
-  const Matrix<double> centres = model.layers[0].weights.template cast<double>() /
+  const Matrix<double> centres = model.layer(0).weights.template cast<double>() /
                                  (kernel.radial() ? 2 * kernel.gamma : kernel.gamma);
-  features_.layers.push_back(kernel_layer(kernel, centres));
+  features_.add(kernel_layer(kernel, centres));
   Chain<double> among_centres(Scaling::none(model.inputs()));
-  among_centres.layers = features_.layers;
+  among_centres.add(features_.layer(0));
   CentredKernel<double> centred(ChainSource<double>(among_centres, Table::of(centres).transposed()),
                                 {weights_.data()});
   mean_ = centred.mean;
@@ -112,7 +112,7 @@ Vector<double> KernelPosterior::leverages(const Table& x) const {
   // Each row's kernel with itself.
   Matrix<double> found = Matrix<double>::Zero(1, x.rows);
   if (!kernel_.radial()) {
-    const Chain<double> scale(features_.input);
+    const Chain<double> scale(features_.scaling());
     for_row_blocks(ChainSource<double>(scale, x), [&](Index row, View<double> block) {
       found.middleCols(row, block.rows()) =
           kernel_.gamma * block.rowwise().squaredNorm().transpose();

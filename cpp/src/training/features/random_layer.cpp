@@ -71,7 +71,7 @@ Chain<T> train_random_features(const Table& x, const double* weights,
   Chain<T> chain(ColumnStatistics(x, unit.view(), "X").scaling(options.scaling));
   const Moments moments = output_moments(chain, x, unit.view());
   const Random random(options.seed);
-  chain.layers.push_back(random_layer(
+  chain.add(random_layer(
       random_directions<T>(x.cols, options.nodes, moments.variance.sum(), random.stream(0)),
       moments.mean, options.activation, options.gain, random.stream(1)));
   stage.finish();

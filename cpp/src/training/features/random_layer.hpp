@@ -2,7 +2,7 @@
 #pragma once
 
 #include "data/random.hpp"
-#include "model/chain.hpp"
+#include "model/blocks.hpp"
 #include "training/rows/scaling.hpp"
 
 namespace elmcore {

@@ -30,7 +30,7 @@ template <class T>
 ReceptiveFields::ReceptiveFields(const Covariance<T>& covariance, const Table& x, Weights weights)
     : scale_(covariance.scaling()),
       x_(x),
-      rows_(distinct_rows(x, scale_.input, weights, kMostRows)),
+      rows_(distinct_rows(x, scale_.scaling(), weights, kMostRows)),
       deviation_(covariance.moments().variance.cwiseSqrt()),
       neighbours_(covariance.size()),
       cumulative_variance_(covariance.size()) {

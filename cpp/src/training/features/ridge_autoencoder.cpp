@@ -37,7 +37,7 @@ template <class T>
 Matrix<T> add_ridge_encoder(Chain<T>& chain, Moments& moments, const Table& x, Weights weights,
                             const Matrix<T>& map, Activation activation, double alpha,
                             Random random) {
-  const bool orthogonal = !chain.layers.empty() && map.rows() == map.cols();
+  const bool orthogonal = chain.depth() > 0 && map.rows() == map.cols();
   // A linear layer that centres its input, and gives outputs of this variance one of 1.
   const auto layer_of = [&](const Matrix<T>& directions, double variance) {
     Layer<T> layer{directions * static_cast<T>(reciprocal_root(variance)), {}};
@@ -46,14 +46,15 @@ Matrix<T> add_ridge_encoder(Chain<T>& chain, Moments& moments, const Table& x, W
   };
   const auto with = [&](Layer<T> layer) {
     Chain<T> longer = chain;
-    longer.layers.push_back(std::move(layer));
+    longer.add(std::move(layer));
     return longer;
   };
   const double mapped_variance =
       moments.variance.sum() / static_cast<double>(std::max(map.rows(), map.cols()));
-  Chain<T> to_map = with(layer_of(map, mapped_variance));
-  to_map.layers.back().bias += random_orthonormal<T>(1, map.cols(), random);
-  to_map.layers.back().activation = activation;
+  Layer<T> mapping = layer_of(map, mapped_variance);
+  mapping.bias += random_orthonormal<T>(1, map.cols(), random);
+  mapping.activation = activation;
+  const Chain<T> to_map = with(std::move(mapping));
 
   const Moments of_map = output_moments(to_map, x, weights);
   const ChainSource<T> mapped(to_map, x), input(chain, x);
@@ -67,8 +68,8 @@ Matrix<T> add_ridge_encoder(Chain<T>& chain, Moments& moments, const Table& x, W
   const double variance =
       orthogonal ? mapped_variance * directions.col(0).squaredNorm()
                  : output_moments(with(layer_of(directions, 1)), x, weights).variance.mean();
-  chain.layers.push_back(layer_of(directions, variance));
-  if (!orthogonal) chain.layers.back().activation = activation;
+  chain.add(layer_of(directions, variance)).activation =
+      orthogonal ? Activation::kIdentity : activation;
   moments = output_moments(chain, x, weights);
   return beta;
 }

@@ -88,8 +88,7 @@ void require_layers_memory(Index inputs, const std::vector<Index>& widths) {
 template <class T>
 Chain<T> Sdae<T>::encoder() const {
   Chain<T> chain = scaling_chain(*this);
-  for (const DenoisingLayer<T>& layer : layers)
-    chain.layers.push_back(sigmoid_layer(layer.encoder));
+  for (const DenoisingLayer<T>& layer : layers) chain.add(sigmoid_layer(layer.encoder));
   return chain;
 }
 
@@ -97,10 +96,9 @@ template <class T>
 Chain<T> Sdae<T>::decoder() const {
   Chain<T> chain(Scaling::none(layers.back().nodes()));
   for (auto layer = layers.rbegin(); layer != layers.rend(); ++layer)
-    chain.layers.push_back(sigmoid_layer(layer->decoder));
+    chain.add(sigmoid_layer(layer->decoder));
   const Ranges ranges = ranges_of(bounds, common_range);
-  chain.output_scale = ranges.length;
-  chain.output_offset = ranges.low;
+  chain.add_units({ranges.length, ranges.low});
   return chain;
 }
 
@@ -140,11 +138,11 @@ std::vector<LossCurves> train_sdae(Sdae<T>& model, const Table& x, const double*
 
   const Random random(options.seed);
   Chain<T> front = scaling_chain(model);
-  const detail::SplitRows rows =
-      split(distinct_rows(x, front.input, unit.view()), options.early_stopping, random.stream(0));
+  const detail::SplitRows rows = split(distinct_rows(x, front.scaling(), unit.view()),
+                                       options.early_stopping, random.stream(0));
   std::vector<LossCurves> curves;
   for (std::size_t i = 0; i < widths.size(); ++i) {
-    if (i > 0) front.layers.push_back(sigmoid_layer(model.layers[i - 1].encoder));
+    if (i > 0) front.add(sigmoid_layer(model.layers[i - 1].encoder));
     curves.push_back(detail::train_layer(model.layers[i], widths[i], front, x, rows, options,
                                          random.stream(i + 1)));
   }

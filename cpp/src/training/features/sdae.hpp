@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "model/chain.hpp"
+#include "model/blocks.hpp"
 #include "training/features/denoising_step.hpp"
 
 namespace elmcore {

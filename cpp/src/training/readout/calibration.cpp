@@ -71,11 +71,12 @@ Calibration calibrate(const HeldOut& held, const ScaledTargets<T>& targets) {
 template <class T>
 void add_readout(Chain<T>& chain, Layer<T> readout, const Calibration& calibration,
                  const ScaledTargets<T>& targets, bool tuned) {
+  Units units = targets.units();
   // Other nodes are chosen in order to extrapolate.
-  if (tuned && calibration.reach.size() > 0 && is_bounded(chain.layers.back()))
-    chain.envelope = {targets.extent().low, targets.extent().high, calibration.reach};
-  chain.layers.push_back(calibration.tilt.into(std::move(readout)));
-  targets.restore_units(chain);
+  if (tuned && calibration.reach.size() > 0 && is_bounded(chain.layer(-1)))
+    units.envelope = {targets.extent().low, targets.extent().high, calibration.reach};
+  chain.add(calibration.tilt.into(std::move(readout)));
+  chain.add_units(std::move(units));
 }
 
 template <class T>

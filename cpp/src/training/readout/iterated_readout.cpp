@@ -16,7 +16,7 @@ constexpr double kMostNoiseShare = 0.004;
 // One layer, on input that needs no scaling.
 Chain<float> chain_of(const Layer<float>& layer) {
   Chain<float> chain(Scaling::none(layer.weights.rows()));
-  chain.layers.push_back(layer);
+  chain.add(layer);
   return chain;
 }
 
@@ -61,7 +61,7 @@ std::optional<Readout<float>> iterated_readout(const Chain<float>& features,
   Readout<float> readout;
   if (seed) readout.seed = deferred_seed(features, rows, alpha);
   const ByteMatrix a =
-      seed ? hidden_bytes(chain_of(features.layers.back()), readout.seed.x, rows.weights, centre)
+      seed ? hidden_bytes(chain_of(features.layer(-1)), readout.seed.x, rows.weights, centre)
            : hidden_bytes(features, rows.x, rows.weights, centre);
   if (!(a.noise() < 1.5 * alpha)) return std::nullopt;
   const Matrix<float> b =
@@ -91,14 +91,13 @@ std::optional<Readout<float>> iterated_readout(const Chain<float>& features,
 
 ReadoutSeed completed_seed(const Chain<float>& model, const ReadoutSeed& deferred) {
   const Table& x = deferred.x;
-  if (model.layers.size() < 2 || model.layers.rbegin()[1].weights.rows() != x.cols ||
-      deferred.weights.size() != x.rows) {
+  if (model.layer(-2).inputs() != x.cols || deferred.weights.size() != x.rows) {
     throw std::invalid_argument("the online state does not fit the model");
   }
   const Matrix<float> zeros = Matrix<float>::Zero(x.rows, 1);
   const TableSource<float> unknown(Table::of(zeros));
   const Rows<float> rows{x, unknown, {deferred.weights.data()}};
-  ReadoutSeed seed = fit_readout(chain_of(model.layers.rbegin()[1]), rows,
+  ReadoutSeed seed = fit_readout(chain_of(model.layer(-2)), rows,
                                  RowSampler(x, {Table::of(zeros)}, rows.weights, Random(0)),
                                  deferred.alpha, {true})
                          .seed;

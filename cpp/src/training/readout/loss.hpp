@@ -3,7 +3,7 @@
 
 #include <limits>
 
-#include "model/chain.hpp"
+#include "model/blocks.hpp"
 
 namespace elmcore {
 

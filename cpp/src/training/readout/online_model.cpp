@@ -8,25 +8,19 @@
 namespace elmcore {
 namespace {
 
-template <class Kind>
-std::optional<Kind> take_last(Plan& plan) {
-  if (plan.steps.empty() || !std::holds_alternative<Kind>(plan.steps.back())) return std::nullopt;
-  Kind step = std::get<Kind>(std::move(plan.steps.back()));
-  plan.steps.pop_back();
-  return step;
-}
-
 // The file's sample holds rows as the estimator got them, at the step that `online.stream` names.
 // Here they are kept as the readout gets them.
-Matrix<double> read_sample(ModelFile& file, const Plan& front, double first_step, Index columns) {
+Matrix<double> read_sample(ModelFile& file, const Model& front, double first_step, Index columns) {
   if (!file.has("online.sample")) return {};
   const Matrix<double> given = file.numbers("online.sample");
   const Index lead = StreamSample::kFields + columns;
-  if (!(first_step >= 0 && first_step < static_cast<double>(front.steps.size())) ||
+  if (!(first_step >= 0 && first_step < static_cast<double>(front.chain.steps.size())) ||
       given.rows() > StreamSample::kRows + 1)
     refuse_damaged("its online sample does not fit its steps");
-  const FrozenModel own(Plan{
-      {front.steps.begin() + static_cast<Index>(first_step), front.steps.end()}, front.single});
+  Model rest{{}, {front.settings.single}};
+  rest.chain.steps.assign(front.chain.steps.begin() + static_cast<Index>(first_step),
+                          front.chain.steps.end());
+  const FrozenModel own(std::move(rest));
   if (given.cols() != lead + own.inputs())
     refuse_damaged("its online sample does not fit its steps");
   Matrix<double> hidden = allocate<double>(given.rows(), own.outputs(), "the online sample");
@@ -36,7 +30,7 @@ Matrix<double> read_sample(ModelFile& file, const Plan& front, double first_step
   return entries;
 }
 
-OnlineReadout read_readout(ModelFile& file, const Plan& front, Index nodes, Index targets) {
+OnlineReadout read_readout(ModelFile& file, const Model& front, Index nodes, Index targets) {
   const RowVector<double> settings = file.numbers("online.settings", 1, 5);
   const Vector<double> pivots = file.numbers("online.pivots", 1, nodes + 1).transpose();
   const Vector<double> upper = file.numbers("online.upper", 1).transpose();
@@ -48,7 +42,7 @@ OnlineReadout read_readout(ModelFile& file, const Plan& front, Index nodes, Inde
   try {
     return {OnlineRidge(RunningFactor::of_joined(pivots, upper, targets), settings[2], settings[3],
                         {settings[0], settings[1], true}),
-            settings[4], read_sample(file, front, stream[1], front.classes ? 1 : targets),
+            settings[4], read_sample(file, front, stream[1], front.settings.classes ? 1 : targets),
             stream[0], std::move(tilt)};
   } catch (const std::invalid_argument& error) {
     refuse_damaged(error.what());
@@ -69,38 +63,50 @@ void check_classes(const Table& y, Index classes) {
 
 }  // namespace
 
-OnlineModel::OnlineModel(Plan front, Chain<double> head, OnlineReadout readout)
+std::shared_ptr<const Vector<double>> write_online_state(ModelWriter& file,
+                                                         const OnlineReadout& readout,
+                                                         Index first_step) {
+  const OnlineRidge& ridge = readout.ridge;
+  file.add("online.settings",
+           Matrix<double>{{ridge.options().alpha, ridge.options().forgetting, ridge.held_penalty(),
+                           ridge.rows(), readout.weight_divisor}});
+  file.add("online.pivots", Matrix<double>(ridge.factor().pivots().transpose()));
+  auto upper = std::make_shared<const Vector<double>>(ridge.factor().joined());
+  file.add("online.upper", sizeof(double), 1, upper->size(), upper->data(), upper);
+  file.add("online.stream",
+           Matrix<double>{{readout.sample.count(), static_cast<double>(first_step)}});
+  if (Matrix<double> sample = readout.sample.entries(); sample.size() > 0)
+    file.add("online.sample", std::move(sample));
+  if (!readout.tilt.empty()) file.add("online.tilt", readout.tilt.lines);
+  return upper;
+}
+
+OnlineModel::OnlineModel(Model front, Chain<double> head, OnlineReadout readout)
     : front_(std::move(front)),
-      features_(Plan{front_.steps, front_.single}),
+      features_(Model{front_.chain, {front_.settings.single}}),
       head_(std::move(head)),
       readout_(std::move(readout)) {}
 
 OnlineModel OnlineModel::read(ModelFile& file) {
-  Plan plan = read_plan(file);
+  Model model = Model::read(file);
   if (!file.has("online.settings")) {
     throw std::invalid_argument(
         "the model file has no online state; save an OS-ELM, or an H-ELM or SDAE-DPELM after a "
         "partial_fit");
   }
-  const bool bounded = take_last<Clip>(plan).has_value();
-  const std::optional<Affine> units = take_last<Affine>(plan);
-  std::optional<Dense> last = take_last<Dense>(plan);
-  if (!last || units.has_value() == (plan.classes > 0) || (units && !units->offset.isZero(0)) ||
-      (bounded && !units))
+  Chain<double> head;
+  try {
+    Units units = model.chain.units();
+    if ((units.scale.size() > 0) == (model.settings.classes > 0)) throw std::invalid_argument("");
+    head = Chain<double>(Scaling::none(model.chain.layer(-1).inputs()));
+    head.add(model.chain.layer(-1));
+    head.add_units(std::move(units));
+  } catch (const std::invalid_argument&) {
     refuse_damaged("its online state has no readout");
-  const Index nodes = last->weights.rows(), targets = last->weights.cols();
-  Chain<double> head(Scaling::none(nodes));
-  head.layers.push_back(std::move(*last));
-  if (units) {
-    head.output_scale = units->scale;
-    head.output_offset = units->shift;
   }
-  if (bounded) {
-    const Matrix<double> rows = file.numbers("online.envelope", 3, targets);
-    head.envelope = {rows.row(0), rows.row(1), rows.row(2)};
-  }
-  OnlineReadout readout = read_readout(file, plan, nodes, targets);
-  return {std::move(plan), std::move(head), std::move(readout)};
+  model.chain = model.chain.without_last_layer();
+  OnlineReadout readout = read_readout(file, model, head.inputs(), head.outputs());
+  return {std::move(model), std::move(head), std::move(readout)};
 }
 
 void OnlineModel::learn(const Table& x, const Table& y, const double* weights) {
@@ -110,29 +116,24 @@ void OnlineModel::learn(const Table& x, const Table& y, const double* weights) {
                                 ", but needs " + std::to_string(needed));
   };
   require("x", " columns", x.cols, features_.inputs());
-  require("y", " columns", y.cols, front_.classes ? 1 : head_.outputs());
+  require("y", " columns", y.cols, front_.settings.classes ? 1 : head_.outputs());
   require("y", " rows", y.rows, x.rows);
-  if (front_.classes) check_classes(y, front_.classes);
+  if (front_.settings.classes) check_classes(y, front_.settings.classes);
   Matrix<double> hidden = allocate<double>(x.rows, features_.outputs(), "the chunk's hidden layer");
   features_.run_or_throw(x, {Sink::kDouble, hidden.data()});
   // Only a classifier has a sharpness, and without classes it has several labels a row.
-  const bool signs = front_.classes == 0 && front_.sharpness > 0;
+  const bool signs = front_.settings.classes == 0 && front_.settings.sharpness > 0;
   Lesson<double> lesson =
-      readout_.learn(head_, Table::of(hidden), {y, front_.classes, signs}, weights);
+      readout_.learn(head_, Table::of(hidden), {y, front_.settings.classes, signs}, weights);
   head_ = std::move(lesson.model);
-  if (lesson.calibration && (signs || front_.classes > 0))
-    front_.sharpness = lesson.calibration->sharpness;
+  if (lesson.calibration && (signs || front_.settings.classes > 0))
+    front_.settings.sharpness = lesson.calibration->sharpness;
 }
 
-Plan OnlineModel::plan() const {
-  Plan plan = front_;
-  plan.steps.emplace_back(head_.layers.back());
-  if (front_.classes == 0) {
-    plan.steps.emplace_back(
-        Affine{RowVector<double>::Zero(head_.outputs()), head_.output_scale, head_.output_offset});
-  }
-  if (!head_.envelope.empty()) plan.steps.emplace_back(Clip{head_.envelope.bounds()});
-  return plan;
+Model OnlineModel::model() const {
+  Model whole = front_;
+  whole.chain.steps.insert(whole.chain.steps.end(), head_.steps.begin() + 1, head_.steps.end());
+  return whole;
 }
 
 }  // namespace elmcore

@@ -6,6 +6,12 @@
 
 namespace elmcore {
 
+// The entries that OnlineModel reads beside a model's. The rows of the sample enter at that model's
+// step `first_step`. Returns the largest entry, the joined factor, for the caller to share.
+std::shared_ptr<const Vector<double>> write_online_state(ModelWriter& file,
+                                                         const OnlineReadout& readout,
+                                                         Index first_step);
+
 class OnlineModel {
  public:
   // Throws std::invalid_argument if the file has no online state.
@@ -16,12 +22,12 @@ class OnlineModel {
   void learn(const Table& x, const Table& y, const double* weights);
 
   // The model as it is now.
-  Plan plan() const;
+  Model model() const;
 
  private:
-  OnlineModel(Plan front, Chain<double> head, OnlineReadout readout);
+  OnlineModel(Model front, Chain<double> head, OnlineReadout readout);
 
-  Plan front_;  // all before the readout
+  Model front_;  // all before the readout
   FrozenModel features_;
   Chain<double> head_;
   OnlineReadout readout_;

@@ -104,7 +104,7 @@ Index OnlineReadout::room() const {
 template <class T>
 OnlineReadout OnlineReadout::resume(const Chain<T>& model, const ReadoutSeed& seed) {
   const Chain<T> features = model.without_last_layer();
-  const Layer<T>& last = model.layers.back();
+  const Layer<T>& last = model.layer(-1);
   const Index nodes = last.weights.rows(), targets = last.weights.cols();
   const OnlineOptions options{seed.alpha, 1, true};
   const bool factored = seed.x.rows == 0;
@@ -128,7 +128,8 @@ OnlineReadout OnlineReadout::resume(const Chain<T>& model, const ReadoutSeed& se
 template <class T>
 Lesson<T> OnlineReadout::learn(const Chain<T>& model, const Table& x, const Targets& y,
                                const double* weights, Index first, bool pause) {
-  if (x.cols != model.inputs() || model.output_scale.size() != (y.classes ? 0 : y.values.cols))
+  Units own = model.units();
+  if (x.cols != model.inputs() || own.scale.size() != (y.classes ? 0 : y.values.cols))
     throw std::invalid_argument("the rows do not fit the model");
   if (first == 0) largest_finite_magnitude(x, "X");
   if (first == 0 && y.classes == 0) largest_finite_magnitude(y.values, "y");
@@ -139,11 +140,11 @@ Lesson<T> OnlineReadout::learn(const Chain<T>& model, const Table& x, const Targ
   Lesson<T> lesson{model.without_last_layer(), std::nullopt, first};
   Chain<T>& next = lesson.model;
   // A target that has not varied yet has no unit, and its weights are zero in any.
-  for (Index j = 0; j < next.output_scale.size(); ++j) {
-    const double size = std::abs(next.output_offset[j]);
-    if (next.output_scale[j] == 0) next.output_scale[j] = size > 1e-300 ? size : 1;
+  for (Index j = 0; j < own.scale.size(); ++j) {
+    const double size = std::abs(own.offset[j]);
+    if (own.scale[j] == 0) own.scale[j] = size > 1e-300 ? size : 1;
   }
-  const ScaledTargets<double> targets(y, target_scaling(next));
+  const ScaledTargets<double> targets(y, target_scaling(own));
   const ChainSource<T> hidden(next, x);
   const auto& features = in_double(hidden);
   const auto learn_up_to = [&](Index end, OnlineReadout& readout) {
@@ -151,8 +152,8 @@ Lesson<T> OnlineReadout::learn(const Chain<T>& model, const Table& x, const Targ
     if (from == end) return;
     const Weights part{units.values ? units.values + from : nullptr};
     const RowSpan a(features, from, end), b(targets, from, end);
-    if (!next.envelope.empty())
-      widen(next.envelope, RowSpan(TableSource<double>(y.values), from, end), part);
+    if (!own.envelope.empty())
+      widen(own.envelope, RowSpan(TableSource<double>(y.values), from, end), part);
     auto intake = readout.sample.intake(x, y.values, units, from, end - from, readout.ridge.rows());
     &readout == this ? ridge.update(a, b, part) : readout.ridge.update_in_place(a, b, part);
     readout.sample.take(std::move(intake));
@@ -178,7 +179,7 @@ Lesson<T> OnlineReadout::learn(const Chain<T>& model, const Table& x, const Targ
       require_memory(4.0 * static_cast<double>(ridge.features() * ridge.features()),
                      "the online state");
       learn_up_to(*milestone, twin.emplace(*this));
-      if (is_last) lesson.calibration = detail::calibrate_stream(*twin, next, y);
+      if (is_last) lesson.calibration = detail::calibrate_stream(*twin, next, own, y);
       if (!pause) learn_up_to(x.rows, *twin);
     } else {
       learn_up_to(x.rows, *this);
@@ -190,7 +191,7 @@ Lesson<T> OnlineReadout::learn(const Chain<T>& model, const Table& x, const Targ
   }
   if (lesson.calibration) {
     twin->tilt = lesson.calibration->tilt;
-    if (!next.envelope.empty()) next.envelope.reach = lesson.calibration->reach;
+    if (!own.envelope.empty()) own.envelope.reach = lesson.calibration->reach;
   }
   if (twin) {
     const auto changing = hold_off_fork();
@@ -199,8 +200,9 @@ Lesson<T> OnlineReadout::learn(const Chain<T>& model, const Table& x, const Targ
   const Matrix<double> solution = ridge.solution();
   Layer<T> last{solution.bottomRows(ridge.features()).cast<T>(), solution.row(0).cast<T>()};
   if (!tilt.empty())
-    last = detail::present_tilt(*this, y, target_scaling(next)).into(std::move(last));
-  next.layers.push_back(std::move(last));
+    last = detail::present_tilt(*this, y, target_scaling(own)).into(std::move(last));
+  next.add(std::move(last));
+  next.add_units(std::move(own));
   lesson.at_milestone = milestone && pause;
   return lesson;
 }

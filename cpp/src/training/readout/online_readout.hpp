@@ -60,7 +60,8 @@ struct OnlineReadout {
   // For the recalled rows, in the units of ScaledTargets. `kind` says what the targets are, and
   // `features` is the model without its last layer.
   template <class T>
-  HeldOut leave_out(const Chain<T>& features, const Recalled& rows, Targets kind) const;
+  HeldOut leave_out(const Chain<T>& features, const Units& units, const Recalled& rows,
+                    Targets kind) const;
 
   // Of the rows of `x`, behind the features of `model`.
   template <class T>
@@ -71,9 +72,8 @@ struct OnlineReadout {
 };
 
 // The scaling of the targets that a model in a stream is trained on.
-template <class T>
-Scaling target_scaling(const Chain<T>& model) {
-  return {model.output_offset, reciprocal(model.output_scale)};
+inline Scaling target_scaling(const Units& units) {
+  return {units.offset, reciprocal(units.scale)};
 }
 
 }  // namespace elmcore

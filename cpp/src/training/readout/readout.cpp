@@ -30,7 +30,7 @@ Chain<T> first_nodes(const Chain<T>& features, Index nodes) {
   std::vector<Index> first(nodes);
   std::iota(first.begin(), first.end(), 0);
   Chain<T> chain = features.without_last_layer();
-  chain.layers.push_back(features.layers.back().chosen(first));
+  chain.add(features.layer(-1).chosen(first));
   return chain;
 }
 
@@ -64,7 +64,7 @@ Index held_out_rows(Index population) { return std::clamp<Index>(population / 24
 bool drowns_in_rounding(const Chain<float>& model) {
   // Of the targets' deviation. The least alpha that tuning allows keeps a model below it.
   constexpr float kMostNoise = 2e-3f;
-  const Matrix<float>& weights = model.layers.back().weights;
+  const Matrix<float>& weights = model.layer(-1).weights;
   const float length = weights.norm() / std::sqrt(static_cast<float>(weights.cols()));
   return length * std::numeric_limits<float>::epsilon() > kMostNoise;
 }

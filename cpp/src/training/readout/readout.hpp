@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "model/chain.hpp"
+#include "model/blocks.hpp"
 #include "training/readout/loss.hpp"
 #include "training/readout/readout_method.hpp"
 #include "training/rows/rare_classes.hpp"

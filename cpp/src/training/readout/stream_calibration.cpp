@@ -82,13 +82,13 @@ Recalled OnlineReadout::recall(Index columns) const {
 }
 
 template <class T>
-HeldOut OnlineReadout::leave_out(const Chain<T>& features, const Recalled& rows,
+HeldOut OnlineReadout::leave_out(const Chain<T>& features, const Units& units, const Recalled& rows,
                                  Targets kind) const {
   kind.values = Table::of(rows.y);
   const Table x = Table::of(rows.x);
   const Matrix<double> solution = ridge.solution();
   HeldOut held{Matrix<double>(x.rows, ridge.targets()),
-               read_all(ScaledTargets<double>(kind, target_scaling(features)), "y"), rows.say,
+               read_all(ScaledTargets<double>(kind, target_scaling(units)), "y"), rows.say,
                Vector<double>(x.rows)};
   if (x.cols != features.inputs() || features.outputs() != ridge.features() ||
       held.targets.cols() != ridge.targets())
@@ -123,7 +123,8 @@ HeldOut OnlineReadout::leave_out(const Chain<T>& features, const Recalled& rows,
 
 template <class T>
 std::optional<Calibration> detail::calibrate_stream(const OnlineReadout& readout,
-                                                    const Chain<T>& features, const Targets& kind) {
+                                                    const Chain<T>& features, const Units& units,
+                                                    const Targets& kind) {
   Recalled rows = readout.recall(kind.values.cols);
   const double cover = rows.stand_for.sum() / readout.ridge.factor().pivots()[0];
   if (!(cover >= kLeastCover)) return std::nullopt;
@@ -133,10 +134,10 @@ std::optional<Calibration> detail::calibrate_stream(const OnlineReadout& readout
       (labels && (rows.y.rowwise() - rows.y.row(0)).isZero(0)))
     return std::nullopt;
   if (readout.ridge.options().forgetting < 1) drop_faded(rows);
-  HeldOut held = readout.leave_out(features, rows, kind);
+  HeldOut held = readout.leave_out(features, units, rows, kind);
   if (!held.scores.allFinite()) return std::nullopt;
   // A class that is only declared must not count.
-  const Scaling scaling = target_scaling(features);
+  const Scaling scaling = target_scaling(units);
   const RowVector<double> plus = plus_shares(readout.ridge, kind, scaling);
   std::vector<Index> present;
   for (Index k = 0; k < plus.size(); ++k) {
@@ -169,10 +170,11 @@ Tilt detail::present_tilt(const OnlineReadout& readout, const Targets& kind,
   return tilt;
 }
 
-#define ELMCORE_INSTANTIATE(T)                                                                \
-  template HeldOut OnlineReadout::leave_out(const Chain<T>&, const Recalled&, Targets) const; \
-  template std::optional<Calibration> detail::calibrate_stream(const OnlineReadout&,          \
-                                                               const Chain<T>&, const Targets&);
+#define ELMCORE_INSTANTIATE(T)                                                              \
+  template HeldOut OnlineReadout::leave_out(const Chain<T>&, const Units&, const Recalled&, \
+                                            Targets) const;                                 \
+  template std::optional<Calibration> detail::calibrate_stream(                             \
+      const OnlineReadout&, const Chain<T>&, const Units&, const Targets&);
 ELMCORE_INSTANTIATE(float)
 ELMCORE_INSTANTIATE(double)
 #undef ELMCORE_INSTANTIATE

@@ -22,16 +22,17 @@ void draw_rows(const std::vector<WeightedRow>& rows, std::vector<Index>& order, 
 
 template <class T>
 BatchReader<T>::BatchReader(const Chain<T>& chain, const Table& x, Index most_rows)
-    : chain_(chain), x_(x) {
+    : scaling_(chain.scaling()), x_(x) {
   const std::string what = "a batch of this batch_size";
   stages_.push_back(allocate<T>(most_rows, x.cols, what));
-  for (const Layer<T>& layer : chain.layers)
-    stages_.push_back(allocate<T>(most_rows, layer.bias.size(), what));
+  for (Index i = 0; i < chain.depth(); ++i) {
+    layers_.push_back(&chain.layer(i));
+    stages_.push_back(allocate<T>(most_rows, layers_.back()->outputs(), what));
+  }
 }
 
 template <class T>
 ConstView<T> BatchReader<T>::read(const Index* rows, Index count) {
-  const Scaling& scaling = chain_.input;
   parallel_ranges(count, 4 * x_.cols, [&](Index first, Index size) {
     constexpr Index kChunk = 512;
     double chunk[kChunk];
@@ -40,13 +41,13 @@ ConstView<T> BatchReader<T>::read(const Index* rows, Index count) {
         const Index width = std::min(kChunk, x_.cols - col);
         auto values = Matrix<double>::Map(chunk, 1, width);
         x_.read<double>(rows[i], col, values);
-        kernels<T>().affine(chunk, &scaling.offset[col], &scaling.scale[col], nullptr,
+        kernels<T>().affine(chunk, &scaling_.offset[col], &scaling_.scale[col], nullptr,
                             &stages_[0](i, col), width);
       }
     }
   });
-  for (std::size_t i = 0; i < chain_.layers.size(); ++i) {
-    chain_.layers[i].apply(stages_[i].topRows(count), 0, stages_[i + 1].topRows(count));
+  for (std::size_t i = 0; i < layers_.size(); ++i) {
+    layers_[i]->apply(stages_[i].topRows(count), 0, stages_[i + 1].topRows(count));
   }
   return stages_.back().topRows(count);
 }

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "data/random.hpp"
-#include "model/chain.hpp"
+#include "model/blocks.hpp"
 #include "training/rows/distinct_rows.hpp"
 
 namespace elmcore::detail {
@@ -43,7 +43,8 @@ class BatchReader {
   }
 
  private:
-  const Chain<T>& chain_;
+  Scaling scaling_;
+  std::vector<const Layer<T>*> layers_;
   Table x_;
   std::vector<Matrix<T>> stages_;  // the scaled rows, then each layer's output
 };

@@ -4,7 +4,7 @@
 #include <limits>
 #include <vector>
 
-#include "model/chain.hpp"
+#include "model/blocks.hpp"
 #include "solvers/moments.hpp"
 
 namespace elmcore {

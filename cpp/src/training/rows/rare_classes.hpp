@@ -2,7 +2,7 @@
 // temperature for all classes cannot turn into probabilities.
 #pragma once
 
-#include "model/steps/layer.hpp"
+#include "model/steps/dense.hpp"
 
 namespace elmcore {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/chain.hpp"
+#include "model/blocks.hpp"
 #include "solvers/moments.hpp"
 
 namespace elmcore {

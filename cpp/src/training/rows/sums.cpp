@@ -136,8 +136,7 @@ Extent column_extent(const Table& table, Weights weights, const std::string& nam
 template <class T>
 Moments output_moments(const Chain<T>& chain, const Table& x, Weights weights) {
   if (const Partitions* partitions = partitions_of(x)) return partitions->moments(&chain, weights);
-  if (x.sparse() && chain.layers.empty() && !chain.input.per_sample)
-    return sparse_moments(chain.input, x, weights);
+  if (x.sparse() && chain.steps.size() == 1) return sparse_moments(chain.scaling(), x, weights);
   return column_moments(ChainSource<T>(chain, x), weights);
 }
 

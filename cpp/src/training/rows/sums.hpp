@@ -6,7 +6,7 @@
 #include <variant>
 
 #include "data/pager.hpp"
-#include "model/chain.hpp"
+#include "model/blocks.hpp"
 #include "solvers/gram.hpp"
 #include "solvers/moments.hpp"
 

@@ -10,14 +10,15 @@ template <class T>
 ScaledTargets<T>::ScaledTargets(const Targets& targets, Weights weights) : targets_(targets) {
   if (classify()) return;
   const ColumnStatistics statistics(targets.values, weights, "y");
-  standardise_.input = statistics.scaling(ScalingKind::kStandard);
+  scaling_ = statistics.scaling(ScalingKind::kStandard);
+  standardise_ = Chain<T>(scaling_);
   deviation_ = statistics.deviation();
   extent_ = {statistics.low(), statistics.low() + statistics.range()};
 }
 
 template <class T>
 ScaledTargets<T>::ScaledTargets(const Targets& targets, Scaling scaling)
-    : targets_(targets), standardise_(std::move(scaling)) {}
+    : targets_(targets), scaling_(std::move(scaling)), standardise_(scaling_) {}
 
 template <class T>
 Index ScaledTargets<T>::cols() const {
@@ -40,12 +41,6 @@ template <class T>
 Matrix<T> ScaledTargets<T>::pick(const std::vector<Index>& rows) const {
   const Matrix<double> picked = pick_rows(targets_.values, rows);
   return read_all(ScaledTargets({Table::of(picked), classes()}, scaling()), "a sample of y");
-}
-
-template <class T>
-void ScaledTargets<T>::restore_units(Chain<T>& chain) const {
-  chain.output_scale = deviation_;
-  chain.output_offset = standardise_.input.offset;
 }
 
 template class ScaledTargets<float>;

@@ -34,13 +34,14 @@ class ScaledTargets final : public Source<T> {
   bool classify() const { return targets_.classes > 0; }
   bool signs() const { return targets_.signs; }
   Index classes() const { return targets_.classes; }
-  const Scaling& scaling() const { return standardise_.input; }
+  const Scaling& scaling() const { return scaling_; }
   const Extent& extent() const { return extent_; }  // of values, if their scaling was not given
-  // Gives a chain that predicts these the last stage that restores the values' units.
-  void restore_units(Chain<T>& chain) const;
+  // What brings predictions of these back to the values' units.
+  Units units() const { return {deviation_, scaling_.offset}; }
 
  private:
   Targets targets_;
+  Scaling scaling_;
   Chain<T> standardise_;
   RowVector<double> deviation_;
   Extent extent_;

@@ -132,7 +132,7 @@ Matrix<T> Pilot<T>::hidden(const Settings& settings) {
     front_settings_ = settings.front;
     if (projects) {
       Chain<T> linear = front_.chain;
-      linear.layers.push_back({front_.directions, RowVector<T>::Zero(nodes_)});
+      linear.add({front_.directions, RowVector<T>::Zero(nodes_)});
       projections_ = read_all(ChainSource<T>(linear, sample_.x), "tuning");
     }
   }
@@ -143,7 +143,7 @@ Matrix<T> Pilot<T>::hidden(const Settings& settings) {
   parallel_ranges(values.rows(), 4 * nodes_, [&](Index first, Index count) {
     values.middleRows(first, count) =
         static_cast<T>(settings.gain) * projections_.middleRows(first, count);
-    features.layers.back().finish(nullptr, 0, values.middleRows(first, count));
+    features.layer(-1).finish(nullptr, 0, values.middleRows(first, count));
   });
   return values;
 }

@@ -107,12 +107,12 @@ Pruned prune(const Chain<T>& features, const Rows<T>& rows, const RowSampler& sa
   Selection selection = selection_for(features, rows, sampler, alpha);
   std::vector<Index> order;
   // Each step that set a record, and is still close to the best.
-  struct Record {
+  struct Milestone {
     Index count;
     double error;
     HeldOut held_out;
   };
-  std::deque<Record> records;
+  std::deque<Milestone> records;
   for (Index taken = 1; taken <= most; ++taken) {
     order.push_back(selection.take_next());
     stage.advance(1);
@@ -127,7 +127,7 @@ Pruned prune(const Chain<T>& features, const Rows<T>& rows, const RowSampler& sa
   stage.finish();
   order.resize(records.front().count);
   // Nodes of one kind are fastest side by side.
-  const std::vector<Activation>& kinds = features.layers.back().mixed;
+  const std::vector<Activation>& kinds = features.layer(-1).mixed;
   std::sort(order.begin(), order.end(), [&](Index a, Index b) {
     return kinds.empty() ? a < b : std::pair(kinds[a], a) < std::pair(kinds[b], b);
   });

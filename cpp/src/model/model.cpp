@@ -1,0 +1,50 @@
+#include "model/model.hpp"
+
+#include <cmath>
+
+#include "model/decision.hpp"
+
+namespace elmcore {
+namespace {
+
+std::string prefix_of(std::size_t step) { return std::to_string(step) + "."; }
+
+[[noreturn]] void refuse_settings() { refuse_damaged("its settings do not fit its steps"); }
+
+}  // namespace
+
+Model Model::of(std::vector<Record> steps, ModelSettings settings) {
+  Chain<double> chain(std::move(steps));
+  if (chain.depth() == 0) refuse_damaged("it has no layer");
+  if ((settings.classes != 0 && label_columns(settings.classes) != chain.outputs()) ||
+      !(settings.sharpness >= 0))
+    refuse_settings();
+  return {std::move(chain), settings};
+}
+
+Model Model::read(ModelFile& file) {
+  std::vector<Record> steps;
+  for (std::string& kind : file.strings("steps")) {
+    if (steps.size() > kMostSteps) break;  // which is one too many
+    steps.push_back({std::move(kind), file.numbers_under(prefix_of(steps.size()))});
+  }
+  const RowVector<double> settings = file.numbers("settings", 1, 3);
+  const double bits = settings[0], classes = settings[1];
+  if ((bits != 32 && bits != 64) || std::abs(classes) > 0x1p48 || classes != std::floor(classes))
+    refuse_settings();
+  return of(std::move(steps), {bits == 32, static_cast<Index>(classes), settings[2]});
+}
+
+void write_model(ModelWriter& file, std::vector<Record> steps, ModelSettings settings) {
+  const double bits = settings.single ? 32 : 64, classes = static_cast<double>(settings.classes);
+  file.add("settings", Matrix<double>{{bits, classes, settings.sharpness}});
+  std::vector<std::string> kinds;
+  for (Record& step : steps) {
+    for (auto& [name, values] : step.arrays)
+      file.add(prefix_of(kinds.size()) + name, std::move(values));
+    kinds.push_back(step.kind);
+  }
+  file.add_strings("steps", kinds);
+}
+
+}  // namespace elmcore

@@ -1,0 +1,122 @@
+#include "model/steps/filters.hpp"
+
+#include <vector>
+
+#include "platform/threads.hpp"
+
+namespace elmcore {
+namespace {
+
+template <class T>
+class PackedFilters final : public Packed<T> {
+ public:
+  explicit PackedFilters(const PooledFilters& filters)
+      : Packed<T>(filters.inputs(), filters.outputs()),
+        plain_(filters),
+        down_(plain_.down.cast<T>()),
+        across_(plain_.across.cast<T>()) {
+    const Index panel = 2 * kernels<T>().lanes;
+    bias_.setZero(round_up(plain_.filters.outputs(), panel));
+    weights_.setZero(bias_.size() / panel, plain_.filters.inputs() * panel);
+    const Matrix<double>& given = plain_.filters.weights;
+    for (Index j = 0; j < given.cols(); ++j) {
+      bias_[j] = static_cast<T>(plain_.filters.bias[j]);
+      for (Index i = 0; i < given.rows(); ++i)
+        weights_(j / panel, i * panel + j % panel) = static_cast<T>(given(i, j));
+    }
+    const auto span_of = [](const auto& weights) {
+      simd::Span span{0, weights.size()};
+      while (span.first < span.end && weights[span.first] == 0) ++span.first;
+      while (span.first < span.end && weights[span.end - 1] == 0) --span.end;
+      return span;
+    };
+    for (const auto& weights : across_.rowwise()) across_spans_.push_back(span_of(weights));
+    for (const auto& weights : down_.colwise()) down_spans_.push_back(span_of(weights));
+  }
+
+  void apply(const T* in, Index rows, T* out, T* scratch) const noexcept override {
+    const simd::PackedFields<T> fields{
+        plain_.field_height,       plain_.field_width, plain_.channels, plain_.width(),
+        plain_.filters.outputs(),  bias_.size(),       weights_.data(), bias_.data(),
+        plain_.filters.activation, plain(down_),       plain(across_),  across_spans_.data(),
+        down_spans_.data()};
+    for (Index i = 0; i < rows; ++i, in += this->in_stride, out += this->out_stride) {
+      kernels<T>().pool_filters(fields, in, out, scratch);
+      this->pad(out, this->outputs);
+    }
+  }
+
+  Index scratch_size() const override {
+    return (across_.cols() + down_.rows() * across_.rows()) * bias_.size();
+  }
+  Index work() const override { return down_.cols() * across_.cols() * weights_.size(); }
+  Record record() const override { return plain_.record(); }
+
+ private:
+  PooledFilters plain_;
+  Matrix<T> weights_;  // a row for each panel of filters
+  RowVector<T> bias_;  // padded to whole panels
+  Matrix<T> down_, across_;
+  std::vector<simd::Span> across_spans_, down_spans_;
+};
+
+}  // namespace
+
+bool PooledFilters::within_limits() const {
+  const auto fit = [](Index a, Index b, Index c) {
+    return static_cast<double>(a) * static_cast<double>(b) * static_cast<double>(c) <= kMostNumbers;
+  };
+  const Index padded = round_up(filters.weights.cols(), 32);  // enough on any instruction set
+  return fit(height(), width(), channels) && fit(1, across.cols(), padded) &&
+         fit(down.rows(), across.rows(), padded);
+}
+
+std::optional<PooledFilters> PooledFilters::read(Record& record, Index given_width) {
+  const auto activation = record.choice<Activation>("filters", kActivationNames);
+  if (!activation) return std::nullopt;
+  const RowVector<double> field = record.take("field", 1, 3);
+  Layer<double> layer{record.take("weights"), {}, *activation};
+  layer.bias = record.take("bias", 1, layer.weights.cols());
+  if (field.minCoeff() < 1 || field != field.array().floor().matrix() ||
+      field.prod() != static_cast<double>(layer.weights.rows())) {
+    refuse_damaged("its filters do not fit their field");
+  }
+  const RowVector<Index> sizes = field.cast<Index>();
+  PooledFilters pooled{
+      sizes[0], sizes[1], sizes[2], std::move(layer), record.take("down"), record.take("across")};
+  if (!pooled.within_limits()) refuse_damaged("its images are too large");
+  if (given_width != kAnyWidth && given_width != pooled.inputs())
+    refuse_damaged("its images have the wrong shape");
+  return pooled;
+}
+
+Record PooledFilters::record() const {
+  Record found = filters.record();
+  found.kind = "filters " + std::string(name_of(filters.activation));
+  const Eigen::RowVector3<Index> field(field_height, field_width, channels);
+  return found.add("field", field.cast<double>()).add("down", down).add("across", across);
+}
+
+template <class T>
+std::unique_ptr<const Packed<T>> PooledFilters::packed() const {
+  return std::make_unique<PackedFilters<T>>(*this);
+}
+
+template <class T>
+void PooledFilters::apply(ConstView<T> in, Index first, View<T> out, Rounding) const {
+  const PackedFilters<T> layer(*this);
+  parallel_for(in.rows(), [&](Index i) {
+    RowVector<T> pools(layer.out_stride), scratch(layer.scratch_size());
+    layer.apply(in.row(i).data(), 1, pools.data(), scratch.data());
+    out.row(i) = pools.segment(first, out.cols());
+  });
+}
+
+#define ELMCORE_INSTANTIATE(T)                                             \
+  template std::unique_ptr<const Packed<T>> PooledFilters::packed() const; \
+  template void PooledFilters::apply<T>(ConstView<T>, Index, View<T>, Rounding) const;
+ELMCORE_INSTANTIATE(float)
+ELMCORE_INSTANTIATE(double)
+#undef ELMCORE_INSTANTIATE
+
+}  // namespace elmcore

@@ -1,0 +1,1 @@
+"""Arguments, labels, and rows wherever they lie."""

@@ -1,0 +1,58 @@
+"""Rows that the core makes from other rows whenever it reads them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _elmcore as core
+from .blocks import Blocks, Matrix
+
+
+class DerivedRows(Blocks):
+    """Each image of ``source`` under each move in turn, and then through ``model``, if any.
+
+    elmcore's estimators read it without holding it. For anything else it acts as an array.
+    """
+
+    ndim = 2
+
+    def __init__(
+        self,
+        source: Matrix,
+        image_shape: tuple[int, int, int],
+        moves: Sequence[tuple[int, int]],
+        model: core.FrozenModel | None,
+    ) -> None:
+        core.check_finite(source, "X")  # here, the message can name the user's own row
+        self.source, self.image_shape, self.moves, self.model = source, image_shape, moves, model
+
+    def __len__(self) -> int:
+        return len(self.source) * len(self.moves)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), self.source.shape[1] if self.model is None else self.model.outputs
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        dtype: np.dtype[Any] = self.source.dtype if self.model is None else self.model.dtype
+        return np.promote_types(dtype, np.float32)
+
+    def take(self, rows: NDArray[np.int64]) -> NDArray[Any]:
+        return core.pick_rows(self, rows.tolist(), self.dtype)
+
+    def __getitem__(self, index: Any) -> NDArray[Any]:
+        first, *rest = index if isinstance(index, tuple) else (index,)
+        rows = np.arange(len(self))[first]
+        found: NDArray[Any] = self.take(np.ravel(rows)).reshape(*rows.shape, self.shape[1])
+        return found[(slice(None),) * rows.ndim + tuple(rest)]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(core.pick_rows(self, None, self.dtype), dtype)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.asarray, (np.asarray(self),)

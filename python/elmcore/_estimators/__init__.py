@@ -1,0 +1,1 @@
+"""The scikit-learn protocol, and a module for each model."""

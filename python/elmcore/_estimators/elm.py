@@ -1,0 +1,266 @@
+"""The extreme learning machine."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .. import _elmcore as core
+from .._data import checks
+from .._data.blocks import Matrix
+from .._data.class_weights import ClassWeight
+from .network import Job, Network, NetworkClassifier, NetworkRegressor
+
+_RADIAL = "exp"  # the core's name for an RBF node
+_SOLVERS = ("auto", "exact", "iterative")
+
+
+class RandomNetwork(Network):
+    """A network whose hidden layer is random, with or without encoders before it."""
+
+    _FITTED = frozenset(
+        {"n_hidden_", "activation_", "alpha_", "gain_", "scaling_", "solver_", "growth_curve_"}
+    )
+    n_hidden: int | str
+    activation: str | Sequence[str]
+    alpha: float | str
+    gain: float | str
+    scaling: str
+    # An OS-ELM lacks these.
+    max_hidden: int | str = "auto"
+    prune: int | str | None = None
+    solver: str = "auto"
+    _takes_dask = True
+
+    def _precision(self, x: Matrix) -> np.dtype[Any]:
+        if checks.choice("solver", self.solver, _SOLVERS) != "iterative":
+            return super()._precision(x)
+        dtype = checks.precision(np.float32 if self.dtype is None else self.dtype)
+        if dtype != np.float32 or self.prune is not None or not self._kind_of_targets():
+            raise ValueError(
+                "solver='iterative' keeps two digits, so it is for classifiers in float32, without "
+                "prune; use 'auto' or 'exact'"
+            )
+        return dtype
+
+    def _network_options(self) -> dict[str, Any]:
+        pruned = None
+        if self.prune is not None:
+            pruned = checks.auto_or(checks.count, "prune", self.prune) or 0
+        return {
+            **self._encoder_options(),
+            **self._node_options(),
+            "nodes": checks.auto_or(checks.count, "n_hidden", self.n_hidden),
+            "most_nodes": checks.auto_or(checks.count, "max_hidden", self.max_hidden),
+            "pruned_nodes": pruned,
+            "scaling": checks.auto_or_choice("scaling", self.scaling, core.SCALINGS),
+            "gain": checks.auto_or(checks.gain, "gain", self.gain),
+            "alpha": checks.auto_or(checks.number, "alpha", self.alpha),
+            "solver": self.solver,
+            "seed": self._seed(),
+        }
+
+    def _node_options(self) -> dict[str, Any]:
+        return {
+            "activation": checks.auto_or_choice("activation", self.activation, core.ACTIVATIONS)
+        }
+
+    def _train(self, job: Job) -> None:
+        network = trained_network(job, self._network_options())
+        if network["too_narrow"]:
+            warnings.warn(
+                f"X varies in more directions than the default layers of {type(self).__name__} "
+                "keep, so much of it is lost; give wider layers, or use an ELM",
+                stacklevel=3,
+            )
+        if self.solver == "iterative" != network["solver"]:
+            warnings.warn(
+                "solver='iterative' gave way to 'exact': alpha is too small for a hidden layer of "
+                "bytes, or there are too few rows",
+                stacklevel=3,
+            )
+        self._keep(network)
+
+    def _keep(self, network: core.Network) -> None:
+        self._keep_trained(network)
+        self.n_hidden_ = network["nodes"]
+        self.activation_: str | tuple[str, ...] = network["activation"]
+        self.alpha_ = network["alpha"]
+        self.gain_ = network["gain"]
+        self.scaling_ = network["scaling"]
+        self.solver_ = network["solver"]
+        self.growth_curve_ = dict(network["growth"])
+
+    def _encoder_options(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+def trained_network(job: Job, options: dict[str, Any]) -> core.Network:
+    return core.train_network(
+        job.x,
+        job.y,
+        job.classes,
+        job.weights,
+        job.groups,
+        core.NetworkOptions(**options),
+        job.dtype,
+        job.progress,
+    )
+
+
+class _ELM(RandomNetwork):
+    node: str
+
+    def __init__(
+        self,
+        n_hidden: int | str = "auto",
+        *,
+        activation: str | Sequence[str] = "auto",
+        node: str = "additive",
+        alpha: float | str = "auto",
+        gain: float | str = "auto",
+        scaling: str = "auto",
+        max_hidden: int | str = "auto",
+        prune: int | str | None = None,
+        solver: str = "auto",
+        dtype: DTypeLike | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _encoder_options(self) -> dict[str, Any]:
+        return {"encoder_widths": []}
+
+    def _mixture(self) -> tuple[str, ...]:
+        """The activations, if there is a sequence of them."""
+        if not isinstance(self.activation, list | tuple | np.ndarray) or len(self.activation) == 0:
+            return ()
+        return tuple(
+            str(checks.choice("each activation", name, core.ACTIVATIONS))
+            for name in self.activation
+        )
+
+    def _node_options(self) -> dict[str, Any]:
+        node = checks.choice("node", self.node, ("additive", "rbf", "mixed"))
+        if node == "rbf":
+            checks.choice("with node='rbf', activation", self.activation, ("auto", "gaussian"))
+            return {"activation": "gaussian", "kinds": [_RADIAL]}
+        mixture = self._mixture()
+        options = {"activation": mixture[0]} if mixture else super()._node_options()
+        kinds: list[str | None] = [*mixture] or [None]
+        if node == "mixed":
+            kinds = [each for kind in kinds for each in (kind, _RADIAL)]
+        return {**options, "kinds": kinds}
+
+    def _keep(self, network: core.Network) -> None:
+        super()._keep(network)
+        self.activation_ = self._mixture() or self.activation_
+
+
+class ELMClassifier(_ELM, NetworkClassifier):
+    """A random hidden layer with a ridge readout, for classification.
+
+    Whatever is left at ``"auto"`` is chosen from the training data.
+
+    Parameters
+    ----------
+    n_hidden : int or "auto", default="auto"
+        Hidden nodes. ``"auto"`` doubles them until the leave-one-out error stops falling.
+    activation : str or sequence of str, default="auto"
+        ``"sine"``, ``"tanh"``, ``"sigmoid"``, ``"relu"``, ``"gaussian"``, ``"hardlim"`` or
+        ``"identity"``. ``"auto"`` picks one of the first two. The additive nodes take those of a
+        sequence in turn.
+    node : {"additive", "rbf", "mixed"}, default="additive"
+        An additive node computes ``activation(x·w + b)``. An RBF node is a Gaussian around a
+        training row, which ``gain`` makes narrower. ``"mixed"`` has half of each.
+    alpha : float or "auto", default="auto"
+        The penalty on the squared readout weights; ``1/C`` in the ELM literature.
+    gain : float or "auto", default="auto"
+        The standard deviation of ``x·w``. A small gain gives a smooth model.
+    scaling : str, default="auto"
+        How the input is scaled: each column by its deviation (``"standard"``) or its range
+        (``"range"``); by range and then each row to mean 0 and variance 1 (``"sample"``); or
+        all columns by one number (``"common"``). ``"auto"`` picks among the first three.
+    max_hidden : int or "auto", default="auto"
+        Where ``n_hidden="auto"`` stops at the latest. ``"auto"`` allows 1000 to 4000, which keeps a
+        fit to seconds.
+    prune : int, "auto" or None, default=None
+        Keep only this many of the nodes, the most useful ones. ``"auto"`` keeps at most half: the
+        fewest whose error on held-out rows is within 2% of the best.
+    solver : {"auto", "exact", "iterative"}, default="auto"
+        How the readout is solved. ``"exact"`` takes the normal equations, with no shortcut that
+        costs digits. ``"iterative"`` is for classifiers in float32: it is much faster for thousands
+        of nodes, moves scores by a few percent, and takes ``max_hidden`` nodes without growing.
+        ``"auto"`` picks by the size of the problem, and in large float32 fits rounds the terms of
+        the normal equations to 16 bits.
+    class_weight : dict, "balanced" or None, default=None
+        A factor on the weight of each label's rows. ``"balanced"`` gives all classes the same
+        total. With several labels a row, a list has a dict for each.
+    dtype : {float32, float64}, optional
+        The precision. By default float32 for float32 input and integers of up to 16 bits, and
+        float64 for the rest.
+    random_state : int, RandomState or Generator, optional
+    verbose : bool, default=False
+        Show progress bars.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    n_hidden_, activation_, alpha_, gain_, scaling_, solver_
+        The values that were used.
+    growth_curve_ : dict
+        For ``n_hidden="auto"``, each size that was tried, and its leave-one-out mean squared error
+        on targets of ±1 or of unit variance.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if ``X`` had column names.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> ELMClassifier(random_state=0).fit(X, y).predict(X[[0, 60, 120]])
+    array([0, 1, 2])
+    """
+
+    __module__ = "elmcore"
+
+    def __init__(
+        self,
+        n_hidden: int | str = "auto",
+        *,
+        activation: str | Sequence[str] = "auto",
+        node: str = "additive",
+        alpha: float | str = "auto",
+        gain: float | str = "auto",
+        scaling: str = "auto",
+        max_hidden: int | str = "auto",
+        prune: int | str | None = None,
+        solver: str = "auto",
+        class_weight: ClassWeight = None,
+        dtype: DTypeLike | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+
+class ELMRegressor(_ELM, NetworkRegressor):
+    """A random hidden layer with a ridge readout, for one or several targets of any scale.
+
+    It has the parameters and attributes of :class:`ELMClassifier`, but for those of classes.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.linspace(-3, 3, 200)[:, None]
+    >>> ELMRegressor(random_state=0).fit(X, X[:, 0] ** 2).predict([[2.0]]).round(2)
+    array([4.])
+    """
+
+    __module__ = "elmcore"

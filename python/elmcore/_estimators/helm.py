@@ -1,0 +1,154 @@
+"""The hierarchical extreme learning machine."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import DTypeLike
+
+from .. import _elmcore as core
+from .._data import checks
+from .._data.class_weights import ClassWeight
+from .elm import RandomNetwork
+from .online import OnlineClassifier, OnlineNetwork, OnlineRegressor
+
+
+class _HELM(RandomNetwork, OnlineNetwork):
+    _FITTED = frozenset({"encoder_components_", "layers_", "encoder_iter_", "receptive_field_"})
+    layers: Sequence[int] | str
+    l1: float
+    encoder_iter: int | str
+    receptive_field: int | str | None
+    resumable: bool
+
+    def __init__(
+        self,
+        layers: Sequence[int] | str = "auto",
+        n_hidden: int | str = "auto",
+        *,
+        activation: str = "sine",
+        alpha: float | str = "auto",
+        gain: float | str = "auto",
+        scaling: str = "auto",
+        l1: float = 1e-4,
+        encoder_iter: int | str = "auto",
+        receptive_field: int | str | None = "auto",
+        max_hidden: int | str = "auto",
+        prune: int | str | None = None,
+        solver: str = "auto",
+        resumable: bool = True,
+        dtype: DTypeLike | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _encoder_options(self) -> dict[str, Any]:
+        options: dict[str, Any] = {
+            "encoder_widths": checks.widths("layers", self.layers),
+            "l1": checks.number("l1", self.l1, below=1),
+            "encoder_iterations": checks.auto_or(checks.count, "encoder_iter", self.encoder_iter),
+            "resumable": checks.flag("resumable", self.resumable),
+        }
+        if self.receptive_field is None:
+            options["receptive_field"] = 0
+        elif not checks.is_auto(self.receptive_field):
+            options["receptive_field"] = checks.count("receptive_field", self.receptive_field)
+        return options
+
+    def _keep(self, network: core.Network) -> None:
+        super()._keep(network)
+        self._keep_readout(network["readout_seed"])
+        self.encoder_components_ = network["encoder_betas"]
+        self.layers_ = tuple(len(beta) for beta in self.encoder_components_)
+        self.encoder_iter_ = network["encoder_iterations"]
+        self.receptive_field_ = network["receptive_field"] or None
+
+
+class HELMClassifier(_HELM, OnlineClassifier):
+    """Sparse linear autoencoders, a random hidden layer and a ridge readout, for classification.
+
+    Whatever is left at ``"auto"`` is chosen from the training data. The parameters and
+    attributes that are not listed here are those of :class:`ELMClassifier`, but for ``node``.
+
+    Parameters
+    ----------
+    layers : sequence of int or "auto", default="auto"
+        The autoencoders' widths. ``"auto"`` takes two as wide as the input, up to 700.
+    activation : str, default="sine"
+        The hidden layer's one activation. Sine is best on images; try ``"auto"`` on tables.
+    l1 : float, default=1e-4
+        The autoencoders' sparsity penalty; see :class:`ELMAutoencoder`.
+    encoder_iter : int or "auto", default="auto"
+        FISTA iterations of the first autoencoder. A few keep only the leading principal
+        directions of the input; many keep all. Later autoencoders get twice as many, and at
+        least 50.
+    receptive_field : int, None or "auto", default="auto"
+        With a number, each hidden node's weights are the encoding of a difference of two rows,
+        over that many correlated inputs. With None they are dense and random, as in the paper.
+    resumable : bool, default=True
+        Keep what ``partial_fit`` needs after ``fit``: ``n_hidden² / 2`` numbers or, if there are
+        fewer rows than nodes, a copy of ``X``. False makes the model and its pickle smaller, and a
+        large one much quicker to save.
+
+    Attributes
+    ----------
+    layers_, encoder_iter_, receptive_field_
+        The values that were used.
+    encoder_components_ : list of ndarray
+        Each autoencoder's weights, of shape (its width, the width before it).
+
+    References
+    ----------
+    J. Tang, C. Deng and G.-B. Huang, "Extreme learning machine for multilayer perceptron", 2016.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = HELMClassifier(random_state=0).fit(X[::2], y[::2])
+    >>> model.score(X[1::2], y[1::2]) > 0.98
+    True
+    """
+
+    __module__ = "elmcore"
+
+    def __init__(
+        self,
+        layers: Sequence[int] | str = "auto",
+        n_hidden: int | str = "auto",
+        *,
+        activation: str = "sine",
+        alpha: float | str = "auto",
+        gain: float | str = "auto",
+        scaling: str = "auto",
+        l1: float = 1e-4,
+        encoder_iter: int | str = "auto",
+        receptive_field: int | str | None = "auto",
+        max_hidden: int | str = "auto",
+        prune: int | str | None = None,
+        solver: str = "auto",
+        resumable: bool = True,
+        class_weight: ClassWeight = None,
+        dtype: DTypeLike | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+
+class HELMRegressor(_HELM, OnlineRegressor):
+    """Sparse linear autoencoders, a random hidden layer and a ridge readout, for regression.
+
+    It has the parameters and attributes of :class:`HELMClassifier`, but for those of classes.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(600, random_state=0)
+    >>> HELMRegressor(random_state=0).fit(X[:500], y[:500]).score(X[500:], y[500:]) > 0.9
+    True
+    """
+
+    __module__ = "elmcore"

@@ -1,0 +1,170 @@
+"""The kernel extreme learning machine."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from .. import _elmcore as core
+from .._data import checks
+from .._data.blocks import Matrix
+from .._data.class_weights import ClassWeight
+from .elm import trained_network
+from .network import Job, Network, NetworkClassifier, NetworkRegressor
+
+# The core's activations that make these kernels.
+_SHAPES = {"rbf": "exp", "matern": "matern", "linear": "identity"}
+_POWERS = ("identity", "square", "cube", "quartic", "quintic")
+
+
+class _KernelELM(Network):
+    _FITTED = frozenset({"n_hidden_", "scaling_", "gamma_", "alpha_", "_process"})
+    kernel: str
+    gamma: float | str
+    alpha: float | str
+    degree: int
+    coef0: float
+    scaling: str
+
+    def __init__(
+        self,
+        kernel: str = "rbf",
+        *,
+        gamma: float | str = "auto",
+        alpha: float | str = "auto",
+        degree: int = 3,
+        coef0: float = 1.0,
+        scaling: str = "auto",
+        dtype: DTypeLike | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _checked_kernel(self) -> tuple[str, float, float]:
+        """Its shape, its gamma or 0 for ``"auto"``, and its constant."""
+        name = checks.choice("kernel", self.kernel, (*_SHAPES, "poly"))
+        gamma = 0 if checks.is_auto(self.gamma) else checks.number("gamma", self.gamma, below=1e12)
+        if gamma < 1e-12 and not checks.is_auto(self.gamma):
+            raise ValueError(f"gamma must be at least 1e-12; got {self.gamma!r}")
+        degree, constant = checks.count("degree", self.degree), checks.number("coef0", self.coef0)
+        if degree > len(_POWERS):
+            raise ValueError(f"degree must be at most {len(_POWERS)}; got {degree}")
+        if name == "poly":
+            return _POWERS[degree - 1], gamma, constant
+        return _SHAPES[name], 1 if name == "linear" else gamma, 0
+
+    def _train(self, job: Job) -> None:
+        shape, gamma, constant = self._checked_kernel()
+        scaling = checks.auto_or_choice("scaling", self.scaling, core.SCALINGS)
+        options: dict[str, Any] = {
+            "encoder_widths": [],
+            "nodes": None,
+            "kernel": (shape, gamma, constant),
+            "activation": shape,
+            "gain": 1 if gamma else None,
+            # A given gamma means nothing unless the scaling is known.
+            "scaling": scaling or (None if checks.is_auto(self.gamma) else "standard"),
+            "alpha": checks.auto_or(checks.positive, "alpha", self.alpha),
+            "seed": 0,
+        }
+        network = trained_network(job, options)
+        self._keep_trained(network)
+        self.n_hidden_, self.scaling_ = network["nodes"], network["scaling"]
+        self.gamma_, self.alpha_ = network["gamma"], network["alpha"]
+        unit_alpha = min(self.alpha_ / network["weight_divisor"], 1e35)
+        self._process = (shape, self.gamma_, constant), network["row_weights"], unit_alpha
+
+    def _try_deviation(self) -> None:
+        """Without computing one, which takes as long as the fit."""
+        (shape, gamma, constant), weights, alpha = self._process
+        checks.choice("kernel", shape, (*_SHAPES.values(), *_POWERS))
+        checks.positive("gamma", gamma)
+        checks.positive("alpha", alpha)
+        checks.number("coef0", constant)
+        readout = self._chain.weights()[-1]
+        if weights.shape + np.asarray(self._noise).shape != readout.shape or not weights.min() > 0:
+            raise ValueError("the rows' weights do not fit the model")
+
+    def _leverages(self, x: Matrix) -> NDArray[np.float64]:
+        chain = self._chain
+        chain.posterior = chain.posterior or core.KernelPosterior(chain.native, *self._process)
+        return chain.posterior.leverages(x)
+
+
+class KernelELMClassifier(_KernelELM, NetworkClassifier):
+    """An ELM with a node for each training row, and nothing random, for classification.
+
+    It is kernel ridge regression with an intercept. A fit takes memory in proportion to the square
+    of the rows and time to their cube, and the model holds all of them, dense.
+
+    Parameters
+    ----------
+    kernel : {"rbf", "matern", "poly", "linear"}, default="rbf"
+        With ``r² = gamma ‖x − z‖²`` these are ``exp(−r²)``, ``(1 + r) exp(−r)``,
+        ``(gamma x·z + coef0) ** degree`` and ``x·z``.
+    gamma : float or "auto", default="auto"
+        It acts on the scaled input. If it is given, ``scaling="auto"`` means ``"standard"``.
+    alpha : float or "auto", default="auto"
+        What is added to the diagonal of the kernel matrix; ``1/C`` in the ELM literature.
+    degree : int, default=3
+        From 1 to 5.
+    coef0 : float, default=1.0
+    scaling, class_weight, dtype, verbose
+        Those of :class:`ELMClassifier`.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    gamma_, alpha_, scaling_
+        The values that were used.
+    n_hidden_ : int
+        The rows of positive weight.
+    n_features_in_, feature_names_in_
+
+    References
+    ----------
+    G.-B. Huang, H. Zhou, X. Ding and R. Zhang, "Extreme learning machine for regression and
+    multiclass classification", 2012.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> KernelELMClassifier().fit(X, y).predict(X[[0, 60, 120]])
+    array([0, 1, 2])
+    """
+
+    __module__ = "elmcore"
+
+    def __init__(
+        self,
+        kernel: str = "rbf",
+        *,
+        gamma: float | str = "auto",
+        alpha: float | str = "auto",
+        degree: int = 3,
+        coef0: float = 1.0,
+        scaling: str = "auto",
+        class_weight: ClassWeight = None,
+        dtype: DTypeLike | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+
+class KernelELMRegressor(_KernelELM, NetworkRegressor):
+    """An ELM with a node for each training row, and nothing random, for regression.
+
+    It has the parameters and attributes of :class:`KernelELMClassifier`, but for those of classes.
+    The first ``predict`` with ``return_std`` factors the kernel matrix again, and keeps the factor.
+
+    Examples
+    --------
+    >>> X = np.linspace(-3, 3, 50)[:, None]
+    >>> KernelELMRegressor().fit(X, np.sin(X[:, 0])).predict([[np.pi / 2]]).round(2)
+    array([1.])
+    """
+
+    __module__ = "elmcore"

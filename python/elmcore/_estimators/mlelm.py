@@ -1,0 +1,150 @@
+"""The multilayer extreme learning machine."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .. import _elmcore as core
+from .._data import checks
+from .._data.class_weights import ClassWeight
+from .elm import RandomNetwork
+from .network import NetworkClassifier, NetworkRegressor
+
+
+class _MLELM(RandomNetwork):
+    _FITTED = frozenset({"encoder_components_", "layers_", "encoder_alpha_"})
+    layers: Sequence[int] | str
+    encoder_activation: str
+    encoder_alpha: float | Sequence[float] | str
+
+    def __init__(
+        self,
+        layers: Sequence[int] | str = "auto",
+        n_hidden: int | str = "auto",
+        *,
+        activation: str = "auto",
+        alpha: float | str = "auto",
+        gain: float | str = "auto",
+        scaling: str = "auto",
+        encoder_activation: str = "sigmoid",
+        encoder_alpha: float | Sequence[float] | str = "auto",
+        max_hidden: int | str = "auto",
+        prune: int | str | None = None,
+        solver: str = "auto",
+        dtype: DTypeLike | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _encoder_options(self) -> dict[str, Any]:
+        widths = checks.widths("layers", self.layers)
+        return {
+            "encoder_widths": widths,
+            "ridge_encoders": checks.choice(
+                "encoder_activation", self.encoder_activation, core.ACTIVATIONS
+            ),
+            "encoder_alphas": self._encoder_alphas(2 if widths is None else len(widths)),
+        }
+
+    def _encoder_alphas(self, layers: int) -> list[float] | None:
+        given: Any = self.encoder_alpha
+        if checks.is_auto(given):
+            return None
+        each = given if isinstance(given, list | tuple | np.ndarray) else [given] * layers
+        if len(each) != layers:
+            raise ValueError(
+                f"encoder_alpha has {len(each)} numbers, but there are {layers} layers"
+            )
+        return [checks.number("encoder_alpha", alpha, below=1e12) for alpha in each]
+
+    def _keep(self, network: core.Network) -> None:
+        super()._keep(network)
+        self.encoder_components_ = network["encoder_betas"]
+        self.layers_ = tuple(len(beta) for beta in self.encoder_components_)
+        self.encoder_alpha_ = tuple(network["encoder_alphas"])
+
+
+class MLELMClassifier(_MLELM, NetworkClassifier):
+    """Ridge autoencoders, a random hidden layer and a ridge readout, for classification.
+
+    Each autoencoder reconstructs its input from a random layer with orthonormal weights, and
+    encodes by the transpose of what it learned. One that is as wide as the autoencoder before it
+    learns an orthogonal matrix instead, and has no activation.
+
+    Whatever is left at ``"auto"`` is chosen from the training data. The parameters and attributes
+    that are not listed here are those of :class:`ELMClassifier`, with additive nodes of one kind.
+
+    Parameters
+    ----------
+    layers : sequence of int or "auto", default="auto"
+        The autoencoders' widths. ``"auto"`` takes two as wide as the input, up to 700.
+    encoder_activation : str, default="sigmoid"
+        Of their random layers, and of their output.
+    encoder_alpha : float, sequence of float or "auto", default="auto"
+        Their penalties, as shares of the mean diagonal of their normal equations. A large one keeps
+        only the leading principal directions. ``"auto"`` tunes the first, and gives the rest 0.01.
+
+    Attributes
+    ----------
+    layers_, encoder_alpha_
+        The values that were used.
+    encoder_components_ : list of ndarray
+        Each autoencoder's weights, of shape (its width, the width before it).
+
+    References
+    ----------
+    L. L. C. Kasun, H. Zhou, G.-B. Huang and C. M. Vong, "Representational learning with extreme
+    learning machine for big data", 2013.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = MLELMClassifier(random_state=0).fit(X[::2], y[::2])
+    >>> model.score(X[1::2], y[1::2]) > 0.97
+    True
+    """
+
+    __module__ = "elmcore"
+
+    def __init__(
+        self,
+        layers: Sequence[int] | str = "auto",
+        n_hidden: int | str = "auto",
+        *,
+        activation: str = "auto",
+        alpha: float | str = "auto",
+        gain: float | str = "auto",
+        scaling: str = "auto",
+        encoder_activation: str = "sigmoid",
+        encoder_alpha: float | Sequence[float] | str = "auto",
+        max_hidden: int | str = "auto",
+        prune: int | str | None = None,
+        solver: str = "auto",
+        class_weight: ClassWeight = None,
+        dtype: DTypeLike | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+
+class MLELMRegressor(_MLELM, NetworkRegressor):
+    """Ridge autoencoders, a random hidden layer and a ridge readout, for regression.
+
+    It has the parameters and attributes of :class:`MLELMClassifier`, but for those of classes.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(600, random_state=0)
+    >>> MLELMRegressor(random_state=0).fit(X[:500], y[:500]).score(X[500:], y[500:]) > 0.85
+    True
+    """
+
+    __module__ = "elmcore"

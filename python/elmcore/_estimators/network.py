@@ -1,0 +1,339 @@
+"""Classification and regression with a hidden layer and a readout: what all networks share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar, Literal, TypeVar, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import check_array
+
+from .. import _elmcore as core
+from .._data import checks
+from .._data.blocks import PAGE_ROWS, Blocks, Matrix, computed, in_one_order, is_dask, is_stored
+from .._data.class_weights import ClassWeight, weigh_rows
+from .._data.labels import (
+    encode_groups,
+    encode_label_columns,
+    encode_labels,
+    encode_more_labels,
+    has_label_columns,
+)
+from .._model.chain import Chain
+from .base import ChainEstimator
+from .progress import Progress, progress_bars
+
+_Self = TypeVar("_Self", bound="Network")
+
+
+@dataclass(frozen=True)
+class Job:
+    """The checked arguments of a fit."""
+
+    x: Matrix
+    y: Matrix  # target values, or a column of class numbers
+    classes: int  # 0 for regression, and core.SIGNS for several labels a row
+    weights: NDArray[np.float64] | None
+    dtype: np.dtype[Any]
+    progress: Progress
+    groups: NDArray[np.int64] | None
+
+
+class Network(ChainEstimator):
+    _FITTED = frozenset({"_sharpness", "_noise", "_spread"})
+    dtype: DTypeLike | None
+    verbose: bool
+    _sharpness: float
+    # Not every model has these.
+    class_weight: ClassWeight = None
+    _flags: NDArray[Any] | None = None  # no and yes, if a row may have several labels
+    _noise: NDArray[np.float64] | None = None
+    _spread: dict[str, Any] | None = None
+    _takes_dask = False  # otherwise a Dask collection is computed whole
+    _takes_new_classes = False  # in its first rows
+    # Unless asked for, groups that are routed to a splitter go there alone.
+    __metadata_request__fit: ClassVar = {"groups": False}
+
+    def fit(
+        self: _Self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> _Self:
+        """Train the model. If this fails or is interrupted, the model stays as it was.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers of any scale, dense or sparse. HDF5, Zarr and memory-mapped arrays are read
+            block by block, and ELM and H-ELM fit on Dask collections where their partitions lie.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Labels, or targets. For a classifier, several columns hold 0 or 1 for each label.
+        sample_weight : array-like of shape (n_samples,), optional
+            A weight of 2 counts a row twice.
+        groups : array-like of shape (n_samples,), optional
+            A label for the subject, session or site of each row, if the model is to predict for new
+            ones. The tuning and the calibration then leave each group out whole.
+
+        Returns
+        -------
+        self
+        """
+        with self._fitting(X, y, sample_weight, groups) as (model, job):
+            model._train(job)
+        return self
+
+    @contextmanager
+    def _fitting(
+        self: _Self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None = None,
+    ) -> Iterator[tuple[_Self, Job]]:
+        with self._replacement() as model, progress_bars(self.verbose) as progress:
+            X, y, sample_weight, groups = in_one_order(X, y, sample_weight, groups)
+            x, y = model._features_and_raw_targets(X, y, fitting=True)
+            targets = model._targets(y)
+            checks.same_rows(len(x), len(targets))
+            weights = checks.row_weights(sample_weight, len(x))
+            if self.class_weight is not None:
+                complete = not self._takes_new_classes
+                weights = weigh_rows(
+                    self.class_weight, model._classes(), targets, weights, complete=complete
+                )
+                if not weights.any():
+                    raise ValueError("class_weight leaves no row with a positive weight")
+            dtype = model._precision(x)
+            classes = model._kind_of_targets()
+            yield (
+                model,
+                Job(x, targets, classes, weights, dtype, progress, encode_groups(groups, len(x))),
+            )
+
+    def _features_and_raw_targets(self, X: Any, y: Any, *, fitting: bool) -> tuple[Matrix, Any]:
+        """``y`` comes back as it was given, or as Blocks that have yet to be converted."""
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
+        if type(X) is np.ndarray and type(y) is np.ndarray and y.size <= PAGE_ROWS:
+            return self._features(X, fitting=fitting), y
+        y = y if self._is_lazy(X) else computed(y)
+        checks.refuse_masked("y", y)
+        if self._is_lazy(X):
+            from .._data.dask import Partitions, empty_like
+
+            x = Partitions.of("X", X, self._validated(empty_like(X), fitting, least_rows=0))
+            if len(x) == 0:
+                raise ValueError("X has 0 samples, but at least 1 is needed")
+            x.convert = _partition_as_matrix
+            return x, x.alongside(y if is_dask(y) else np.atleast_1d(y))
+        # Sorting labels all at once would take memory in proportion to the rows.
+        long = isinstance(y, np.ndarray) and y.shape[:1] > (PAGE_ROWS,)
+        paged = long or (is_stored(y) and len(y.shape) > 0)
+        return self._features(X, fitting=fitting), Blocks(y) if paged else y
+
+    def _precision(self, x: Matrix) -> np.dtype[Any]:
+        return checks.precision(self.dtype, x)
+
+    def _is_lazy(self, X: Any) -> bool:
+        return type(X) is not np.ndarray and self._takes_dask and is_dask(X)
+
+    def _lazily(self, method: str, X: Any) -> NDArray[Any]:
+        """A Dask array of what this method gives for the model as it is now."""
+        from .._data.dask import empty_like, lazily
+
+        unneeded = ("_readout", "_warm_up", "_watch", "_spread", "encoder_components_")
+        state = {name: value for name, value in vars(self).items() if name not in unneeded}
+        self._validated(empty_like(X), False, least_rows=0)
+        nameless = {name: value for name, value in state.items() if name != "feature_names_in_"}
+        example = getattr(self._with_state(nameless), method)(self._typical_row())
+        answer: NDArray[Any] = lazily(getattr(self._with_state(state), method), X, example[:0])
+        return answer
+
+    def _answers(self, X: Any, y: Any, sample_weight: Any) -> list[Any]:
+        """The truth, the predictions and the weights, in memory."""
+        X, y, sample_weight = in_one_order(X, y, sample_weight)
+        y = computed(y)
+        checks.refuse_masked("y", y)
+        return [y, computed(self.predict(X)), computed(sample_weight)]
+
+    def _classes(self) -> NDArray[Any] | None:
+        """The classes of which each row has one."""
+        return self.__dict__.get("classes_") if self._flags is None else None
+
+    def _kind_of_targets(self) -> int:
+        """As a Job's ``classes``."""
+        return len(getattr(self, "classes_", ())) if self._flags is None else core.SIGNS
+
+    def _keep_trained(self, trained: core.Trained) -> None:
+        self._chain = Chain(trained["chain"])
+        self._sharpness = trained["sharpness"]
+        self._noise, self._spread = trained["noise"], trained["spread"]
+
+    def _leverages(self, x: Matrix) -> NDArray[np.float64]:
+        """The variance of each row's prediction, in units of the targets' noise."""
+        assert self._spread is not None
+        return self._chain.native.leverages(self._spread, x)
+
+    def _targets(self, y: Any) -> Matrix:
+        raise NotImplementedError
+
+    def _train(self, job: Job) -> None:
+        raise NotImplementedError
+
+
+def _partition_as_matrix(part: Any) -> NDArray[Any]:
+    checks.refuse_masked("X", part)
+    return checks.numeric("X", check_array(part, ensure_all_finite=False, ensure_min_samples=0))
+
+
+class NetworkClassifier(ClassifierMixin, Network):
+    _FITTED = frozenset({"classes_", "_flags"})
+
+    def _targets(self, y: Any) -> Matrix:
+        if has_label_columns(y):
+            self._flags, signs = encode_label_columns(y)
+            self.classes_ = np.arange(signs.shape[1])
+            return signs
+        self._flags = None
+        self.classes_, numbers = encode_labels(y)
+        if len(self.classes_) == 1 and not self._takes_new_classes:
+            raise ValueError("y has only 1 class, but at least 2 are needed")
+        return numbers
+
+    def decision_function(self, X: ArrayLike) -> NDArray[Any]:
+        """Scores, trained towards 1 for a row's own class and -1 for the others.
+
+        Those of a rare class are then stretched and shifted, so that they give its probability.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            With two classes the shape is (n_samples,), and positive means ``classes_[1]``.
+            With several labels a row, positive means that the row has the label.
+        """
+        model = self._snapshot()
+        if model._is_lazy(X):
+            return model._lazily("decision_function", X)
+        scores = model._forward(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The label with the highest score for each row or, if ``y`` was so, 0 or 1 for each."""
+        model = self._snapshot()
+        if model._is_lazy(X):
+            return model._lazily("predict", X)
+        if model._flags is not None:
+            return np.take(model._flags, model._forward(X) > 0)
+        x = model._features(X, fitting=False)
+        return model.classes_[model._chain.native.best_classes(x, len(model.classes_))]
+
+    def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
+        """A softmax of the scores, whose temperature was fitted on leave-one-out scores.
+
+        With several labels a row, each has a probability of its own.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+        """
+        model = self._snapshot()
+        if model._is_lazy(X):
+            return model._lazily("predict_proba", X)
+        x = model._features(X, fitting=False)
+        classes = len(model.classes_) if model._flags is None else 0
+        return model._chain.native.probabilities(x, classes, model._sharpness)
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of rows whose label is predicted; of several, all must be."""
+        model = self._snapshot()
+        y, predicted, weights = model._answers(X, y, sample_weight)
+        if model._flags is None:
+            known = model.classes_
+            classes, y = encode_more_labels(y, known)
+            predicted = np.searchsorted(classes, known)[np.searchsorted(known, predicted)]
+        return float(accuracy_score(y, predicted, sample_weight=weights))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+class NetworkRegressor(RegressorMixin, Network):
+    _FITTED = frozenset({"_target_shape"})
+
+    def _targets(self, y: Any) -> Matrix:
+        targets, self._target_shape = self._values(y)
+        return targets
+
+    @staticmethod
+    def _values(y: Any) -> tuple[Matrix, tuple[int, ...]]:
+        """The targets as a matrix, and the shape of one row of them as given."""
+        if isinstance(y, Blocks):
+            y.convert, shape = partial(checks.numeric, "y"), y.source.shape
+        else:
+            y = checks.numeric("y", y)
+            shape = y.shape
+        if len(shape) not in (1, 2) or 0 in shape:
+            raise ValueError(f"y must be a vector or matrix that is not empty; got shape {shape}")
+        return y[:, None] if len(y.shape) == 1 else y, tuple(shape[1:])
+
+    @overload
+    def predict(self, X: ArrayLike, return_std: Literal[False] = False) -> NDArray[np.float64]: ...
+    @overload
+    def predict(
+        self, X: ArrayLike, return_std: Literal[True]
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
+    def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
+        """The predicted targets, in float64 and shaped as ``y`` was.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+        return_std : bool, default=False
+            Also return the standard deviation of each prediction's error, noise included. It
+            follows the leave-one-out errors of the fit, and grows away from the training rows.
+        """
+        model = self._snapshot()
+        if return_std is False or not checks.flag("return_std", return_std):
+            if model._is_lazy(X):
+                return model._lazily("predict", X)
+            return model._forward(X).reshape(-1, *model._target_shape)
+        if model._noise is None:
+            raise ValueError("return_std needs a new fit: this model is from an early release")
+        x = model._features(X, fitting=False)
+        predicted = model._chain.forward(x).reshape(-1, *model._target_shape)
+        with np.errstate(over="ignore", invalid="ignore"):
+            deviations = np.sqrt(1 + model._leverages(x))[:, None] * model._noise
+        if not np.isfinite(deviations).all():
+            raise ValueError("X lies so far from the training data that the deviation overflows")
+        return predicted, deviations.reshape(predicted.shape)
+
+    def _try_out(self, room: int) -> None:
+        super()._try_out(room)
+        if self._noise is not None:
+            self._try_deviation()
+
+    def _try_deviation(self) -> None:
+        self.predict(self._typical_row(), return_std=True)
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The coefficient of determination, R²."""
+        y, predicted, weights = self._answers(X, y, sample_weight)
+        return float(r2_score(y, predicted, sample_weight=weights))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags

@@ -1,0 +1,291 @@
+"""``partial_fit`` for networks: fixed features, and a readout that goes on learning."""
+
+from __future__ import annotations
+
+import copy
+import os
+from dataclasses import dataclass
+from threading import RLock
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _elmcore as core
+from .._data import checks
+from .._data.blocks import Matrix, in_one_order
+from .._data.class_weights import weigh_rows
+from .._data.labels import (
+    encode_label_columns,
+    encode_more_labels,
+    has_label_columns,
+    places_of_few,
+)
+from .._model.chain import Chain
+from .._model.deferred import DeferredSeed
+from .._model.learner import Learner
+from .base import is_plain
+from .network import Network, NetworkClassifier, NetworkRegressor
+from .progress import progress_bars
+
+_Self = TypeVar("_Self", bound="OnlineNetwork")
+
+# Outside the estimators, whose state must pickle and is replaced whole.
+_LOCKS: WeakKeyDictionary[OnlineNetwork, RLock] = WeakKeyDictionary()
+if hasattr(os, "register_at_fork"):  # the threads that held them are not in the child
+    os.register_at_fork(after_in_child=_LOCKS.clear)
+
+
+@dataclass(slots=True)
+class Chunk:
+    """The checked arguments of a partial fit."""
+
+    x: Matrix
+    y: Matrix
+    classes: NDArray[Any] | None  # all so far, which y numbers; None if y holds values or signs
+    weights: NDArray[np.float64] | None
+    groups: NDArray[np.int64] | None = None
+
+
+class OnlineNetwork(Network):
+    _FITTED = frozenset({"_readout", "_fixed", "_watch"})
+    alpha: float | str
+    n_hidden: Any
+    # After a fit, the core's seed of a Learner, if the model can go on.
+    _readout: Learner | DeferredSeed | dict[str, Any] | None = None
+    _fixed: tuple[Any, ...]
+    _watch: dict[str, Any] | None = None  # if the features may be chosen anew; see review.py
+
+    _FIXED_NAMES: tuple[str, ...] = ("n_hidden", "alpha")
+
+    def _fixed_values(self) -> tuple[Any, ...]:
+        """The parameters that a caller may expect to act on the next chunk, but that cannot."""
+        return self.n_hidden, self.alpha
+
+    def _keep_readout(self, readout: Learner | dict[str, Any] | None) -> None:
+        self._readout, self._fixed = readout, self._fixed_values()
+        if isinstance(readout, dict) and "codes" in readout:
+            self._readout = DeferredSeed(self._chain, readout)
+
+    def __copy__(self: _Self) -> _Self:
+        """The Learner changes in place, so a copy needs its own."""
+        with _LOCKS.setdefault(self, RLock()):
+            twin = self._with_state(self.__dict__.copy())
+            if isinstance(twin._readout, Learner):
+                twin._readout = copy.copy(twin._readout)
+        return twin
+
+    def _partial_fit(self: _Self, X: Any, y: Any, classes: Any, sample_weight: Any) -> _Self:
+        with _LOCKS.get(self) or _LOCKS.setdefault(self, RLock()):
+            if classes is None and sample_weight is None and self._learn_plain_rows(X, y):
+                return self
+            if isinstance(self.class_weight, str):
+                raise ValueError(
+                    f"partial_fit cannot know the shares of classes to come, so class_weight must "
+                    f"be a dict; got {self.class_weight!r}"
+                )
+            X, y, sample_weight = in_one_order(X, y, sample_weight)
+            model = self._with_state(self.__dict__.copy())
+            if "_chain" in model.__dict__:
+                model._refuse_to_go_on()
+                model._learn(model._chunk(X, y, classes, sample_weight))
+            else:
+                model._start(X, y, classes, sample_weight)
+            self.__dict__ = model.__dict__
+        return self
+
+    def _learn_plain_rows(self, X: Any, y: Any) -> bool:
+        """Learns arrays that need no conversion and bring nothing new, or else returns False.
+
+        For one row, the general way takes longer than the learning does.
+        """
+        state = self.__dict__
+        learner = state.get("_readout")
+        if (
+            type(learner) is not Learner
+            or state.get("_warm_up")
+            or state["verbose"]
+            or self.class_weight is not None
+            or self._flags is not None
+            or state["_fixed"] != self._fixed_values()
+            or not (is_plain(X, state) and type(y) is np.ndarray and y.shape[:1] == X.shape[:1])
+        ):
+            return False
+        classes = state.get("classes_", ())
+        if len(classes):
+            targets = places_of_few(y, classes)
+        elif y.dtype in checks.READ_IN_PLACE and y.shape[1:] == state["_target_shape"]:
+            targets = y if y.ndim == 2 else y[:, None]
+        else:
+            targets = None
+        if targets is None or len(X) >= learner.native.room():
+            return False
+        lesson = learner.native.learn(
+            state["_chain"].native, X, targets, len(classes), None, None, 0, False
+        )
+        state["_chain"] = Chain(lesson[0])
+        return True
+
+    def _start(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> None:
+        self.fit(X, y, sample_weight)
+        if not self._chain.native.scaling()[1].any():
+            raise ValueError(
+                f"the first chunk fits the features of {type(self).__name__}, but no column of X "
+                "varies in it; start with more rows, or use an OS-ELM"
+            )
+        self._refuse_to_go_on()
+        if classes is not None and self._flags is None:
+            self._declare(classes)
+
+    def _declare(self, classes: Any) -> None:
+        """Adds classes that have no row yet, through a row of no weight."""
+        known = self._classes()
+        assert known is not None
+        classes, y = encode_more_labels(known[:1], known, classes)
+        if classes is not known:
+            self._advance(Chunk(self._typical_row(), y, classes, np.zeros(1)))
+
+    def _refuse_to_go_on(self) -> None:
+        if isinstance(self._readout, DeferredSeed):
+            self._readout = self._readout.completed()
+        if self._readout is None:
+            raise ValueError(
+                "partial_fit needs the state that fit keeps, and this model has none: it was "
+                "fitted with resumable=False, with alpha at or near 0, or by an early release"
+            )
+        for name, value in zip(self._FIXED_NAMES, self._fixed, strict=True):
+            if getattr(self, name) != value:
+                raise ValueError(f"{name} was {value!r} so far; call fit to start anew")
+
+    def _chunk(self, X: Any, y: Any, declared: Any, sample_weight: Any) -> Chunk:
+        x, y = self._features_and_raw_targets(X, y, fitting=False)
+        classes, targets = self._more_targets(y, declared)
+        checks.same_rows(len(x), len(targets))
+        weights = checks.row_weights(sample_weight, len(x), idle=True)
+        if self.class_weight is not None:
+            weights = weigh_rows(self.class_weight, classes, targets, weights, complete=False)
+        return Chunk(x, targets, classes, weights)
+
+    def _leverages(self, x: Matrix) -> NDArray[np.float64]:
+        if isinstance(self._readout, Learner):
+            return self._readout.native.leverages(self._chain.native, x)
+        return super()._leverages(x)
+
+    def _more_targets(self, y: Any, declared: Any) -> tuple[NDArray[Any] | None, Matrix]:
+        raise NotImplementedError
+
+    def _learn(self, chunk: Chunk) -> None:
+        self._advance(chunk)
+
+    def _review(self, chunk: Chunk) -> None:
+        raise NotImplementedError
+
+    def _advance(self, chunk: Chunk, unwatched: int = 0) -> None:
+        """The core changes the Learner in place, so nothing that can fail may follow this.
+
+        A model with a watch is reviewed at each milestone beyond the first ``unwatched`` rows.
+        """
+        learner, known = self._readout, self._classes()
+        if isinstance(learner, dict):
+            learner = Learner(core.Online.resume(self._chain.native, learner))
+        assert isinstance(learner, Learner)
+        if chunk.classes is not None and chunk.classes is not known:
+            assert known is not None
+            places = np.searchsorted(chunk.classes, known).tolist()
+            learner = Learner(learner.native.with_classes(places, len(chunk.classes)))
+            self.classes_ = chunk.classes
+        pause = self._watch is not None and len(chunk.x) >= learner.native.room()
+        self._readout = Learner(learner.native.copy()) if pause else learner
+        done = 0
+        with progress_bars(self.verbose) as progress:
+            while done < len(chunk.x):
+                native, done, at_milestone, calibration = self._readout.native.learn(
+                    self._chain.native,
+                    chunk.x,
+                    chunk.y,
+                    self._kind_of_targets(),
+                    chunk.weights,
+                    None if pause else progress,
+                    done,
+                    pause,
+                )
+                self._chain = Chain(native)
+                if calibration:
+                    self._sharpness, self._noise = calibration
+                if at_milestone and done > unwatched:
+                    self._review(chunk)
+                if pause and progress:
+                    progress("learning", done / len(chunk.x))
+
+
+_Classifier = TypeVar("_Classifier", bound="OnlineClassifier")
+_Regressor = TypeVar("_Regressor", bound="OnlineRegressor")
+
+
+class OnlineClassifier(NetworkClassifier, OnlineNetwork):
+    def partial_fit(
+        self: _Classifier,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> _Classifier:
+        """Learn more rows. If this fails or is interrupted, the model stays as it was.
+
+        The readout becomes the one that all rows so far would give at once. An H-ELM or SDAE-DPELM
+        keeps the features of its ``fit``, or fits them on the first chunk.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+            Labels. New ones may come at any time. Or the same columns of 0 and 1 as before.
+        classes : array-like, optional
+            Labels to list in ``classes_`` before any row has them.
+        sample_weight : array-like of shape (n_samples,), optional
+            A weight of 2 counts a row twice.
+
+        Returns
+        -------
+        self
+        """
+        return self._partial_fit(X, y, classes, sample_weight)
+
+    def _more_targets(self, y: Any, declared: Any) -> tuple[NDArray[Any] | None, Matrix]:
+        if self._flags is None:
+            return encode_more_labels(y, self.classes_, declared)
+        signs = encode_label_columns(y)[1] if has_label_columns(y) else None
+        if signs is None or signs.shape[1] != len(self.classes_):
+            raise ValueError(f"y must have a column for each of the {len(self.classes_)} labels")
+        return None, signs
+
+
+class OnlineRegressor(NetworkRegressor, OnlineNetwork):
+    def partial_fit(
+        self: _Regressor, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> _Regressor:
+        """Learn more rows. If this fails or is interrupted, the model stays as it was.
+
+        The readout becomes the one that all rows so far would give at once. An H-ELM or SDAE-DPELM
+        keeps the features of its ``fit``, or fits them on the first chunk.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+        sample_weight : array-like of shape (n_samples,), optional
+            A weight of 2 counts a row twice.
+
+        Returns
+        -------
+        self
+        """
+        return self._partial_fit(X, y, None, sample_weight)
+
+    def _more_targets(self, y: Any, declared: Any) -> tuple[None, Matrix]:
+        targets = self._values(y)[0]
+        expected = self._target_shape[0] if self._target_shape else 1
+        if targets.shape[1] != expected:
+            raise ValueError(f"y has {targets.shape[1]} targets, but the model has {expected}")
+        return None, targets

@@ -1,0 +1,293 @@
+"""The online sequential extreme learning machine."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from .. import _elmcore as core
+from .._data import checks
+from .._data.blocks import head
+from .._data.class_weights import ClassWeight
+from .._data.labels import encode_more_labels
+from .._model.learner import Learner
+from . import review
+from .elm import RandomNetwork
+from .network import Job
+from .online import Chunk, OnlineClassifier, OnlineNetwork, OnlineRegressor
+
+# Up to here, the features are chosen anew with every row. After that, when the rows have doubled.
+_EAGER_ROWS = 64
+# Rows that are to be forgotten will differ from later ones, which tuning on them cannot see. This
+# is for a memory of up to 100 rows; it falls with the square of a longer one.
+_LEAST_FADING_ALPHA = 0.1
+# From here on, a readout remembers as much as its sample does, so a fit on that is a fair rival.
+_SLOW_FORGETTING = 0.998
+
+# x, the labels or target values, and the weights
+_Rows = tuple[NDArray[Any], NDArray[Any], NDArray[np.float64]]
+
+
+@dataclass(frozen=True)
+class WarmUp:
+    """The start of a stream, kept so that it can be learned again behind better features."""
+
+    __module__, __qualname__ = "elmcore", "_WarmUp"
+
+    options: dict[str, Any]  # of core.NetworkOptions
+    dtype: np.dtype[Any]
+    length: int
+    chunks: tuple[_Rows, ...] = ()
+    seen: int = 0  # rows of positive weight
+
+    def basis(self, seen: int) -> int:
+        """How many rows the features rest on, once this many have come."""
+        if seen >= self.length:
+            return self.length
+        return seen if seen <= _EAGER_ROWS else 1 << (seen.bit_length() - 1)
+
+    def joined(self, *more: _Rows) -> _Rows:
+        x, y, weights = (np.concatenate(parts) for parts in zip(*self.chunks, *more, strict=True))
+        return x, y, weights
+
+
+def _copy_of(chunk: Chunk, rows: int) -> _Rows:
+    y = head(chunk.y, rows)
+    return (
+        head(chunk.x, rows).astype(np.float64),
+        y.astype(np.float64) if chunk.classes is None else chunk.classes[y],
+        np.ones(rows) if chunk.weights is None else chunk.weights[:rows].copy(),
+    )
+
+
+class _OSELM(RandomNetwork, OnlineNetwork):
+    _FITTED = frozenset({"_warm_up"})
+    forgetting: float
+    n_warmup: int
+    _warm_up: WarmUp | None
+    _takes_new_classes = True
+    _FIXED_NAMES = ("n_hidden", "alpha", "forgetting")
+
+    def __init__(
+        self,
+        n_hidden: int = 500,
+        *,
+        alpha: float | str = "auto",
+        forgetting: float = 1.0,
+        activation: str = "auto",
+        gain: float | str = "auto",
+        scaling: str = "auto",
+        n_warmup: int = 1000,
+        dtype: DTypeLike | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _fixed_values(self) -> tuple[Any, ...]:
+        return self.n_hidden, self.alpha, self.forgetting
+
+    def _encoder_options(self) -> dict[str, Any]:
+        return {"encoder_widths": [], "opens_stream": True}
+
+    def _start(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> None:
+        with self._fitting(X, y, sample_weight) as (model, job):
+            if classes is not None and model._flags is None:
+                model.classes_, targets = encode_more_labels(y, model.classes_, classes)
+                job = replace(job, y=targets)
+            model._train(job)
+
+    def _train(self, job: Job) -> None:
+        nodes = checks.count("n_hidden", self.n_hidden)
+        checks.auto_or(checks.positive, "alpha", self.alpha)
+        checks.forgetting(self.forgetting)
+        core.check_readout(nodes, nodes, np.dtype(np.float64))
+        length = checks.count("n_warmup", self.n_warmup)
+        self._watch = None
+        self._warm_up = WarmUp(self._network_options(), job.dtype, length)
+        self._learn(Chunk(job.x, job.y, self._classes(), job.weights, job.groups))
+
+    def _learn(self, chunk: Chunk) -> None:
+        warm_up = self._warm_up
+        if warm_up is None:
+            return self._advance(chunk)
+        counted = None if chunk.weights is None else np.flatnonzero(chunk.weights)
+        seen = warm_up.seen + len(chunk.x if counted is None else counted)
+        if seen >= warm_up.length:
+            self._warm_up = None
+        else:
+            chunks = (*warm_up.chunks, _copy_of(chunk, len(chunk.x)))
+            self._warm_up = replace(warm_up, chunks=chunks, seen=seen)
+        if (fresh := warm_up.basis(seen) - warm_up.seen) > 0:
+            rows = _copy_of(chunk, fresh if counted is None else counted[fresh - 1] + 1)
+            core.check_finite(rows[0], "X")
+            if chunk.classes is None:
+                core.check_finite(rows[1], "y")
+            self._begin_again(warm_up, rows, chunk)
+            return self._advance(chunk, unwatched=len(rows[0]))
+        self._advance(chunk)
+
+    def _begin_again(self, warm_up: WarmUp, rows: _Rows, chunk: Chunk) -> None:
+        """Choose features on the kept rows and these, then learn the kept ones behind them."""
+        x, y, weights = warm_up.joined(rows)
+        present, classes = weights > 0, chunk.classes
+        groups = None if chunk.groups is None else chunk.groups[: len(x)][present]
+        if groups is not None and (groups == groups[0]).all():
+            groups = None
+        first = Chunk(x[present], y[present], classes, weights[present], groups)
+        watch = self._choose_features(warm_up.options, warm_up.dtype, first)
+        if warm_up.chunks:
+            x, y, weights = warm_up.joined()
+            y = y if classes is None else np.searchsorted(classes, y)
+            self._advance(Chunk(x, y, classes, weights))
+        self._watch = None if self._warm_up else watch
+
+    def _choose_features(
+        self, options: dict[str, Any], dtype: np.dtype[Any], rows: Chunk
+    ) -> dict[str, Any]:
+        """Leaves a readout that has learned nothing, and returns a watch for these features."""
+        x, y, classes, weights = np.asarray(rows.x), np.asarray(rows.y), rows.classes, rows.weights
+        assert weights is not None
+        present = 0 if self._flags is None else core.SIGNS
+        if classes is not None:  # those that are only declared must not sway the choice
+            labels, numbers = np.unique(y, return_inverse=True)
+            present, y = len(labels), numbers.reshape(-1, 1)
+            self.classes_ = classes
+        unit = weights.max()
+        haste = min(1, 100 * (1 - self.forgetting))
+        least = _LEAST_FADING_ALPHA * haste**2 * unit * np.mean(weights / unit)
+        settings = core.NetworkOptions(**options, least_alpha=least)
+        network = core.train_network(x, y, present, weights, rows.groups, settings, dtype, None)
+        self._keep(network)
+        targets = y.shape[1] if classes is None else 1 if len(classes) == 2 else len(classes)
+        native = core.Online(
+            self.n_hidden_, targets, self.alpha_ / unit, float(self.forgetting), True, unit
+        )
+        self._keep_readout(Learner(native))
+        self._watch = None
+        profile = review.profile_of(x, y, weights, classes is not None)
+        return review.new_watch(options, dtype, profile, network["explained"])
+
+    def _review(self, chunk: Chunk) -> None:
+        """If the stream has moved, start anew from its sample, should that be clearly better."""
+        watch, learner, columns = self._watch, self._readout, chunk.y.shape[1]
+        assert watch is not None
+        assert isinstance(learner, Learner)
+        x, y, shares, replay = learner.native.recall(columns)
+        profile = review.profile_of(x, y, shares, chunk.classes is not None)
+        due, self._watch = review.at_milestone(watch, profile, x)
+        if not due:
+            return
+        rival, holder = self._with_state(self.__dict__.copy()), self._errors(columns)
+        rows = Chunk(x, y, chunk.classes, shares * (replay[-1] / shares[-1]))
+        options, kind = watch["options"], self._kind_of_targets()
+        if self.forgetting >= _SLOW_FORGETTING and watch["explained"] >= review.BLIND:
+            # Most moves do no harm, which plain settings show in a tenth of the time of a search.
+            plain = {"gain": 1, "activation": self.activation_, "scaling": "standard"}
+            quick = options | {name: options[name] or value for name, value in plain.items()}
+            explained = rival._choose_features(quick, watch["dtype"], rows)["explained"]
+            if not review.is_promising(explained, holder, y, kind):
+                return
+        fresh = rival._choose_features(options, watch["dtype"], rows)
+        rival.verbose = False
+        rival._advance(Chunk(x, y, chunk.classes, replay))
+        rival.verbose = self.verbose
+        units = np.ones(1) if kind else profile[1, -columns:]
+        if review.is_clearly_better(rival._errors(columns), holder, units):
+            self.__dict__.update(
+                rival.__dict__, _watch={**self._watch, "explained": fresh["explained"]}
+            )
+
+    def _errors(self, columns: int) -> tuple[NDArray[Any], NDArray[Any]]:
+        assert isinstance(self._readout, Learner)
+        return self._readout.native.left_out_errors(
+            self._chain.native, columns, self._kind_of_targets()
+        )
+
+
+class OSELMClassifier(_OSELM, OnlineClassifier):
+    """An ELM that learns from a stream, in chunks of any size from one row on, for classification.
+
+    The model depends on the rows and their order, not on how they were cut into chunks. ``fit``
+    starts a new stream. Threads may predict while another one updates.
+
+    Parameters
+    ----------
+    n_hidden : int, default=500
+        Hidden nodes. A row takes time in proportion to their square.
+    alpha : float or "auto", default="auto"
+        The penalty on the squared readout weights. It must be positive, and does not fade.
+    forgetting : float, default=1.0
+        Each new row multiplies the weight of all earlier ones by this. The model then remembers
+        about ``1 / (1 - forgetting)`` rows.
+    n_warmup : int, default=1000
+        The scaling, and whatever is left at ``"auto"``, come from this many first rows. Until they
+        have come, the model keeps its rows, and learns them again whenever it revises its choice.
+        Later it keeps a sample of 1000 rows, and starts anew from that if the stream has outgrown
+        its features.
+    activation, gain, scaling, class_weight, dtype, random_state, verbose
+        Those of :class:`ELMClassifier`, but with one activation. ``partial_fit`` cannot take
+        ``"balanced"``. The readout always learns in float64.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels seen or declared so far.
+    n_hidden_, activation_, alpha_, gain_, scaling_
+        The values in use.
+    n_features_in_, feature_names_in_
+
+    References
+    ----------
+    N.-Y. Liang, G.-B. Huang, P. Saratchandran and N. Sundararajan, "A fast and accurate online
+    sequential learning algorithm for feedforward networks", 2006.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = OSELMClassifier(random_state=0)
+    >>> for row in range(0, 150, 10):
+    ...     model = model.partial_fit(X[row : row + 10], y[row : row + 10])
+    >>> model.predict(X[[0, 60, 120]])
+    array([0, 1, 2])
+    """
+
+    __module__ = "elmcore"
+
+    def __init__(
+        self,
+        n_hidden: int = 500,
+        *,
+        alpha: float | str = "auto",
+        forgetting: float = 1.0,
+        activation: str = "auto",
+        gain: float | str = "auto",
+        scaling: str = "auto",
+        n_warmup: int = 1000,
+        class_weight: ClassWeight = None,
+        dtype: DTypeLike | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+
+class OSELMRegressor(_OSELM, OnlineRegressor):
+    """An ELM that learns from a stream, in chunks of any size from one row on, for regression.
+
+    It has the parameters and attributes of :class:`OSELMClassifier`, but for those of classes.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).uniform(-3, 3, (2000, 1))
+    >>> model = OSELMRegressor(forgetting=0.99, random_state=0).fit(X, X[:, 0] ** 2)
+    >>> model.partial_fit(X, -X[:, 0]).predict([[2.0]]).round(1)
+    array([-2.])
+    """
+
+    __module__ = "elmcore"

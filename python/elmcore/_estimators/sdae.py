@@ -1,0 +1,291 @@
+"""The sparse denoising autoencoder."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+from sklearn.exceptions import ConvergenceWarning
+
+from .. import _elmcore as core
+from .._data import checks
+from .._data.sparse import in_memory
+from .._model.chain import Chain
+from .base import ChainTransformer
+from .progress import progress_bars
+
+
+class SDAE(ChainTransformer):
+    """Sparse denoising autoencoders, trained by gradient descent and stacked greedily.
+
+    A layer corrupts its input ``x``, encodes it as ``h`` and decodes that as ``y``, both with
+    sigmoids. It minimises the mean of ``½‖x − y‖²`` plus ``η Σⱼ KL(ρ ‖ mean hⱼ)``.
+    ``transform`` encodes without noise, so ``inverse_transform(transform(X))`` denoises ``X``.
+
+    Parameters
+    ----------
+    layers : sequence of int or "auto", default="auto"
+        The layers' widths. ``"auto"`` takes one layer, of 50 nodes for each input up to 800.
+    masking : float, default=0.1
+        The share of values that corruption sets to 0, the low end of their range.
+    salt_and_pepper : float, default=0.1
+        The mean share that it sets to either end of their range. Each row's own share is drawn
+        from 0 to twice this, so that the layer learns to ignore a change of brightness.
+    gaussian : float, default=0
+        The standard deviation of the noise that it adds first, as a share of the range.
+    sparsity : float, default=0.03
+        ``ρ``, the mean activation that each node is drawn to.
+    sparsity_weight : float, default=0.1
+        ``η``.
+    solver : {"adam", "sgd"}, default="adam"
+        ``"sgd"`` is plain gradient descent, without momentum.
+    learning_rate : float or "auto", default="auto"
+        ``"auto"`` is 0.007 for Adam and 1 for plain descent, and less where the input is so
+        wide or bright that those would saturate the nodes.
+    batch_size : int or None, default=200
+        The most rows in a step. None takes them all, and holds them in memory.
+    max_iter : int or "auto", default="auto"
+        Epochs of each layer. ``"auto"`` takes enough for 9000 steps, but at most 200.
+    loss_threshold : float, optional
+        A layer is done when an epoch's loss falls below this. If ``max_iter`` comes first, there
+        is a ``ConvergenceWarning``.
+    early_stopping : bool, default=False
+        Hold out some rows, stop when their loss no longer falls, and keep the best epoch.
+    validation_fraction : float, default=0.1
+        The share of rows that early stopping holds out.
+    n_iter_no_change : int, default=5
+        It stops after this many epochs without progress.
+    tol : float, default=1e-3
+        The relative fall of the held-out loss that counts as progress.
+    scaling : {"auto", "range", "common"}, default="auto"
+        Columns are brought to [0, 1], each by its own range or all by a common one. ``"auto"``
+        takes the common range if at least 32 columns vary and three in four span it, as pixels do.
+    dtype, random_state, verbose
+        These are explained under :class:`ELMClassifier`.
+
+    Attributes
+    ----------
+    loss_curves_ : list of list of float
+        For each layer, the mean loss of its steps in each epoch.
+    loss_curve_ : list of float
+        Those curves, one after another.
+    validation_curves_ : list of list of float
+        The same for the held-out rows; they are empty without early stopping.
+    n_iter_ : int
+        The epochs of all layers.
+    components_ : ndarray of shape (layers_[0], n_features_in_)
+        The first layer's filters.
+    layers_, scaling_
+        The values that were used.
+    n_features_in_, feature_names_in_
+
+    References
+    ----------
+    L. Luo, B. Liao, C. Hua and R. Lu, "A double-weighted deterministic extreme learning machine
+    based on sparse denoising autoencoder and its applications", 2022.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import load_digits
+    >>> clean = load_digits().data
+    >>> noisy = clean * (np.random.default_rng(0).random(clean.shape) > 0.3)
+    >>> sdae = SDAE((200,), masking=0.3, random_state=0).fit(clean)
+    >>> restored = sdae.inverse_transform(sdae.transform(noisy))
+    >>> bool(((restored - clean) ** 2).mean() < ((noisy - clean) ** 2).mean() / 3)
+    True
+    """
+
+    __module__ = "elmcore"
+    _FITTED = frozenset(
+        {
+            "_run_seed",
+            "_state",
+            "_decoder",
+            "scaling_",
+            "layers_",
+            "loss_curves_",
+            "validation_curves_",
+        }
+    )
+
+    def __init__(
+        self,
+        layers: Sequence[int] | str = "auto",
+        *,
+        masking: float = 0.1,
+        salt_and_pepper: float = 0.1,
+        gaussian: float = 0.0,
+        sparsity: float = 0.03,
+        sparsity_weight: float = 0.1,
+        solver: str = "adam",
+        learning_rate: float | str = "auto",
+        batch_size: int | None = 200,
+        max_iter: int | str = "auto",
+        loss_threshold: float | None = None,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 5,
+        tol: float = 1e-3,
+        scaling: str = "auto",
+        dtype: DTypeLike | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.layers = layers
+        self.masking = masking
+        self.salt_and_pepper = salt_and_pepper
+        self.gaussian = gaussian
+        self.sparsity = sparsity
+        self.sparsity_weight = sparsity_weight
+        self.solver = solver
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.max_iter = max_iter
+        self.loss_threshold = loss_threshold
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.tol = tol
+        self.scaling = scaling
+        self.dtype = dtype
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> SDAE:
+        """Train from the start. If this fails or is interrupted, the model stays as it was.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers of any scale.
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), optional
+            Rows are drawn in proportion to it, so a weight of 2 counts a row twice.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        ValueError
+            If training diverges; the message says what to change.
+        """
+        with self._replacement() as model:
+            model._learn(X, sample_weight, resuming=False, one_epoch=False)
+            threshold = self.loss_threshold
+            reached = max(curve[-1] for curve in model.loss_curves_)
+            if threshold is not None and reached >= threshold and not self.early_stopping:
+                warnings.warn(
+                    f"the loss is still {reached:.4g}, not below loss_threshold={threshold:g}; "
+                    "raise max_iter or loss_threshold",
+                    ConvergenceWarning,
+                    stacklevel=2,
+                )
+        return self
+
+    def partial_fit(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> SDAE:
+        """Train each layer for one more epoch, on these rows. The arguments are those of ``fit``.
+
+        The scaling widens to hold every row seen so far, so a chunk may be of any size. The
+        parameters that stop training play no part.
+        """
+        resuming = hasattr(self, "layers_")
+        with self._replacement(fitted=resuming) as model:
+            if resuming:
+                model._refuse_other_shape()
+            model._learn(X, sample_weight, resuming=resuming, one_epoch=True)
+        return self
+
+    def inverse_transform(self, X: ArrayLike) -> NDArray[np.float64]:
+        """Decode the output of ``transform`` into float64 rows, within the range seen so far."""
+        model = self._snapshot()
+        codes = checks.numeric("X", X)
+        if codes.ndim != 2 or codes.size == 0:
+            raise ValueError(
+                f"X must have shape (n_samples, {model.layers_[-1]}); got {codes.shape}"
+            )
+        return model._decoder.forward(codes)
+
+    def _try_out(self, room: int) -> None:
+        super()._try_out(room)
+        self.inverse_transform(self.transform(self._typical_row()))
+
+    @property
+    def loss_curve_(self) -> list[float]:
+        return [loss for curve in self._snapshot().loss_curves_ for loss in curve]
+
+    @property
+    def n_iter_(self) -> int:
+        return len(self.loss_curve_)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.layers_[-1]
+
+    def _refuse_other_shape(self) -> None:
+        widths = checks.widths("layers", self.layers)
+        if widths is not None and tuple(widths) != self.layers_:
+            raise ValueError(f"layers was {self.layers_} so far; call fit to start anew")
+        if self.dtype is not None and checks.precision(self.dtype) != self._state["dtype"]:
+            raise ValueError(f"dtype was {self._state['dtype']} so far; call fit to start anew")
+
+    def _learn(
+        self, X: ArrayLike, sample_weight: ArrayLike | None, *, resuming: bool, one_epoch: bool
+    ) -> None:
+        x = in_memory(self._features(X, fitting=not resuming))  # batches are drawn from all over
+        weights = checks.row_weights(sample_weight, len(x))
+        state = self._state if resuming else None
+        dtype = state["dtype"] if state else checks.precision(self.dtype, x)
+        if not resuming:
+            self._run_seed = self._seed()
+        with progress_bars(self.verbose) as progress:
+            trained = core.train_sdae(x, weights, self._options(one_epoch), state, dtype, progress)
+
+        self._state: dict[str, Any] = trained["state"]
+        self._chain, self._decoder = Chain(trained["encoder"]), Chain(trained["decoder"])
+        self.scaling_ = "common" if trained["common_range"] else "range"
+        self.layers_: tuple[int, ...] = tuple(
+            layer["encoder"]["values"].shape[1] for layer in self._state["layers"]
+        )
+        if resuming:
+            pairs = zip(self.loss_curves_, trained["training"], strict=True)
+            self.loss_curves_: list[list[float]] = [old + new for old, new in pairs]
+        else:
+            self.loss_curves_ = trained["training"]
+            self.validation_curves_ = trained["held_out"]
+
+    def _options(self, one_epoch: bool) -> core.SdaeOptions:
+        solver = checks.choice("solver", self.solver, ("adam", "sgd"))
+        scaling = checks.auto_or_choice("scaling", self.scaling, ("range", "common"))
+        rate = checks.auto_or(checks.positive, "learning_rate", self.learning_rate)
+        epochs = checks.auto_or(checks.count, "max_iter", self.max_iter)
+        batch, threshold = self.batch_size, self.loss_threshold
+        stopping = (
+            checks.positive("validation_fraction", self.validation_fraction, below=1),
+            checks.count("n_iter_no_change", self.n_iter_no_change),
+            checks.number("tol", self.tol, below=1),
+        )
+        stops_early = checks.flag("early_stopping", self.early_stopping) and not one_epoch
+        return core.SdaeOptions(
+            widths=checks.widths("layers", self.layers),
+            common_range=None if scaling is None else scaling == "common",
+            gaussian=checks.number("gaussian", self.gaussian, below=10),
+            masking=checks.number("masking", self.masking, below=1),
+            salt_and_pepper=checks.number("salt_and_pepper", self.salt_and_pepper, below=1),
+            sparsity=checks.positive("sparsity", self.sparsity, below=1),
+            sparsity_weight=checks.number("sparsity_weight", self.sparsity_weight, below=1e6),
+            adam=solver == "adam",
+            learning_rate=rate,
+            batch_size=checks.MOST_COUNT if batch is None else checks.count("batch_size", batch),
+            epochs=1 if one_epoch else epochs,
+            loss_threshold=0 if threshold is None else checks.number("loss_threshold", threshold),
+            stopping=stopping if stops_early else None,
+            seed=self._run_seed,
+        )

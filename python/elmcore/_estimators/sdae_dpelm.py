@@ -1,0 +1,202 @@
+"""DPELM on the features of a sparse denoising autoencoder."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from .. import _elmcore as core
+from .._data import checks
+from .._data.blocks import Matrix
+from .._data.class_weights import ClassWeight
+from .._data.sparse import SparseRows, in_memory
+from .dpelm import DoubleSolveNetwork
+from .network import Job
+from .online import OnlineClassifier, OnlineNetwork, OnlineRegressor
+from .sdae import SDAE
+
+_Self = TypeVar("_Self", bound="_SDAEDPELM")
+
+
+class _SDAEDPELM(DoubleSolveNetwork, OnlineNetwork):
+    _FITTED = frozenset({"sdae_", "layers_", "loss_curve_", "n_iter_"})
+    resumable: bool
+
+    def __init__(
+        self,
+        layers: Sequence[int] | str = "auto",
+        n_hidden: int = 400,
+        *,
+        activation: str = "tanh",
+        alpha: float | str = "auto",
+        input_alpha: float | str = "auto",
+        masking: float = 0.1,
+        salt_and_pepper: float = 0.1,
+        gaussian: float = 0.0,
+        sparsity: float = 0.03,
+        sparsity_weight: float = 0.1,
+        solver: str = "adam",
+        learning_rate: float | str = "auto",
+        batch_size: int | None = 200,
+        max_iter: int | str = "auto",
+        loss_threshold: float | None = None,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 5,
+        tol: float = 1e-3,
+        scaling: str = "auto",
+        resumable: bool = True,
+        dtype: DTypeLike | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def fit(
+        self: _Self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        X_unlabeled: ArrayLike | None = None,
+    ) -> _Self:
+        """Train the autoencoder, then the head. If this fails, the model stays as it was.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers of any scale.
+        y : array-like of shape (n_samples,)
+            Labels, or targets. A regressor also takes (n_samples, n_targets).
+        sample_weight : array-like of shape (n_samples,), optional
+            A weight of 2 counts a row twice.
+        groups : array-like of shape (n_samples,), optional
+            Those of :meth:`ELMClassifier.fit`.
+        X_unlabeled : array-like of shape (n_unlabeled, n_features), optional
+            More rows for the autoencoder alone, each of weight 1. They are joined to a copy of
+            ``X``.
+
+        Returns
+        -------
+        self
+        """
+        with self._fitting(X, y, sample_weight, groups) as (model, given):
+            head = model._head_options()
+            head["resumable"] = checks.flag("resumable", self.resumable)
+            core.check_readout(len(given.x), head["nodes"], given.dtype)  # before the slow part
+            job = model._without_spikes(given)
+            seed = model._seed()
+            shared = {name: getattr(self, name) for name in SDAE().get_params()}
+            sdae = SDAE(**{**shared, "dtype": job.dtype, "random_state": seed % 2**32})
+            rows, weights = model._pretraining_rows(job, X_unlabeled)
+            model.sdae_ = sdae.fit(
+                rows.source if isinstance(rows, SparseRows) else rows, sample_weight=weights
+            )
+            if hasattr(model, "feature_names_in_"):
+                sdae.feature_names_in_ = model.feature_names_in_
+            solved = model._solve(job, **head, encoder=sdae._chain.native, scaling=None, seed=seed)
+            model._keep_readout(solved["readout_seed"])
+            model.layers_, model.scaling_ = sdae.layers_, sdae.scaling_
+            model.loss_curve_, model.n_iter_ = sdae.loss_curve_, sdae.n_iter_
+        return self
+
+    def _pretraining_rows(
+        self, job: Job, unlabeled: ArrayLike | None
+    ) -> tuple[Matrix, NDArray[np.float64] | None]:
+        if unlabeled is None or np.shape(unlabeled)[:1] == (0,):
+            return in_memory(job.x), job.weights
+        try:
+            more = in_memory(self._features(unlabeled, fitting=False))
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"X_unlabeled is not valid: {error}") from error
+        core.check_finite(more, "X_unlabeled")
+        weights = None if job.weights is None else np.append(job.weights, np.ones(len(more)))
+        return in_memory(job.x, more), weights
+
+
+class SDAEDPELMClassifier(_SDAEDPELM, OnlineClassifier):
+    """A sparse denoising autoencoder with a DPELM on its features, for classification.
+
+    Pick it for images that may be noisier than the training set, or where most have no label.
+
+    Parameters
+    ----------
+    layers : sequence of int or "auto", default="auto"
+        The autoencoder's widths. This, and every parameter not listed here, is that of
+        :class:`SDAE`.
+    n_hidden, activation, alpha, input_alpha, class_weight
+        Those of :class:`DPELMClassifier`.
+    resumable : bool, default=True
+        That of :class:`HELMClassifier`.
+
+    Attributes
+    ----------
+    sdae_ : SDAE
+        The trained autoencoder. Training it further does not change this model.
+    layers_, scaling_, loss_curve_, n_iter_
+        Those of the autoencoder.
+    classes_, random_output_weights_, n_hidden_, alpha_, input_alpha_
+        Those of :class:`DPELMClassifier`.
+    n_features_in_, feature_names_in_
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = SDAEDPELMClassifier(random_state=0).fit(X[::6], y[::6], X_unlabeled=X[2::6])
+    >>> model.score(X[1::2], y[1::2]) > 0.94
+    True
+    """
+
+    __module__ = "elmcore"
+
+    def __init__(
+        self,
+        layers: Sequence[int] | str = "auto",
+        n_hidden: int = 400,
+        *,
+        activation: str = "tanh",
+        alpha: float | str = "auto",
+        input_alpha: float | str = "auto",
+        masking: float = 0.1,
+        salt_and_pepper: float = 0.1,
+        gaussian: float = 0.0,
+        sparsity: float = 0.03,
+        sparsity_weight: float = 0.1,
+        solver: str = "adam",
+        learning_rate: float | str = "auto",
+        batch_size: int | None = 200,
+        max_iter: int | str = "auto",
+        loss_threshold: float | None = None,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 5,
+        tol: float = 1e-3,
+        scaling: str = "auto",
+        resumable: bool = True,
+        class_weight: ClassWeight = None,
+        dtype: DTypeLike | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+
+class SDAEDPELMRegressor(_SDAEDPELM, OnlineRegressor):
+    """A sparse denoising autoencoder with a DPELM on its features, for regression.
+
+    It has the parameters and attributes of :class:`SDAEDPELMClassifier`, but for those of classes.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(600, random_state=0)
+    >>> SDAEDPELMRegressor(random_state=0).fit(X[:500], y[:500]).score(X[500:], y[500:]) > 0.8
+    True
+    """
+
+    __module__ = "elmcore"

@@ -1,0 +1,1 @@
+"""Trained models: their steps, prediction, export and the bytes of a file. Needs NumPy alone."""

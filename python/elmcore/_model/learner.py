@@ -1,0 +1,26 @@
+"""The state of online least squares, in a form that pickles."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import _compat
+from .. import _elmcore as core
+
+
+class Learner:
+    __module__, __qualname__ = "elmcore", "_Learner"
+
+    def __init__(self, native: core.Online) -> None:
+        self.native = native
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.state()
+
+    def state(self, file: core.ModelWriter | None = None, first_step: int = 0) -> dict[str, Any]:
+        """A ``file`` gets the same state for the library, whose rows enter at ``first_step``."""
+        return {"version": _compat.LEARNER_VERSION, **self.native.state(file, first_step)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        _compat.refuse_newer(state["version"], _compat.LEARNER_VERSION)
+        self.native = core.Online.of_state(state)

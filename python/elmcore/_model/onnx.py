@@ -1,0 +1,44 @@
+"""Export to ONNX. The package is optional, so it loads only with the call."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .._data import checks
+from .predictor import freeze
+
+if TYPE_CHECKING:
+    import onnx
+
+
+def to_onnx(model: Any, *, dtype: DTypeLike = np.float32) -> onnx.ModelProto:
+    """A fitted model as an ONNX graph of standard operators. It needs the extra ``[onnx]``.
+
+    The input is ``X``, of shape (n, n_features). The outputs of a classifier are ``label``,
+    ``probabilities`` and ``scores``; any other model has ``scores`` alone, of shape (n, n_outputs).
+    The graph does not check for NaN.
+
+    Parameters
+    ----------
+    model : estimator, Pipeline or Predictor
+        Anything that :func:`save` takes.
+    dtype : float32 or float64, default=float32
+        Of the input and the scores. The layers keep the model's precision, since large output
+        weights may cancel. For a graph without float64, train in float32 with a tuned ``alpha``.
+
+    Examples
+    --------
+    >>> from elmcore import ELMClassifier
+    >>> model = ELMClassifier(10).fit([[0], [1], [2], [3]], ["low", "low", "high", "high"])
+    >>> [output.name for output in to_onnx(model).graph.output]
+    ['label', 'probabilities', 'scores']
+    """
+    try:
+        from .onnx_graph import export
+    except ModuleNotFoundError as error:
+        error.add_note("to_onnx needs the onnx package, which elmcore's extra [onnx] installs")
+        raise
+    return export(freeze(model), checks.precision(dtype))

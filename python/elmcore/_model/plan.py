@@ -1,0 +1,86 @@
+"""The core's list of steps, with what Python knows of the input and the answers."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _elmcore as core
+from .values import Decoder, Encoder, blaming_the_file
+
+# Its kind and its numbers, named as in docs/format.md.
+Step: TypeAlias = tuple[str, dict[str, NDArray[Any]]]
+
+
+def affine_step(width: int, offset: ArrayLike, scale: ArrayLike, shift: ArrayLike = 0) -> Step:
+    rows = np.empty((3, width))
+    rows[0], rows[1], rows[2] = offset, scale, shift
+    return "affine", {"affine": rows}
+
+
+class Lowered(NamedTuple):
+    """One estimator's part of a plan."""
+
+    steps: list[Step]
+    dtype: np.dtype[Any]
+    outputs: int
+
+
+class Interface(NamedTuple):
+    """What goes in and what comes out."""
+
+    task: str  # "classify", "label" (several a row), "regress" or "transform"
+    flat: bool  # the one score of a row has no axis
+    classes: NDArray[Any] | None
+    feature_names: NDArray[Any] | None
+    flags: NDArray[Any] | None = None  # no and yes, for labelling
+
+    @staticmethod
+    def read(file: core.ModelFile, model: core.FrozenModel) -> Interface:
+        with blaming_the_file():
+            found = Interface(**Decoder(file).read("interface"))
+            classes, names = found.classes, found.feature_names
+            tasks = ("classify",) if model.classes else ("label", "regress", "transform")
+            shape = (model.classes,) if model.classes else None
+            if (
+                found.task not in tasks
+                or type(found.flat) is not bool
+                or (None if classes is None else classes.shape) != shape
+                or (found.task == "label") != (found.flags is not None)
+                or (found.flags is not None and found.flags.shape != (2,))
+                or (names is not None and names.shape != (model.inputs,))
+            ):
+                raise ValueError("its interface does not fit its steps")
+            return found
+
+
+class Plan(NamedTuple):
+    steps: list[Step]
+    dtype: np.dtype[Any]  # of the layers
+    sharpness: float
+    interface: Interface
+
+    def _for_the_core(self) -> tuple[list[Step], np.dtype[Any], int, float]:
+        classes = self.interface.classes
+        return self.steps, self.dtype, 0 if classes is None else len(classes), self.sharpness
+
+    def frozen(self) -> core.FrozenModel:
+        return core.FrozenModel(*self._for_the_core())
+
+    def writer(self) -> core.ModelWriter:
+        file, interface = core.ModelWriter(*self._for_the_core()), self.interface
+        for name, values in (
+            ("labels", interface.classes),
+            ("feature_names", interface.feature_names),
+        ):
+            if values is not None:
+                texts = [text_of(value).replace("\0", "\ufffd") for value in values]
+                file.add_strings(name, [text.encode(errors="replace") for text in texts])
+        Encoder(file, "interface").write(interface._asdict(), "model")
+        return file
+
+
+def text_of(label: object) -> str:
+    return label.decode(errors="replace") if isinstance(label, bytes) else str(label)

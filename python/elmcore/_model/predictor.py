@@ -1,0 +1,161 @@
+"""Prediction in microseconds."""
+
+from __future__ import annotations
+
+import copy
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _elmcore as core
+from .._data import checks
+from .plan import Interface, Plan
+
+
+class Predictor:
+    """A trained model that only predicts. Get one from :func:`freeze` or :meth:`load`.
+
+    It never changes, and threads may share it. Each method takes one row, of shape
+    ``(n_features,)``, or many, of shape ``(n, n_features)``; for one row the result lacks the first
+    axis. NaN, infinity, a wrong width and misplaced column names raise ``ValueError``.
+
+    Examples
+    --------
+    >>> import elmcore
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> predictor = elmcore.freeze(elmcore.ELMClassifier(random_state=0).fit(X, y))
+    >>> print(predictor.predict(X[60]), predictor.predict(X[[0, 120]]))
+    1 [0 2]
+    >>> predictor.scores(X[60], out=np.empty(3)).argmax().item()
+    1
+    """
+
+    __module__ = "elmcore"
+
+    def __init__(self) -> None:
+        raise TypeError("get a Predictor from elmcore.freeze(model) or Predictor.load(path)")
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Predictor:
+        """Open a file that :func:`save` wrote, without scikit-learn and its training state.
+
+        Raises
+        ------
+        ValueError
+            If the file is damaged, is of a newer version, or is no model file.
+        """
+        return cls.__new__(cls)._open(open_file(path))
+
+    def _open(self, file: core.ModelFile) -> Predictor:
+        model = file.freeze()
+        return self._take(model, Interface.read(file, model))
+
+    def _take(self, model: core.FrozenModel, interface: Interface) -> Predictor:
+        self._model, self._interface = model, interface
+        dtype = np.dtype(np.float64) if interface.task in ("regress", "label") else model.dtype
+        self._score = model.scorer(dtype, interface.flat)
+        self._classes = interface.classes
+        if interface.classes is not None:
+            self._labels = list(interface.classes)
+            self._classify = model.classifier(probabilities=False)
+        self._weigh = model.classifier(probabilities=True)
+        return self
+
+    @property
+    def n_features(self) -> int:
+        """The length of a row of input."""
+        return self._model.inputs
+
+    @property
+    def n_outputs(self) -> int:
+        """The scores of one row."""
+        return self._model.outputs
+
+    @property
+    def classes(self) -> NDArray[Any] | None:
+        """The labels, if it picks one for each row."""
+        return None if self._classes is None else self._classes.copy()
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        """The columns, if it was fitted on a DataFrame."""
+        names = self._interface.feature_names
+        return None if names is None else tuple(names)
+
+    def scores(self, x: ArrayLike, out: NDArray[Any] | None = None) -> Any:
+        """What the model's ``decision_function``, else ``predict``, else ``transform`` gives.
+
+        Parameters
+        ----------
+        x : array-like of shape (n_features,) or (n, n_features)
+        out : ndarray of shape (n_outputs,) or (n, n_outputs), optional
+            Contiguous float32 or float64, which is filled and returned. With it, and an array as
+            ``x``, a call allocates nothing. After an error its contents are unspecified.
+        """
+        # The core answers None for anything but an array that it can read in place.
+        found = self._score(x, out)
+        return self._score(self._array(x), out) if found is None else found
+
+    def predict(self, x: ArrayLike) -> Any:
+        """Labels, or 0 or 1 for each of several, or a regressor's targets."""
+        if self._classes is None:
+            if self._interface.task == "transform":
+                raise TypeError("this model is a transformer; call scores for its features")
+            flags = self._interface.flags
+            return self.scores(x) if flags is None else np.take(flags, self.scores(x) > 0)
+        best = self._classify(x, None)
+        if best is None:
+            best = self._classify(self._array(x), None)
+        return self._labels[best] if type(best) is int else self._classes[best]
+
+    def predict_proba(self, x: ArrayLike) -> NDArray[np.float64]:
+        """A classifier's probabilities, in the order of ``classes`` or of the label columns."""
+        if self._classes is None and self._interface.flags is None:
+            raise TypeError("this model is not a classifier, so it has no probabilities")
+        found = self._weigh(x, None)
+        odds: NDArray[np.float64] = self._weigh(self._array(x), None) if found is None else found
+        return odds
+
+    def _array(self, x: Any) -> NDArray[Any]:
+        if names := self.feature_names:
+            checks.column_names("x", checks.columns_of(x), names)
+        return checks.numeric("x", x)
+
+    def _plan(self) -> Plan:
+        model = self._model
+        return Plan(model.steps(), model.dtype, model.sharpness, self._interface)
+
+    def __getstate__(self) -> bytes:
+        from .writing import bytes_of  # loading need not pay for its imports
+
+        return bytes_of(self._plan().writer())
+
+    def __setstate__(self, file: bytes) -> None:
+        self._open(core.ModelFile.of_bytes(file))
+
+    def __repr__(self) -> str:
+        return f"<Predictor: {self._interface.task}, {self.n_features} -> {self.n_outputs}>"
+
+
+def open_file(path: str | os.PathLike[str]) -> core.ModelFile:
+    checks.path(path)
+    return core.ModelFile.open(os.fspath(path))
+
+
+def freeze(model: Any) -> Predictor:
+    """A :class:`Predictor` of a fitted model as it is now.
+
+    Parameters
+    ----------
+    model : estimator or Pipeline
+        Anything that :func:`save` takes. Scalers and adjacent linear layers are folded together.
+    """
+    if isinstance(model, Predictor):
+        return model
+    from .._saving.lowering import plan_of
+
+    plan = plan_of(model)
+    return Predictor.__new__(Predictor)._take(plan.frozen(), copy.deepcopy(plan.interface))

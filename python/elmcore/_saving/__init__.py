@@ -1,0 +1,1 @@
+"""What must know every estimator."""

@@ -1,0 +1,159 @@
+"""Whole estimators and pipelines in model files."""
+
+import copy
+import os
+import re
+from typing import Any
+
+from sklearn import config_context
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+
+import elmcore
+
+from .. import _elmcore as core
+from .. import vision
+from .._data import checks
+from .._estimators.base import ChainEstimator, Wrapper
+from .._estimators.oselm import WarmUp
+from .._model.chain import Chain
+from .._model.deferred import DeferredSeed
+from .._model.learner import Learner
+from .._model.predictor import Predictor, open_file
+from .._model.values import Decoder, Encoder, blaming_the_file
+from .._model.writing import write
+from ..vision._filter_bank import FilterBank
+from .lowering import SCALERS, parts_of, plan_of
+from .trial import try_out
+
+# The only classes that a file can name. Their names and attributes are part of the format.
+_ESTIMATORS: dict[str, type] = {
+    **{kind.__name__: kind for kind in (Pipeline, *SCALERS, *vision._ESTIMATORS)},
+    **{name: getattr(elmcore, name) for name in elmcore._ESTIMATORS},
+}
+_PARTS: dict[str, type] = {kind.__name__: kind for kind in (Chain, FilterBank, Learner, WarmUp)}
+
+_ROUTED_METHODS = ("fit", "partial_fit", "predict", "score", "transform", "inverse_transform")
+
+
+class _ModelEncoder(Encoder):
+    def __init__(self, file: core.ModelWriter, last: Any, steps: int) -> None:
+        """The ``last`` part ends the plan's ``steps``. The C library gets its Learner's state."""
+        super().__init__(file, "state")
+        self._last, self._steps = last, steps
+
+    def other(self, value: Any, name: str) -> Any:
+        kind = type(value)
+        if kind is DeferredSeed:
+            return self.encode(value.completed(), name)
+        if isinstance(value, Learner) and value is vars(self._last).get("_readout"):
+            first_step = self._steps - len(self._last._chain.native.steps())
+            return {"Learner": self.encode(value.state(self._file, first_step), name)}
+        if kind in _PARTS.values():
+            return {kind.__name__: self.encode(value.__getstate__(), name)}
+        if kind not in _ESTIMATORS.values():
+            return super().other(value, re.sub(r"\.(parameters|fitted|others)\b", "", name))
+        state = value.__getstate__() if isinstance(value, ChainEstimator) else dict(vars(value))
+        if kind is Pipeline:
+            state["memory"] = None  # a cache holds pickles, so a file must not point to one
+        if (routing := state.get("others", state).pop("_metadata_request", None)) is not None:
+            state["_requests"] = {name: getattr(routing, name).requests for name in _ROUTED_METHODS}
+        return {kind.__name__: self.encode(state, kind.__name__)}
+
+
+class _ModelDecoder(Decoder):
+    def other(self, tag: str, body: Any) -> Any:
+        if tag not in _ESTIMATORS and tag not in _PARTS:
+            return super().other(tag, body)
+        state = self.decode(body)
+        if tag == "WarmUp":
+            return WarmUp(**state)
+        if tag in _PARTS:
+            part: Any = object.__new__(_PARTS[tag])
+            part.__setstate__(state)
+            return part
+        requests = state.pop("_requests", {})
+        if tag == "Pipeline":
+            model = Pipeline([])
+            state["memory"] = None
+        else:
+            model = _ESTIMATORS[tag]()
+        with config_context(enable_metadata_routing=True):
+            for method in filter(requests.get, _ROUTED_METHODS):
+                getattr(model, f"set_{method}_request")(**requests[method])
+        if isinstance(model, ChainEstimator):
+            model.__setstate__(state)
+        else:
+            vars(model).update(state)
+        return model
+
+
+def _still(model: Any) -> Any:
+    """A copy that another thread's training does not change."""
+    twin = copy.copy(model)
+    if type(twin) is Pipeline:
+        twin.steps = [(name, _still(step)) for name, step in twin.steps]
+    return twin
+
+
+def _planned(model: Any) -> Any:
+    """What the file's steps compute."""
+    prepares = (
+        type(model) in _ESTIMATORS.values() and isinstance(model, Wrapper) and model._prepares_input
+    )
+    return model._snapshot().estimator_ if prepares else model
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model to a file, with all that it needs to go on training.
+
+    If this fails, a file that was there is kept. :func:`load`, :meth:`Predictor.load` and the C and
+    C++ library open the result, in this release and in every later one.
+
+    Parameters
+    ----------
+    model : estimator, Pipeline or Predictor
+        One of elmcore's estimators, or a pipeline of them and of scikit-learn's ``StandardScaler``,
+        ``MinMaxScaler``, ``MaxAbsScaler``, ``RobustScaler`` and ``Normalizer``. A Predictor gives a
+        smaller file, with no training state.
+    path : str or path-like
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> model = elmcore.OSELMRegressor(20, random_state=0).fit([[0], [1], [2]], [0, 1, 2])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(model, f"{folder}/line.elm")
+    ...     load(f"{folder}/line.elm").partial_fit([[3]], [3])
+    OSELMRegressor(n_hidden=20, random_state=0)
+    """
+    checks.path(path)
+    if isinstance(model, Predictor):
+        return write(model._plan().writer(), path)
+    list(parts_of(_planned(model)))  # refuses a stranger before it is copied
+    model = _still(model)
+    plan = plan_of(_planned(model))
+    file = plan.writer()
+    *_, last = parts_of(_planned(model))
+    _ModelEncoder(file, last, len(plan.steps)).write(model, "model")
+    write(file, path)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The estimator, pipeline or Predictor that :func:`save` wrote. It runs no code from the file.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is of a newer version, or is no model file.
+    """
+    file = open_file(path)
+    if not file.has("state"):
+        return Predictor.__new__(Predictor)._open(file)
+    steps = file.count_steps()
+    model = _ModelDecoder(file).read("state")
+    if not isinstance(model, BaseEstimator):
+        raise ValueError("the model file is damaged: its state is not a model")
+    with blaming_the_file():
+        try_out(model, _planned(model), file, os.path.getsize(path), steps)
+    return model

@@ -1,0 +1,57 @@
+"""Tries a model that was read from a file, so that damage shows at once and not in use."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from .. import _elmcore as core
+from .._estimators.base import ChainEstimator, Wrapper
+from .._model.plan import Interface
+from .._model.values import Decoder
+from .lowering import plan_of
+
+
+def try_out(model: Any, planned: Any, file: core.ModelFile, size: int, steps: int) -> None:
+    """Raises unless the model can answer. The file's steps compute its ``planned`` part."""
+    room = max(size, core.MOST_IMAGE_NUMBERS)
+    for part in _inner_first(model):
+        twin = _nameless(part, room)
+        if isinstance(twin, ChainEstimator):
+            twin._try_out(room)
+        else:
+            twin.transform(np.ones((1, twin.n_features_in_)))
+    stated = Interface(**Decoder(file).read("interface"))
+    plan = plan_of(planned)
+    pairs: Iterator[Any] = zip(plan.interface, stated, strict=True)
+    if len(plan.steps) != steps or not all(np.array_equal(*pair) for pair in pairs):
+        raise ValueError("its state does not fit its steps")
+
+
+def _inner_first(model: Any) -> Iterator[Any]:
+    if type(model) is Pipeline:
+        for _, step in model.steps:
+            if step is not None and step != "passthrough":
+                yield from _inner_first(step)
+        return
+    if isinstance(model, Wrapper):
+        yield from _inner_first(model.estimator_)
+    yield model
+
+
+def _nameless(part: Any, room: int) -> Any:
+    """A twin that takes plain arrays without a warning."""
+    width = getattr(part, "n_features_in_", 1)
+    if not 0 < width <= room:
+        raise ValueError("its columns do not fit its size")
+    twin = (
+        part._with_state(dict(vars(part))) if isinstance(part, ChainEstimator) else copy.copy(part)
+    )
+    names = twin.__dict__.pop("feature_names_in_", None)
+    if names is not None and (
+        names.shape != (width,) or not all(isinstance(name, str) for name in names)
+    ):
+        raise ValueError("its feature names do not fit its columns")
+    return twin
