@@ -27,7 +27,7 @@ def test_the_core():
         assert max(used, default=0) <= own, path
         assert CORE[own] != "model" or CORE.index("solvers") not in used, path
         assert "pybind11" not in text
-        assert own == 0 or not re.search("EIGEN_VECTORIZE|Eigen::internal", text), path
+        assert own == 0 or not re.search("EIGEN_VECTORIZE|Eigen::internal::p", text), path
 
 
 def imports_at_the_top(path):

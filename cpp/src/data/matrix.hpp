@@ -6,6 +6,14 @@
 
 #include "platform/cpu.hpp"
 
+#if EIGEN_MAJOR_VERSION >= 5
+// With 128-bit packets, Eigen 5 widens floats through memory, ten times as slowly as a plain loop.
+template <>
+struct Eigen::internal::functor_traits<Eigen::internal::core_cast_op<float, double>> {
+  enum { Cost = 1, PacketAccess = false };
+};
+#endif
+
 namespace elmcore {
 
 template <class T>

@@ -40,7 +40,8 @@ class Widened final : public Source<double> {
   void read(Index row, Index col, View<double> out) const override {
     buffer_.resize(out.rows(), out.cols());
     narrow_.read(row, col, buffer_);
-    out = buffer_.cast<double>();
+    for (Index i = 0; i < out.rows(); ++i)
+      cast_row(buffer_.row(i).data(), out.cols(), out.row(i).data());
   }
 
  private:

@@ -95,14 +95,11 @@ Matrix<double> ShiftedFactor::solve(Matrix<double> b) const {
 
 Vector<double> ShiftedFactor::inverse_forms(const Matrix<double>& columns) const {
   Vector<double> forms = Vector<double>::Zero(columns.cols());
-  parallel_ranges(
-      columns.cols(), std::min<Index>(columns.rows(), 256), [&](Index first, Index count) {
-        RowVector<double> solved = RowVector<double>::Zero(count);
-        for (Index i = 0; i < columns.rows(); ++i) {
-          solved = columns.row(i).segment(first, count) - (i > 0 ? below[i - 1] : 0) * solved;
-          forms.segment(first, count) += solved.cwiseAbs2().transpose() * (1 / pivots[i]);
-        }
-      });
+  parallel_ranges(columns.cols(), std::min<Index>(columns.rows(), 128),
+                  [&](Index first, Index count) {
+                    kernels().bidiagonal_forms(plain(columns.middleCols(first, count)),
+                                               below.data(), pivots.data(), &forms[first]);
+                  });
   return forms;
 }
 

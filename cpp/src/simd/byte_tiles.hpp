@@ -53,11 +53,13 @@ struct ByteTile : ByteLanes {
   static constexpr int kSumsPerVector = kRegisters / 16;
 
   // Assembly, or the compiler reorders the additions and runs out of registers.
-  static void add_products(Integers& sum, Integers a, Integers b) {
+  static void add_products(Integers& place, Integers a, Integers b) {
+    Integers sum = place;  // an array whose element is an operand would stay in memory
     Integers products;
     __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
             : "+v"(sum), "=&v"(products)
             : "v"(a), "vm"(b));
+    place = sum;
   }
 
   static void store_totals(__m256i a, __m256i b, std::int32_t* out) {

@@ -47,7 +47,7 @@ inline constexpr T kTiny = static_cast<T>(sizeof(T) == 4 ? 1e-16 : 1e-100);
 // Calls work(at) along a row, where at(pointer) is a cache line of that row, or one of its last
 // numbers. Several statements on such pieces stay in registers.
 template <class T, class Work>
-void in_pieces(Index size, const Work& work) {
+ELMCORE_FLATTEN void in_pieces(Index size, const Work& work) {
   Index j = 0;
   for (; j + kLine<T> <= size; j += kLine<T>) {
     work([j](auto* row) { return Eigen::Array<T, kLine<T>, 1>::Map(row + j); });

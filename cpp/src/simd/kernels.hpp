@@ -236,6 +236,16 @@ struct Kernels : KernelsOf<float>, KernelsOf<double> {
 
   // Brings x to mean 0 and variance 1, after adding `floor` to its variance.
   void (*standardize)(double* x, Index size, double floor);
+  // A hash that zeros add nothing to; see fingerprint_of.
+  std::uint64_t (*fingerprint)(const double* x, Index size);
+  // In place. The first cuts x off at −100.
+  void (*exponential)(double* x, Index size);
+  void (*logarithm)(double* x, Index size);
+  // Turns log odds into probabilities, and returns their weighted cross-entropy with the truth.
+  double (*logistic)(double* x, const double* truth, const double* weights, Index size);
+  // Solves L z = x for each column x, where L is unit bidiagonal, and adds Σ z² / pivot to `forms`.
+  void (*bidiagonal_forms)(Block<const double> x, const double* below, const double* pivots,
+                           double* forms);
   // Turns each pair (x, y) through an angle.
   void (*rotate)(double* x, double* y, Index size, double cosine, double sine);
 

@@ -14,7 +14,9 @@
 #if defined(__GNUC__)
 #define ELMCORE_UNROLL _Pragma("GCC unroll 16")
 #define ELMCORE_UNROLL_STEPS _Pragma("GCC unroll 4")
+#define ELMCORE_FLATTEN __attribute__((flatten))
 #else
+#define ELMCORE_FLATTEN
 #define ELMCORE_UNROLL
 #define ELMCORE_UNROLL_STEPS
 #endif

@@ -42,19 +42,23 @@ struct PairTile {
   static Integers broadcast(Factor pair) { return _mm512_set1_epi32(pair); }
   static __m512 to_floats(Integers sum) { return _mm512_cvtepi32_ps(sum); }
   // Assembly, so that no other code of this build may come to need VNNI.
-  static void add_products(Integers& sum, Integers a, Integers b) {
+  static void add_products(Integers& place, Integers a, Integers b) {
+    Integers sum = place;  // an array whose element is an operand would stay in memory
     __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    place = sum;
   }
 #else
   using Integers = __m256i;
   static Integers broadcast(Factor pair) { return _mm256_set1_epi32(pair); }
   static __m256 to_floats(Integers sum) { return _mm256_cvtepi32_ps(sum); }
   // Assembly, or the compiler reorders the additions and runs out of registers.
-  static void add_products(Integers& sum, Integers a, Integers b) {
+  static void add_products(Integers& place, Integers a, Integers b) {
+    Integers sum = place;  // an array whose element is an operand would stay in memory
     Integers products;
     __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
             : "+x"(sum), "=&x"(products)
             : "x"(a), "x"(b));
+    place = sum;
   }
 #endif
 
@@ -71,7 +75,6 @@ struct PairTile {
       }
     }
     const Factor *a = left_panel.pairs, *b = right_panel.pairs;
-    ELMCORE_UNROLL_STEPS
     for (Index k = 0; k < depth; ++k, a += kTileRows, b += kTileCols<float>) {
       Integers right[kTilePackets];
       ELMCORE_UNROLL

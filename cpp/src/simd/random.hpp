@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 
 namespace elmcore {
 
@@ -35,5 +36,13 @@ class Random {
  private:
   std::uint64_t state_;
 };
+
+// A number's share of its row's hash. It has no branch, so that a loop over a row is vectorised.
+inline std::uint64_t fingerprint_of(std::int64_t col, double value) {
+  std::uint64_t bits;
+  std::memcpy(&bits, &value, sizeof bits);
+  const std::uint64_t mask = -static_cast<std::uint64_t>(value != 0);
+  return Random::mix(bits + 0x9e3779b97f4a7c15 * static_cast<std::uint64_t>(col)) & mask;
+}
 
 }  // namespace elmcore

@@ -54,6 +54,11 @@ Kernels ELMCORE_KERNELS() {
   fill<float>(table);
   fill<double>(table);
   table.standardize = standardize;
+  table.fingerprint = fingerprint;
+  table.exponential = exponential;
+  table.logarithm = logarithm;
+  table.logistic = logistic;
+  table.bidiagonal_forms = bidiagonal_forms;
   table.rotate = rotate;
   table.rotate_into = rotate_into;
   table.substitute_forward = substitute_forward;

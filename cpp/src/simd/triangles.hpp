@@ -84,6 +84,23 @@ bool factor_leaf(Block<T> a) {
   return true;
 }
 
+inline void bidiagonal_forms(Block<const double> x, const double* below, const double* pivots,
+                             double* __restrict forms) {
+  constexpr Index kRun = 512;
+  for (Index first = 0; first < x.cols; first += kRun) {
+    const Index count = std::min(kRun, x.cols - first);
+    double solved[kRun] = {};
+    for (Index i = 0; i < x.rows; ++i) {
+      const double *row = row_of(x, i) + first, factor = i > 0 ? below[i - 1] : 0,
+                   inverse = 1 / pivots[i];
+      for (Index j = 0; j < count; ++j) {
+        solved[j] = row[j] - factor * solved[j];
+        forms[first + j] += solved[j] * solved[j] * inverse;
+      }
+    }
+  }
+}
+
 // Gentleman's rotations. The mask spares what lies left of the diagonal.
 inline double rotate_into(Block<double> strip, double* pivots, double* values, double weight) {
   using Lanes = Eigen::Array<double, kFactorLanes, 1>;

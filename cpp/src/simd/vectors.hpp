@@ -99,6 +99,33 @@ inline void standardize(double* x, Index size, double floor) {
   values *= 1 / std::sqrt(values.square().mean() + floor);
 }
 
+inline std::uint64_t fingerprint(const double* x, Index size) {
+  std::uint64_t sum = 0;
+  for (Index j = 0; j < size; ++j) sum += fingerprint_of(j, x[j]);
+  return sum;
+}
+
+inline void exponential(double* x, Index size) { span(x, size) = span(x, size).max(-100).exp(); }
+
+inline void logarithm(double* x, Index size) { span(x, size) = span(x, size).log(); }
+
+inline double logistic(double* x, const double* truth, const double* weights, Index size) {
+  constexpr Index kRun = 256;
+  double entropy = 0, small[kRun], softplus[kRun];
+  for (Index first = 0; first < size; first += kRun) {
+    const Index count = std::min(kRun, size - first);
+    auto z = span(x + first, count), lesser = span(small, count), soft = span(softplus, count);
+    lesser = -z.abs();
+    exponential(small, count);
+    soft = 1 + lesser;
+    logarithm(softplus, count);
+    entropy +=
+        ((soft + z.max(0) - span(truth + first, count) * z) * span(weights + first, count)).sum();
+    z = (z < 0).select(lesser, 1) / (1 + lesser);
+  }
+  return entropy;
+}
+
 inline void rotate(double* __restrict x, double* __restrict y, Index size, double cosine,
                    double sine) {
   for (Index j = 0; j < size; ++j) {

@@ -22,6 +22,17 @@ Matrix<T> read_centred(const Source<T>& source, Weights weights) {
 }  // namespace
 
 template <class T>
+void write_slack(ConstView<T> lower, View<T> rows, const double* shares, Weights weights,
+                 double* slack) {
+  solve_lower<T>(lower, rows);
+  for (Index i = 0; i < rows.rows(); ++i) {
+    const double square = kernels<T>().dot(&rows(i, 0), &rows(i, 0), rows.cols());
+    slack[i] =
+        std::max(1 - shares[i] - weights[i] * square, 100.0 * std::numeric_limits<T>::epsilon());
+  }
+}
+
+template <class T>
 LeaveOneOut<T>::LeaveOneOut(Matrix<T> a, const Source<T>& b, Weights weights, bool kernel)
     : b_(read_centred(b, weights)),
       targets_(read_all(b, "tuning").template cast<double>()),
@@ -104,20 +115,20 @@ std::optional<Matrix<double>> LeaveOneOut<T>::predictions(double alpha,
       slack.diagonal().array() += 1;
     });
   }
-  Vector<double> slack = 1 - shares_.array();
+  Vector<double> slack(a_.rows());
   // A band of rows stays in one core's cache through the whole solve.
   constexpr Index kBand = 192;
   parallel_for(ceil_div(a_.rows(), kBand), [&](Index band) {
-    Matrix<T> whitened = a_.middleRows(band * kBand, std::min(kBand, a_.rows() - band * kBand));
-    solve_lower<T>(lower, whitened);
-    for (Index i = 0; i < whitened.rows(); ++i)
-      slack[band * kBand + i] -= whitened.row(i).squaredNorm();
+    const Index first = band * kBand;
+    Matrix<T> rows = a_.middleRows(first, std::min(kBand, a_.rows() - first));
+    write_slack<T>(lower, rows, &shares_[first], {}, &slack[first]);  // they are weighted already
   });
-  const double least = std::numeric_limits<T>::epsilon();
-  const Vector<double> factors = slack.cwiseMax(least).cwiseProduct(roots_).cwiseInverse();
+  const Vector<double> factors = slack.cwiseProduct(roots_).cwiseInverse();
   return Matrix<double>(targets_ - factors.asDiagonal() * residuals.template cast<double>());
 }
 
+template void write_slack<float>(ConstView<float>, View<float>, const double*, Weights, double*);
+template void write_slack<double>(ConstView<double>, View<double>, const double*, Weights, double*);
 template class LeaveOneOut<float>;
 template class LeaveOneOut<double>;
 

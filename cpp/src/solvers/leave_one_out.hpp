@@ -7,6 +7,12 @@
 
 namespace elmcore {
 
+// Writes 1 − h for each of the centred `rows`, and spoils them. h is a row's leverage: its share of
+// the total weight, plus its weight times ‖L⁻¹ row‖².
+template <class T>
+void write_slack(ConstView<T> lower, View<T> rows, const double* shares, Weights weights,
+                 double* slack);
+
 // What weighted ridge regression with an intercept predicts for each row when fitted on all the
 // others. Each alpha costs one Cholesky factor. It holds its matrices: it is for small problems.
 template <class T>

@@ -12,6 +12,7 @@
 #include "training/features/hidden_targets.hpp"
 #include "training/readout/loss.hpp"
 #include "training/rows/typical_rows.hpp"
+#include "training/tuning/alpha_search.hpp"
 
 namespace elmcore {
 namespace {
@@ -20,9 +21,11 @@ constexpr Index kTuningRows = 3000, kTuningNodes = 400;
 
 // A solve's alpha, and how each row of a sample fares when it is left out.
 struct Tuned {
-  double alpha = 1;
+  double penalty = 1;
   Loss loss;
   Matrix<double> held_out;
+
+  double alpha() const { return penalty; }
 };
 
 // The best alpha of a linear model hardly depends on the number of rows, so that of the sample
@@ -39,23 +42,19 @@ Tuned tune_alpha(const Source<T>& features, const Sample<T>& sample, const Rows<
   const Index size = std::min(features.rows(), features.cols());
   const double heavier = given ? 1 : rows.weights.total(rows.x.rows) / sample.weights.sum();
   const double least = least_relative_alpha<T>(size) * heavier * trace / static_cast<double>(size);
-  const double most = 64 * trace / static_cast<double>(size);
 
   // Rows that bring no new evidence add to the weight alone, so the penalty keeps step with them.
   wider *= std::max(1.0, evidence * heavier);
-  Tuned best{given.value_or(1), Loss(), targets};
-  const double first = given ? *given / wider : most;
+  const auto try_step = [&](int step) -> Tuned {
+    const double on_grid = detail::alpha_at_step(step) * trace / static_cast<double>(size);
+    const double alpha = std::max(given ? *given / wider : on_grid, least);
+    auto scores = solver.predictions(alpha, sample.subjects);
+    if (!scores) return {given.value_or(alpha * wider), Loss(), targets};
+    const auto loss = classify ? classification_loss : regression_loss;
+    return {given.value_or(alpha * wider), loss(*scores, targets, sample.say), std::move(*scores)};
+  };
   // From above, so that a tie goes to the smoother model.
-  // NOLINTNEXTLINE(bugprone-float-loop-counter): dividing by 4 is exact
-  for (double alpha = std::max(first, least); alpha >= least; alpha /= 4) {
-    if (auto scores = solver.predictions(alpha, sample.subjects)) {
-      const Loss loss =
-          (classify ? classification_loss : regression_loss)(*scores, targets, sample.say);
-      if (loss.beats(best.loss)) best = {given.value_or(alpha * wider), loss, std::move(*scores)};
-    }
-    if (given) break;
-  }
-  return best;
+  return given ? try_step(0) : detail::search_alpha(detail::kHighestAlphaStep, true, try_step);
 }
 
 Matrix<double> draw_outputs(Index nodes, Index outputs, Random random) {
@@ -149,9 +148,9 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
   }
   stage.finish();
 
-  const Readout<T> codes = fit_readout(model.chain, to_codes, sampler, first.alpha);
+  const Readout<T> codes = fit_readout(model.chain, to_codes, sampler, first.alpha());
   add_hidden_layer(model.chain, codes.layer, hidden);
-  Readout<T> readout = fit_readout(model.chain, to_y, sampler, second.alpha,
+  Readout<T> readout = fit_readout(model.chain, to_y, sampler, second.alpha(),
                                    {options.resumable, !y.classify() && !y.signs()});
   model.chain.add(readout.layer);
   // To first order, leaving a row out of both solves moves its scores by the sum of the two moves.
@@ -168,8 +167,8 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
   model.readout_seed.weight_divisor = unit.divisor();
   model.readout_seed.tilt = model.calibration.tilt;
   add_readout(model.chain, std::move(readout.layer), model.calibration, y, !options.alpha);
-  model.input_alpha = options.input_alpha.value_or(first.alpha * unit.divisor());
-  model.alpha = options.alpha.value_or(second.alpha * unit.divisor());
+  model.input_alpha = options.input_alpha.value_or(first.alpha() * unit.divisor());
+  model.alpha = options.alpha.value_or(second.alpha() * unit.divisor());
   return model;
 }
 

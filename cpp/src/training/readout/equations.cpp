@@ -2,12 +2,12 @@
 
 #include <cmath>
 #include <cstring>
-#include <limits>
 #include <type_traits>
 #include <utility>
 
 #include "linalg/cholesky.hpp"
 #include "platform/monitor.hpp"
+#include "solvers/leave_one_out.hpp"
 #include "training/rows/sums.hpp"
 
 namespace elmcore::detail {
@@ -108,19 +108,15 @@ class Tall final : public Equations<T> {
   LeftOut leave_out(const Chain<T>& features, const Sample<T>& sample) const override {
     const ChainSource<T> narrow(features, sample.x);
     const Tail<Sum, T> hidden(narrow);
-    const double total = rows_.weights.total(rows_.x.rows);
+    const Vector<double> shares = sample.weights / rows_.weights.total(rows_.x.rows);
     LeftOut out{sample.targets.template cast<double>().rowwise() - this->target_mean,
                 Vector<double>(sample.x.rows)};
     for_row_blocks(Centred<Sum>(hidden, this->feature_mean, {}), [&](Index row, View<Sum> block) {
-      const Matrix<Sum> scores = product<Sum>(block, weights_);
-      solve_lower<Sum>(lower_, block);
-      for (Index i = 0; i < block.rows(); ++i) {
-        const double leverage = sample.weights[row + i] * (1 / total + block.row(i).squaredNorm());
-        out.slack[row + i] = std::max(1 - leverage, 100.0 * std::numeric_limits<Sum>::epsilon());
-        out.residuals.row(row + i) -= scores.row(i).template cast<double>();
-        out.residuals.row(row + i) /= out.slack[row + i];
-      }
+      out.residuals.middleRows(row, block.rows()) -=
+          product<Sum>(block, weights_).template cast<double>();
+      write_slack<Sum>(lower_, block, &shares[row], {&sample.weights[row]}, &out.slack[row]);
     });
+    out.residuals.array().colwise() /= out.slack.array();
     return out;
   }
 

@@ -41,10 +41,8 @@ Scores truth_of(const Matrix<double>& targets) {
 // Of gaps.
 Scores softmax(const Scores& scores, double sharpness) {
   checkpoint();
-  Scores probabilities = (sharpness * scores).max(-100);
-  const Vector<double> zeros = Vector<double>::Zero(scores.rows());
-  kernels<double>().activate(Activation::kExp, zeros.data(),
-                             {probabilities.data(), scores.cols(), scores.rows(), scores.rows()});
+  Scores probabilities = sharpness * scores;
+  kernels().exponential(probabilities.data(), probabilities.size());
   probabilities.colwise() *= probabilities.rowwise().sum().inverse().eval();
   checkpoint();
   return probabilities;

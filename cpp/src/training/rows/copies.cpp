@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <map>
 #include <numeric>
 #include <unordered_map>
@@ -21,25 +20,16 @@ constexpr std::size_t kRowsPrintedAtOnce = 16384;
 
 std::vector<std::uint64_t> fingerprints(const Table& x, const std::vector<Index>& rows) {
   std::vector<std::uint64_t> prints(rows.size());
-  // Without a branch, so that the loop over a dense row is vectorised.
-  const auto print = [](Index col, double value) {
-    std::uint64_t bits;
-    std::memcpy(&bits, &value, sizeof bits);
-    const std::uint64_t mask = -static_cast<std::uint64_t>(value != 0);
-    return Random::mix(bits + 0x9e3779b97f4a7c15 * static_cast<std::uint64_t>(col)) & mask;
-  };
   if (x.sparse()) {
     const auto [starts, cols, values] = x.nonzeros;
     for (std::size_t i = 0; i < rows.size(); ++i) {
       for (auto k = starts[rows[i]]; k < starts[rows[i] + 1]; ++k)
-        prints[i] += print(cols[k], values[k]);
+        prints[i] += fingerprint_of(cols[k], values[k]);
     }
     return prints;
   }
   for_picked_rows(x, rows, [&](Index i, const Matrix<double>& values) {
-    std::uint64_t sum = 0;
-    for (Index j = 0; j < values.cols(); ++j) sum += print(j, values(0, j));
-    prints[i] = sum;
+    prints[i] = kernels().fingerprint(values.data(), values.size());
   });
   return prints;
 }

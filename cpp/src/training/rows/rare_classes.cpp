@@ -25,14 +25,14 @@ struct Contest {
   const Column& shares;
   double factor;
 
-  double entropy(const Column& log_odds) const {
-    const Column softplus = log_odds.max(0) + (1 + (-log_odds.abs().min(100)).exp()).log();
-    return ((softplus - truth * log_odds) * shares).sum();
+  // It turns the log odds into probabilities.
+  double entropy(Column& odds) const {
+    return kernels().logistic(odds.data(), truth.data(), shares.data(), odds.size());
   }
 };
 
 struct ScoreLine {
-  double slope, shift, entropy;
+  double slope, shift, entropy, plain_entropy;
 };
 
 // Newton's method on a standardised score. `rows` is how many rows the evidence is worth.
@@ -43,13 +43,17 @@ ScoreLine most_likely_line(const Contest& contest, double rows) {
       std::max(std::sqrt(((contest.scores - mean).square() * shares).sum()), 1e-4);
   const Column z = (contest.scores - mean) / spread;
   const double plain = contest.factor * spread, prior = 1 / (kSlopePrior * kSlopePrior * rows);
+  const auto penalty = [&](double a) { return prior * (a - plain) * (a - plain) / 2; };
+  Column odds;  // at the last line that was tried
   const auto cost = [&](double a, double c) {
-    return contest.entropy(a * z + c - contest.rest) + prior * (a - plain) * (a - plain) / 2;
+    odds = a * z + c - contest.rest;
+    return contest.entropy(odds) + penalty(a);
   };
   double a = plain, c = contest.factor * mean, now = cost(a, c);
+  const double start = now;
   for (int i = 0; i < 30; ++i) {
-    const Column odds = (1 + (contest.rest - a * z - c).min(100).max(-100).exp()).inverse();
-    const Column error = (odds - contest.truth) * shares, curve = odds * (1 - odds) * shares;
+    const auto error = (odds - contest.truth) * shares;
+    const Column curve = odds * (1 - odds) * shares;
     const double cc = curve.sum() + 1e-12, ac = (curve * z).sum(), along_c = error.sum();
     const double aa = (curve * z.square()).sum() + prior;
     const double along_a = (error * z).sum() + prior * (a - plain);
@@ -62,8 +66,7 @@ ScoreLine most_likely_line(const Contest& contest, double rows) {
     c += dc;
     if (std::exchange(now, next) - next < 1e-7 * next) break;
   }
-  return {a / plain, (c - a * mean / spread) / contest.factor,
-          contest.entropy(a * z + c - contest.rest)};
+  return {a / plain, (c - a * mean / spread) / contest.factor, now - penalty(a), start};
 }
 
 // For each row and class, the logarithm of the other classes' summed odds.
@@ -75,12 +78,18 @@ class Rivals {
     for (Index k = 0; k < scores.cols(); ++k) total_ += odds(k);
   }
 
-  Column of(Index k) const { return sharpness_ * top_ + (total_ - odds(k)).max(1e-12).log(); }
+  Column of(Index k) const {
+    Column rest = (total_ - odds(k)).max(1e-12);
+    kernels().logarithm(rest.data(), rest.size());
+    return sharpness_ * top_ + rest;
+  }
 
  private:
   Column odds(Index k) const {
     checkpoint();
-    return (sharpness_ * (scores_.col(k).array() - top_)).max(-100).exp();
+    Column found = sharpness_ * (scores_.col(k).array() - top_);
+    kernels().exponential(found.data(), found.size());
+    return found;
   }
 
   const Matrix<double>& scores_;
@@ -147,8 +156,7 @@ FittedTilt fit_tilt(const Matrix<double>& scores, const Matrix<double>& targets,
     fitted.entropy += line.entropy;
     fitted.unexplained -=
         line.entropy / (share * std::log(share) + (1 - share) * std::log1p(-share));
-    const double plain = contest.entropy(contest.factor * contest.scores - contest.rest);
-    if (!((plain - line.entropy) * rare_rows / share >= least_gain)) continue;
+    if (!((line.plain_entropy - line.entropy) * rare_rows / share >= least_gain)) continue;
     if (fitted.tilt.empty()) fitted.tilt = Tilt::level(scores.cols());
     fitted.tilt.lines.col(k) << line.slope, side * line.shift, share;
   }

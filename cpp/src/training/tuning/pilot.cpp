@@ -6,6 +6,7 @@
 
 #include "platform/threads.hpp"
 #include "training/readout/readout.hpp"
+#include "training/tuning/alpha_search.hpp"
 
 namespace elmcore::detail {
 namespace {
@@ -15,10 +16,6 @@ constexpr double kFreeOperations = 4e8;
 constexpr double kShareOfFit = 5e-4;
 constexpr double kMostOperations = 1.2e9;
 constexpr Index kLeastSize = 256;
-// Alpha is tried at powers of 4 of a row's variance over all nodes.
-constexpr double kAlphaRatio = 4;
-constexpr int kHighestAlphaStep = 3;
-constexpr int kLongestAlphaStride = 4;
 
 double operations(Index rows, Index nodes) {
   const auto size = static_cast<double>(std::min(rows, nodes));
@@ -104,7 +101,7 @@ Trial Pilot<T>::with_alpha_step(Trial trial, const LeaveOneOut<T>& solver, int s
   const double least_full = least_relative_alpha<T>(full_size) * rounding * wider * heavier /
                             static_cast<double>(full_size);
 
-  const double on_grid = std::pow(kAlphaRatio, step) * trace / static_cast<double>(rows);
+  const double on_grid = alpha_at_step(step) * trace / static_cast<double>(rows);
   trial.settings.alpha = alpha_.value_or(std::max({on_grid * to_full, least_full, least_alpha_}));
   trial.alpha_step = step;
   trial.loss = Loss();
@@ -152,26 +149,8 @@ template <class T>
 Trial Pilot<T>::run(const Trial& trial) {
   const LeaveOneOut<T> solver(hidden(trial.settings), TableSource<T>(Table::of(sample_.targets)),
                               {sample_.weights.data()}, problem_.architecture.kernel.has_value());
-  Trial best = with_alpha_step(trial, solver, trial.alpha_step);
-  if (alpha_) return best;
-  for (int direction : {-1, 1}) {
-    // The loss has plateaus, at both ends and between one polynomial degree and the next.
-    for (int stride = 1; stride <= kLongestAlphaStride;) {
-      const int step = best.alpha_step + direction * stride;
-      if (step > kHighestAlphaStep) break;
-      const Trial next = with_alpha_step(trial, solver, step);
-      if (next.beats(best)) {
-        best = next;
-        stride = 1;
-      } else if (best.beats(next) || next.settings.alpha == best.settings.alpha) {
-        break;
-      } else {
-        stride *= 2;
-      }
-    }
-    if (best.alpha_step != trial.alpha_step) break;
-  }
-  return best;
+  const auto try_step = [&](int step) { return with_alpha_step(trial, solver, step); };
+  return alpha_ ? try_step(trial.alpha_step) : search_alpha(trial.alpha_step, false, try_step);
 }
 
 template class Pilot<float>;

@@ -14,6 +14,7 @@ struct Trial {
   int alpha_step = -3;                 // where the next search for alpha starts
   std::optional<HeldOut> of_subjects;  // see Tuning
 
+  double alpha() const { return settings.alpha; }
   bool beats(const Trial& other) const { return loss.beats(other.loss); }
 };
 
