@@ -40,7 +40,7 @@ list(FILTER core_sources EXCLUDE REGEX "/src/simd/")
 target_sources(elmcore_core PRIVATE ${core_sources})
 # Instantiating Eigen is most of the build, and files that are compiled together share some of it.
 # Larger batches would make the rebuild after an edit slow.
-set_target_properties(elmcore_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
+set_target_properties(elmcore_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 4)
 
 if(SKBUILD)
   add_subdirectory(cpp/bindings)

@@ -121,7 +121,12 @@ def test(*arguments: str) -> None:
     for isa in usable[:-1]:
         print(f"The numerical tests, on {isa}", flush=True)
         environment.run(
-            "pytest", "--quiet", *in_two, "-m", "each_isa and not huge", ELMCORE_ISA=isa
+            "pytest",
+            "--quiet",
+            *in_two,
+            "-m",
+            "each_isa and not slow and not huge",
+            ELMCORE_ISA=isa,
         )
 
 
@@ -147,7 +152,7 @@ def lint() -> None:
 def tidy() -> None:
     """Check all sources as one file, so that Eigen is instantiated once."""
     environment = checkers(*BUILD_TOOLS, *GROUPS["tidy"])
-    folders = "cpp/src/*", "cpp/library", "cpp/bindings"
+    folders = "cpp/src/**", "cpp/library", "cpp/bindings"
     sources = [path for folder in folders for path in sorted(ROOT.glob(f"{folder}/*.cpp"))]
     BUILD.mkdir(exist_ok=True)
     (BUILD / "all.cpp").write_text("".join(f'#include "{path}"\n' for path in sources), "utf-8")
@@ -155,12 +160,11 @@ def tidy() -> None:
         "import eigency, pybind11, sysconfig; print(eigency.__path__[0] + '/eigen', "
         "pybind11.get_include(), sysconfig.get_path('include'), sep='\\n')"
     )
-    texts = "VERSION", "COMPILER", "MODULE_PREFIX", "MODULE_SUFFIX", "BUILT_SETS"
     flags = [
-        *("-std=c++17", "-DNDEBUG", "-march=haswell", "-Icpp/include", "-Icpp/library/include"),
+        *("-std=c++17", "-DNDEBUG", "-march=haswell", "-Icpp/src", "-Icpp/library/include"),
         *(f"-isystem{folder}" for folder in foreign.splitlines()),
-        *(f'-DELMCORE_{name}=""' for name in texts),
-        "-DELMCORE_MODULE=_core",
+        *('-DELMCORE_VERSION=""', '-DELMCORE_COMPILER=""', "-DELMCORE_HAS_avx2"),
+        *("-DELMCORE_ISA=avx2", "-DELMCORE_KERNELS=avx2_kernels"),
     ]
     environment.run("clang-tidy", "--quiet", BUILD / "all.cpp", "--", *flags)
 

@@ -44,6 +44,5 @@ foreach(isa IN LISTS ELMCORE_INSTRUCTION_SETS)
   target_compile_definitions(
     elmcore_${isa} PRIVATE ELMCORE_ISA=${isa} ELMCORE_KERNELS=${isa}_kernels Eigen=Eigen_${isa})
   target_sources(elmcore_kernels INTERFACE $<TARGET_OBJECTS:elmcore_${isa}>)
-  string(APPEND built_sets "{\"${isa}\",simd::${isa}_kernels},")
+  target_compile_definitions(elmcore_kernels INTERFACE ELMCORE_HAS_${isa})
 endforeach()
-target_compile_definitions(elmcore_kernels INTERFACE "ELMCORE_BUILT_SETS=${built_sets}")

@@ -26,13 +26,10 @@ SCALERS = [
     *(scalers.Normalizer(norm) for norm in ("l1", "l2", "max")),
 ]
 
-# A tuned alpha is so small here that the weights cancel, and their rounding hides the first step's.
-STEADY = small(ELMClassifier, alpha=0.01)
-
 UNFITTED = {
     **{kind.__name__: small(kind) for kind in ESTIMATORS},
     **{name: small(RandomFeatures, activation=name) for name in elmcore._elmcore.ACTIVATIONS},
-    **{repr(scaler): make_pipeline(scaler, STEADY) for scaler in SCALERS},
+    **{repr(scaler): make_pipeline(scaler, small(ELMClassifier)) for scaler in SCALERS},
     **{name: small(KernelELMRegressor, kernel=name, alpha=0.01) for name in ("matern", "linear")},
     **{
         f"poly {n}": small(KernelELMRegressor, kernel="poly", degree=n, alpha=1, gamma=0.1)
@@ -64,7 +61,7 @@ UNFITTED = {
     ),
     "two layers": make_pipeline(small(RandomFeatures), small(ELMClassifier, scaling="standard")),
     "filters": make_pipeline(
-        LocalReceptiveFields(3, 2, 2, image_shape=(1, 5), random_state=0), STEADY
+        LocalReceptiveFields(3, 2, 2, image_shape=(1, 5), random_state=0), small(ELMClassifier)
     ),
     "scaler last": make_pipeline(small(RandomFeatures), scalers.StandardScaler()),
 }
@@ -79,9 +76,13 @@ def fitted(name, dtype="f8"):
     return model.fit(X.astype(dtype), y), (problem(model, 61, seed=1)[0] * 1.125 - 5).astype(dtype)
 
 
-def assert_close(found, expected, dtype, magnified=1):
-    bound = magnified * (2e-4 if dtype == "f4" else 1e-9)
-    np.testing.assert_allclose(found, expected, rtol=0, atol=bound * np.abs(expected).max())
+def assert_close(found, expected, dtype, magnified=1, model=None):
+    """A classifier's readout magnifies its features' rounding errors by its weights' length."""
+    bound = (2e-4 if dtype == "f4" else 1e-9) * np.abs(expected).max()
+    if isinstance(model, Pipeline) and isinstance(model[-1], ELMClassifier):
+        length = np.linalg.norm(model[-1]._chain.weights()[-1], axis=0).max()
+        bound = max(bound, 6 * np.finfo(dtype).eps * length)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=magnified * bound)
 
 
 def entries_of(file):

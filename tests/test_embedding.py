@@ -66,7 +66,7 @@ def test_the_examples_print_what_python_gives(name, dtype, built, path):
     if hasattr(model, "predict_proba"):
         assert_array_equal(printed[:, 0], model.predict(X).astype(str))
         printed = printed[:, 1:]
-    assert_close(printed.astype(float), output(model, X).reshape(len(X), -1), dtype)
+    assert_close(printed.astype(float), output(model, X).reshape(len(X), -1), dtype, model=model)
 
 
 def test_the_manuals_program(tmp_path, monkeypatch, capsys):

@@ -82,6 +82,7 @@ def test_train_helm(arrays, tmp_path, capsys):
     assert float(re.search(r"accuracy: ([\d.]+)%", capsys.readouterr().out)[1]) > 97
 
 
+@pytest.mark.slow
 def test_fit_on_dask(tmp_path):
     frame = load_digits(as_frame=True).frame
     frame.assign(target=frame.target.astype(str)).to_parquet(tmp_path / "digits.parquet")

@@ -31,11 +31,13 @@ def test_it_answers_as_the_model_does(name, trained, fed):
     model, X = fitted(name, trained)
     found, least = run(to_onnx(model, dtype=fed), X.astype(fed)), min(trained, fed)
     assert found["scores"].dtype == fed
-    assert_close(found["scores"], output(model, X).reshape(len(X), -1), least)
+    assert_close(found["scores"], output(model, X).reshape(len(X), -1), least, model=model)
     if hasattr(model, "predict_proba"):
         assert_array_equal(found["label"], model.predict(X))
         # The softmax multiplies the scores, and so their rounding, by its sharpness.
-        assert_close(found["probabilities"], model.predict_proba(X), least, magnified=3)
+        assert_close(
+            found["probabilities"], model.predict_proba(X), least, magnified=3, model=model
+        )
 
 
 @pytest.mark.parametrize(
@@ -115,6 +117,7 @@ def test_without_the_extra():
     ],
     ids=lambda model: type(model).__name__,
 )
+@pytest.mark.slow
 def test_the_same_labels_on_all_of_mnist(model):
     data = load_data("mnist")
     X = data["x_test"]

@@ -156,6 +156,7 @@ def test_a_column_that_wakes_up_and_one_that_runs_away():
 
 @pytest.mark.parametrize("level", [0.0, 1.0])
 @pytest.mark.parametrize("idle_from_the_start", [False, True])
+@pytest.mark.slow
 def test_a_classifier_recovers_after_a_million_idle_rows(level, idle_from_the_start):
     X = np.random.default_rng(0).normal(size=(1400, 2))
     y = X[:, 0] > np.sin(X[:, 1])

@@ -22,8 +22,10 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import elmcore
 from elmcore import ELMClassifier, ELMRegressor, Predictor, freeze
+from elmcore import _elmcore as core
 from elmcore._model.plan import Interface, Plan
 from elmcore._model.writing import bytes_of
+from elmcore._saving.lowering import plan_of
 from models import NAMES, assert_close, fitted
 from support import LAYOUTS, output, problem, run_python, small
 
@@ -37,15 +39,17 @@ def test_it_answers_as_the_model_does(name, dtype):
     predictor, expected = freeze(model), output(model, X)
     scores = predictor.scores(X)
     assert (scores.shape, scores.dtype) == (expected.shape, expected.dtype)
-    assert_close(scores, expected, dtype)
+    assert_close(scores, expected, dtype, model=model)
     assert_array_equal([predictor.scores(row) for row in X], scores)
     assert predictor.scores(X[:0]).shape == (0, *scores.shape[1:])
     if hasattr(model, "predict_proba"):
         assert_array_equal(predictor.predict(X), model.predict(X))
         assert [predictor.predict(row) for row in X] == list(model.predict(X))
-        assert_close(predictor.predict_proba(X), model.predict_proba(X), dtype, magnified=3)
+        assert_close(
+            predictor.predict_proba(X), model.predict_proba(X), dtype, magnified=3, model=model
+        )
     for twin in (pickle.loads(pickle.dumps(predictor)), copy.deepcopy(predictor)):
-        assert_close(twin.scores(X), scores, dtype)
+        assert_close(twin.scores(X), scores, dtype, model=model)
 
 
 def predictor_of(plan):
@@ -312,3 +316,11 @@ def test_the_columns_of_an_arrow_table_are_checked():
     for each in (model, freeze(model)):
         with pytest.raises(ValueError, match="'b' in place of 'a'"):
             each.predict(pa.table(frame[list("bacde")]))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_same_steps_give_the_same_scores_in_large_blocks(name):
+    model, X = fitted(name)
+    plan = plan_of(model)
+    found = core.Chain(plan.steps, plan.dtype).forward(X)
+    assert_close(found, output(model, X).reshape(found.shape), "f8")

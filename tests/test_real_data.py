@@ -46,6 +46,7 @@ def test_helm_beats_elm_on_mnist():
     assert 0.96 < elm < 0.98 < helm
 
 
+@pytest.mark.slow
 def test_sdae_dpelm_beats_dpelm_on_mnist_and_withstands_noise():
     X, X_test, y, y_test = split("mnist")
     assert 0.89 < DPELMClassifier(random_state=0).fit(X, y).score(X_test, y_test) < 0.93

@@ -1,10 +1,13 @@
 import subprocess
 import sys
 
+import pytest
+
 from support import DATA, ROOT, load_data, posix_only
 
 
 @posix_only
+@pytest.mark.slow
 def test_the_quick_mode_writes_its_tables_and_chart(tmp_path, monkeypatch):
     for name in ("mnist", "tabular/glass"):
         load_data(name)

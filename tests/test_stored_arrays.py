@@ -134,6 +134,7 @@ def test_a_file_that_fails_midway(reads, fault, error, message):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 @pytest.mark.parametrize("kind", ["ELMClassifier(40)", "HELMClassifier((8, 8), 40)"])
+@pytest.mark.slow
 def test_no_whole_copy_is_made(kind, tmp_path):
     rows, block = 3_000_000, np.random.default_rng(0).integers(0, 256, (100_000, 64), "u1")
     with h5py.File(tmp_path / "data.h5", "w") as file:

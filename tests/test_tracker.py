@@ -38,11 +38,11 @@ def true_centres(places):
     ids=["colour", "float", "grey"],
 )
 def test_it_follows_a_target_that_grows(held):
-    runs = [follow([held(frame) for frame in FRAMES], random_state=seed) for seed in range(5)]
-    for boxes in runs:
-        assert_allclose(centres(boxes), true_centres(PLACES), atol=15)  # it travels 158 pixels
-    # One run in five lags far behind the growth.
-    assert 70 < np.median([boxes[-1, 2] for boxes in runs]) < 92
+    frames = [held(frame) for frame in FRAMES]
+    for seed in range(5):
+        boxes = follow(frames, random_state=seed)
+        assert_allclose(centres(boxes), true_centres(PLACES), atol=12)  # it travels 158 pixels
+        assert_allclose(boxes[-1, 2], PLACES[-1, 2], rtol=0.15)  # and grows by 40%
 
 
 def test_a_fixed_size():

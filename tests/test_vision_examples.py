@@ -30,6 +30,7 @@ def printed(samples, capsys, monkeypatch, tmp_path):
     return lines
 
 
+@pytest.mark.slow
 def test_detect(printed):
     boxes = np.array(printed("detect", "cars", "backgrounds", "street.png"), float)
     assert_allclose(np.sort(boxes[:, 0]), [20, 150, 330, 405], atol=12)

@@ -54,7 +54,17 @@ struct Built {
   const char* name;
   simd::Kernels (*kernels)();
 };
-constexpr Built kBuilt[] = {ELMCORE_BUILT_SETS};
+constexpr Built kBuilt[] = {
+#if defined(ELMCORE_HAS_baseline)
+    {"baseline", simd::baseline_kernels},
+#endif
+#if defined(ELMCORE_HAS_avx2)
+    {"avx2", simd::avx2_kernels},
+#endif
+#if defined(ELMCORE_HAS_avx512)
+    {"avx512", simd::avx512_kernels},
+#endif
+};
 
 const Built* built(std::string_view name) {
   const auto named = [&](const Built& set) { return set.name == name; };

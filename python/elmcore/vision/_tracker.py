@@ -19,7 +19,7 @@ _SEARCHED = GRID + 2 * REACH
 _PRIOR = 1 - 0.4 * np.hypot(STEPS, STEPS[:, None]) / REACH  # a short move is more likely
 _LOST, _SURE = 0.15, 0.5  # confidences
 _SURE_FRAMES = 2  # between lessons, which take most of the time
-_SCALE_STEP, _SCALE_RATE = 1.12, 0.6
+_SCALE_STEP, _SCALE_RATE, _NOTABLE_ZOOM = 1.12, 0.6, 0.01
 _WRONG_SCALE, _WRONG_SCALE_LABEL = 1.185, 0.53
 _LEAST_SIDE, _MOST_FRAMES = 4, 4  # a side shrinks to so many pixels, and grows to so many frames
 
@@ -126,8 +126,11 @@ class _Target:
         self.centre = np.clip(self.centre + place * self._cell(), 0, image.shape[1::-1])
         self._idle_frames += 1
         if self._idle_frames >= _SURE_FRAMES or self.confidence < _SURE:
-            if self._scales:
-                self._rescale(around)
+            if self._scales and abs(self._rescale(around) - 1) > _NOTABLE_ZOOM:
+                # A lesson from the old view would teach that the old size was right.
+                view = around.view(self.centre, self._cell(), _SEARCHED)
+                cells, place = self._encoder([view])[0], np.zeros(2)
+                scores = self._template.scores(cells)
             self._learn(around, cells, place, scores)
 
     def _cell(self) -> Pair:
@@ -142,12 +145,14 @@ class _Target:
             [around.view(self.centre, self._cell() * each, GRID) for each in zooms]
         )
 
-    def _rescale(self, around: Surroundings) -> None:
+    def _rescale(self, around: Surroundings) -> float:
         windows = self._windows(around, 1 / _SCALE_STEP, 1, _SCALE_STEP)
         best = peak(np.ravel([self._template.scores(window) for window in windows]))
         least = min(_LEAST_SIDE / self.size.min(), 1)
         most = _MOST_FRAMES * np.min(self.frame_shape[1::-1] / self.size)
-        self.size = self.size * np.clip(_SCALE_STEP ** (_SCALE_RATE * best), least, most)
+        zoom = float(np.clip(_SCALE_STEP ** (_SCALE_RATE * best), least, most))
+        self.size = self.size * zoom
+        return zoom
 
     def _learn(
         self, around: Surroundings, cells: Floats, place: Pair, scores: Floats | None
