@@ -13,6 +13,7 @@
 #include "model/activation.hpp"
 #include "model/blocks.hpp"
 #include "plain.hpp"
+#include "solvers/gram.hpp"
 
 using namespace elmcore;
 
@@ -133,6 +134,18 @@ TEST(fixed_point_gram_is_exact_for_the_rounded_block) {
     CHECK(close(original.col(j), wide.col(j), 4e-4));
     CHECK(close(gram.col(j), exact.col(j), 1e-6));
   }
+}
+
+TEST(normal_equations_are_rounded_where_that_is_allowed_and_the_processor_gains) {
+  const Matrix<float> x = bell_matrix<float>(50, 400, Random(1));
+  const auto gram = [&](Rounding rounding) {
+    Matrix<float> lower =
+        normal_equations<float>(TableSource<float>(Table::of(x)), nullptr, rounding).gram;
+    mirror_lower<float>(lower);
+    return lower;
+  };
+  CHECK(close(gram(Rounding::kAllowed), gram(Rounding::kNone), 1e-3));
+  CHECK(close(gram(Rounding::kAllowed), gram(Rounding::kNone), 2e-6) != has_fixed_point_gram());
 }
 
 void check_fixed_point_product(Index rows, Index depth, Index cols) {
