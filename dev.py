@@ -9,7 +9,7 @@ python dev.py sanitize [ISA]       run the C++ tests under ASan and UBSan, then 
 python dev.py fuzz [SECONDS]       fuzz the model file's reader under ASan and UBSan; needs clang
 python dev.py bench [NAME [ARGS]]  run a benchmark: speed (the default), tabular, paper_tables,
                                    paper_images, family, sdae, noise, stability, streams, disk,
-                                   latency, fields, cars, tracking, weizmann or numerals
+                                   latency, fields, cars, tracking, weizmann, numerals or gpu
 python dev.py wheel                build the last commit into dist/, and try it as a user would
 """
 
@@ -187,7 +187,7 @@ def fuzz(seconds: str = "300") -> None:
 
 
 def bench(name: str = "speed", *arguments: str) -> None:
-    environment = build("bench", "files", "onnx", "plot", "vision")
+    environment = build("bench", "files", "onnx", "plot", "vision", *["gpu"] * (name == "gpu"))
     if requirements := GROUPS.get(f"{name}-peers"):
         peers = Environment(".venv-peers")
         peers.install(*requirements)

@@ -12,7 +12,7 @@ from support import ESTIMATORS, ROOT
 
 CORE = ["simd", "platform", "data", "linalg", "solvers", "model"]
 CORE += [f"training/{part}" for part in ("rows", "readout", "features", "tuning")] + ["training"]
-SUBPACKAGES = ["_data", "_model", "_estimators", "vision", "_saving"]
+SUBPACKAGES = ["_data", "_model", "_backends", "_estimators", "vision", "_saving"]
 PACKAGE = ROOT / "python" / "elmcore"
 
 
@@ -49,6 +49,7 @@ def test_the_package():
     for module in TopologicalSorter(direct).static_order():  # which refuses a cycle
         reached[module] = {module}.union(*(reached[each] for each in direct.get(module, ())))
     assert not reached[PACKAGE / "__init__.py"] & {"scipy", "sklearn", "tqdm"}
+    assert "torch" not in reached[PACKAGE / "_saving" / "files.py"]
     for number, name in enumerate(SUBPACKAGES):
         later = {PACKAGE / each for each in SUBPACKAGES[number + 1 :]}
         for path in (PACKAGE / name).glob("*.py"):

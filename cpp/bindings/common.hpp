@@ -91,6 +91,7 @@ py::object in_precision(const py::dtype& dtype, const Work& work) {
 void register_blocks(py::module_& module);
 void register_chain(py::module_& module);
 void register_config(py::module_& module);
+void register_device(py::module_& module);
 void register_dpelm(py::module_& module);
 void register_files(py::module_& module);
 void register_frozen(py::module_& module);

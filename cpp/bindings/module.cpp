@@ -12,4 +12,5 @@ PYBIND11_MODULE(_elmcore, module) {
   register_dpelm(module);
   register_online(module);
   register_blocks(module);
+  register_device(module);
 }

@@ -28,6 +28,7 @@ VERSION: str
 COMPILER: str
 EIGEN: str
 INSTRUCTION_SET: str
+ADAM_DECAYS: tuple[float, float]
 SIMD: str
 USABLE_SETS: tuple[str, ...]
 
@@ -314,6 +315,21 @@ def train_dpelm(
     dtype: np.dtype[Any],
     progress: _Progress,
 ) -> Dpelm: ...
+def fista_elsewhere(
+    backend: object,
+    gram: _Array,
+    cross: _Array,
+    rows: int,
+    sample: _Array,
+    x0: _Array | None,
+    l1: float,
+    l2: float,
+    max_iter: int,
+    tol: float | None,
+) -> tuple[_Array, int, bool, float, float]: ...
+def rank_cutoff(rows: int, cols: int, precision: float) -> float: ...
+def require_memory(size: float, what: str) -> None: ...
+def in_stage(name: str, count: int, step: Callable[[int], None]) -> None: ...
 def spike_rows(x: Matrix, weights: _Weights) -> list[int]: ...
 def check_finite(x: Matrix, name: str) -> None: ...
 def check_readout(rows: int, nodes: int, dtype: np.dtype[Any]) -> None: ...

@@ -2,17 +2,22 @@
 
 float32 input, and integers of up to 16 bits, compute in float32; anything else in float64.
 The ``dtype`` argument overrides that. Input is never written to.
+
+If ``A`` or ``B`` is a PyTorch tensor, :func:`ridge` and :func:`fista` work in float64 on its
+device, and give a tensor there.
 """
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _elmcore as _core
 from ._data import checks as _checks
+from ._data.blocks import is_torch as _is_torch
 from ._online_ridge import OnlineRidge
 
 __all__ = [
@@ -25,6 +30,9 @@ __all__ = [
     "ridge",
     "ridge_path",
 ]
+
+
+_Reader: TypeAlias = Callable[[str, Any], Any]
 
 
 class ConvergenceWarning(UserWarning):
@@ -80,16 +88,16 @@ class RidgePath:
         return int(self.loo_mse.argmin())
 
 
-def _matrix(A: ArrayLike) -> NDArray[Any]:
-    a = _checks.numeric("A", A)
-    if a.ndim != 2 or a.size == 0:
+def _matrix(A: ArrayLike, read: _Reader = _checks.numeric) -> Any:
+    a = read("A", A)
+    if a.ndim != 2 or 0 in a.shape:
         raise ValueError(f"A must be a matrix of at least one row and column; got shape {a.shape}")
     return a
 
 
-def _right_side(B: ArrayLike, a: NDArray[Any]) -> NDArray[Any]:
-    b = _checks.numeric("B", B)
-    if b.ndim not in (1, 2) or b.size == 0:
+def _right_side(B: ArrayLike, a: NDArray[Any], read: _Reader = _checks.numeric) -> Any:
+    b = read("B", B)
+    if b.ndim not in (1, 2) or 0 in b.shape:
         raise ValueError(f"B must be a vector or matrix that is not empty; got shape {b.shape}")
     if len(b) != len(a):
         raise ValueError(f"A has {len(a)} rows, but B has {len(b)}")
@@ -98,6 +106,17 @@ def _right_side(B: ArrayLike, a: NDArray[Any]) -> NDArray[Any]:
 
 def _columns(values: NDArray[Any]) -> NDArray[Any]:
     return values[:, None] if values.ndim == 1 else values
+
+
+def _engine(a: Any, b: Any, dtype: DTypeLike | None) -> tuple[Any, np.dtype[Any]]:
+    """What solves for these, and the precision of its result."""
+    if not (_is_torch(a) or _is_torch(b)):
+        return _core, _checks.precision(dtype, a, b)
+    from ._backends import solvers
+
+    return solvers, _checks.precision(
+        dtype, _checks.numeric("A", a[:0]), _checks.numeric("B", b[:0])
+    )
 
 
 def ridge(
@@ -130,12 +149,14 @@ def ridge(
     >>> ridge([[1, 0], [0, 1], [1, 1]], [1, 2, 3], alpha=0).round(6)
     array([1., 2.])
     """
-    a = _matrix(A)
-    b = _right_side(B, a)
+    a = _matrix(A, _checks.numeric_or_tensor)
+    b = _right_side(B, a, _checks.numeric_or_tensor)
     weights = _checks.row_weights(sample_weight, len(a))
-    alpha = _checks.number("alpha", alpha)
-    x = _core.ridge(a, _columns(b), alpha, weights, _checks.precision(dtype, a, b))
-    return x.reshape(a.shape[1:] + b.shape[1:])
+    engine, precision = _engine(a, b, dtype)
+    x: NDArray[Any] = engine.ridge(
+        a, _columns(b), _checks.number("alpha", alpha), weights, precision
+    )
+    return x.reshape(*a.shape[1:], *b.shape[1:])
 
 
 def ridge_path(
@@ -269,13 +290,14 @@ def fista(
     >>> fista([[1, 0], [0, 1]], [3, 0.5], l1=1).x.round(6)
     array([2., 0.])
     """
-    a = _matrix(A)
-    b = _right_side(B, a)
-    shape = a.shape[1:] + b.shape[1:]
+    a = _matrix(A, _checks.numeric_or_tensor)
+    b = _right_side(B, a, _checks.numeric_or_tensor)
+    shape = (*a.shape[1:], *b.shape[1:])
+    engine, precision = _engine(a, b, dtype)
     start = None if x0 is None else _checks.numeric("x0", x0)
     if start is not None and start.shape != shape:
         raise ValueError(f"x0 must have the solution's shape, {shape}; got {start.shape}")
-    x, n_iter, converged, objective, residual, tol = _core.fista(
+    x, n_iter, converged, objective, residual, tol = engine.fista(
         a,
         _columns(b),
         _checks.number("l1", l1),
@@ -283,7 +305,7 @@ def fista(
         _checks.count("max_iter", max_iter),
         None if tol is None else _checks.number("tol", tol),
         None if start is None else _columns(start),
-        _checks.precision(dtype, a, b),
+        precision,
     )
     if not converged:
         cause = (

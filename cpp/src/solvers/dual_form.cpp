@@ -5,8 +5,6 @@
 #include <limits>
 #include <utility>
 
-#include "linalg/cholesky.hpp"
-#include "linalg/product.hpp"
 #include "platform/threads.hpp"
 
 namespace elmcore {
@@ -41,22 +39,28 @@ CentredKernel<T>::CentredKernel(const Source<T>& kernel, Weights weights)
 
 template <class T>
 DualFactor<T>::DualFactor(Matrix<T> gram, Weights weights, double alpha)
-    : lower_(std::move(gram)),
+    : rows_(gram.rows()),
+      own_(std::make_shared<HeldSquare<T>>(std::move(gram))),
+      square_(own_.get()),
       weights_(weights),
-      alpha_(alpha),
-      filling_(std::max(lower_.diagonal().template cast<double>().sum(), 0.0)) {
-  // Centring left it singular along the roots of the weights. Filling that direction in spares the
-  // leverages a difference of two huge numbers.
-  const Vector<T> direction =
-      (roots_of(weights, lower_.rows()).normalized() * std::sqrt(filling_)).template cast<T>();
-  multiply_lower<T>(direction, direction.transpose(), lower_, Update::kAdd);
-  lower_.diagonal().array() += static_cast<T>(alpha);
-  usable_ = cholesky<T>(lower_);
+      alpha_(alpha) {
+  factor(true);
 }
 
 template <class T>
-Matrix<T> DualFactor<T>::solve(ConstView<T> b) const {
-  return cholesky_solve<T>(lower_, b);
+DualFactor<T>::DualFactor(Square<T>& gram, Index rows, Weights weights, double alpha, bool consume)
+    : rows_(rows), square_(&gram), weights_(weights), alpha_(alpha) {
+  factor(consume);
+}
+
+// Centring left it singular along the roots of the weights. Filling that direction in spares the
+// leverages a difference of two huge numbers.
+template <class T>
+void DualFactor<T>::factor(bool consume) {
+  filling_ = std::max(square_->trace(), 0.0);
+  const Vector<T> direction =
+      (roots_of(weights_, rows_).normalized() * std::sqrt(filling_)).template cast<T>();
+  usable_ = square_->factor(direction, direction, alpha_, consume);
 }
 
 // With u a group's unit vector of roots, its slack is alpha uᵀ(K + alpha)⁻¹u. L⁻¹u is zero above
@@ -65,7 +69,7 @@ template <class T>
 LeftOut DualFactor<T>::leave_out(const std::vector<std::vector<Index>>& groups,
                                  const Matrix<T>& solution) const {
   constexpr Index kBand = 192;
-  const Index n = lower_.rows(), count = static_cast<Index>(groups.size());
+  const Index n = rows_, count = static_cast<Index>(groups.size());
   std::vector<std::pair<Index, Index>> order;
   for (Index g = 0; g < count; ++g)
     order.emplace_back(*std::min_element(groups[g].begin(), groups[g].end()), g);
@@ -85,7 +89,7 @@ LeftOut DualFactor<T>::leave_out(const std::vector<std::vector<Index>>& groups,
         out.residuals.row(g) += part * solution.row(row).template cast<double>();
       }
     }
-    solve_lower<T>(lower_.bottomRightCorner(n - top, n - top), band);
+    whiten(band);
     for (Index i = 0; i < band.rows(); ++i) {
       const Index g = order[first + i].second;
       const double form = std::max(band.row(i).squaredNorm() - weight[i] / total * constant,

@@ -1,8 +1,10 @@
 // Weighted ridge regression with an intercept, from the products of rows with rows.
 #pragma once
 
+#include <memory>
 #include <vector>
 
+#include "linalg/square.hpp"
 #include "solvers/moments.hpp"
 
 namespace elmcore {
@@ -29,11 +31,14 @@ class DualFactor {
  public:
   // It reads the lower triangle. The weights must outlive it.
   DualFactor(Matrix<T> gram, Weights weights, double alpha);
+  // The same in `gram`, which must outlive it too; see Square::factor.
+  DualFactor(Square<T>& gram, Index rows, Weights weights, double alpha, bool consume);
 
   // False if alpha is too small for T; nothing else may then be called.
   bool usable() const { return usable_; }
-  const Matrix<T>& lower() const { return lower_; }
-  Matrix<T> solve(ConstView<T> b) const;
+  // Replaces each row x with L⁻¹x.
+  void whiten(View<T> rows) const { square_->solve(rows, false); }
+  Matrix<T> solve(ConstView<T> b) const { return square_->inverse_times(b); }
   // The eigenvalue of the inverse along the roots of the weights, which is no part of the problem.
   double along_constant() const { return 1 / (filling_ + alpha_); }
 
@@ -41,10 +46,14 @@ class DualFactor {
   LeftOut leave_out(const std::vector<std::vector<Index>>& groups, const Matrix<T>& solution) const;
 
  private:
-  Matrix<T> lower_;
+  void factor(bool consume);
+
+  Index rows_;
+  std::shared_ptr<Square<T>> own_;
+  Square<T>* square_;
   Weights weights_;
-  double alpha_, filling_;
-  bool usable_;
+  double alpha_, filling_ = 0;
+  bool usable_ = false;
 };
 
 }  // namespace elmcore

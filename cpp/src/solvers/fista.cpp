@@ -106,6 +106,16 @@ FistaSummary<T> solve_from_above(const Matrix<T>& cross, const detail::FistaTole
   return summary;
 }
 
+// Where rounding hides the penalty, it may pass for convergence. A lasso needs no more columns than
+// there are rows.
+template <class T>
+bool may_be_rounding(const Matrix<T>& x, const Table& sample, Index rows,
+                     const FistaOptions& options) {
+  const bool dense = (x.array() != T(0)).colwise().count().maxCoeff() > rows;
+  return (dense && options.l1 > 0 && options.l2 == 0) ||
+         has_large_offsets(sample, kSpreadsInDouble);
+}
+
 // Nothing if T is too coarse for this problem.
 template <class T>
 std::optional<FistaSummary<T>> solve_in(const Table& a, const Table& b, const FistaOptions& options,
@@ -166,12 +176,8 @@ std::optional<FistaSummary<T>> solve_in(const Table& a, const Table& b, const Fi
                              needed_later ? Matrix<T>(equations.gram) : std::move(equations.gram),
                              equations.cross, from, step, shortcuts);
                        });
-  if (tolerance.hides_some(scaled.l1)) {
-    // Then rounding may pass for convergence. A lasso needs no more columns than there are rows.
-    const bool dense = (summary.x.array() != T(0)).colwise().count().maxCoeff() > a.rows;
-    if ((dense && options.l1 > 0 && options.l2 == 0) || has_large_offsets(a, kSpreadsInDouble))
-      summary.converged = false;
-  }
+  if (tolerance.hides_some(scaled.l1) && may_be_rounding(summary.x, a, a.rows, options))
+    summary.converged = false;
 
   std::optional<double> misfit;
   if (wide) {
@@ -206,15 +212,36 @@ FistaSummary<T> fista(const Table& a, const Table& b, const FistaOptions& option
 }
 
 template <class T>
-FistaSummary<T> fista_from_gram(Matrix<T> gram, const Matrix<T>& cross,
-                                const FistaOptions& options) {
-  return detail::solve_with_gram(std::move(gram), cross, Matrix<T>(), options, false);
+FistaSummary<T> fista_from_gram(Matrix<T> gram, const Matrix<T>& cross, const FistaOptions& options,
+                                const Iteration<T>& elsewhere) {
+  return detail::solve_with_gram(std::move(gram), cross, Matrix<T>(), options, false, elsewhere);
 }
 
-#define ELMCORE_INSTANTIATE(T)                                                       \
-  template FistaSummary<T> fista<T>(const Table&, const Table&, const FistaOptions&, \
-                                    const Table*);                                   \
-  template FistaSummary<T> fista_from_gram(Matrix<T>, const Matrix<T>&, const FistaOptions&);
+FistaSummary<double> fista_elsewhere(const Matrix<double>& gram, const Matrix<double>& cross,
+                                     Index rows, const Table& sample, Matrix<double> start,
+                                     const FistaOptions& options,
+                                     const Iteration<double>& iterate) {
+  const bool whole = gram.rows() == gram.cols();
+  const Vector<double> squares = whole ? Vector<double>(gram.diagonal()) : gram.col(0);
+  const RowVector<double> scales = detail::unit_scales<double>(squares.transpose(), options.l2);
+  const detail::FistaTolerance<double> tolerance(cross, scales, options.tolerance);
+  const bool shortcuts = options.max_iterations >= detail::kLeastIterationsForShortcuts;
+  const auto solve = [&](const Matrix<double>& from, const FistaOptions& step) {
+    return whole ? detail::solve_with_gram(gram, cross, from, step, shortcuts, iterate)
+                 : detail::solve_elsewhere(scales, cross, from, step, iterate);
+  };
+  FistaSummary<double> summary =
+      solve_from_above(cross, tolerance, std::move(start), options, rows, solve);
+  if (tolerance.hides_some(options.l1) && may_be_rounding(summary.x, sample, rows, options))
+    summary.converged = false;
+  return summary;
+}
+
+#define ELMCORE_INSTANTIATE(T)                                                               \
+  template FistaSummary<T> fista<T>(const Table&, const Table&, const FistaOptions&,         \
+                                    const Table*);                                           \
+  template FistaSummary<T> fista_from_gram(Matrix<T>, const Matrix<T>&, const FistaOptions&, \
+                                           const Iteration<T>&);
 ELMCORE_INSTANTIATE(float)
 ELMCORE_INSTANTIATE(double)
 #undef ELMCORE_INSTANTIATE

@@ -22,11 +22,12 @@ constexpr double kEasyResidual = 1e-3;
 
 // `cross` is AᵀB, and `start` is empty or shaped like it.
 template <class T, class Hessian, class Solve>
-FistaSummary<T> solve_scaled(const Hessian& times_hessian, const RowVector<T>& scales,
-                             const Matrix<T>& cross, const Matrix<T>& start, double l1,
-                             const Solve& solve) {
+FistaSummary<T> solve_scaled(const Matrix<T>* hessian, const Hessian& times_hessian,
+                             const RowVector<T>& scales, const Matrix<T>& cross,
+                             const Matrix<T>& start, double l1, const Solve& solve) {
   const double largest = std::numeric_limits<T>::max();
-  const UnitProblem<T> problem{times_hessian, cross.transpose() * scales.asDiagonal(),
+  const UnitProblem<T> problem{hessian, times_hessian, scales,
+                               cross.transpose() * scales.asDiagonal(),
                                (scales.template cast<double>() * std::min(l1, largest))
                                    .cwiseMin(largest)
                                    .template cast<T>()};
@@ -70,13 +71,14 @@ Index finish_exactly(const UnitProblem<T>& problem, const Matrix<T>& hessian, Ma
 // The iteration has the last word, so the test of convergence is the same with or without this.
 template <class T>
 FistaSummary<T> iterate_with_shortcut(const UnitProblem<T>& problem, const Matrix<T>& hessian,
-                                      Matrix<T> rows, FistaOptions options) {
+                                      Matrix<T> rows, FistaOptions options,
+                                      const Iteration<T>& iterate) {
   const Index most = options.max_iterations;
   FistaSummary<T> summary{rows};
   const auto go_on = [&](Index iterations) {
     const Index done = std::min(summary.iterations, most);
     options.max_iterations = std::min(iterations, most - done);
-    summary = iterate_fista(problem, std::move(summary.x), options);
+    summary = iterate(problem, std::move(summary.x), options);
     summary.iterations += done;
   };
   go_on(kTrialIterations);
@@ -199,17 +201,28 @@ class WorkingSets {
 
 template <class T>
 FistaSummary<T> solve_with_gram(Matrix<T> gram, const Matrix<T>& cross, const Matrix<T>& start,
-                                const FistaOptions& options, bool shortcuts) {
+                                const FistaOptions& options, bool shortcuts,
+                                const Iteration<T>& elsewhere) {
+  const Iteration<T> iterate = elsewhere ? elsewhere : iterate_fista<T>;
   const RowVector<T> scales = unit_scales<T>(gram.diagonal().transpose(), options.l2);
   gram.diagonal().array() += static_cast<T>(options.l2);
   gram = scales.asDiagonal() * gram * scales.asDiagonal();
   const auto times_hessian = [&](ConstView<T> rows, View<T> out) { multiply<T>(rows, gram, out); };
   const auto solve = [&](const UnitProblem<T>& problem, Matrix<T> rows) {
     if (shortcuts && options.max_iterations > kTrialIterations)
-      return iterate_with_shortcut(problem, gram, std::move(rows), options);
-    return iterate_fista(problem, std::move(rows), options);
+      return iterate_with_shortcut(problem, gram, std::move(rows), options, iterate);
+    return iterate(problem, std::move(rows), options);
   };
-  return solve_scaled(times_hessian, scales, cross, start, options.l1, solve);
+  return solve_scaled(&gram, times_hessian, scales, cross, start, options.l1, solve);
+}
+
+FistaSummary<double> solve_elsewhere(const RowVector<double>& scales, const Matrix<double>& cross,
+                                     const Matrix<double>& start, const FistaOptions& options,
+                                     const Iteration<double>& iterate) {
+  const auto solve = [&](const UnitProblem<double>& problem, Matrix<double> rows) {
+    return iterate(problem, std::move(rows), options);
+  };
+  return solve_scaled<double>(nullptr, nullptr, scales, cross, start, options.l1, solve);
 }
 
 template <class T>
@@ -233,16 +246,17 @@ FistaSummary<T> solve_wide(Operand<T> a, const RowVector<T>& scales, const Matri
   const auto solve = [&](const UnitProblem<T>& problem, Matrix<T> rows) {
     return iterate_fista(problem, std::move(rows), rest);
   };
-  FistaSummary<T> summary = solve_scaled(times_hessian, scales, cross, start, options.l1, solve);
+  FistaSummary<T> summary =
+      solve_scaled<T>(nullptr, times_hessian, scales, cross, start, options.l1, solve);
   summary.iterations += options.max_iterations - rest.max_iterations;
   summary.objective = (b - product<T>(a, summary.x)).template cast<double>().squaredNorm() / 2;
   return summary;
 }
 
-#define ELMCORE_INSTANTIATE(T)                                                            \
-  template FistaSummary<T> solve_with_gram(Matrix<T>, const Matrix<T>&, const Matrix<T>&, \
-                                           const FistaOptions&, bool);                    \
-  template FistaSummary<T> solve_wide(Operand<T>, const RowVector<T>&, const Matrix<T>&,  \
+#define ELMCORE_INSTANTIATE(T)                                                              \
+  template FistaSummary<T> solve_with_gram(Matrix<T>, const Matrix<T>&, const Matrix<T>&,   \
+                                           const FistaOptions&, bool, const Iteration<T>&); \
+  template FistaSummary<T> solve_wide(Operand<T>, const RowVector<T>&, const Matrix<T>&,    \
                                       const Matrix<T>&, Matrix<T>, const FistaOptions&);
 ELMCORE_INSTANTIATE(float)
 ELMCORE_INSTANTIATE(double)

@@ -20,7 +20,13 @@ RowVector<T> unit_scales(const RowVector<T>& squared_lengths, double l2) {
 // From AᵀA (both triangles) and AᵀB.
 template <class T>
 FistaSummary<T> solve_with_gram(Matrix<T> gram, const Matrix<T>& cross, const Matrix<T>& start,
-                                const FistaOptions& options, bool shortcuts);
+                                const FistaOptions& options, bool shortcuts,
+                                const Iteration<T>& elsewhere = nullptr);
+
+// For an iteration that knows A.
+FistaSummary<double> solve_elsewhere(const RowVector<double>& scales, const Matrix<double>& cross,
+                                     const Matrix<double>& start, const FistaOptions& options,
+                                     const Iteration<double>& iterate);
 
 // Two products with a wide A cost less than one with AᵀA. The objective lacks the penalties.
 template <class T>

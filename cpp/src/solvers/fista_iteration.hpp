@@ -1,20 +1,11 @@
 // The FISTA iteration itself, on a problem whose Hessian has a unit diagonal.
 #pragma once
 
-#include <functional>
 #include <limits>
 
 #include "solvers/fista.hpp"
 
 namespace elmcore::detail {
-
-// For each row z of the unknown and c of `linear`: min ½ z H zᵀ − z cᵀ + Σ thresholdsⱼ |zⱼ|.
-template <class T>
-struct UnitProblem {
-  std::function<void(ConstView<T> rows, View<T> out)> times_hessian;  // out = rows H
-  Matrix<T> linear;
-  RowVector<T> thresholds;
-};
 
 // The violation that rounding to double leaves in any case: that of the product with a z of this
 // `length`, and that of a step too short to change the number whose `pull` is the largest.

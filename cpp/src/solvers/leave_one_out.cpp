@@ -22,11 +22,9 @@ Matrix<T> read_centred(const Source<T>& source, Weights weights) {
 }  // namespace
 
 template <class T>
-void write_slack(ConstView<T> lower, View<T> rows, const double* shares, Weights weights,
-                 double* slack) {
-  solve_lower<T>(lower, rows);
+void write_slack(ConstView<T> rows, const double* shares, Weights weights, double* slack) {
   for (Index i = 0; i < rows.rows(); ++i) {
-    const double square = kernels<T>().dot(&rows(i, 0), &rows(i, 0), rows.cols());
+    const double square = kernels<T>().dot(rows.row(i).data(), rows.row(i).data(), rows.cols());
     slack[i] =
         std::max(1 - shares[i] - weights[i] * square, 100.0 * std::numeric_limits<T>::epsilon());
   }
@@ -92,7 +90,7 @@ std::optional<Matrix<double>> LeaveOneOut<T>::predictions(double alpha,
     if (!factor.usable()) return std::nullopt;
     if (!blocks.empty()) {
       Matrix<T> whitened = Matrix<T>::Identity(b_.rows(), b_.rows());
-      solve_lower<T>(factor.lower(), whitened);
+      factor.whiten(whitened);
       return without(blocks, whitened, factor.solve(b_),
                      [&](Matrix<T>& slack, const Matrix<T>& constant) {
                        slack -= static_cast<T>(factor.along_constant()) * constant;
@@ -121,14 +119,15 @@ std::optional<Matrix<double>> LeaveOneOut<T>::predictions(double alpha,
   parallel_for(ceil_div(a_.rows(), kBand), [&](Index band) {
     const Index first = band * kBand;
     Matrix<T> rows = a_.middleRows(first, std::min(kBand, a_.rows() - first));
-    write_slack<T>(lower, rows, &shares_[first], {}, &slack[first]);  // they are weighted already
+    solve_lower<T>(lower, rows);
+    write_slack<T>(rows, &shares_[first], {}, &slack[first]);  // they are weighted already
   });
   const Vector<double> factors = slack.cwiseProduct(roots_).cwiseInverse();
   return Matrix<double>(targets_ - factors.asDiagonal() * residuals.template cast<double>());
 }
 
-template void write_slack<float>(ConstView<float>, View<float>, const double*, Weights, double*);
-template void write_slack<double>(ConstView<double>, View<double>, const double*, Weights, double*);
+template void write_slack<float>(ConstView<float>, const double*, Weights, double*);
+template void write_slack<double>(ConstView<double>, const double*, Weights, double*);
 template class LeaveOneOut<float>;
 template class LeaveOneOut<double>;
 

@@ -132,11 +132,12 @@ Readout<T> final_readout(const Fit<T>& fit, Index tuned_for) {
   if (prunes()) return pruned_readout(fit, *fit.options.pruned_nodes);
   if constexpr (std::is_same_v<T, float>) {
     const Layer<T>& hidden = fit.network.chain.layer(-1);
-    const ReadoutMethod method = choose_readout(
-        {fit.options.solver, true, fit.rows.x.rows, hidden.weights.cols(),
-         !fit.options.opens_stream, fit.targets.classify() || fit.targets.signs(),
-         fit.targets.cols(), fit.sampler.population(),
-         fit.options.resumable ? hidden.weights.rows() : 0, lies_in_partitions(fit.rows.x)});
+    const ReadoutMethod method =
+        choose_readout({fit.options.solver, true, fit.rows.x.rows, hidden.weights.cols(),
+                        !fit.options.opens_stream, fit.targets.classify() || fit.targets.signs(),
+                        fit.targets.cols(), fit.sampler.population(),
+                        fit.options.resumable ? hidden.weights.rows() : 0,
+                        lies_in_partitions(fit.rows.x) || Device::of(fit.rows.x)});
     if (method.iterations > 0) {
       auto readout = iterated_readout(fit.network.chain, fit.rows, fit.sampler, tuned_alpha,
                                       fit.options.resumable, method.iterations);
@@ -152,8 +153,10 @@ template <class T>
 Network<T> train_on_all(const Table& x, const Targets& given, const double* row_weights,
                         const NetworkOptions& options) {
   const Design& design = options.design;
-  if (design.kernel) require_kernel_memory<T>(x.rows, x.cols);
-  if (options.nodes) require_readout_memory<T>(x.rows, 1, *options.nodes, 1);  // before any pass
+  const Device* device = Device::of(x);
+  if (design.kernel) require_kernel_memory<T>(x.rows, x.cols, device);
+  if (options.nodes)
+    require_readout_memory<T>(x.rows, 1, *options.nodes, 1, device);  // before any pass
   const UnitWeights weights(row_weights, x.rows);
   const ScaledTargets<T> targets(given, weights.view());
   const Random random(options.seed);
@@ -177,7 +180,7 @@ Network<T> train_on_all(const Table& x, const Targets& given, const double* row_
   Index most = default_most_nodes(population, inputs);
   if (!design.has_additive_nodes()) most = std::min(most, population);
   most = design.kernel ? population : options.nodes.value_or(options.most_nodes.value_or(most));
-  if (!design.kernel) require_readout_memory<T>(x.rows, inputs, most, targets.cols());
+  if (!design.kernel) require_readout_memory<T>(x.rows, inputs, most, targets.cols(), device);
   Index tuned_for = options.nodes || options.solver == Solver::kIterative
                         ? most
                         : std::min(most, nodes_to_tune_for(population));
@@ -232,7 +235,8 @@ Network<T> train_network(const Table& x, const Targets& targets, const double* w
                          const NetworkOptions& options) {
   if (!options.design.kernel || !weights) return train_on_all<T>(x, targets, weights, options);
   // A row of no weight must not become a node.
-  largest_finite_magnitude(x, "X");
+  const Device* device = Device::of(x);
+  column_extent(x, {}, "X");  // which refuses NaN
   largest_finite_magnitude(targets.values, "y");
   const UnitWeights unit(weights, x.rows);
   std::vector<Index> present;
@@ -244,8 +248,10 @@ Network<T> train_network(const Table& x, const Targets& targets, const double* w
     kept.push_back(weights[row]);
     if (targets.subjects) subjects.push_back(targets.subjects[row]);
   }
-  require_kernel_memory<T>(static_cast<Index>(present.size()), x.cols);
-  const Pager::Page rows = copy_rows(x, present), values = copy_rows(targets.values, present);
+  require_kernel_memory<T>(static_cast<Index>(present.size()), x.cols, device);
+  const Pager::Page rows =
+      device ? Pager::Page{0, device->subset(present), nullptr} : copy_rows(x, present);
+  const Pager::Page values = copy_rows(targets.values, present);
   return train_on_all<T>(
       rows.rows,
       {values.rows, targets.classes, targets.signs, targets.subjects ? subjects.data() : nullptr},

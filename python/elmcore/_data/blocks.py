@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
@@ -21,7 +22,16 @@ def is_dask(value: object) -> bool:
     return type(value).__module__.startswith("dask")
 
 
+def is_torch(value: object, kind: str = "Tensor") -> bool:
+    """Without importing PyTorch."""
+    return isinstance(value, getattr(sys.modules.get("torch"), kind, ()))
+
+
 def computed(value: Any) -> Any:
+    """A Dask collection or a tensor, in this process's memory."""
+    if is_torch(value):
+        narrow = value.is_floating_point() and value.itemsize < 4  # NumPy has no bfloat16
+        return (value.float() if narrow else value).numpy(force=True)
     return value.compute() if is_dask(value) else value
 
 
@@ -98,6 +108,20 @@ class Blocks:
             summary = summarise(self.source[start:stop])
             total = summary if total is None else combine(total, summary)
         return total
+
+
+class TensorRows(Blocks):
+    """A PyTorch matrix, of which only the rows that are asked for leave its device."""
+
+    def __init__(self, source: Any, convert: Convert = computed) -> None:
+        super().__init__(source.detach(), convert)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.convert(self.source[:0]).dtype
+
+    def take(self, rows: NDArray[np.int64]) -> NDArray[Any]:
+        return self.convert(self.source[rows.tolist()])
 
 
 Matrix: TypeAlias = NDArray[Any] | Blocks

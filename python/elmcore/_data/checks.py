@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .blocks import Matrix, computed
+from .blocks import Matrix, computed, is_torch
 
 READ_IN_PLACE = frozenset(map(np.dtype, ["u1", "i1", "u2", "i2", "i4", "i8", "f4", "f8"]))
 MOST_COUNT = 2**48  # far beyond any memory, and safe to multiply in the core
@@ -163,6 +163,15 @@ def numeric(name: str, value: Any) -> NDArray[Any]:
     if array.dtype == bool:
         return array.astype(np.uint8)
     return array.astype(precision(None, array))
+
+
+def numeric_or_tensor(name: str, value: Any) -> Any:
+    """A tensor stays where it is."""
+    if not is_torch(value):
+        return numeric(name, value)
+    if value.is_complex() or str(value.layout) != "torch.strided":
+        raise TypeError(f"{name} must be a dense tensor of real numbers")
+    return value
 
 
 def precision(dtype: DTypeLike | None, *arrays: Matrix) -> np.dtype[Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from . import checks
-from .blocks import Blocks, Matrix
+from .blocks import Blocks, Matrix, TensorRows
 
 
 class SparseRows(Blocks):
@@ -34,6 +35,14 @@ class SparseRows(Blocks):
 
 def in_memory(*parts: Matrix) -> Matrix:
     """These rows as one matrix that can be read in any order. It is sparse if any part is."""
+    if all(isinstance(part, TensorRows) for part in parts):
+        first, *rest = (part.source for part in parts)  # type: ignore[union-attr]
+        joined = (
+            sys.modules["torch"].cat([first, *(each.to(first.device) for each in rest)])
+            if rest
+            else first
+        )
+        return TensorRows(joined, partial(checks.numeric, "X"))
     held = [part.source if isinstance(part, SparseRows) else np.asarray(part) for part in parts]
     if any(isinstance(part, SparseRows) for part in parts):
         return SparseRows(scipy.sparse.vstack([*map(scipy.sparse.csr_array, held)]))

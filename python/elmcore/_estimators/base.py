@@ -18,8 +18,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .. import _compat
+from .._backends import uses_torch
 from .._data import checks
-from .._data.blocks import Blocks, Matrix, computed, is_stored
+from .._data.blocks import Blocks, Matrix, TensorRows, computed, is_stored, is_torch
 from .._data.sparse import SparseRows
 from .._model.chain import Chain
 from .._model.plan import Lowered
@@ -73,6 +74,7 @@ class ChainEstimator(BaseEstimator):
     """
 
     random_state: Any
+    device: Any = "cpu"  # for models without that parameter
     _chain: Chain
     # What a fit adds, beside what the base classes name. These names are part of the model format.
     _FITTED = frozenset({"n_features_in_", "feature_names_in_", "_chain"})
@@ -96,6 +98,8 @@ class ChainEstimator(BaseEstimator):
         for name, value in list(vars(self).items()):
             group = "parameters" if name in parameters else "fitted" if name in fitted else "others"
             state[group][name] = value
+        if "_chain" in state["fitted"] and is_torch(state["parameters"].get("device"), "device"):
+            state["parameters"]["device"] = str(self.device)  # so that it opens without PyTorch
         return {"state_version": _compat.ESTIMATOR_VERSION, **state}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -150,6 +154,9 @@ class ChainEstimator(BaseEstimator):
         if isinstance(X, Blocks):
             self._validated(np.zeros((min(len(X), 1), X.shape[1])), fitting)
             return X
+        is_matrix = is_torch(X) and checks.numeric_or_tensor("X", X).ndim == 2 and X.numel() > 0
+        if is_matrix and (X.device.type != "cpu" or uses_torch(self.device)):
+            return self._features(TensorRows(X, partial(checks.numeric, "X")), fitting=fitting)
         X = computed(X)
         checks.refuse_masked("X", X)
         if issparse(X):

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .. import _elmcore as core
+from .._backends import uses_torch
 from .._data import checks
 from .._data.blocks import Matrix
 from .._data.class_weights import ClassWeight
@@ -40,6 +41,10 @@ class RandomNetwork(Network):
         if checks.choice("solver", self.solver, _SOLVERS) != "iterative":
             return super()._precision(x)
         dtype = checks.precision(np.float32 if self.dtype is None else self.dtype)
+        if uses_torch(self.device):
+            raise ValueError(
+                "solver='iterative' runs only with device='cpu'; use 'auto' or 'exact'"
+            )
         if dtype != np.float32 or self.prune is not None or not self._kind_of_targets():
             raise ValueError(
                 "solver='iterative' keeps two digits, so it is for classifiers in float32, without "
@@ -127,6 +132,7 @@ class _ELM(RandomNetwork):
         max_hidden: int | str = "auto",
         prune: int | str | None = None,
         solver: str = "auto",
+        device: Any = "cpu",
         dtype: DTypeLike | None = None,
         random_state: Any = None,
         verbose: bool = False,
@@ -201,6 +207,9 @@ class ELMClassifier(_ELM, NetworkClassifier):
     class_weight : dict, "balanced" or None, default=None
         A factor on the weight of each label's rows. ``"balanced"`` gives all classes the same
         total. With several labels a row, a list has a dict for each.
+    device : str or torch.device, default="cpu"
+        Where ``fit`` works: ``"cuda"`` or ``"cuda:1"`` for a GPU, which needs the extra ``[gpu]``.
+        The model predicts, and goes on learning, on the CPU.
     dtype : {float32, float64}, optional
         The precision. By default float32 for float32 input and integers of up to 16 bits, and
         float64 for the rest.
@@ -243,6 +252,7 @@ class ELMClassifier(_ELM, NetworkClassifier):
         prune: int | str | None = None,
         solver: str = "auto",
         class_weight: ClassWeight = None,
+        device: Any = "cpu",
         dtype: DTypeLike | None = None,
         random_state: Any = None,
         verbose: bool = False,

@@ -37,6 +37,7 @@ class _KernelELM(Network):
         degree: int = 3,
         coef0: float = 1.0,
         scaling: str = "auto",
+        device: Any = "cpu",
         dtype: DTypeLike | None = None,
         verbose: bool = False,
     ) -> None:
@@ -148,6 +149,7 @@ class KernelELMClassifier(_KernelELM, NetworkClassifier):
         coef0: float = 1.0,
         scaling: str = "auto",
         class_weight: ClassWeight = None,
+        device: Any = "cpu",
         dtype: DTypeLike | None = None,
         verbose: bool = False,
     ) -> None:

@@ -15,6 +15,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import check_array
 
 from .. import _elmcore as core
+from .._backends import on_device
 from .._data import checks
 from .._data.blocks import PAGE_ROWS, Blocks, Matrix, computed, in_one_order, is_dask, is_stored
 from .._data.class_weights import ClassWeight, weigh_rows
@@ -75,6 +76,7 @@ class Network(ChainEstimator):
         X : array-like of shape (n_samples, n_features)
             Numbers of any scale, dense or sparse. HDF5, Zarr and memory-mapped arrays are read
             block by block, and ELM and H-ELM fit on Dask collections where their partitions lie.
+            A tensor on the model's ``device`` stays there.
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
             Labels, or targets. For a classifier, several columns hold 0 or 1 for each label.
         sample_weight : array-like of shape (n_samples,), optional
@@ -116,7 +118,15 @@ class Network(ChainEstimator):
             classes = model._kind_of_targets()
             yield (
                 model,
-                Job(x, targets, classes, weights, dtype, progress, encode_groups(groups, len(x))),
+                Job(
+                    on_device(x, self.device),
+                    targets,
+                    classes,
+                    weights,
+                    dtype,
+                    progress,
+                    encode_groups(groups, len(x)),
+                ),
             )
 
     def _features_and_raw_targets(self, X: Any, y: Any, *, fitting: bool) -> tuple[Matrix, Any]:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from sklearn.exceptions import ConvergenceWarning
 
 from .. import _elmcore as core
+from .._backends import on_device
 from .._data import checks
 from .._data.sparse import in_memory
 from .._model.chain import Chain
@@ -131,6 +132,7 @@ class SDAE(ChainTransformer):
         n_iter_no_change: int = 5,
         tol: float = 1e-3,
         scaling: str = "auto",
+        device: Any = "cpu",
         dtype: DTypeLike | None = None,
         random_state: Any = None,
         verbose: bool = False,
@@ -151,6 +153,7 @@ class SDAE(ChainTransformer):
         self.n_iter_no_change = n_iter_no_change
         self.tol = tol
         self.scaling = scaling
+        self.device = device
         self.dtype = dtype
         self.random_state = random_state
         self.verbose = verbose
@@ -246,7 +249,9 @@ class SDAE(ChainTransformer):
         if not resuming:
             self._run_seed = self._seed()
         with progress_bars(self.verbose) as progress:
-            trained = core.train_sdae(x, weights, self._options(one_epoch), state, dtype, progress)
+            trained = core.train_sdae(
+                on_device(x, self.device), weights, self._options(one_epoch), state, dtype, progress
+            )
 
         self._state: dict[str, Any] = trained["state"]
         self._chain, self._decoder = Chain(trained["encoder"]), Chain(trained["decoder"])

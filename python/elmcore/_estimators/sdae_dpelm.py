@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .. import _elmcore as core
+from .._backends import uses_torch
 from .._data import checks
 from .._data.blocks import Matrix
 from .._data.class_weights import ClassWeight
@@ -49,6 +50,7 @@ class _SDAEDPELM(DoubleSolveNetwork, OnlineNetwork):
         tol: float = 1e-3,
         scaling: str = "auto",
         resumable: bool = True,
+        device: Any = "cpu",
         dtype: DTypeLike | None = None,
         random_state: Any = None,
         verbose: bool = False,
@@ -107,15 +109,16 @@ class _SDAEDPELM(DoubleSolveNetwork, OnlineNetwork):
     def _pretraining_rows(
         self, job: Job, unlabeled: ArrayLike | None
     ) -> tuple[Matrix, NDArray[np.float64] | None]:
+        x = job.x.source if uses_torch(self.device) else job.x  # type: ignore[union-attr]
         if unlabeled is None or np.shape(unlabeled)[:1] == (0,):
-            return in_memory(job.x), job.weights
+            return in_memory(x), job.weights
         try:
             more = in_memory(self._features(unlabeled, fitting=False))
         except (TypeError, ValueError) as error:
             raise type(error)(f"X_unlabeled is not valid: {error}") from error
         core.check_finite(more, "X_unlabeled")
         weights = None if job.weights is None else np.append(job.weights, np.ones(len(more)))
-        return in_memory(job.x, more), weights
+        return in_memory(x, more), weights
 
 
 class SDAEDPELMClassifier(_SDAEDPELM, OnlineClassifier):
@@ -179,6 +182,7 @@ class SDAEDPELMClassifier(_SDAEDPELM, OnlineClassifier):
         scaling: str = "auto",
         resumable: bool = True,
         class_weight: ClassWeight = None,
+        device: Any = "cpu",
         dtype: DTypeLike | None = None,
         random_state: Any = None,
         verbose: bool = False,

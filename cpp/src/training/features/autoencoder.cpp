@@ -12,12 +12,14 @@ namespace elmcore {
 namespace {
 
 template <class T>
-FistaSummary<T> fit_beta(Matrix<T> gram, const Matrix<T>& cross, const SparseFit& fit) {
+FistaSummary<T> fit_beta(Matrix<T> gram, const Matrix<T>& cross, const SparseFit& fit,
+                         const Device* device = nullptr) {
   FistaOptions options;
   options.l1 = fit.l1 * cross.cwiseAbs().maxCoeff();
   options.max_iterations = fit.max_iterations;
   options.tolerance = fit.tolerance;
-  return fista_from_gram(std::move(gram), cross, options);
+  return fista_from_gram(std::move(gram), cross, options,
+                         device ? iteration_of<T>(*device) : nullptr);
 }
 
 }  // namespace
@@ -36,7 +38,8 @@ void EncoderStack<T>::grow(const Covariance<T>& covariance, const Matrix<T>& map
   const Matrix<T> with_input = covariance.times(from_input);
   const Matrix<T> cross =
       first ? with_input.transpose() : product<T>(with_input.transpose(), folded);
-  betas.push_back(fit_beta(product<T>(from_input.transpose(), with_input), cross, fit).x);
+  betas.push_back(
+      fit_beta(product<T>(from_input.transpose(), with_input), cross, fit, covariance.device()).x);
   folded = first ? betas.back().transpose() : product<T>(folded, betas.back().transpose());
 }
 

@@ -30,6 +30,13 @@ Matrix<T> batch_buffer(Index rows, Index cols) {
 
 }  // namespace
 
+Stride stride_of(const StepOptions& options, double learning_rate, Index step) {
+  const auto steps = static_cast<double>(step);
+  const double root = std::sqrt(1 - std::pow(simd::kSquareDecay, steps));
+  const double correction = options.adam ? root / (1 - std::pow(simd::kMeanDecay, steps)) : 1;
+  return {learning_rate * correction, kAdamEpsilon * root};
+}
+
 template <class T>
 DenoisingStep<T>::DenoisingStep(DenoisingLayer<T>& layer, const StepOptions& options,
                                 double learning_rate, Index most_rows)
@@ -148,11 +155,9 @@ template <class T>
 double DenoisingStep<T>::descend(ConstView<T> clean, Random random) {
   const double value = loss(clean, random);
   const Index rows = clean.rows();
-  const auto steps = static_cast<double>(++layer_.steps);
-  const double root = std::sqrt(1 - std::pow(simd::kSquareDecay, steps));
-  const double correction = options_.adam ? root / (1 - std::pow(simd::kMeanDecay, steps)) : 1;
-  rate_ = static_cast<T>(learning_rate_ * correction);
-  epsilon_ = static_cast<T>(kAdamEpsilon * root);
+  const Stride stride = stride_of(options_, learning_rate_, ++layer_.steps);
+  rate_ = static_cast<T>(stride.rate);
+  epsilon_ = static_cast<T>(stride.epsilon);
 
   const auto output_delta = output_delta_.topLeftCorner(rows, inputs_);
   View<T> hidden_delta = hidden_delta_.topLeftCorner(rows, nodes_);

@@ -40,6 +40,13 @@ struct StepOptions {
   bool adam = true;              // or plain gradient descent
 };
 
+// The rate of the step with this number, from 1, and what is added to the root of Adam's mean
+// square. Both hold Adam's corrections for its start from zero.
+struct Stride {
+  double rate, epsilon;
+};
+Stride stride_of(const StepOptions& options, double learning_rate, Index step);
+
 // Holds every buffer, so that a step on two rows or more allocates nothing. All element-wise work
 // is done on the tiles of the five products, while they are in cache. It does not own the layer.
 template <class T>
@@ -72,7 +79,7 @@ class DenoisingStep {
   std::vector<Index> nonzeros_;
   std::optional<SparseRows<T>> sparse_, sparse_transposed_;
   bool is_sparse_ = false;
-  T rate_ = 0, epsilon_ = 0;  // of this step, with Adam's corrections for its start from zero
+  T rate_ = 0, epsilon_ = 0;  // of this step
 };
 
 }  // namespace elmcore

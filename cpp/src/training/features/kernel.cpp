@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "data/pager.hpp"
-#include "linalg/cholesky.hpp"
 #include "training/features/random_layer.hpp"
 #include "training/readout/equations.hpp"
 #include "training/rows/batches.hpp"
@@ -57,17 +56,29 @@ Matrix<T> draw_centres(const Scaling& scaling, const Table& x, Weights weights, 
 }
 
 template <class T>
-void require_kernel_memory(Index rows, Index inputs) {
+void require_kernel_memory(Index rows, Index inputs, const Device* device) {
   const auto count = static_cast<double>(rows);
-  require_memory(sizeof(T) * count * (count + 4 * static_cast<double>(inputs)),
-                 "the kernel matrix of " + std::to_string(rows) + " rows");
+  const std::string what = "the kernel matrix of " + std::to_string(rows) + " rows";
+  if (device) device->require_memory(sizeof(T) * count * count, what);
+  require_memory(sizeof(T) * count * ((device ? 0 : count) + 4 * static_cast<double>(inputs)),
+                 what);
 }
 
 template <class T>
 std::optional<Readout<T>> fit_kernel_readout(const Chain<T>& features, const Rows<T>& rows,
                                              const RowSampler& sampler, double alpha) {
-  CentredKernel<T> kernel(ChainSource<T>(features, rows.x), rows.weights);
-  const DualFactor<T> factor(std::move(kernel.gram), rows.weights, alpha);
+  std::unique_ptr<Square<T>> square;
+  RowVector<double> mean;
+  if (const Device* device = Device::of(rows.x)) {
+    auto remote = std::make_unique<DeviceSquare<T>>(*device);
+    mean = remote->set_kernel(Side::of(features), rows.weights);
+    square = std::move(remote);
+  } else {
+    CentredKernel<T> kernel(ChainSource<T>(features, rows.x), rows.weights);
+    mean = kernel.mean;
+    square = std::make_unique<HeldSquare<T>>(std::move(kernel.gram));
+  }
+  const DualFactor<T> factor(*square, rows.x.rows, rows.weights, alpha, true);
   if (!factor.usable()) return std::nullopt;
   const Centred<T> targets(rows.targets, column_moments(rows.targets, rows.weights).mean,
                            rows.weights);
@@ -77,7 +88,7 @@ std::optional<Readout<T>> fit_kernel_readout(const Chain<T>& features, const Row
   for (Index i = 0; i < weights.rows(); ++i) weights.row(i) *= std::sqrt(rows.weights[i]);
   const RowVector<double> excess = weights.colwise().sum() / rows.weights.total(weights.rows());
   for (Index i = 0; i < weights.rows(); ++i) weights.row(i) -= rows.weights[i] * excess;
-  const Layer<T> layer = layer_through<T>(weights.cast<T>(), kernel.mean, targets.centre());
+  const Layer<T> layer = layer_through<T>(weights.cast<T>(), mean, targets.centre());
   if (!layer.weights.allFinite() || !layer.bias.allFinite()) return std::nullopt;
   const Sample<T> sample = sampler.draw(rows, held_out_rows(sampler.population()));
   return Readout<T>{
@@ -126,7 +137,7 @@ Vector<double> KernelPosterior::leverages(const Table& x) const {
       found(0, row + i) += overall - 2 * own_mean;
       block.row(i) = ((block.row(i) - mean_).array() + (overall - own_mean)) * roots.array();
     }
-    solve_lower<double>(factor_->lower(), block);
+    factor_->whiten(block);
     found.middleCols(row, block.rows()) -= block.rowwise().squaredNorm().transpose();
   });
   return found.transpose().array().max(0) / alpha_ + 1 / weights_.sum();
@@ -136,7 +147,7 @@ Vector<double> KernelPosterior::leverages(const Table& x) const {
   template Layer<T> kernel_layer(const Kernel&, const Matrix<T>&);                         \
   template Matrix<T> draw_centres<T>(const Scaling&, const Table&, Weights, Index, double, \
                                      Random);                                              \
-  template void require_kernel_memory<T>(Index, Index);                                    \
+  template void require_kernel_memory<T>(Index, Index, const Device*);                     \
   template std::optional<Readout<T>> fit_kernel_readout(const Chain<T>&, const Rows<T>&,   \
                                                         const RowSampler&, double);        \
   template KernelPosterior::KernelPosterior(const Chain<T>&, const Kernel&, Vector<double>, double);

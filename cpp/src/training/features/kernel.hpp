@@ -32,7 +32,7 @@ Matrix<T> draw_centres(const Scaling& scaling, const Table& x, Weights weights, 
 
 // Throws OutOfMemory if a kernel ELM of this size cannot be trained.
 template <class T>
-void require_kernel_memory(Index rows, Index inputs);
+void require_kernel_memory(Index rows, Index inputs, const Device* device = nullptr);
 
 // `features` has a node for each of the rows, which all have weight. Nothing if alpha is too small.
 template <class T>

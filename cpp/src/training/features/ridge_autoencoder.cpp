@@ -13,23 +13,52 @@
 namespace elmcore {
 namespace {
 
+// Regresses the output of `input` on that of `mapped`, both less their means.
 template <class T>
-Matrix<T> ridge_beta(const Source<T>& a, const Source<T>& b, double alpha, double diagonal) {
-  if (alpha >= 100 * least_relative_alpha<T>(a.cols())) {
-    auto [gram, cross] = normal_equations<T>(a, &b);
-    gram.diagonal().array() += static_cast<T>(alpha * diagonal);
-    if (cholesky<T>(gram)) return cholesky_solve<T>(gram, cross);
-  }
-  return ridge<T>(a, b, alpha * diagonal);
-}
+struct Decoding {
+  const Chain<T>&mapped, &input;
+  const RowVector<double>&mapped_mean, &input_mean;
+  const Table& x;
+  Weights weights;
 
-// A trace of the map itself settles the directions that the data leave open.
-template <class T>
-Matrix<T> orthogonal_beta(const Source<T>& a, const Source<T>& b, const Matrix<T>& map) {
-  const Matrix<double> cross = normal_equations<T>(a, &b).cross.template cast<double>();
-  const double trace = 1e-5 * cross.norm() + 1e-100;
-  return polar_factor(cross + trace * map.transpose().template cast<double>()).template cast<T>();
-}
+  template <class OnHost, class OnDevice>
+  auto run(const OnHost& on_host, const OnDevice& on_device) const {
+    if (const Device* device = Device::of(x))
+      return on_device(*device, Side::of(mapped, mapped_mean), Side::of(input, input_mean));
+    const ChainSource<T> a(mapped, x), b(input, x);
+    return on_host(Centred<T>(a, mapped_mean, weights), Centred<T>(b, input_mean, weights));
+  }
+
+  NormalEquations<T> equations() const {
+    const Index nodes = mapped.outputs();
+    return run([](const Source<T>& a, const Source<T>& b) { return normal_equations<T>(a, &b); },
+               [&](const Device& device, const Side& a, const Side& b) {
+                 return NormalEquations<T>{
+                     device.products<T>(a, nullptr, weights).topLeftCorner(nodes, nodes),
+                     device.products<T>(a, &b, weights).topLeftCorner(nodes, input.outputs())};
+               });
+  }
+
+  Matrix<T> ridge_beta(double alpha, double diagonal) const {
+    if (alpha >= 100 * least_relative_alpha<T>(mapped.outputs())) {
+      auto [gram, cross] = equations();
+      gram.diagonal().array() += static_cast<T>(alpha * diagonal);
+      if (cholesky<T>(gram)) return cholesky_solve<T>(gram, cross);
+    }
+    return run(
+        [&](const Source<T>& a, const Source<T>& b) { return ridge<T>(a, b, alpha * diagonal); },
+        [&](const Device& device, const Side& a, const Side& b) {
+          return Matrix<T>(device.ridge(a, b, weights, alpha * diagonal).cast<T>());
+        });
+  }
+
+  // A trace of the map itself settles the directions that the data leave open.
+  Matrix<T> orthogonal_beta(const Matrix<T>& map) const {
+    const Matrix<double> cross = equations().cross.template cast<double>();
+    const double trace = 1e-5 * cross.norm() + 1e-100;
+    return polar_factor(cross + trace * map.transpose().template cast<double>()).template cast<T>();
+  }
+};
 
 }  // namespace
 
@@ -57,11 +86,10 @@ Matrix<T> add_ridge_encoder(Chain<T>& chain, Moments& moments, const Table& x, W
   const Chain<T> to_map = with(std::move(mapping));
 
   const Moments of_map = output_moments(to_map, x, weights);
-  const ChainSource<T> mapped(to_map, x), input(chain, x);
-  const Centred<T> a(mapped, of_map.mean, weights), b(input, moments.mean, weights);
+  const Decoding<T> decoding{to_map, chain, of_map.mean, moments.mean, x, weights};
   const double diagonal = std::max(of_map.variance.mean() * weights.total(x.rows), 1e-12);
   const Matrix<T> beta =
-      orthogonal ? orthogonal_beta<T>(a, b, map) : ridge_beta<T>(a, b, alpha, diagonal);
+      orthogonal ? decoding.orthogonal_beta(map) : decoding.ridge_beta(alpha, diagonal);
 
   // However much alpha shrank it, the output gets unit variance.
   const Matrix<T> directions = beta.transpose() / std::max(beta.cwiseAbs().maxCoeff(), T(1e-30));

@@ -6,7 +6,9 @@
 #include <sstream>
 #include <stdexcept>
 
+#include "data/pager.hpp"
 #include "platform/monitor.hpp"
+#include "training/features/descent.hpp"
 #include "training/features/random_layer.hpp"
 #include "training/rows/batches.hpp"
 
@@ -82,19 +84,19 @@ LossCurves train_layer(DenoisingLayer<T>& layer, Index nodes, const Chain<T>& fr
   draw_rows(rows.training, probe, random.stream(kProbe));
   if (!held_out.empty()) draw_rows(rows.held_out, held_out, random.stream(kProbe));
 
-  const auto size = static_cast<Index>(probe.size());
-  const Moments moments = column_moments(
-      TableSource<T>(Table::of(BatchReader<T>(front, x, size).read(probe.data(), size))), {});
+  const Pager::Page probed = copy_rows(x, probe);
+  const Moments moments = column_moments(ChainSource<T>(front, probed.rows), {});
   const double rate = options.learning_rate.value_or(default_rate(moments.mean, options.step));
   const bool untrained = layer.steps == 0;
   if (untrained) layer = untrained_layer<T>(moments, nodes, options.step.sparsity, random);
-  BatchReader<T> reader(front, x, batch_size);
-  DenoisingStep<T> step(layer, options.step, rate, batch_size);
+  const auto start = [&] { return descent_for(layer, front, x, options.step, rate, batch_size); };
+  std::unique_ptr<LayerDescent> descent = start();
   // The noise is the same each time, so two losses differ only by what was learned.
   const auto loss_on = [&](const std::vector<Index>& some) {
     Random noise = random.stream(kProbe);
-    return reader.mean_over(
-        some, [&](ConstView<T> batch) { return step.loss(batch, Random(noise.bits())); });
+    return mean_over(some, batch_size, [&](const Index* batch, Index size) {
+      return descent->step(batch, size, Random(noise.bits()), false);
+    });
   };
 
   // Sigmoids bound the loss, so a run that diverges seldom reaches infinity. It saturates, and
@@ -106,6 +108,7 @@ LossCurves train_layer(DenoisingLayer<T>& layer, Index nodes, const Chain<T>& fr
                        0.02 * options.step.sparsity_weight * static_cast<double>(nodes);
   const double limit = 1.25 * std::max(before, layer.untrained_loss) + slack;
   const auto refuse_divergence = [&] {
+    descent->fetch();
     const bool finite = layer.encoder.values.allFinite() && layer.decoder.values.allFinite() &&
                         layer.encoder.square.allFinite() && layer.decoder.square.allFinite();
     const double after = finite ? loss_on(probe) : std::numeric_limits<double>::infinity();
@@ -119,9 +122,9 @@ LossCurves train_layer(DenoisingLayer<T>& layer, Index nodes, const Chain<T>& fr
   for (Index epoch = 0, bad_steps = 0, idle_epochs = 0; epoch < epochs; ++epoch) {
     const auto steps = [&] { return static_cast<std::uint64_t>(layer.steps); };
     draw_rows(rows.training, order, random.stream(kOrder).stream(steps()));
-    const double loss = reader.mean_over(order, [&](ConstView<T> batch) {
+    const double loss = mean_over(order, batch_size, [&](const Index* batch, Index size) {
       stage.advance(1);
-      const double value = step.descend(batch, random.stream(kNoise).stream(steps()));
+      const double value = descent->step(batch, size, random.stream(kNoise).stream(steps()), true);
       bad_steps = value <= limit ? 0 : bad_steps + 1;
       if (!std::isfinite(value)) throw_diverged(before, value, rate, options.step.adam);
       return value;
@@ -133,13 +136,18 @@ LossCurves train_layer(DenoisingLayer<T>& layer, Index nodes, const Chain<T>& fr
       idle_epochs = now < best_loss * (1 - options.early_stopping->tolerance) ? 0 : idle_epochs + 1;
       if (now < best_loss) {
         best_loss = now;
+        descent->fetch();
         best = layer;
       }
       if (idle_epochs >= options.early_stopping->patience) break;
     }
     if (loss < options.loss_threshold) break;
   }
-  if (best) layer = std::move(*best);
+  if (best) {
+    descent.reset();
+    layer = std::move(*best);
+    descent = start();
+  }
   refuse_divergence();
   stage.finish();
   return curves;

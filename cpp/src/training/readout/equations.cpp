@@ -5,7 +5,6 @@
 #include <type_traits>
 #include <utility>
 
-#include "linalg/cholesky.hpp"
 #include "platform/monitor.hpp"
 #include "solvers/leave_one_out.hpp"
 #include "training/rows/sums.hpp"
@@ -14,10 +13,14 @@ namespace elmcore::detail {
 namespace {
 
 template <class T>
-Table hold(ReadoutSeed& seed, Matrix<T> matrix) {
+Pager::Page page_of(Matrix<T> matrix) {
   const auto held = std::make_shared<const Matrix<T>>(std::move(matrix));
-  seed.owner = held;
-  return Table::of(*held);
+  return {0, Table::of(*held), held};
+}
+
+Table hold(ReadoutSeed& seed, const Pager::Page& page) {
+  seed.owner = page.owner;
+  return page.rows;
 }
 
 // In place, so that keeping a factor never raises the peak of memory.
@@ -57,29 +60,41 @@ class Tail final : public Source<Sum> {
   Index first_;
 };
 
+// Equations whose matrix lies where the rows' products are taken.
+template <class Sum, class T>
+class Placed : public Equations<T> {
+ public:
+  explicit Placed(const Rows<T>& rows) : rows_(rows), device_(Device::of(rows.x)) {
+    if (device_) remote_.emplace(*device_);
+  }
+  double mean_diagonal() const override { return diagonal_; }
+
+ protected:
+  Square<Sum>& square() const { return remote_ ? static_cast<Square<Sum>&>(*remote_) : held_; }
+
+  const Rows<T>& rows_;
+  const Device* device_;
+  mutable HeldSquare<Sum> held_;
+  mutable std::optional<DeviceSquare<Sum>> remote_;
+  double diagonal_ = 0;
+};
+
 // Centring must come before the sums, or it cancels in float. A guess at the means is enough for
 // that: what it misses is small, and is taken out afterwards.
 template <class Sum, class T>
-class Tall final : public Equations<T> {
+class Tall final : public Placed<Sum, T> {
+  using Base = Placed<Sum, T>;
+  using Base::rows_, Base::device_, Base::held_, Base::remote_, Base::diagonal_, Base::square;
+
  public:
   Tall(const Rows<T>& rows, const RowVector<double>& centre, const RowVector<double>& target_centre,
        Rounding rounding)
-      : rows_(rows), centre_(centre), target_centre_(target_centre), rounding_(rounding) {}
+      : Base(rows), centre_(centre), target_centre_(target_centre), rounding_(rounding) {}
 
   void extend(const Chain<T>& features) override {
-    const Index known = gram_.rows(), nodes = features.outputs(), targets = rows_.targets.cols();
-    lower_ = {};
-    auto [more, cross] = centred_equations<Sum, T>(
-        {features, centre_.head(nodes), &rows_.targets, target_centre_, rounding_, known}, rows_.x,
-        rows_.weights);
-    if (known > 0) {
-      Matrix<Sum> all = allocate<Sum>(nodes, nodes, "the normal equations");
-      all.topRows(known) << gram_, Matrix<Sum>::Zero(known, nodes - known);
-      all.bottomRows(nodes - known) = more;
-      more = std::move(all);
-    }
-    gram_ = std::move(more);
-    diagonal_ = gram_.diagonal().template cast<double>().mean();
+    const Index nodes = features.outputs(), targets = rows_.targets.cols();
+    const Matrix<Sum> cross = device_ ? add_on_device(features) : add_here(features);
+    diagonal_ = square().trace() / static_cast<double>(nodes);
     const Sum total = cross(nodes, targets);
     sums_ = cross.col(targets).head(nodes);
     missed_ = sums_.transpose() / total;
@@ -92,17 +107,10 @@ class Tall final : public Equations<T> {
     this->target_mean = mean(target_centre_, missed_target);
   }
 
-  double mean_diagonal() const override { return diagonal_; }
-
   bool factor(double alpha, bool consume) override {
-    if (!consume)
-      require_memory(sizeof(Sum) * static_cast<double>(gram_.size()), "the normal equations");
-    lower_ = consume ? std::move(gram_) : Matrix<Sum>(gram_);
-    multiply_lower<Sum>(sums_, missed_, lower_, Update::kSubtract);
-    lower_.diagonal().array() += static_cast<Sum>(alpha);
-    if (!cholesky<Sum>(lower_)) return false;
-    weights_ = cholesky_solve<Sum>(lower_, right_);
-    return true;
+    if (!square().factor(sums_, -missed_.transpose(), alpha, consume)) return false;
+    weights_ = square().inverse_times(right_);
+    return !rounded_ || refine(alpha);
   }
 
   LeftOut leave_out(const Chain<T>& features, const Sample<T>& sample) const override {
@@ -114,7 +122,8 @@ class Tall final : public Equations<T> {
     for_row_blocks(Centred<Sum>(hidden, this->feature_mean, {}), [&](Index row, View<Sum> block) {
       out.residuals.middleRows(row, block.rows()) -=
           product<Sum>(block, weights_).template cast<double>();
-      write_slack<Sum>(lower_, block, &shares[row], {&sample.weights[row]}, &out.slack[row]);
+      square().solve(block, false);
+      write_slack<Sum>(block, &shares[row], {&sample.weights[row]}, &out.slack[row]);
     });
     out.residuals.array().colwise() /= out.slack.array();
     return out;
@@ -122,75 +131,110 @@ class Tall final : public Equations<T> {
 
   Matrix<T> solve(const Chain<T>&, bool spread) const override {
     if (!spread) return weights_.template cast<T>();
-    const Index nodes = lower_.rows();
+    const Index nodes = weights_.rows();
     Matrix<Sum> rows = Matrix<Sum>::Identity(std::min(nodes, kSpreadWidth), nodes);
     if (nodes > kSpreadWidth) rows = sketch<Sum>(nodes, 0).transpose();
-    solve_lower_transposed<Sum>(lower_, rows);
+    square().solve(rows, true);
     Matrix<T> both(nodes, weights_.cols() + rows.rows());
     both << weights_.template cast<T>(), rows.transpose().template cast<T>();
     return both;
   }
 
   void fill(ReadoutSeed& seed) override {
-    seed.lower = hold(seed, packed_lower(std::move(lower_)));
+    seed.lower =
+        hold(seed, remote_ ? remote_->packed() : page_of(packed_lower(std::move(held_.lower))));
     seed.mean = this->feature_mean;
     seed.total_weight = rows_.weights.total(rows_.x.rows);
   }
 
  private:
-  const Rows<T>& rows_;
+  Matrix<Sum> add_here(const Chain<T>& features) {
+    const Index known = held_.sums.rows(), nodes = features.outputs();
+    held_.lower = {};
+    auto [more, cross] = centred_equations<Sum, T>(
+        {features, centre_.head(nodes), &rows_.targets, target_centre_, rounding_, known}, rows_.x,
+        rows_.weights);
+    if (known > 0) {
+      Matrix<Sum> all = allocate<Sum>(nodes, nodes, "the normal equations");
+      all.topRows(known) << held_.sums, Matrix<Sum>::Zero(known, nodes - known);
+      all.bottomRows(nodes - known) = more;
+      more = std::move(all);
+    }
+    held_.sums = std::move(more);
+    return std::move(cross);
+  }
+
+  Matrix<Sum> add_on_device(const Chain<T>& features) {
+    Side a = Side::of(features, centre_.head(features.outputs()));
+    const Side b = Side::of(read_all(rows_.targets, "y"), target_centre_);
+    const Rounding rounding = sizeof(Sum) == 4 ? rounding_ : Rounding::kNone;
+    Matrix<Sum> cross = remote_->add_columns(a, b, rows_.weights, rounding);
+    if (rounding == Rounding::kAllowed) rounded_ = std::move(a);
+    return cross;
+  }
+
+  // Tensor cores may have spoilt the sums, so their factor only guides a refinement with products
+  // in full precision. Returns whether that settles.
+  bool refine(double alpha) {
+    constexpr int kMostSteps = 4;
+    constexpr double kSettled = 1e-5;  // the squared change of the scores, over their variance
+    rounded_->centre = this->feature_mean;
+    for (int i = 0; i < kMostSteps; ++i) {
+      const Matrix<Sum> residual = right_ - static_cast<Sum>(alpha) * weights_ -
+                                   device_->gram_times(*rounded_, weights_, rows_.weights);
+      const Matrix<Sum> step = square().inverse_times(residual);
+      weights_ += step;
+      if (step.cwiseProduct(residual).sum() <= kSettled * weights_.cwiseProduct(right_).sum())
+        return true;
+    }
+    return false;
+  }
+
   const RowVector<double> centre_, target_centre_;
   const Rounding rounding_;
-  Matrix<Sum> gram_, right_, lower_, weights_;
+  Matrix<Sum> right_, weights_;
   Vector<Sum> sums_;
   RowVector<Sum> missed_;
-  double diagonal_ = 0;
+  std::optional<Side> rounded_;  // the features, if a device may have rounded their sums
 };
 
 // With A the centred features, (AᵀA + alpha)⁻¹ is the covariance of the solution for random targets
 // and a random prior mean Z / √alpha. That sketches it without being of its size.
 template <class Sum, class T>
-class Wide final : public Equations<T> {
+class Wide final : public Placed<Sum, T> {
+  using Base = Placed<Sum, T>;
+  using Base::rows_, Base::device_, Base::held_, Base::remote_, Base::diagonal_, Base::square;
+
  public:
   Wide(const Rows<T>& rows, const RowSampler& sampler, bool spread)
-      : rows_(rows), sampler_(sampler) {
+      : Base(rows), sampler_(sampler) {
     const Tail<Sum, T> targets(rows.targets);
     const Centred<Sum> centred(targets, column_moments(targets, rows.weights).mean, rows.weights);
     this->target_mean = centred.centre();
     targets_ = read_all(centred, "y");
-    gram_ = allocate<Sum>(rows.x.rows, rows.x.rows, "the normal equations");
-    gram_.setZero();
+    if (!device_)
+      (held_.sums = allocate<Sum>(rows.x.rows, rows.x.rows, "the normal equations")).setZero();
     if (spread) sketched_.setZero(rows.x.rows, kSpreadWidth);
   }
 
   void extend(const Chain<T>& features) override {
     const Index known = this->feature_mean.size(), nodes = features.outputs();
-    factor_.reset();
+    held_.lower = {};
     this->feature_mean.conservativeResize(nodes);
     const Matrix<Sum> prior = sketch<Sum>(sketched_.size() > 0 ? nodes : 0, 0);
-    const ChainSource<T> hidden(features, rows_.x);
-    Stage stage("normal equations", static_cast<double>(nodes - known));
-    for_col_blocks(Tail<Sum, T>(hidden, known), [&](Index col, View<Sum> block) {
-      const TableSource<Sum> held(Table::of(block));
-      const Centred<Sum> centred(held, column_moments(held, rows_.weights).mean, rows_.weights);
-      centred.read(0, 0, block);
-      this->feature_mean.segment(known + col, block.cols()) = centred.centre();
-      multiply_lower<Sum>(block, block.transpose(), gram_, Update::kAdd);
-      if (prior.size() > 0)
-        multiply<Sum>(block, prior.middleRows(known + col, block.cols()), sketched_, Update::kAdd);
-      stage.advance(static_cast<double>(block.cols()));
-    });
-    stage.finish();
-    diagonal_ = gram_.diagonal().template cast<double>().mean();
+    if (device_) {
+      this->feature_mean.tail(nodes - known) =
+          remote_->add_rows(Side::of(features), known, rows_.weights,
+                            prior.bottomRows(prior.size() > 0 ? nodes - known : 0), sketched_);
+    } else {
+      add_here(features, known, prior);
+    }
+    diagonal_ = square().trace() / static_cast<double>(rows_.x.rows);
   }
 
-  double mean_diagonal() const override { return diagonal_; }
-
   bool factor(double alpha, bool consume) override {
-    if (!consume)
-      require_memory(sizeof(Sum) * static_cast<double>(gram_.size()), "the normal equations");
     alpha_ = alpha;
-    factor_.emplace(consume ? std::move(gram_) : Matrix<Sum>(gram_), rows_.weights, alpha);
+    factor_.emplace(square(), rows_.x.rows, rows_.weights, alpha, consume);
     if (factor_->usable()) duals_ = factor_->solve(targets_);
     return factor_->usable();
   }
@@ -209,6 +253,17 @@ class Wide final : public Equations<T> {
       duals.rightCols(kSpreadWidth) = factor_->solve(misfit);
       weights.rightCols(kSpreadWidth) = prior_scale * sketch<Sum>(weights.rows(), 0);
     }
+    if (device_) {
+      // Its products weigh each row in full, and the duals hold one root already.
+      for (Index i = 0; i < duals.rows(); ++i)
+        duals.row(i) *=
+            static_cast<Sum>(rows_.weights[i] > 0 ? 1 / std::sqrt(rows_.weights[i]) : 0);
+      const Side b = Side::of(std::move(duals));
+      weights +=
+          device_->template products<Sum>(Side::of(features, this->feature_mean), &b, rows_.weights)
+              .topLeftCorner(weights.rows(), weights.cols());
+      return weights.template cast<T>();
+    }
     const ChainSource<T> narrow(features, rows_.x);
     const Tail<Sum, T> hidden(narrow);
     for_col_blocks(Centred<Sum>(hidden, this->feature_mean, rows_.weights), [&](Index col,
@@ -224,15 +279,31 @@ class Wide final : public Equations<T> {
     for (Index i = 0; i < x.rows(); ++i) {
       if (rows_.weights[i] == 0) x.row(i).setZero();
     }
-    seed.x = hold(seed, std::move(x));
+    seed.x = hold(seed, page_of(std::move(x)));
   }
 
  private:
-  const Rows<T>& rows_;
+  void add_here(const Chain<T>& features, Index known, const Matrix<Sum>& prior) {
+    const Index nodes = features.outputs();
+    const ChainSource<T> hidden(features, rows_.x);
+    Stage stage("normal equations", static_cast<double>(nodes - known));
+    for_col_blocks(Tail<Sum, T>(hidden, known), [&](Index col, View<Sum> block) {
+      const TableSource<Sum> held(Table::of(block));
+      const Centred<Sum> centred(held, column_moments(held, rows_.weights).mean, rows_.weights);
+      centred.read(0, 0, block);
+      this->feature_mean.segment(known + col, block.cols()) = centred.centre();
+      multiply_lower<Sum>(block, block.transpose(), held_.sums, Update::kAdd);
+      if (prior.size() > 0)
+        multiply<Sum>(block, prior.middleRows(known + col, block.cols()), sketched_, Update::kAdd);
+      stage.advance(static_cast<double>(block.cols()));
+    });
+    stage.finish();
+  }
+
   const RowSampler& sampler_;
-  Matrix<Sum> gram_, targets_, sketched_, duals_;
+  Matrix<Sum> targets_, sketched_, duals_;
   std::optional<DualFactor<Sum>> factor_;
-  double diagonal_ = 0, alpha_ = 0;
+  double alpha_ = 0;
 };
 
 }  // namespace

@@ -43,7 +43,8 @@ double least_relative_alpha(Index size) {
 }
 
 template <class T>
-void require_readout_memory(Index rows, Index inputs, Index nodes, Index targets) {
+void require_readout_memory(Index rows, Index inputs, Index nodes, Index targets,
+                            const Device* device) {
   const auto width = static_cast<double>(nodes);
   const std::string what = "n_hidden=" + std::to_string(nodes);
   if (nodes > kMostDualNodes) {
@@ -55,7 +56,8 @@ void require_readout_memory(Index rows, Index inputs, Index nodes, Index targets
   const double equations = size * size * ProductSum<T>::bytes_per_number(std::max(rows, nodes));
   const auto lines =
       static_cast<double>(3 * inputs + 4 * targets + 2 * std::min(rows, block_lines(nodes)));
-  require_memory(equations + sizeof(T) * width * lines, what);
+  if (device) device->require_memory(sizeof(T) * size * size, what);
+  require_memory((device ? 0 : equations) + sizeof(T) * width * lines, what);
 }
 
 // Each costs as much as a row of the fit does, or twice that beside a fixed-point sum.
@@ -152,6 +154,13 @@ const HeldOut& ReadoutSolver<T>::solve(Index nodes, double alpha, bool last) {
 
 template <class T>
 Layer<T> ReadoutSolver<T>::refined_layer() const {
+  if (const Device* device = Device::of(rows_.x)) {
+    const RowVector<double>&mean = equations_->feature_mean, &target_mean = equations_->target_mean;
+    const Matrix<double> weights =
+        device->ridge(Side::of(features(), mean),
+                      Side::of(read_all(rows_.targets, "y"), target_mean), rows_.weights, alpha_);
+    return layer_through<T>(weights.cast<T>(), mean, target_mean);
+  }
   const ChainSource<T> hidden(features(), rows_.x);
   const Centred<T> a(hidden, equations_->feature_mean, rows_.weights);
   const Centred<T> b(rows_.targets, equations_->target_mean, rows_.weights);
@@ -185,11 +194,11 @@ Readout<T> ReadoutSolver<T>::take() {
   return readout;
 }
 
-#define ELMCORE_INSTANTIATE(T)                                                \
-  template double least_relative_alpha<T>(Index);                             \
-  template void require_readout_memory<T>(Index, Index, Index, Index);        \
-  template Layer<T> layer_through(const Matrix<T>&, const RowVector<double>&, \
-                                  const RowVector<double>&);                  \
+#define ELMCORE_INSTANTIATE(T)                                                        \
+  template double least_relative_alpha<T>(Index);                                     \
+  template void require_readout_memory<T>(Index, Index, Index, Index, const Device*); \
+  template Layer<T> layer_through(const Matrix<T>&, const RowVector<double>&,         \
+                                  const RowVector<double>&);                          \
   template class ReadoutSolver<T>;
 ELMCORE_INSTANTIATE(float)
 ELMCORE_INSTANTIATE(double)

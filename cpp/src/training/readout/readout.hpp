@@ -20,7 +20,8 @@ double least_relative_alpha(Index size);
 
 // Throws OutOfMemory if a hidden layer and its readout cannot be trained at this size.
 template <class T>
-void require_readout_memory(Index rows, Index inputs, Index nodes, Index targets);
+void require_readout_memory(Index rows, Index inputs, Index nodes, Index targets,
+                            const Device* device = nullptr);
 
 // What OnlineReadout needs in order to go on from a fit. It is whichever is at hand and small.
 struct ReadoutSeed {

@@ -22,7 +22,7 @@ struct ReadoutProblem {
   bool labels = false;
   Index targets = 0, distinct_rows = 0;
   Index kept_inputs = 0;  // of the hidden layer, if a seed is to keep them for each row
-  bool remote = false;    // the rows lie on a cluster
+  bool remote = false;    // the rows lie on a cluster or a device
 };
 
 struct ReadoutMethod {

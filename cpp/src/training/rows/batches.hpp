@@ -18,6 +18,20 @@ void shuffle(std::vector<Item>& items, Random& random) {
 // evenly spaced, so as many draws as there are rows of equal weight take each row once.
 void draw_rows(const std::vector<WeightedRow>& rows, std::vector<Index>& order, Random random);
 
+// Calls visit(rows, count) on `order` in batches whose sizes differ by at most 1, since a small
+// last one would give a noisy step. Returns the mean of the results, weighted by those sizes.
+template <class Visit>
+double mean_over(const std::vector<Index>& order, Index most_rows, const Visit& visit) {
+  const auto size = static_cast<Index>(order.size());
+  double sum = 0;
+  for (Index done = 0, left = ceil_div(size, most_rows); left > 0; --left) {
+    const Index count = (size - done) / left;
+    sum += static_cast<double>(count) * visit(order.data() + done, count);
+    done += count;
+  }
+  return sum / static_cast<double>(size);
+}
+
 // Reads any rows of a table through a chain, allocating nothing. It owns neither.
 template <class T>
 class BatchReader {
@@ -27,20 +41,6 @@ class BatchReader {
 
   // Valid until the next call.
   ConstView<T> read(const Index* rows, Index count);
-
-  // Calls visit(batch) on `order` in batches whose sizes differ by at most 1, since a small last
-  // one would give a noisy step. Returns the mean of the results, weighted by those sizes.
-  template <class Visit>
-  double mean_over(const std::vector<Index>& order, const Visit& visit) {
-    const auto size = static_cast<Index>(order.size());
-    double sum = 0;
-    for (Index done = 0, left = ceil_div(size, stages_[0].rows()); left > 0; --left) {
-      const Index count = (size - done) / left;
-      sum += static_cast<double>(count) * visit(read(order.data() + done, count));
-      done += count;
-    }
-    return sum / static_cast<double>(size);
-  }
 
  private:
   Scaling scaling_;

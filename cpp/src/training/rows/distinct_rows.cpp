@@ -1,10 +1,12 @@
 #include "training/rows/distinct_rows.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "data/pager.hpp"
 #include "data/random.hpp"
+#include "training/rows/device.hpp"
 
 namespace elmcore {
 
@@ -23,16 +25,25 @@ std::vector<WeightedRow> distinct_rows(const Table& x, const Scaling& scaling, W
   Random random(0);
   for (double& value : direction) value = random.uniform() - 0.5;
   std::vector<std::pair<double, Index>> keyed(rows.size());
-  for_picked_rows(x, rows, [&](Index i, const Matrix<double>& values) {
-    keyed[i] = {(values.row(0) - scaling.offset).cwiseProduct(scaling.scale).dot(direction),
-                rows[i]};
-  });
+  double tolerance = 0;  // a device may sum equal rows in different orders
+  if (const Device* device = Device::of(x)) {
+    Chain<double> projection(Scaling{scaling.offset, scaling.scale});
+    projection.add({direction.transpose(), RowVector<double>::Zero(1)});
+    const Matrix<double> keys = device->values(Side::of(projection));
+    for (std::size_t i = 0; i < rows.size(); ++i) keyed[i] = {keys(rows[i]), rows[i]};
+    tolerance = 1e-14 * std::sqrt(static_cast<double>(x.cols));
+  } else {
+    for_picked_rows(x, rows, [&](Index i, const Matrix<double>& values) {
+      keyed[i] = {(values.row(0) - scaling.offset).cwiseProduct(scaling.scale).dot(direction),
+                  rows[i]};
+    });
+  }
   std::sort(keyed.begin(), keyed.end());
 
   std::vector<WeightedRow> distinct;
   for (std::size_t i = 0; i < keyed.size(); ++i) {
     const auto [key, row] = keyed[i];
-    if (i == 0 || key != keyed[i - 1].first) distinct.push_back({row, 0});
+    if (i == 0 || !(key - keyed[i - 1].first <= tolerance)) distinct.push_back({row, 0});
     distinct.back().weight += weights[row];
   }
   return distinct;

@@ -97,6 +97,10 @@ bool lies_in_partitions(const Table& table) { return partitions_of(table) != nul
 
 Extent column_extent(const Table& table, Weights weights, const std::string& name) {
   if (const Partitions* partitions = partitions_of(table)) return partitions->extent(weights, name);
+  if (const Device* device = Device::of(table)) {
+    const Matrix<double> both = device->extent(weights);
+    return {both.row(0), both.row(1)};
+  }
   constexpr double kMost = std::numeric_limits<double>::max();
   const auto refuse_bad_numbers = [&] {
     if (largest_finite_magnitude(table, name) > kMost / 4)
@@ -136,6 +140,7 @@ Extent column_extent(const Table& table, Weights weights, const std::string& nam
 template <class T>
 Moments output_moments(const Chain<T>& chain, const Table& x, Weights weights) {
   if (const Partitions* partitions = partitions_of(x)) return partitions->moments(&chain, weights);
+  if (const Device* device = Device::of(x)) return device->moments(Side::of(chain), weights);
   if (x.sparse() && chain.steps.size() == 1) return sparse_moments(chain.scaling(), x, weights);
   return column_moments(ChainSource<T>(chain, x), weights);
 }
@@ -146,6 +151,17 @@ NormalEquations<Sum> centred_equations(const EquationRequest<T>& request, const 
   if (const Partitions* partitions = partitions_of(x)) {
     return std::get<NormalEquations<Sum>>(
         partitions->equations(&request, weights, std::is_same_v<Sum, double>));
+  }
+  if (const Device* device = Device::of(x)) {
+    const Side a = Side::of(request.features, request.centre);
+    const Index size = request.centre.size();
+    NormalEquations<Sum> sums{device->products<Sum>(a, nullptr, weights)
+                                  .block(request.known, 0, size - request.known, size),
+                              {}};
+    if (!request.targets) return sums;
+    const Side b = Side::of(read_all(*request.targets, "y"), request.target_centre);
+    sums.cross = device->products<Sum>(a, &b, weights);
+    return sums;
   }
   const ChainSource<T> features(request.features, x,
                                 std::is_same_v<Sum, float> ? request.rounding : Rounding::kNone);

@@ -1,5 +1,6 @@
 // The sums over all rows that training needs. Where a table lies in partitions on other machines,
-// each partition's share is taken there, by these same functions.
+// each partition's share is taken there, by these same functions. On a device, its back end takes
+// them.
 #pragma once
 
 #include <string>
@@ -9,6 +10,7 @@
 #include "model/blocks.hpp"
 #include "solvers/gram.hpp"
 #include "solvers/moments.hpp"
+#include "training/rows/device.hpp"
 
 namespace elmcore {
 
