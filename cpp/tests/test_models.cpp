@@ -57,6 +57,28 @@ NetworkOptions quick_network(Index nodes) {
   return options;
 }
 
+TEST(single_rows_get_the_scores_of_large_blocks) {
+  const auto layer = [](Index inputs, Index outputs) {
+    return Layer<double>{bell_matrix<double>(inputs, outputs, Random(1)) / std::sqrt(inputs),
+                         bell_matrix<double>(1, outputs, Random(2)), Activation::kTanh};
+  };
+  for (const Index nodes : {1, 7, 25, 50, 301}) {
+    Chain<double> chain(Scaling::none(9 * 8));
+    chain.steps.emplace_back(PooledFilters{3, 2, 1, layer(6, nodes % 40),
+                                           bell_matrix<double>(3, 7, Random(3)),
+                                           bell_matrix<double>(2, 7, Random(4))});
+    chain.add(layer(chain.outputs(), nodes));
+    chain.steps.emplace_back(Normalize{Normalize::kL2});
+    chain.add(layer(nodes, 3));
+    const Matrix<double> x = bell_matrix<double>(13, chain.inputs(), Random(5));
+    for (const bool single : {false, true}) {
+      Matrix<double> found(x.rows(), 3);
+      FrozenModel({chain, {single}}).run_or_throw(Table::of(x), {Sink::kDouble, found.data()});
+      CHECK(close(found, forward<double>(chain, Table::of(x)), single ? 1e-3 : 1e-10));
+    }
+  }
+}
+
 TEST(every_kind_of_network_learns) {
   const Task task(90, 4);
   const std::function<void(NetworkOptions&)> kinds[] = {

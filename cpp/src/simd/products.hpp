@@ -158,7 +158,7 @@ template <class T>
 inline constexpr Index kBlockCols = 1152 / sizeof(T);  // 432 KiB of an L2 cache of 1 MiB or more
 #else
 template <class T>
-inline constexpr Index kBlockCols = 512 / sizeof(T) / kTileCols<T> * kTileCols<T>;
+inline constexpr Index kBlockCols = (kTilePackets == 3 ? 384 : 512) / sizeof(T);
 #endif
 inline constexpr Index kSlabDepth = 384;
 

@@ -189,6 +189,7 @@ Network<T> train_on_all(const Table& x, const Targets& given, const double* row_
     tuned_for = std::llround(std::sqrt(static_cast<double>(kept * tuned_for)));
   if (options.opens_stream) statistics.guess_constant_columns();
   Architecture<T> architecture(design, x.cols, widths, x.rows, most, random.stream(1));
+  architecture.device = device;
   architecture.thins = options.opens_stream;
   if (options.solver == Solver::kExact) architecture.prunes = false;
 

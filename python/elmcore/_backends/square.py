@@ -136,7 +136,9 @@ class Square(Worker):
             self._lower, self._sums = self._sums, self.zeros(0, 0, self._dtype)
         else:
             self._lower = self.zeros(0, 0)
-            self._lower = self.zeros(*self._sums.shape, self._dtype).copy_(self._sums)
+            self._lower = self.zeros(len(self._sums), len(self._sums), self._dtype).copy_(
+                self._sums
+            )
         self._lower.addr_(u[:, 0], v[:, 0]).diagonal().add_(alpha)
         return float(factor_in_place(self, self._lower))
 

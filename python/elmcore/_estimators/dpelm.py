@@ -114,7 +114,7 @@ class DPELMClassifier(_DPELM, NetworkClassifier):
         The same for the input weights.
     scaling : str, default="auto"
         ``"auto"`` picks ``"standard"`` or ``"range"``.
-    class_weight, dtype, random_state, verbose
+    class_weight, device, dtype, random_state, verbose
         These and ``scaling`` are explained under :class:`ELMClassifier`.
 
     Attributes

@@ -112,7 +112,7 @@ class KernelELMClassifier(_KernelELM, NetworkClassifier):
     degree : int, default=3
         From 1 to 5.
     coef0 : float, default=1.0
-    scaling, class_weight, dtype, verbose
+    scaling, class_weight, device, dtype, verbose
         Those of :class:`ELMClassifier`.
 
     Attributes

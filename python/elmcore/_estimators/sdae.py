@@ -64,7 +64,7 @@ class SDAE(ChainTransformer):
     scaling : {"auto", "range", "common"}, default="auto"
         Columns are brought to [0, 1], each by its own range or all by a common one. ``"auto"``
         takes the common range if at least 32 columns vary and three in four span it, as pixels do.
-    dtype, random_state, verbose
+    device, dtype, random_state, verbose
         These are explained under :class:`ELMClassifier`.
 
     Attributes

@@ -32,14 +32,13 @@ void require_autoencoder_memory(Index inputs, Index nodes) {
 
 template <class T>
 void EncoderStack<T>::grow(const Covariance<T>& covariance, const Matrix<T>& map,
-                           const SparseFit& fit) {
+                           const SparseFit& fit, const Device* device) {
   const bool first = betas.empty();
   const Matrix<T> from_input = first ? map : product<T>(folded, map);
   const Matrix<T> with_input = covariance.times(from_input);
   const Matrix<T> cross =
       first ? with_input.transpose() : product<T>(with_input.transpose(), folded);
-  betas.push_back(
-      fit_beta(product<T>(from_input.transpose(), with_input), cross, fit, covariance.device()).x);
+  betas.push_back(fit_beta(product<T>(from_input.transpose(), with_input), cross, fit, device).x);
   folded = first ? betas.back().transpose() : product<T>(folded, betas.back().transpose());
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "training/features/covariance.hpp"
+#include "training/rows/device.hpp"
 #include "training/rows/scaling.hpp"
 
 namespace elmcore {
@@ -46,8 +47,9 @@ struct EncoderStack {
   std::vector<Matrix<T>> betas;
   Matrix<T> folded;  // the product of their transposes: inputs by outputs of the last
 
-  // Adds a layer whose random map has the weights `map`.
-  void grow(const Covariance<T>& covariance, const Matrix<T>& map, const SparseFit& fit);
+  // Adds a layer whose random map has the weights `map`. FISTA runs on the device, if there is one.
+  void grow(const Covariance<T>& covariance, const Matrix<T>& map, const SparseFit& fit,
+            const Device* device);
 };
 
 // Throws OutOfMemory if an autoencoder of this size cannot be trained.

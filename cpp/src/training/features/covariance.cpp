@@ -20,8 +20,8 @@ Covariance<T>::Covariance(const Scaling& scaling, const Table& x, Weights weight
 template <class T>
 Matrix<T> Covariance<T>::times(const Matrix<T>& right) const {
   if (held_.size() > 0) return product<T>(held_, right);
-  if (device())
-    return device()->gram_times(Side::of(scale_, moments_.mean), right, weights_) / total_weight_;
+  if (const Device* device = Device::of(x_))
+    return device->gram_times(Side::of(scale_, moments_.mean), right, weights_) / total_weight_;
   const ChainSource<T> scaled(scale_, x_);
   ProductSum<T> sum(size(), right.cols(), false);
   for_row_blocks(Centred<T>(scaled, moments_.mean, weights_), [&](Index, View<T> block) {

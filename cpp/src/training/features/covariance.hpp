@@ -1,7 +1,7 @@
 #pragma once
 
 #include "model/blocks.hpp"
-#include "training/rows/device.hpp"
+#include "solvers/moments.hpp"
 
 namespace elmcore {
 
@@ -15,7 +15,6 @@ class Covariance {
 
   Scaling scaling() const { return scale_.scaling(); }
   const Moments& moments() const { return moments_; }
-  const Device* device() const { return Device::of(x_); }
   Index size() const { return x_.cols; }
 
   Matrix<T> times(const Matrix<T>& right) const;

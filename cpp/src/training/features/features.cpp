@@ -89,7 +89,9 @@ typename FrontBuilder<T>::Encoding FrontBuilder<T>::encode(Index iterations) con
     SparseFit fit;
     fit.l1 = architecture_.l1;
     fit.max_iterations = stack.betas.empty() ? iterations : later_iterations(iterations);
-    stack.grow(*covariance_, map, fit);
+    // The many small problems of a pilot would only wait for a device.
+    const bool large = map.size() * map.cols() >= Index{1} << 26;
+    stack.grow(*covariance_, map, fit, large || !pilot_ ? architecture_.device : nullptr);
   }
   const Matrix<T> spread = product<T>(stack.folded.transpose(), covariance_->times(stack.folded));
   const Qr qr = architecture_.prunes ? significant_span<T>(spread)
