@@ -129,6 +129,7 @@ BAD_PARAMETERS = {
     "resumable": ["yes"],
     "gain": [0, 1e300],
     "scaling": ["robust", None],
+    "device": ["gpu", 0, None],
     "dtype": ["f2", "nonsense"],
     "random_state": ["seed", -1],
     "layers": [(), 700, (10, 0), (2.5,), "deep", None],

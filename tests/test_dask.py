@@ -21,8 +21,8 @@ from elmcore import (
     ELMRegressor,
     HELMClassifier,
     HELMRegressor,
-    _dask,
 )
+from elmcore._data import dask as _dask
 from support import OSELMS, RANDOM_CLASSIFIERS, RANDOM_REGRESSORS, cuts_of, output, problem, small
 
 KINDS = RANDOM_CLASSIFIERS + RANDOM_REGRESSORS

@@ -21,7 +21,7 @@ void register_config(py::module_& module) {
   module.attr("SCALINGS") = py::tuple(py::cast(kScalingNames));
   module.attr("VERSION") = ELMCORE_VERSION;
   module.attr("COMPILER") = ELMCORE_COMPILER;
-  module.attr("INSTRUCTION_SET") = kernels().name;
+  module.attr("INSTRUCTION_SET") = choose_kernels().name;
   module.attr("SIMD") = kernels().extensions;
   module.attr("USABLE_SETS") = py::tuple(py::cast(usable_instruction_sets()));
   // Eigen 5 kept 3 as its "world" version, and counts from the other two.

@@ -16,6 +16,10 @@ thread_local char last_error[512];
 
 }  // namespace
 
+void require_kernels() {
+  [[maybe_unused]] static const char* const chosen = (choose_kernels(), kernels().name);
+}
+
 elmcore_status report(const std::exception& error) noexcept {
   (void)std::snprintf(last_error, sizeof last_error, "%s", error.what());
   if (dynamic_cast<const BadModelFile*>(&error)) return ELMCORE_BAD_FILE;

@@ -15,6 +15,8 @@
 
 namespace elmcore::library {
 
+// Throws if ELMCORE_ISA or the processor rules out all that were built.
+void require_kernels();
 // Keeps the message for elmcore_last_error.
 elmcore_status report(const std::exception& error) noexcept;
 
@@ -22,7 +24,7 @@ template <class Work>
 elmcore_status guarded(const Work& work) noexcept {
   bool chosen = false;
   try {
-    kernels();
+    require_kernels();
     chosen = true;
     work();
     return ELMCORE_OK;

@@ -256,7 +256,7 @@ void ModelWriter::add(const std::string& name, Numbers numbers) {
 
 void ModelWriter::add_strings(const std::string& name, const std::vector<std::string>& strings) {
   const auto text = std::make_shared<std::string>();
-  for (const std::string& each : strings) text->append(each.c_str()).push_back('\0');
+  for (const std::string& each : strings) text->append(each).push_back('\0');
   add(name, 1, 1, static_cast<Index>(text->size()), text->data(), text);
 }
 

@@ -77,6 +77,7 @@ class ModelWriter {
   void add(const std::string& name, std::size_t item_size, Index rows, Index cols, const void* data,
            std::shared_ptr<const void> owner);
   void add(const std::string& name, Numbers numbers);
+  // None may hold a zero byte.
   void add_strings(const std::string& name, const std::vector<std::string>& strings);
 
   // Hands over the file's bytes in order.

@@ -26,13 +26,14 @@ std::vector<std::string> usable_instruction_sets();
 // none.
 simd::Kernels choose_kernels();
 
-// The choice of the first call, which alone may throw.
-inline const simd::Kernels& kernels() {
+// The same, chosen once. An entry point calls the above first, to report a failure.
+// NOLINTNEXTLINE(bugprone-exception-escape)
+inline const simd::Kernels& kernels() noexcept {
   static const simd::Kernels chosen = choose_kernels();
   return chosen;
 }
 template <class T>
-const simd::KernelsOf<T>& kernels() {
+const simd::KernelsOf<T>& kernels() noexcept {
   return kernels();
 }
 

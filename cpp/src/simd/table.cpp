@@ -10,7 +10,7 @@ namespace elmcore::simd {
 namespace ELMCORE_ISA {
 
 template <class T>
-void fill(KernelsOf<T>& table) {
+static void fill(KernelsOf<T>& table) {
   table.lanes = kLanes<T>;
   table.product = plainly_packed(sweep_plainly<T>);
   table.transpose = [](Block<const T> from, T* to, Index to_stride) {

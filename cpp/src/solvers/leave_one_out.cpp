@@ -22,11 +22,11 @@ Matrix<T> read_centred(const Source<T>& source, Weights weights) {
 }  // namespace
 
 template <class T>
-void write_slack(ConstView<T> rows, const double* shares, Weights weights, double* slack) {
+void write_slack(ConstView<T> rows, const double* shares, Weights weights, double least,
+                 double* slack) {
   for (Index i = 0; i < rows.rows(); ++i) {
     const double square = kernels<T>().dot(rows.row(i).data(), rows.row(i).data(), rows.cols());
-    slack[i] =
-        std::max(1 - shares[i] - weights[i] * square, 100.0 * std::numeric_limits<T>::epsilon());
+    slack[i] = std::max(1 - shares[i] - weights[i] * square, least);
   }
 }
 
@@ -114,20 +114,22 @@ std::optional<Matrix<double>> LeaveOneOut<T>::predictions(double alpha,
     });
   }
   Vector<double> slack(a_.rows());
+  // A higher floor would flatter a tiny alpha, at which an outlier's slack vanishes.
+  const double least = std::numeric_limits<T>::epsilon();
   // A band of rows stays in one core's cache through the whole solve.
   constexpr Index kBand = 192;
   parallel_for(ceil_div(a_.rows(), kBand), [&](Index band) {
     const Index first = band * kBand;
     Matrix<T> rows = a_.middleRows(first, std::min(kBand, a_.rows() - first));
     solve_lower<T>(lower, rows);
-    write_slack<T>(rows, &shares_[first], {}, &slack[first]);  // they are weighted already
+    write_slack<T>(rows, &shares_[first], {}, least, &slack[first]);
   });
   const Vector<double> factors = slack.cwiseProduct(roots_).cwiseInverse();
   return Matrix<double>(targets_ - factors.asDiagonal() * residuals.template cast<double>());
 }
 
-template void write_slack<float>(ConstView<float>, const double*, Weights, double*);
-template void write_slack<double>(ConstView<double>, const double*, Weights, double*);
+template void write_slack<float>(ConstView<float>, const double*, Weights, double, double*);
+template void write_slack<double>(ConstView<double>, const double*, Weights, double, double*);
 template class LeaveOneOut<float>;
 template class LeaveOneOut<double>;
 

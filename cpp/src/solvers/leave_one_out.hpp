@@ -7,10 +7,11 @@
 
 namespace elmcore {
 
-// Writes 1 − h for each of `rows`, which are L⁻¹ times centred ones. h is a row's leverage: its
-// share of the total weight, plus its weight times its squared length.
+// Writes 1 − h, or `least` if that is more, for each of `rows`, which are L⁻¹ times centred ones. h
+// is a row's leverage: its share of the total weight, plus its weight times its squared length.
 template <class T>
-void write_slack(ConstView<T> rows, const double* shares, Weights weights, double* slack);
+void write_slack(ConstView<T> rows, const double* shares, Weights weights, double least,
+                 double* slack);
 
 // What weighted ridge regression with an intercept predicts for each row when fitted on all the
 // others. Each alpha costs one Cholesky factor. It holds its matrices: it is for small problems.

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <limits>
 #include <type_traits>
 #include <utility>
 
@@ -123,7 +124,8 @@ class Tall final : public Placed<Sum, T> {
       out.residuals.middleRows(row, block.rows()) -=
           product<Sum>(block, weights_).template cast<double>();
       square().solve(block, false);
-      write_slack<Sum>(block, &shares[row], {&sample.weights[row]}, &out.slack[row]);
+      write_slack<Sum>(block, &shares[row], {&sample.weights[row]},
+                       100.0 * std::numeric_limits<Sum>::epsilon(), &out.slack[row]);
     });
     out.residuals.array().colwise() /= out.slack.array();
     return out;
