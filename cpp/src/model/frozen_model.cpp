@@ -74,7 +74,7 @@ std::optional<Fault> FrozenModel::run_block(const Table& x, Index first, Index c
   T* out = in + count * stride_;
   T* scratch = out + count * stride_;
   for (const Segment& segment : segments_) {
-    const Packed<T>& layer = *std::get<PackedPointer<T>>(segment.layer);
+    const Packed<T>& layer = **std::get_if<PackedPointer<T>>(&segment.layer);
     const auto& before = segment.before.steps;
     const Index width = layer.inputs, stride = layer.in_stride;
     const bool opening = &segment == segments_.data();
@@ -94,7 +94,7 @@ std::optional<Fault> FrozenModel::run_block(const Table& x, Index first, Index c
     layer.apply(in, count, out, scratch);
     std::swap(in, out);
   }
-  const Index stride = std::get<PackedPointer<T>>(segments_.back().layer)->out_stride;
+  const Index stride = (*std::get_if<PackedPointer<T>>(&segments_.back().layer))->out_stride;
   for (Index i = 0; i < count; ++i) {
     cast_row(in + i * stride, outputs_, row);
     if (!all_finite(row, outputs_)) return Fault{first + i, false};  // which a clip would hide

@@ -8,9 +8,10 @@
 
 namespace elmcore::simd {
 namespace ELMCORE_ISA {
+namespace {
 
 template <class T>
-static void fill(KernelsOf<T>& table) {
+void fill(KernelsOf<T>& table) {
   table.lanes = kLanes<T>;
   table.product = plainly_packed(sweep_plainly<T>);
   table.transpose = [](Block<const T> from, T* to, Index to_stride) {
@@ -45,6 +46,7 @@ static void fill(KernelsOf<T>& table) {
   table.adam = adam<T>;
 }
 
+}  // namespace
 }  // namespace ELMCORE_ISA
 
 Kernels ELMCORE_KERNELS() {
