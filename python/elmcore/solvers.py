@@ -17,7 +17,6 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _elmcore as _core
 from ._data import checks as _checks
-from ._data.blocks import is_torch as _is_torch
 from ._online_ridge import OnlineRidge
 
 __all__ = [
@@ -110,7 +109,7 @@ def _columns(values: NDArray[Any]) -> NDArray[Any]:
 
 def _engine(a: Any, b: Any, dtype: DTypeLike | None) -> tuple[Any, np.dtype[Any]]:
     """What solves for these, and the precision of its result."""
-    if not (_is_torch(a) or _is_torch(b)):
+    if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
         return _core, _checks.precision(dtype, a, b)
     from ._backends import solvers
 
@@ -156,7 +155,7 @@ def ridge(
     x: NDArray[Any] = engine.ridge(
         a, _columns(b), _checks.number("alpha", alpha), weights, precision
     )
-    return x.reshape(*a.shape[1:], *b.shape[1:])
+    return x.reshape(a.shape[1:] + b.shape[1:])
 
 
 def ridge_path(

@@ -167,6 +167,8 @@ def numeric(name: str, value: Any) -> NDArray[Any]:
 
 def numeric_or_tensor(name: str, value: Any) -> Any:
     """A tensor stays where it is."""
+    if type(value) is np.ndarray and value.dtype in READ_IN_PLACE:
+        return value
     if not is_torch(value):
         return numeric(name, value)
     if value.is_complex() or str(value.layout) != "torch.strided":

@@ -117,6 +117,10 @@ def _column(values: Any, name: str) -> NDArray[Any]:
 
 
 def _unique(labels: NDArray[Any], name: str) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    small = labels.dtype.kind == "i" and labels.size and 0 <= labels.min() <= labels.max() < 1024
+    if small:  # sorting would be a tenth of a small fit
+        classes = np.bincount(labels).nonzero()[0]
+        return classes.astype(labels.dtype), classes.searchsorted(labels)
     try:
         return np.unique(labels, return_inverse=True)
     except TypeError as error:

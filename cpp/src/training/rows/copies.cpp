@@ -124,8 +124,9 @@ struct Clusters {
 
 RowGroups equal_rows(const Table& x, const std::vector<Index>& rows) {
   const std::vector<std::uint64_t> prints = fingerprints(x, rows);
-  std::unordered_map<std::uint64_t, std::size_t> group_of;
+  std::unordered_map<std::uint64_t, std::size_t> group_of(rows.size());
   RowGroups groups;
+  groups.reserve(rows.size());
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const auto [entry, is_new] = group_of.emplace(prints[i], groups.size());
     if (is_new) groups.emplace_back();
