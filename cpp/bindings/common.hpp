@@ -66,6 +66,7 @@ py::dict dict_of_network(Model& model) {
       "spread"_a = model.spread.bias.size() > 0
                        ? py::object(steps_to_python({model.spread.record()})[0][py::int_(1)])
                        : py::none(),
+      "profile"_a = std::move(model.profile),
       "readout_seed"_a = seed_to_python(model.readout_seed));
 }
 
@@ -90,6 +91,7 @@ py::object in_precision(const py::dtype& dtype, const Work& work) {
 
 void register_blocks(py::module_& module);
 void register_chain(py::module_& module);
+void register_columns(py::module_& module);
 void register_config(py::module_& module);
 void register_device(py::module_& module);
 void register_dpelm(py::module_& module);

@@ -2,6 +2,7 @@
 
 PYBIND11_MODULE(_elmcore, module) {
   using namespace elmcore::bindings;
+  register_columns(module);
   register_config(module);
   register_chain(module);
   register_frozen(module);

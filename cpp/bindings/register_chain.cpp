@@ -33,6 +33,8 @@ template <class T>
 Vector<double> leverages(const Chain<T>& model, const py::dict& spread, const Table& x) {
   require(model.inputs() == x.cols, "the rows do not fit the model");
   Chain<T> chain = model.without_last_layer();
+  if (const auto* both = chain.depth() ? std::get_if<RuleLayer<T>>(&chain.steps.back()) : nullptr)
+    chain.steps.back() = Layer<T>(both->dense);
   Record sketch = record_of("dense identity",
                             py::dict("weights"_a = spread["weights"], "bias"_a = spread["bias"]));
   chain.add(*Layer<T>::read(sketch, chain.outputs()));
@@ -91,8 +93,11 @@ void register_chain(py::module_& module) {
   };
   py::class_<AnyChain>(module, "Chain", py::module_local())
       .def(py::init([](const py::iterable& steps, const py::dtype& dtype) {
-             if (dtype.itemsize() == 4) return AnyChain{Chain<float>(steps_of(steps))};
-             return AnyChain{Chain<double>(steps_of(steps))};
+             std::vector<Record> records = steps_of(steps);
+             for (const Record& record : records)
+               require(record.kind != "columns", "a chain takes encoded columns");
+             if (dtype.itemsize() == 4) return AnyChain{Chain<float>(std::move(records))};
+             return AnyChain{Chain<double>(std::move(records))};
            }),
            "steps"_a, "dtype"_a)
       .def("steps", of_chain([](const auto& chain) { return steps_to_python(chain.records()); }))

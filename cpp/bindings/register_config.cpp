@@ -18,7 +18,8 @@ void register_config(py::module_& module) {
   module.attr("ALL_ACTIVATIONS") = activations;
   module.attr("ACTIVATIONS") = activations[py::slice(0, kAdditiveActivations, 1)];
   module.attr("SIGNS") = kSigns;
-  module.attr("SCALINGS") = py::tuple(py::cast(kScalingNames));
+  module.attr("SCALINGS") =
+      py::tuple(py::cast(std::vector(kScalingNames.begin(), kScalingNames.end() - 1)));
   module.attr("VERSION") = ELMCORE_VERSION;
   module.attr("COMPILER") = ELMCORE_COMPILER;
   module.attr("INSTRUCTION_SET") = choose_kernels().name;

@@ -32,7 +32,8 @@ NetworkOptions network_options(
     const std::optional<std::vector<std::optional<std::string>>>& kinds,
     const std::optional<std::string>& ridge_encoders,
     const std::optional<std::vector<double>>& encoder_alphas,
-    const std::optional<KernelTuple>& kernel, double least_alpha, const std::string& solver) {
+    const std::optional<KernelTuple>& kernel, double least_alpha, const std::string& solver,
+    bool rules) {
   const auto place = std::find(kSolverNames.begin(), kSolverNames.end(), solver);
   require(place != kSolverNames.end(), "unknown solver");
   Choices choices{std::nullopt,    encoder_iterations,
@@ -58,24 +59,26 @@ NetworkOptions network_options(
           static_cast<Solver>(place - kSolverNames.begin()),
           seed,
           resumable,
-          opens_stream};
+          opens_stream,
+          rules};
 }
 
 template <class T>
 py::dict result_of(Network<T> network) {
   const Settings& settings = network.settings;
   const Index nodes = network.chain.layer(-1).weights.rows();
-  return py::dict(
-      **dict_of_network(network), "nodes"_a = nodes, "scaling"_a = name_of(settings.front.scaling),
-      "activation"_a = name_of(settings.activation), "gain"_a = settings.gain,
-      "alpha"_a = settings.alpha, "growth"_a = network.growth,
-      "encoder_iterations"_a = settings.front.encoder_iterations,
-      "receptive_field"_a = settings.front.receptive_field,
-      "encoder_betas"_a = std::move(network.encoder_betas),
-      "encoder_alphas"_a = network.encoder_alphas, "gamma"_a = network.gamma,
-      "solver"_a = kSolverNames[static_cast<std::size_t>(network.solver)],
-      "too_narrow"_a = network.too_narrow, "row_weights"_a = std::move(network.row_weights),
-      "weight_divisor"_a = network.readout_seed.weight_divisor);
+  return py::dict(**dict_of_network(network), "nodes"_a = nodes,
+                  "scaling"_a = name_of(settings.front.scaling),
+                  "activation"_a = name_of(settings.activation), "gain"_a = settings.gain,
+                  "alpha"_a = settings.alpha, "growth"_a = network.growth,
+                  "encoder_iterations"_a = settings.front.encoder_iterations,
+                  "receptive_field"_a = settings.front.receptive_field,
+                  "encoder_betas"_a = std::move(network.encoder_betas),
+                  "encoder_alphas"_a = network.encoder_alphas, "gamma"_a = network.gamma,
+                  "solver"_a = kSolverNames[static_cast<std::size_t>(network.solver)],
+                  "rules"_a = network.rules, "too_narrow"_a = network.too_narrow,
+                  "row_weights"_a = std::move(network.row_weights),
+                  "weight_divisor"_a = network.readout_seed.weight_divisor);
 }
 
 std::unique_ptr<KernelPosterior> kernel_posterior(const AnyChain& model, const KernelTuple& given,
@@ -145,7 +148,7 @@ void register_training(py::module_& module) {
            "resumable"_a = false, "opens_stream"_a = false, "most_nodes"_a = py::none(),
            "pruned_nodes"_a = py::none(), "kinds"_a = py::none(), "ridge_encoders"_a = py::none(),
            "encoder_alphas"_a = py::none(), "kernel"_a = py::none(), "least_alpha"_a = 0.0,
-           "solver"_a = "auto");
+           "solver"_a = "auto", "rules"_a = false);
   py::class_<KernelPosterior>(module, "KernelPosterior", py::module_local())
       .def(py::init(&kernel_posterior), "model"_a, "kernel"_a, "weights"_a, "alpha"_a)
       .def(

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "guard.hpp"
+#include "model/cells.hpp"
 #include "training/readout/online_model.hpp"
 
 using namespace elmcore;
@@ -14,11 +15,13 @@ namespace {
 struct Description {
   std::int64_t inputs, outputs, classes;
   std::vector<std::string> labels, feature_names;
+  CellReader cells;
 };
 
 std::shared_ptr<const Description> describe(ModelFile& file, const Model& model) {
-  Description found{model.chain.inputs(), model.chain.outputs(), model.settings.classes,
-                    file.strings("labels"), file.strings("feature_names")};
+  Description found{model.chain.inputs(),          model.chain.outputs(),
+                    model.settings.classes,        file.strings("labels"),
+                    file.strings("feature_names"), CellReader(file, model.chain.inputs())};
   const auto names = static_cast<Index>(found.feature_names.size());
   if (static_cast<Index>(found.labels.size()) != found.classes || (names && names != found.inputs))
     refuse_damaged("its labels or feature names do not fit its steps");
@@ -127,6 +130,22 @@ const char* elmcore_predictor_feature_name(const elmcore_predictor* predictor, i
 }
 
 void elmcore_predictor_free(elmcore_predictor* predictor) { delete predictor; }
+
+elmcore_status elmcore_read_row(const elmcore_predictor* predictor, const char* const* cells,
+                                int64_t count, double* row, int64_t* bad_column) {
+  if (bad_column) *bad_column = -1;
+  if (!predictor || !cells || !row || count != predictor->description->inputs)
+    return ELMCORE_BAD_ARGUMENT;
+  for (int64_t j = 0; j < count; ++j) {
+    const auto cell = predictor->description->cells.read(j, cells[j] ? cells[j] : "");
+    if (!cell) {
+      if (bad_column) *bad_column = j;
+      return ELMCORE_BAD_ARGUMENT;
+    }
+    row[j] = *cell;
+  }
+  return ELMCORE_OK;
+}
 
 elmcore_status elmcore_scores(elmcore_predictor* predictor, const elmcore_matrix* x,
                               double* scores) {

@@ -81,6 +81,7 @@ _HOMES = {
     "to_onnx": "._model.onnx",
     # Pickles name these parts so, wherever they are defined.
     "_Chain": "._model.chain",
+    "_Columns": "._data.columns",
     "_Learner": "._model.learner",
     "_WarmUp": "._estimators.oselm",
 }

@@ -17,6 +17,7 @@ _Kernel: TypeAlias = tuple[str, float, float]  # its shape, gamma and constant
 ACTIVATIONS: tuple[str, ...]
 ALL_ACTIVATIONS: tuple[str, ...]
 FORMAT_VERSION: int
+GAPS: tuple[str, ...]
 INVERTIBLE_ACTIVATIONS: tuple[str, ...]
 LEAST_NORMS: tuple[float, float]  # of float32 and float64
 MOST_IMAGE_NUMBERS: int
@@ -57,6 +58,17 @@ def fista(
 ) -> tuple[_Array, int, bool, float, float, float]: ...
 
 _Step: TypeAlias = tuple[str, dict[str, _Array]]
+
+def encode_columns(step: _Step, cells: _Array) -> NDArray[np.float64]: ...
+def is_gap(text: str) -> bool: ...
+def number_in(text: str) -> float | None: ...
+def date_in(text: str) -> float | None: ...
+
+class RowReader:
+    def __init__(
+        self, names: list[Any], types: list[str], codes: list[dict[str, float]]
+    ) -> None: ...
+    def read(self, row: object) -> NDArray[np.float64] | None: ...
 
 class Chain:
     def __init__(self, steps: Iterable[_Step], dtype: np.dtype[Any]) -> None: ...
@@ -181,6 +193,7 @@ class NetworkOptions:
         kernel: _Kernel | None = None,
         least_alpha: float = 0.0,
         solver: str = "auto",
+        rules: bool = False,
     ) -> None: ...
 
 class KernelPosterior:
@@ -191,6 +204,7 @@ class KernelPosterior:
 class Trained(TypedDict):
     chain: Chain
     sharpness: float
+    profile: _Array
     explained: float
     noise: _Array
     spread: dict[str, Any] | None
@@ -211,6 +225,7 @@ class Network(Trained):
     gamma: float
     solver: str
     too_narrow: bool
+    rules: int
     row_weights: _Array
     weight_divisor: float
 

@@ -28,7 +28,13 @@ except ModuleNotFoundError as error:
     error.add_note("elmcore.plots needs matplotlib, which elmcore's extra [plot] installs")
     raise
 
-__all__ = ["AccuracySurfaceDisplay", "FilterDisplay", "LossCurveDisplay", "RidgePathDisplay"]
+__all__ = [
+    "AccuracySurfaceDisplay",
+    "FeatureImportanceDisplay",
+    "FilterDisplay",
+    "LossCurveDisplay",
+    "RidgePathDisplay",
+]
 
 
 class _Display:
@@ -205,6 +211,49 @@ class RidgePathDisplay(_Display):
         if self.chosen:
             ax.axvline(self.chosen, color=self.line_.get_color(), linestyle=":")
         ax.set(xscale="log", xlabel="alpha", ylabel="Leave-one-out mean squared error")
+        return self
+
+
+class FeatureImportanceDisplay(_Display):
+    """The columns that matter most, as bars.
+
+    Parameters
+    ----------
+    importances, names : array-like of shape (n_features,)
+
+    Attributes
+    ----------
+    bars_, ax_, figure_
+    """
+
+    def __init__(self, *, importances: ArrayLike, names: ArrayLike) -> None:
+        self.importances, self.names = np.asarray(importances), np.asarray(names)
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, *, max_features: int = 20, ax: Any = None, **style: Any
+    ) -> FeatureImportanceDisplay:
+        """The ``feature_importances_`` of a fitted classifier or regressor."""
+        model = _fitted(estimator)
+        if not isinstance(model, Network):
+            raise TypeError(
+                f"estimator must be a network that predicts; got {type(model).__name__}"
+            )
+        names = model._names() or [f"x{j}" for j in range(model.n_features_in_)]
+        display = cls(importances=model.feature_importances_, names=names)
+        return display.plot(ax, max_features=max_features, **style)
+
+    def plot(
+        self, ax: Any = None, *, max_features: int = 20, **style: Any
+    ) -> FeatureImportanceDisplay:
+        """Draw it. ``style`` goes to matplotlib's ``barh``."""
+        shown = np.argsort(-self.importances, kind="stable")[
+            : _checks.count("max_features", max_features)
+        ]
+        ax, places = self._axes(ax), -np.arange(len(shown))
+        self.bars_ = ax.barh(places, self.importances[shown], **style)
+        ax.set_yticks(places, self.names[shown].tolist(), parse_math=False)
+        ax.set(xlabel="Share of the variation in the scores")
         return self
 
 

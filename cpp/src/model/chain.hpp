@@ -7,14 +7,17 @@
 
 #include "model/steps/affine.hpp"
 #include "model/steps/clip.hpp"
+#include "model/steps/columns.hpp"
 #include "model/steps/dense.hpp"
 #include "model/steps/filters.hpp"
 #include "model/steps/normalize.hpp"
+#include "model/steps/rules.hpp"
 
 namespace elmcore {
 
 template <class T>
-using Step = std::variant<Affine, Clip, Normalize, Layer<T>, PooledFilters>;
+using Step =
+    std::variant<Affine, Clip, ColumnPlan, Normalize, Layer<T>, RuleLayer<T>, PooledFilters>;
 
 inline constexpr std::size_t kMostSteps = 1000;
 
@@ -27,7 +30,10 @@ bool is_layer(const Step<T>& step) {
 template <class Steps>
 void apply_to_row(Steps first, Steps end, double* row, Index width, bool narrow) noexcept {
   const auto apply = [&](const auto& kind) {
-    if constexpr (!std::decay_t<decltype(kind)>::kLayer) kind.apply(row, width, narrow);
+    if constexpr (!std::decay_t<decltype(kind)>::kLayer) {
+      kind.apply(row, width, narrow);
+      if (kind.outputs() != kAnyWidth) width = kind.outputs();
+    }
   };
   for (; first != end; ++first) std::visit(apply, *first);
 }

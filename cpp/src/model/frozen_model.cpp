@@ -13,6 +13,16 @@ namespace elmcore {
 
 FrozenModel::FrozenModel(Model model)
     : inputs_(model.chain.inputs()), outputs_(model.chain.outputs()), settings_(model.settings) {
+  // A gap passes through the steps that work on each column alone.
+  bool gaps_pass = true;
+  for (const Step<double>& step : model.chain.steps) {
+    if (const auto* columns = std::get_if<ColumnPlan>(&step)) {
+      stride_ = std::max(stride_, Packed<float>::stride(columns->inputs() + columns->outputs()));
+      takes_gaps_ = takes_gaps_ || (gaps_pass && columns->takes_gaps);
+    }
+    gaps_pass =
+        gaps_pass && (std::holds_alternative<Affine>(step) || std::holds_alternative<Clip>(step));
+  }
   const auto add_layer = [&](auto layer) {
     work_ += layer->work();
     stride_ = std::max({stride_, layer->in_stride, layer->out_stride});
@@ -73,28 +83,33 @@ std::optional<Fault> FrozenModel::run_block(const Table& x, Index first, Index c
   T* in = std::get<Vector<T>>(workspace.blocks).data();
   T* out = in + count * stride_;
   T* scratch = out + count * stride_;
+  Index width = inputs_, stride = 0;  // of the rows so far
   for (const Segment& segment : segments_) {
     const Packed<T>& layer = **std::get_if<PackedPointer<T>>(&segment.layer);
     const auto& before = segment.before.steps;
-    const Index width = layer.inputs, stride = layer.in_stride;
     const bool opening = &segment == segments_.data();
     const bool narrow = opening ? x.element == Element::kFloat32 : single();
-    for (Index i = 0; i < count && (opening || !before.empty()); ++i) {
-      if (opening) {
-        auto values = Matrix<double>::Map(row, 1, width);
-        x.read<double>(first + i, 0, values);
-        if (!all_finite(row, width)) return Fault{first + i, true};
-      } else {
-        cast_row(in + i * stride, width, row);
+    if (opening || !before.empty()) {
+      for (Index i = 0; i < count; ++i) {
+        if (opening) {
+          auto values = Matrix<double>::Map(row, 1, width);
+          x.read<double>(first + i, 0, values);
+          if (!all_finite(row, width) && (!takes_gaps_ || values.array().isInf().any()))
+            return Fault{first + i, true};
+        } else {
+          cast_row(in + i * stride, width, row);
+        }
+        apply_to_row(before.begin(), before.end(), row, width, narrow);
+        cast_row(row, layer.inputs, out + i * layer.in_stride);
+        Packed<T>::pad(out + i * layer.in_stride, layer.inputs);
       }
-      apply_to_row(before.begin(), before.end(), row, width, narrow);
-      cast_row(row, width, in + i * stride);
-      Packed<T>::pad(in + i * stride, width);
+      std::swap(in, out);
     }
     layer.apply(in, count, out, scratch);
     std::swap(in, out);
+    width = layer.outputs;
+    stride = layer.out_stride;
   }
-  const Index stride = (*std::get_if<PackedPointer<T>>(&segments_.back().layer))->out_stride;
   for (Index i = 0; i < count; ++i) {
     cast_row(in + i * stride, outputs_, row);
     if (!all_finite(row, outputs_)) return Fault{first + i, false};  // which a clip would hide
@@ -144,6 +159,8 @@ void FrozenModel::run_or_throw(const Table& x, Sink sink) const {
     });
   }
   if (!earliest) return;
+  if (earliest->in_input && takes_gaps_)
+    throw std::invalid_argument("x contains infinity at row " + std::to_string(earliest->row));
   if (earliest->in_input) largest_finite_magnitude(x, "x");  // throws, and names the place
   refuse_overflow(earliest->row, "x");
 }

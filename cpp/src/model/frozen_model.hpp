@@ -31,7 +31,7 @@ struct Workspace {
 
 struct Fault {
   Index row;
-  bool in_input;  // NaN or infinity; otherwise the model overflowed
+  bool in_input;  // infinity, or NaN where it is no gap; otherwise the model overflowed
 };
 
 class FrozenModel {
@@ -74,6 +74,7 @@ class FrozenModel {
   bool deliver(const double* scores, Index row, Sink sink) const noexcept;
 
   Index inputs_, outputs_;
+  bool takes_gaps_ = false;
   ModelSettings settings_;
   std::vector<Segment> segments_;
   Chain<double> after_;

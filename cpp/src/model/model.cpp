@@ -16,6 +16,9 @@ std::string prefix_of(std::size_t step) { return std::to_string(step) + "."; }
 Model Model::of(std::vector<Record> steps, ModelSettings settings) {
   Chain<double> chain(std::move(steps));
   if (chain.depth() == 0) refuse_damaged("it has no layer");
+  for (auto step = chain.steps.rbegin(); !is_layer(*step); ++step) {
+    if (std::holds_alternative<ColumnPlan>(*step)) refuse_damaged("its columns lead to no layer");
+  }
   if ((settings.classes != 0 && label_columns(settings.classes) != chain.outputs()) ||
       !(settings.sharpness >= 0))
     refuse_settings();

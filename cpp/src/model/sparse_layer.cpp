@@ -12,6 +12,7 @@ template <class T>
 bool SparseLayer<T>::suits(const Chain<T>& chain, const Table& x) {
   constexpr double kMostShare = 0.05, kMostOffset = 30;
   if (!x.sparse() || chain.depth() == 0 || x.cols != chain.inputs()) return false;
+  if (!std::holds_alternative<Layer<T>>(chain.steps[chain.layer_places()[0]])) return false;
   const double share = static_cast<double>(x.nonzeros.starts[x.rows]) /
                        static_cast<double>(x.rows) / static_cast<double>(x.cols);
   if (!(share < kMostShare)) return false;

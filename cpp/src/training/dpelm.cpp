@@ -103,6 +103,7 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
                  options.scaling.value_or(ScalingKind::kStandard),
                  0,
                  0};
+  model.profile = statistics.profile();
   std::optional<detail::ValueCodes<T>> value_codes;
   if (!y.classify())
     value_codes.emplace(y, unit.view(), model.drawn, options.activation, random.stream(1));

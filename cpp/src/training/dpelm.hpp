@@ -37,6 +37,7 @@ struct Dpelm {
   Calibration calibration = {};
   Layer<T> spread = {};  // see Readout
   ReadoutSeed readout_seed = {};
+  Matrix<double> profile = {};  // see ColumnStatistics
 };
 
 // With an `encoder`, X is its output, and is not scaled further. `weights` is null, or has one for

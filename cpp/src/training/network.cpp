@@ -9,6 +9,7 @@
 #include "platform/monitor.hpp"
 #include "training/readout/iterated_readout.hpp"
 #include "training/rows/typical_rows.hpp"
+#include "training/rules/blend.hpp"
 #include "training/tuning/sizing.hpp"
 
 namespace elmcore {
@@ -69,6 +70,7 @@ struct Fit {
   const ScaledTargets<T>& targets;
   std::optional<double> given_alpha;
   Network<T>& network;  // whose chain ends with the hidden layer
+  const std::optional<GrownRules>& rules;
 
   Extras extras() const {
     return {options.resumable, !targets.classify() && !targets.signs() && !options.opens_stream,
@@ -96,8 +98,15 @@ Readout<T> grown_readout(const Fit<T>& fit, Index tuned_for, Extras extras) {
   const auto alpha_for = [&](Index nodes, double least) {
     return fit.given_alpha.value_or(std::max(per_node * static_cast<double>(nodes), least));
   };
+  std::optional<Blend> last;
+  const auto enough = [&](Index nodes, const HeldOut& held) {
+    if (!fit.rules) return false;
+    const auto before = std::exchange(last, blend(held, *fit.rules, fit.targets.classify()));
+    const double factor = static_cast<double>(network.chain.outputs()) / static_cast<double>(nodes);
+    return before && rules_suffice(*before, *last, std::log2(factor));
+  };
   Grown<T> grown =
-      grow(network.chain, fit.rows, fit.sampler, alpha_for, fit.targets.classify(), extras);
+      grow(network.chain, fit.rows, fit.sampler, alpha_for, fit.targets.classify(), extras, enough);
   network.chain = std::move(grown.features);
   network.settings.alpha = grown.alpha;
   network.growth = std::move(grown.curve);
@@ -164,8 +173,13 @@ Network<T> train_on_all(const Table& x, const Targets& given, const double* row_
   ColumnStatistics of_all(x, rows.weights, "X");
   const Scaling standard = of_all.scaling(ScalingKind::kStandard);
   // The search for near copies would be much of a small fit that has no alpha to tune.
+  const bool by_relevance = options.choices.scaling == ScalingKind::kRelevance;
+  const auto for_rules = [&](Index population) {
+    return options.rules || by_relevance ? rows_for_rules(population, x.cols, targets.cols()) : 0;
+  };
   const RowSampler sampler(x, given, rows.weights, random.stream(0),
-                           options.choices.alpha ? nullptr : &standard);
+                           options.choices.alpha ? nullptr : &standard,
+                           std::max(RowSampler::kMostRows, for_rules(x.rows)));
   TypicalRows typical(x, rows.weights, sampler, std::move(of_all));
   ColumnStatistics& statistics = typical.statistics;
   const Index population = sampler.population();
@@ -187,6 +201,16 @@ Network<T> train_on_all(const Table& x, const Targets& given, const double* row_
   // The best few of many nodes want settings between those of the two sizes.
   if (const Index kept = options.pruned_nodes.value_or(0); kept > 0 && kept < tuned_for)
     tuned_for = std::llround(std::sqrt(static_cast<double>(kept * tuned_for)));
+  network.profile = statistics.profile();
+  const Scaling of_rules = statistics.scaling(ScalingKind::kStandard);
+  std::optional<GrownRules> rules;
+  if (const Index count = for_rules(sampler.distinct()))
+    rules =
+        grow_rules(sampler.miniature(rows, count), of_rules, targets.classify(), random.stream(2));
+  // The root and the floor keep a column in play that the rules may have missed.
+  if (rules) statistics.relevance = (rules->relevance.array() + 1e-3).pow(0.35);
+  if (!rules && by_relevance) statistics.relevance.setOnes(x.cols);
+  if (!options.rules) rules.reset();
   if (options.opens_stream) statistics.guess_constant_columns();
   Architecture<T> architecture(design, x.cols, widths, x.rows, most, random.stream(1));
   architecture.device = device;
@@ -216,8 +240,24 @@ Network<T> train_on_all(const Table& x, const Targets& given, const double* row_
     stage.finish();
   }
   Readout<T> readout =
-      final_readout<T>({options, rows, sampler, targets, choices.alpha, network}, tuned_for);
-  network.calibration = calibrate(tuning.of_subjects.value_or(readout.held_out), targets);
+      final_readout<T>({options, rows, sampler, targets, choices.alpha, network, rules}, tuned_for);
+  HeldOut held_out = tuning.of_subjects.value_or(readout.held_out);
+  if (rules) {
+    Blend shares = blend(held_out, *rules, targets.classify());
+    if (network.settings.front.scaling == ScalingKind::kSample) {
+      // Rules need each column as it is.
+      if (shares.of_rules > 0.5) {
+        NetworkOptions again = options;
+        again.choices.scaling = ScalingKind::kRange;
+        return train_on_all<T>(x, given, row_weights, again);
+      }
+    } else if (shares.of_rules > 0) {
+      add_rules(network.chain, readout.layer, *rules, of_rules, shares);
+      network.rules = static_cast<Index>(rules->rules.size());
+      held_out = std::move(shares.held_out);
+    }
+  }
+  network.calibration = calibrate(held_out, targets);
   network.spread = std::move(readout.spread);
   network.readout_seed = std::move(readout.seed);
   network.readout_seed.weight_divisor = weights.divisor();

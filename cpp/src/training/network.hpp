@@ -24,6 +24,8 @@ struct NetworkOptions {
   bool resumable = false;  // whether to keep a ReadoutSeed
   // The rows are the first of a stream, whose columns may yet wake up or run out of their range.
   bool opens_stream = false;
+  // Whether to grow rules beside the random nodes, where they help. It is for a plain ELM.
+  bool rules = false;
 };
 
 template <class T>
@@ -38,6 +40,8 @@ struct Network {
   double gamma = 0;            // of the kernel
   Vector<double> row_weights;  // of the kernel's rows, over their mean
   ReadoutSeed readout_seed;
+  Index rules = 0;                 // among the hidden nodes
+  Matrix<double> profile;          // see ColumnStatistics
   Solver solver = Solver::kExact;  // that gave the readout
   bool too_narrow = false;         // whether encoders of the default width lose much of the input
 };

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Callable, Iterator
+from operator import or_
+from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -101,6 +103,13 @@ class Blocks:
         groups = np.split(rows, np.searchsorted(rows, self.starts[1:-1]))
         return ((index, some) for index, some in enumerate(groups) if len(some))
 
+    def has_gaps(self) -> bool:
+        return bool(self.fold(_has_nan, or_))
+
+    def mapped(self, change: Convert, width: int) -> Blocks:
+        """These rows after a change that leaves each this wide."""
+        return _MappedRows(self, change, width)
+
     def fold(self, summarise: Convert, combine: Callable[[Any, Any], Any]) -> Any:
         """The combined summaries of all pages, as the source holds them."""
         total = None
@@ -108,6 +117,24 @@ class Blocks:
             summary = summarise(self.source[start:stop])
             total = summary if total is None else combine(total, summary)
         return total
+
+
+def _has_nan(page: Any) -> Any:
+    page = page if is_torch(page) else np.asarray(page)
+    return (page != page).any()
+
+
+class _MappedRows(Blocks):
+    def __init__(self, rows: Blocks, change: Convert, width: int) -> None:
+        self._rows, self._change = rows, change
+        dtype = change(np.empty((0, rows.shape[1]), rows.dtype)).dtype
+        super().__init__(SimpleNamespace(shape=(len(rows), width), dtype=dtype))
+
+    def _read(self, start: int, stop: int) -> NDArray[Any]:
+        try:
+            return self._change(self._rows.take(np.arange(start, stop)))
+        except ValueError as error:
+            raise ValueError(f"{error}, in the page that starts at row {start}") from None
 
 
 class TensorRows(Blocks):

@@ -113,6 +113,19 @@ class Partitions(Blocks):
     def fold(self, summarise: Convert, combine: Callable[[Any, Any], Any]) -> Any:
         return _tree([dask.delayed(summarise)(part) for part in self.parts], combine)
 
+    def mapped(self, change: Convert, width: int) -> Partitions:
+        shared, lengths = _whole([change]), np.diff(self.starts).tolist()
+        parts = [dask.delayed(_changed)(shared, self._converted(i)) for i in range(len(lengths))]
+        empty = change(np.empty((0, self.shape[1]), self.dtype))
+        changed = Partitions(self.name, parts, lengths, empty)
+        changed.targets, changed.owner = self.targets, self.owner
+        return changed
+
+    def read_by(self, read: Convert) -> None:
+        """For partitions that become matrices of float64 only through ``read``."""
+        shared = _whole([read])
+        self.parts = [dask.delayed(_changed)(shared, part) for part in self.parts]
+
     def _shares(
         self, task: Callable[..., Any], weights: _Weights, given: Callable[[int], tuple[Any, ...]]
     ) -> list[Any]:
@@ -143,6 +156,10 @@ class Partitions(Blocks):
             _equations, weights, lambda index: (y._converted(index) if y else None, *shared)
         )
         return _tree(shares, _added)
+
+
+def _changed(shared: list[Convert], part: Any) -> NDArray[Any]:
+    return shared[0](part)
 
 
 def _joined(parts: Sequence[Any], cut: slice) -> NDArray[Any]:
@@ -205,4 +222,4 @@ def lazily(predict: Convert, X: Any, example: NDArray[Any]) -> Any:
 
 
 def _predict(shared: list[Convert], part: Any, example: NDArray[Any]) -> NDArray[Any]:
-    return shared[0](part) if len(part) else example
+    return _changed(shared, part) if len(part) else example

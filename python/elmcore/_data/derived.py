@@ -42,6 +42,9 @@ class DerivedRows(Blocks):
         dtype: np.dtype[Any] = self.source.dtype if self.model is None else self.model.dtype
         return np.promote_types(dtype, np.float32)
 
+    def has_gaps(self) -> bool:
+        return False
+
     def take(self, rows: NDArray[np.int64]) -> NDArray[Any]:
         return core.pick_rows(self, rows.tolist(), self.dtype)
 

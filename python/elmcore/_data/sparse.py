@@ -29,6 +29,9 @@ class SparseRows(Blocks):
             np.ascontiguousarray(self.convert(rows.data), np.float64),
         )
 
+    def has_gaps(self) -> bool:
+        return bool(np.isnan(self.nonzeros[2]).any())
+
     def take(self, rows: NDArray[np.int64]) -> NDArray[Any]:
         return self.convert(self.source[rows].toarray())
 

@@ -19,8 +19,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .. import _compat
 from .._backends import uses_torch
-from .._data import checks
+from .._data import checks, frames
 from .._data.blocks import Blocks, Matrix, TensorRows, computed, is_stored, is_torch
+from .._data.schema import survey
 from .._data.sparse import SparseRows
 from .._model.chain import Chain
 from .._model.plan import Lowered
@@ -49,6 +50,7 @@ def is_plain(X: object, state: dict[str, Any]) -> TypeGuard[NDArray[Any]]:
         and X.shape[1:] == (state["n_features_in_"],)
         and len(X) > 0
         and "feature_names_in_" not in state
+        and "_columns" not in state
     )
 
 
@@ -156,7 +158,8 @@ class ChainEstimator(BaseEstimator):
             return X
         is_matrix = is_torch(X) and checks.numeric_or_tensor("X", X).ndim == 2 and X.numel() > 0
         if is_matrix and (X.device.type != "cpu" or uses_torch(self.device)):
-            return self._features(TensorRows(X, partial(checks.numeric, "X")), fitting=fitting)
+            rows = TensorRows(X, partial(checks.numeric, "X"))
+            return ChainEstimator._features(self, rows, fitting=fitting)
         X = computed(X)
         checks.refuse_masked("X", X)
         if issparse(X):
@@ -173,6 +176,13 @@ class ChainEstimator(BaseEstimator):
         if not fitting:
             fitted = getattr(self, "feature_names_in_", ())
             checks.column_names("X", checks.columns_of(X), fitted)
+        if frames.is_frame(X) and frames.is_raw(X):
+            for column in survey(X):
+                if not column.categorical and column.type() in ("category", "date"):
+                    raise ValueError(
+                        f"column {column.name!r} of X holds text or dates, but "
+                        f"{type(self).__name__} takes only numbers"
+                    )
         checked = validate_data(
             self, X, reset=fitting, ensure_all_finite=False, ensure_min_samples=least_rows
         )

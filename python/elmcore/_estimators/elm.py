@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from .. import _elmcore as core
 from .._backends import uses_torch
 from .._data import checks
 from .._data.blocks import Matrix
 from .._data.class_weights import ClassWeight
+from .huber import fit_by_huber
 from .network import Job, Network, NetworkClassifier, NetworkRegressor
 
 _RADIAL = "exp"  # the core's name for an RBF node
@@ -36,21 +38,22 @@ class RandomNetwork(Network):
     prune: int | str | None = None
     solver: str = "auto"
     _takes_dask = True
+    _scalings: tuple[str, ...] = core.SCALINGS
 
-    def _precision(self, x: Matrix) -> np.dtype[Any]:
+    def _precision(self, x: Matrix, dtype: Any) -> np.dtype[Any]:
         if checks.choice("solver", self.solver, _SOLVERS) != "iterative":
-            return super()._precision(x)
-        dtype = checks.precision(np.float32 if self.dtype is None else self.dtype)
+            return super()._precision(x, dtype)
+        precision = checks.precision(np.float32 if dtype is None else dtype)
         if uses_torch(self.device):
             raise ValueError(
                 "solver='iterative' runs only with device='cpu'; use 'auto' or 'exact'"
             )
-        if dtype != np.float32 or self.prune is not None or not self._kind_of_targets():
+        if precision != np.float32 or self.prune is not None or not self._kind_of_targets():
             raise ValueError(
                 "solver='iterative' keeps two digits, so it is for classifiers in float32, without "
                 "prune; use 'auto' or 'exact'"
             )
-        return dtype
+        return precision
 
     def _network_options(self) -> dict[str, Any]:
         pruned = None
@@ -62,7 +65,7 @@ class RandomNetwork(Network):
             "nodes": checks.auto_or(checks.count, "n_hidden", self.n_hidden),
             "most_nodes": checks.auto_or(checks.count, "max_hidden", self.max_hidden),
             "pruned_nodes": pruned,
-            "scaling": checks.auto_or_choice("scaling", self.scaling, core.SCALINGS),
+            "scaling": checks.auto_or_choice("scaling", self.scaling, self._scalings),
             "gain": checks.auto_or(checks.gain, "gain", self.gain),
             "alpha": checks.auto_or(checks.number, "alpha", self.alpha),
             "solver": self.solver,
@@ -75,18 +78,21 @@ class RandomNetwork(Network):
         }
 
     def _train(self, job: Job) -> None:
-        network = trained_network(job, self._network_options())
+        self._train_with(job, self._network_options())
+
+    def _train_with(self, job: Job, options: dict[str, Any]) -> None:
+        network = trained_network(job, options)
         if network["too_narrow"]:
             warnings.warn(
                 f"X varies in more directions than the default layers of {type(self).__name__} "
                 "keep, so much of it is lost; give wider layers, or use an ELM",
-                stacklevel=3,
+                stacklevel=4,
             )
         if self.solver == "iterative" != network["solver"]:
             warnings.warn(
                 "solver='iterative' gave way to 'exact': alpha is too small for a hidden layer of "
                 "bytes, or there are too few rows",
-                stacklevel=3,
+                stacklevel=4,
             )
         self._keep(network)
 
@@ -118,26 +124,9 @@ def trained_network(job: Job, options: dict[str, Any]) -> core.Network:
 
 
 class _ELM(RandomNetwork):
+    _FITTED = frozenset({"n_rules_"})
     node: str
-
-    def __init__(
-        self,
-        n_hidden: int | str = "auto",
-        *,
-        activation: str | Sequence[str] = "auto",
-        node: str = "additive",
-        alpha: float | str = "auto",
-        gain: float | str = "auto",
-        scaling: str = "auto",
-        max_hidden: int | str = "auto",
-        prune: int | str | None = None,
-        solver: str = "auto",
-        device: Any = "cpu",
-        dtype: DTypeLike | None = None,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self._store(locals())
+    _scalings = (*core.SCALINGS, "relevance")
 
     def _encoder_options(self) -> dict[str, Any]:
         return {"encoder_widths": []}
@@ -152,7 +141,7 @@ class _ELM(RandomNetwork):
         )
 
     def _node_options(self) -> dict[str, Any]:
-        node = checks.choice("node", self.node, ("additive", "rbf", "mixed"))
+        node = checks.choice("node", self.node, ("auto", "additive", "rbf", "mixed"))
         if node == "rbf":
             checks.choice("with node='rbf', activation", self.activation, ("auto", "gaussian"))
             return {"activation": "gaussian", "kinds": [_RADIAL]}
@@ -161,17 +150,33 @@ class _ELM(RandomNetwork):
         kinds: list[str | None] = [*mixture] or [None]
         if node == "mixed":
             kinds = [each for kind in kinds for each in (kind, _RADIAL)]
-        return {**options, "kinds": kinds}
+        return {**options, "kinds": kinds, "rules": node == "auto" and self._is_left_alone()}
+
+    def _is_left_alone(self) -> bool:
+        """Each of these settings speaks of a layer of random nodes, so one that is given asks for that."""
+        settings = (
+            self.n_hidden,
+            self.activation,
+            self.alpha,
+            self.gain,
+            self.scaling,
+            self.max_hidden,
+            self.solver,
+        )
+        return all(map(checks.is_auto, settings)) and self.prune is None
 
     def _keep(self, network: core.Network) -> None:
         super()._keep(network)
         self.activation_ = self._mixture() or self.activation_
+        self.n_rules_ = network["rules"]
 
 
 class ELMClassifier(_ELM, NetworkClassifier):
-    """A random hidden layer with a ridge readout, for classification.
+    """A hidden layer with a solved readout, for classification.
 
-    Whatever is left at ``"auto"`` is chosen from the training data.
+    Whatever is left at ``"auto"`` is chosen from the training data. If all settings from
+    ``n_hidden`` to ``solver`` are, the model also finds the columns that count, and grows rules,
+    which can draw a threshold, beside its random nodes. If any is given, all nodes are random.
 
     Parameters
     ----------
@@ -181,9 +186,10 @@ class ELMClassifier(_ELM, NetworkClassifier):
         ``"sine"``, ``"tanh"``, ``"sigmoid"``, ``"relu"``, ``"gaussian"``, ``"hardlim"`` or
         ``"identity"``. ``"auto"`` picks one of the first two. The additive nodes take those of a
         sequence in turn.
-    node : {"additive", "rbf", "mixed"}, default="additive"
+    node : {"auto", "additive", "rbf", "mixed"}, default="auto"
         An additive node computes ``activation(x·w + b)``. An RBF node is a Gaussian around a
-        training row, which ``gain`` makes narrower. ``"mixed"`` has half of each.
+        training row, which ``gain`` makes narrower. ``"mixed"`` has half of each. ``"auto"``
+        takes additive nodes and, as said above, perhaps rules.
     alpha : float or "auto", default="auto"
         The penalty on the squared readout weights; ``1/C`` in the ELM literature.
     gain : float or "auto", default="auto"
@@ -191,7 +197,8 @@ class ELMClassifier(_ELM, NetworkClassifier):
     scaling : str, default="auto"
         How the input is scaled: each column by its deviation (``"standard"``) or its range
         (``"range"``); by range and then each row to mean 0 and variance 1 (``"sample"``); or
-        all columns by one number (``"common"``). ``"auto"`` picks among the first three.
+        all columns by one number (``"common"``). ``"auto"`` picks among the first three or, with
+        rules, ``"relevance"``: each column by its deviation, and by how much rules gain from it.
     max_hidden : int or "auto", default="auto"
         Where ``n_hidden="auto"`` stops at the latest. ``"auto"`` allows 1000 to 4000, which keeps a
         fit to seconds.
@@ -207,12 +214,15 @@ class ELMClassifier(_ELM, NetworkClassifier):
     class_weight : dict, "balanced" or None, default=None
         A factor on the weight of each label's rows. ``"balanced"`` gives all classes the same
         total. With several labels a row, a list has a dict for each.
+    missing : {"auto", "fill", "error"}, default="auto"
+        Whether a gap in ``X`` is filled in or refused, in ``fit`` and afterwards. ``"auto"`` fills
+        if ``fit`` was given a DataFrame or text, or saw a gap. Infinity is always an error.
     device : str or torch.device, default="cpu"
         Where ``fit`` works: ``"cuda"`` or ``"cuda:1"`` for a GPU, which needs the extra ``[gpu]``.
         The model predicts, and goes on learning, on the CPU.
     dtype : {float32, float64}, optional
-        The precision. By default float32 for float32 input and integers of up to 16 bits, and
-        float64 for the rest.
+        The precision. By default float32 for float32 input, integers of up to 16 bits and tables
+        with text or dates, and float64 for the rest.
     random_state : int, RandomState or Generator, optional
     verbose : bool, default=False
         Show progress bars.
@@ -221,7 +231,10 @@ class ELMClassifier(_ELM, NetworkClassifier):
     ----------
     classes_ : ndarray of shape (n_classes,)
     n_hidden_, activation_, alpha_, gain_, scaling_, solver_
-        The values that were used.
+        The values that were used for the random nodes.
+    n_rules_ : int
+        The hidden nodes that are rules, beside those.
+    feature_importances_ : ndarray of shape (n_features_in_,)
     growth_curve_ : dict
         For ``n_hidden="auto"``, each size that was tried, and its leave-one-out mean squared error
         on targets of ±1 or of unit variance.
@@ -244,7 +257,7 @@ class ELMClassifier(_ELM, NetworkClassifier):
         n_hidden: int | str = "auto",
         *,
         activation: str | Sequence[str] = "auto",
-        node: str = "additive",
+        node: str = "auto",
         alpha: float | str = "auto",
         gain: float | str = "auto",
         scaling: str = "auto",
@@ -252,6 +265,7 @@ class ELMClassifier(_ELM, NetworkClassifier):
         prune: int | str | None = None,
         solver: str = "auto",
         class_weight: ClassWeight = None,
+        missing: str = "auto",
         device: Any = "cpu",
         dtype: DTypeLike | None = None,
         random_state: Any = None,
@@ -261,9 +275,15 @@ class ELMClassifier(_ELM, NetworkClassifier):
 
 
 class ELMRegressor(_ELM, NetworkRegressor):
-    """A random hidden layer with a ridge readout, for one or several targets of any scale.
+    """A hidden layer with a solved readout, for one or several targets of any scale.
 
     It has the parameters and attributes of :class:`ELMClassifier`, but for those of classes.
+
+    Parameters
+    ----------
+    loss : {"squared", "huber"}, default="squared"
+        Huber's loss is for targets of which some are wild. It counts a residual beyond twice their
+        median size only linearly. The model is fitted several times over.
 
     Examples
     --------
@@ -274,3 +294,44 @@ class ELMRegressor(_ELM, NetworkRegressor):
     """
 
     __module__ = "elmcore"
+    loss: str
+
+    def __init__(
+        self,
+        n_hidden: int | str = "auto",
+        *,
+        activation: str | Sequence[str] = "auto",
+        node: str = "auto",
+        alpha: float | str = "auto",
+        gain: float | str = "auto",
+        scaling: str = "auto",
+        max_hidden: int | str = "auto",
+        prune: int | str | None = None,
+        solver: str = "auto",
+        loss: str = "squared",
+        missing: str = "auto",
+        device: Any = "cpu",
+        dtype: DTypeLike | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _train(self, job: Job) -> None:
+        if checks.choice("loss", self.loss, ("squared", "huber")) == "squared":
+            return super()._train(job)
+        options = self._network_options()
+
+        def fit(targets: NDArray[np.float64]) -> NDArray[np.float64]:
+            y = job.x.alongside(targets) if hasattr(job.x, "alongside") else targets
+            self._train_with(replace(job, y=y), options)
+            return self._chain.forward(job.x)
+
+        core.check_finite(job.y, "y")
+        # While the tuning is free to change the layer, the rounds cannot settle closely.
+        tunes = any(
+            options[name] is None for name in ("nodes", "alpha", "gain", "activation", "scaling")
+        )
+        fit_by_huber(
+            fit, np.asarray(job.y, np.float64), job.weights, *((8, 0.1) if tunes else (100, 1e-5))
+        )

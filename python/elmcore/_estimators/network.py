@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.utils import check_array
 
 from .. import _elmcore as core
 from .._backends import on_device
@@ -27,8 +26,9 @@ from .._data.labels import (
     has_label_columns,
 )
 from .._model.chain import Chain
-from .base import ChainEstimator
+from .importance import importances
 from .progress import Progress, progress_bars
+from .tables import TableEstimator
 
 _Self = TypeVar("_Self", bound="Network")
 
@@ -46,8 +46,8 @@ class Job:
     groups: NDArray[np.int64] | None
 
 
-class Network(ChainEstimator):
-    _FITTED = frozenset({"_sharpness", "_noise", "_spread"})
+class Network(TableEstimator):
+    _FITTED = frozenset({"_sharpness", "_noise", "_spread", "_profile"})
     dtype: DTypeLike | None
     verbose: bool
     _sharpness: float
@@ -56,6 +56,7 @@ class Network(ChainEstimator):
     _flags: NDArray[Any] | None = None  # no and yes, if a row may have several labels
     _noise: NDArray[np.float64] | None = None
     _spread: dict[str, Any] | None = None
+    _profile: NDArray[np.float64] | None = None  # of the chain's input; see importance.py
     _takes_dask = False  # otherwise a Dask collection is computed whole
     _takes_new_classes = False  # in its first rows
     # Unless asked for, groups that are routed to a splitter go there alone.
@@ -74,7 +75,8 @@ class Network(ChainEstimator):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            Numbers of any scale, dense or sparse. HDF5, Zarr and memory-mapped arrays are read
+            A table of numbers, text, dates and gaps from pandas, polars or Arrow; or numbers of
+            any scale, dense or sparse. HDF5, Zarr and memory-mapped arrays are read
             block by block, and ELM and H-ELM fit on Dask collections where their partitions lie.
             A tensor on the model's ``device`` stays there.
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
@@ -103,7 +105,7 @@ class Network(ChainEstimator):
     ) -> Iterator[tuple[_Self, Job]]:
         with self._replacement() as model, progress_bars(self.verbose) as progress:
             X, y, sample_weight, groups = in_one_order(X, y, sample_weight, groups)
-            x, y = model._features_and_raw_targets(X, y, fitting=True)
+            x, y = model._cells_and_raw_targets(X, y, fitting=True)
             targets = model._targets(y)
             checks.same_rows(len(x), len(targets))
             weights = checks.row_weights(sample_weight, len(x))
@@ -114,46 +116,29 @@ class Network(ChainEstimator):
                 )
                 if not weights.any():
                     raise ValueError("class_weight leaves no row with a positive weight")
-            dtype = model._precision(x)
-            classes = model._kind_of_targets()
-            yield (
-                model,
-                Job(
-                    on_device(x, self.device),
-                    targets,
-                    classes,
-                    weights,
-                    dtype,
-                    progress,
-                    encode_groups(groups, len(x)),
-                ),
-            )
+            classes, subjects = model._kind_of_targets(), encode_groups(groups, len(x))
+            x = model._fit_columns(x, weights, targets, classes, subjects)
+            dtype = model._precision(x, self.dtype)
+            x = on_device(x, self.device)
+            yield model, Job(x, targets, classes, weights, dtype, progress, subjects)
 
-    def _features_and_raw_targets(self, X: Any, y: Any, *, fitting: bool) -> tuple[Matrix, Any]:
+    def _cells_and_raw_targets(self, X: Any, y: Any, *, fitting: bool) -> tuple[Matrix, Any]:
         """``y`` comes back as it was given, or as Blocks that have yet to be converted."""
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
         if type(X) is np.ndarray and type(y) is np.ndarray and y.size <= PAGE_ROWS:
-            return self._features(X, fitting=fitting), y
+            return self._cells(X, fitting=fitting), y
         y = y if self._is_lazy(X) else computed(y)
         checks.refuse_masked("y", y)
         if self._is_lazy(X):
-            from .._data.dask import Partitions, empty_like
-
-            x = Partitions.of("X", X, self._validated(empty_like(X), fitting, least_rows=0))
-            if len(x) == 0:
-                raise ValueError("X has 0 samples, but at least 1 is needed")
-            x.convert = _partition_as_matrix
+            x = self._partitions(X, fitting=fitting)
             return x, x.alongside(y if is_dask(y) else np.atleast_1d(y))
         # Sorting labels all at once would take memory in proportion to the rows.
         long = isinstance(y, np.ndarray) and y.shape[:1] > (PAGE_ROWS,)
         paged = long or (is_stored(y) and len(y.shape) > 0)
-        return self._features(X, fitting=fitting), Blocks(y) if paged else y
-
-    def _precision(self, x: Matrix) -> np.dtype[Any]:
-        return checks.precision(self.dtype, x)
+        return self._cells(X, fitting=fitting), Blocks(y) if paged else y
 
     def _is_lazy(self, X: Any) -> bool:
         return type(X) is not np.ndarray and self._takes_dask and is_dask(X)
@@ -164,9 +149,11 @@ class Network(ChainEstimator):
 
         unneeded = ("_readout", "_warm_up", "_watch", "_spread", "encoder_components_")
         state = {name: value for name, value in vars(self).items() if name not in unneeded}
-        self._validated(empty_like(X), False, least_rows=0)
-        nameless = {name: value for name, value in state.items() if name != "feature_names_in_"}
-        example = getattr(self._with_state(nameless), method)(self._typical_row())
+        if self._is_raw(empty := empty_like(X), fitting=False):
+            self._check_names(empty, fitting=False)
+        else:
+            self._validated(empty, False, least_rows=0)
+        example = getattr(self, method)(self._typical_row())
         answer: NDArray[Any] = lazily(getattr(self._with_state(state), method), X, example[:0])
         return answer
 
@@ -189,6 +176,20 @@ class Network(ChainEstimator):
         self._chain = Chain(trained["chain"])
         self._sharpness = trained["sharpness"]
         self._noise, self._spread = trained["noise"], trained["spread"]
+        self._profile = trained["profile"]
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each column's share in the variation of the scores. They are computed on first use."""
+        model = self._snapshot()
+        if model._profile is None:
+            raise AttributeError(
+                "feature_importances_ needs a new fit: this model is from an early release"
+            )
+        chain = model._chain
+        if chain.importances is None:
+            chain.importances = importances(chain, model._profile, model._columns)
+        return chain.importances.copy()
 
     def _leverages(self, x: Matrix) -> NDArray[np.float64]:
         """The variance of each row's prediction, in units of the targets' noise."""
@@ -200,11 +201,6 @@ class Network(ChainEstimator):
 
     def _train(self, job: Job) -> None:
         raise NotImplementedError
-
-
-def _partition_as_matrix(part: Any) -> NDArray[Any]:
-    checks.refuse_masked("X", part)
-    return checks.numeric("X", check_array(part, ensure_all_finite=False, ensure_min_samples=0))
 
 
 class NetworkClassifier(ClassifierMixin, Network):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import RLock
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
@@ -68,10 +68,14 @@ class OnlineNetwork(Network):
         if isinstance(readout, dict) and "codes" in readout:
             self._readout = DeferredSeed(self._chain, readout)
 
+    def _twin(self: _Self) -> _Self:
+        """It shares the Learner."""
+        return self._with_state(self.__dict__.copy())
+
     def __copy__(self: _Self) -> _Self:
         """The Learner changes in place, so a copy needs its own."""
         with _LOCKS.setdefault(self, RLock()):
-            twin = self._with_state(self.__dict__.copy())
+            twin = self._twin()
             if isinstance(twin._readout, Learner):
                 twin._readout = copy.copy(twin._readout)
         return twin
@@ -86,9 +90,10 @@ class OnlineNetwork(Network):
                     f"be a dict; got {self.class_weight!r}"
                 )
             X, y, sample_weight = in_one_order(X, y, sample_weight)
-            model = self._with_state(self.__dict__.copy())
+            model = self._twin()
             if "_chain" in model.__dict__:
                 model._refuse_to_go_on()
+                model._notice(X)
                 model._learn(model._chunk(X, y, classes, sample_weight))
             else:
                 model._start(X, y, classes, sample_weight)
@@ -138,13 +143,16 @@ class OnlineNetwork(Network):
         if classes is not None and self._flags is None:
             self._declare(classes)
 
+    def _notice(self, X: Any) -> None:
+        """A model may take note of new categories in a chunk that it is to learn."""
+
     def _declare(self, classes: Any) -> None:
         """Adds classes that have no row yet, through a row of no weight."""
         known = self._classes()
         assert known is not None
         classes, y = encode_more_labels(known[:1], known, classes)
         if classes is not known:
-            self._advance(Chunk(self._typical_row(), y, classes, np.zeros(1)))
+            self._advance(Chunk(np.asarray(self._typical_row()), y, classes, np.zeros(1)))
 
     def _refuse_to_go_on(self) -> None:
         if isinstance(self._readout, DeferredSeed):
@@ -159,7 +167,7 @@ class OnlineNetwork(Network):
                 raise ValueError(f"{name} was {value!r} so far; call fit to start anew")
 
     def _chunk(self, X: Any, y: Any, declared: Any, sample_weight: Any) -> Chunk:
-        x, y = self._features_and_raw_targets(X, y, fitting=False)
+        x, y = self._cells_and_raw_targets(X, y, fitting=False)
         classes, targets = self._more_targets(y, declared)
         checks.same_rows(len(x), len(targets))
         weights = checks.row_weights(sample_weight, len(x), idle=True)
@@ -176,7 +184,8 @@ class OnlineNetwork(Network):
         raise NotImplementedError
 
     def _learn(self, chunk: Chunk) -> None:
-        self._advance(chunk)
+        """This chunk holds cells, and that of ``_advance`` encoded rows."""
+        self._advance(replace(chunk, x=self._encoded(chunk.x)))
 
     def _review(self, chunk: Chunk) -> None:
         raise NotImplementedError

@@ -9,10 +9,13 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from .. import _elmcore as core
-from .._data import checks
-from .._data.blocks import head
+from .._data import checks, frames
+from .._data.blocks import Matrix, head, is_dask
+from .._data.cells import Survey
 from .._data.class_weights import ClassWeight
+from .._data.column_plan import stream_columns
 from .._data.labels import encode_more_labels
+from .._data.schema import Schema, survey
 from .._model.learner import Learner
 from . import review
 from .elm import RandomNetwork
@@ -81,6 +84,7 @@ class _OSELM(RandomNetwork, OnlineNetwork):
         gain: float | str = "auto",
         scaling: str = "auto",
         n_warmup: int = 1000,
+        missing: str = "auto",
         dtype: DTypeLike | None = None,
         random_state: Any = None,
         verbose: bool = False,
@@ -92,6 +96,28 @@ class _OSELM(RandomNetwork, OnlineNetwork):
 
     def _encoder_options(self) -> dict[str, Any]:
         return {"encoder_widths": [], "opens_stream": True}
+
+    def _first_schema(self, columns: list[Survey]) -> Schema:
+        blank = Schema(("unused",) * len(columns), ((),) * len(columns))
+        return blank.extended(columns, grow=True)
+
+    def _expect(self, schema: Schema | None, cells: Matrix, is_frame: bool) -> None:
+        if schema is None and is_frame and isinstance(cells, np.ndarray):
+            # A column that is empty so far may turn out to hold text.
+            types = np.where(np.isnan(cells).all(axis=0), "unused", "number").tolist()
+            schema = Schema(tuple(types), ((),) * len(types))
+        super()._expect(schema, cells, is_frame)
+
+    def _fit_columns(self, cells: Matrix, weights: NDArray[np.float64] | None, *_: Any) -> Matrix:
+        return cells  # the warm-up chooses the encoding, along with the features
+
+    def _notice(self, X: Any) -> None:
+        if self._columns is None or is_dask(X) or not (frames.is_frame(X) or frames.is_raw(X)):
+            return
+        schema, grow = self._columns.schema, self._warm_up is not None
+        if schema.has_vacancy or (grow and set(schema.types) != {"number"}):
+            if len(columns := survey(X, self._names())) == len(schema.types):
+                self._columns = replace(self._columns, schema=schema.extended(columns, grow=grow))
 
     def _start(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> None:
         with self._fitting(X, y, sample_weight) as (model, job):
@@ -113,7 +139,7 @@ class _OSELM(RandomNetwork, OnlineNetwork):
     def _learn(self, chunk: Chunk) -> None:
         warm_up = self._warm_up
         if warm_up is None:
-            return self._advance(chunk)
+            return super()._learn(chunk)
         counted = None if chunk.weights is None else np.flatnonzero(chunk.weights)
         seen = warm_up.seen + len(chunk.x if counted is None else counted)
         if seen >= warm_up.length:
@@ -123,12 +149,14 @@ class _OSELM(RandomNetwork, OnlineNetwork):
             self._warm_up = replace(warm_up, chunks=chunks, seen=seen)
         if (fresh := warm_up.basis(seen) - warm_up.seen) > 0:
             rows = _copy_of(chunk, fresh if counted is None else counted[fresh - 1] + 1)
-            core.check_finite(rows[0], "X")
+            if self._columns is None:
+                core.check_finite(rows[0], "X")
             if chunk.classes is None:
                 core.check_finite(rows[1], "y")
             self._begin_again(warm_up, rows, chunk)
-            return self._advance(chunk, unwatched=len(rows[0]))
-        self._advance(chunk)
+            encoded = replace(chunk, x=self._encoded(chunk.x))
+            return self._advance(encoded, unwatched=len(rows[0]))
+        super()._learn(chunk)
 
     def _begin_again(self, warm_up: WarmUp, rows: _Rows, chunk: Chunk) -> None:
         """Choose features on the kept rows and these, then learn the kept ones behind them."""
@@ -137,12 +165,16 @@ class _OSELM(RandomNetwork, OnlineNetwork):
         groups = None if chunk.groups is None else chunk.groups[: len(x)][present]
         if groups is not None and (groups == groups[0]).all():
             groups = None
+        if self._columns is not None:
+            schema, fills = self._columns.schema, bool(self._columns.step["gaps"].all())
+            self._columns = stream_columns(schema, x[present], fills, final=self._warm_up is None)
+            x = np.asarray(self._encoded(x))
         first = Chunk(x[present], y[present], classes, weights[present], groups)
         watch = self._choose_features(warm_up.options, warm_up.dtype, first)
         if warm_up.chunks:
             x, y, weights = warm_up.joined()
             y = y if classes is None else np.searchsorted(classes, y)
-            self._advance(Chunk(x, y, classes, weights))
+            super()._learn(Chunk(x, y, classes, weights))
         self._watch = None if self._warm_up else watch
 
     def _choose_features(
@@ -181,7 +213,7 @@ class _OSELM(RandomNetwork, OnlineNetwork):
         due, self._watch = review.at_milestone(watch, profile, x)
         if not due:
             return
-        rival, holder = self._with_state(self.__dict__.copy()), self._errors(columns)
+        rival, holder = self._twin(), self._errors(columns)
         rows = Chunk(x, y, chunk.classes, shares * (replay[-1] / shares[-1]))
         options, kind = watch["options"], self._kind_of_targets()
         if self.forgetting >= _SLOW_FORGETTING and watch["explained"] >= review.BLIND:
@@ -228,7 +260,7 @@ class OSELMClassifier(_OSELM, OnlineClassifier):
         have come, the model keeps its rows, and learns them again whenever it revises its choice.
         Later it keeps a sample of 1000 rows, and starts anew from that if the stream has outgrown
         its features.
-    activation, gain, scaling, class_weight, dtype, random_state, verbose
+    activation, gain, scaling, class_weight, missing, dtype, random_state, verbose
         Those of :class:`ELMClassifier`, but with one activation. ``partial_fit`` cannot take
         ``"balanced"``. The readout always learns in float64.
 
@@ -269,6 +301,7 @@ class OSELMClassifier(_OSELM, OnlineClassifier):
         scaling: str = "auto",
         n_warmup: int = 1000,
         class_weight: ClassWeight = None,
+        missing: str = "auto",
         dtype: DTypeLike | None = None,
         random_state: Any = None,
         verbose: bool = False,

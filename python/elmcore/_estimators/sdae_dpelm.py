@@ -50,6 +50,7 @@ class _SDAEDPELM(DoubleSolveNetwork, OnlineNetwork):
         tol: float = 1e-3,
         scaling: str = "auto",
         resumable: bool = True,
+        missing: str = "auto",
         device: Any = "cpu",
         dtype: DTypeLike | None = None,
         random_state: Any = None,
@@ -71,7 +72,7 @@ class _SDAEDPELM(DoubleSolveNetwork, OnlineNetwork):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            Numbers of any scale.
+            A table, or numbers of any scale.
         y : array-like of shape (n_samples,)
             Labels, or targets. A regressor also takes (n_samples, n_targets).
         sample_weight : array-like of shape (n_samples,), optional
@@ -98,7 +99,7 @@ class _SDAEDPELM(DoubleSolveNetwork, OnlineNetwork):
             model.sdae_ = sdae.fit(
                 rows.source if isinstance(rows, SparseRows) else rows, sample_weight=weights
             )
-            if hasattr(model, "feature_names_in_"):
+            if model._names() and (model._columns is None or model._columns.only_fills):
                 sdae.feature_names_in_ = model.feature_names_in_
             solved = model._solve(job, **head, encoder=sdae._chain.native, scaling=None, seed=seed)
             model._keep_readout(solved["readout_seed"])
@@ -182,6 +183,7 @@ class SDAEDPELMClassifier(_SDAEDPELM, OnlineClassifier):
         scaling: str = "auto",
         resumable: bool = True,
         class_weight: ClassWeight = None,
+        missing: str = "auto",
         device: Any = "cpu",
         dtype: DTypeLike | None = None,
         random_state: Any = None,

@@ -13,11 +13,12 @@ from .._data.blocks import Matrix
 from .._model.chain import Chain
 from .base import ChainTransformer
 from .progress import progress_bars
+from .tables import TableEstimator
 
 _Self = TypeVar("_Self", bound="_Layer")
 
 
-class _Layer(ChainTransformer):
+class _Layer(ChainTransformer, TableEstimator):
     _FITTED = frozenset({"n_hidden_", "n_iter_"})
     n_hidden: int | str
     activation: str
@@ -33,7 +34,7 @@ class _Layer(ChainTransformer):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            Numbers of any scale.
+            A table, or numbers of any scale.
         y : ignored
         sample_weight : array-like of shape (n_samples,), optional
             A weight of 2 counts a row twice.
@@ -43,8 +44,9 @@ class _Layer(ChainTransformer):
         self
         """
         with self._replacement() as model, progress_bars(self.verbose) as progress:
-            x = model._features(X, fitting=True)
+            x = model._cells(X, fitting=True)
             weights = checks.row_weights(sample_weight, len(x))
+            x = model._fit_columns(x, weights)
             if checks.is_auto(self.n_hidden):
                 model.n_hidden_ = self._default_width(x.shape[1])
             else:
@@ -56,7 +58,7 @@ class _Layer(ChainTransformer):
                 activation=checks.choice("activation", self.activation, core.ACTIVATIONS),
                 scaling=checks.choice("scaling", self.scaling, core.SCALINGS),
                 seed=self._seed(),
-                dtype=checks.precision(self.dtype, x),
+                dtype=model._precision(x, self.dtype),
                 progress=progress,
             )
             model._chain = Chain(native)
@@ -85,7 +87,7 @@ class RandomFeatures(_Layer):
         The standard deviation of ``x·w``. Sine nodes approximate a Gaussian kernel, and a gain
         of 1.41 is the width that scikit-learn calls ``gamma="scale"``.
     scaling : {"range", "standard", "sample", "common"}, default="range"
-    dtype, random_state, verbose
+    missing, dtype, random_state, verbose
         These, ``scaling`` and ``activation`` are explained under :class:`ELMClassifier`.
 
     Attributes
@@ -108,6 +110,7 @@ class RandomFeatures(_Layer):
         activation: str = "sine",
         gain: float = 1.0,
         scaling: str = "range",
+        missing: str = "auto",
         dtype: DTypeLike | None = None,
         random_state: Any = None,
         verbose: bool = False,
@@ -116,6 +119,7 @@ class RandomFeatures(_Layer):
         self.activation = activation
         self.gain = gain
         self.scaling = scaling
+        self.missing = missing
         self.dtype = dtype
         self.random_state = random_state
         self.verbose = verbose
@@ -150,7 +154,7 @@ class ELMAutoencoder(_Layer):
         The activation of the random map.
     output_activation : str, default="identity"
     scaling : {"range", "standard", "sample", "common"}, default="range"
-    dtype, random_state, verbose
+    missing, dtype, random_state, verbose
         These, ``scaling`` and the activations are explained under :class:`ELMClassifier`.
 
     Attributes
@@ -180,6 +184,7 @@ class ELMAutoencoder(_Layer):
         activation: str = "identity",
         output_activation: str = "identity",
         scaling: str = "range",
+        missing: str = "auto",
         dtype: DTypeLike | None = None,
         random_state: Any = None,
         verbose: bool = False,
@@ -191,6 +196,7 @@ class ELMAutoencoder(_Layer):
         self.activation = activation
         self.output_activation = output_activation
         self.scaling = scaling
+        self.missing = missing
         self.dtype = dtype
         self.random_state = random_state
         self.verbose = verbose

@@ -14,7 +14,8 @@ from .plan import Lowered
 
 class Chain:
     __module__, __qualname__ = "elmcore", "_Chain"
-    posterior: core.KernelPosterior | None = None  # made on demand, and never saved
+    posterior: core.KernelPosterior | None = None  # these two are made on demand, and never saved
+    importances: NDArray[Any] | None = None
 
     def __init__(self, native: core.Chain) -> None:
         self.native = native

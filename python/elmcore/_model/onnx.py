@@ -17,9 +17,11 @@ if TYPE_CHECKING:
 def to_onnx(model: Any, *, dtype: DTypeLike = np.float32) -> onnx.ModelProto:
     """A fitted model as an ONNX graph of standard operators. It needs the extra ``[onnx]``.
 
-    The input is ``X``, of shape (n, n_features). The outputs of a classifier are ``label``,
+    The input is ``X``, of shape (n, n_features). A model of a table with text or dates has instead
+    one input of shape (n, 1) for each column, under its name: strings for categories, with "" for a
+    gap, and float64 days since 1970 for dates. The outputs of a classifier are ``label``,
     ``probabilities`` and ``scores``; any other model has ``scores`` alone, of shape (n, n_outputs).
-    The graph does not check for NaN.
+    The graph does not check for NaN; if the model fills gaps, so does the graph.
 
     Parameters
     ----------

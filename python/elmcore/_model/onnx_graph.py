@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from functools import partial, reduce
 from typing import Any
 
@@ -13,10 +14,12 @@ from numpy.typing import ArrayLike, NDArray
 from onnx import helper, numpy_helper
 
 from .. import _elmcore as core
+from .._data.columns import COPY, EQUALS, LOOK_UP
 from .plan import Plan, text_of
 from .predictor import Predictor
 
-_OPSET = 17
+_OPSET, _ML = 17, "ai.onnx.ml"
+_RESERVED = re.compile(r"|label|probabilities|scores|_[A-Za-z12]+\d+")
 _ACTIVATIONS = {"sigmoid": "Sigmoid", "tanh": "Tanh", "relu": "Relu", "sine": "Sin"}
 _POWERS = {"square": 2, "cube": 3, "quartic": 4, "quintic": 5}
 _NORMS = {"l1": "ReduceL1", "l2": "ReduceL2", "max": "ReduceMax"}
@@ -32,14 +35,14 @@ class _Graph:
         self.outputs: list[onnx.ValueInfoProto] = []
 
     def constant(self, values: NDArray[Any]) -> str:
-        name = f"constant{len(self.constants)}"
+        name = f"_constant{len(self.constants)}"
         self.constants.append(numpy_helper.from_array(values, name))
         return name
 
     def add(self, operator: str, *inputs: ArrayLike, **attributes: Any) -> str:
         """An input is the name of a value, or numbers."""
         names = [each if isinstance(each, str) else self._numbers(each) for each in inputs]
-        name = f"{operator}{len(self.nodes)}"
+        name = f"_{operator}{len(self.nodes)}"
         self.nodes.append(helper.make_node(operator, names, [name], **attributes))
         return name
 
@@ -145,18 +148,96 @@ def _filters(graph: _Graph, x: str, activation: str, arrays: dict[str, NDArray[A
     return reshaped(x, len(down) * len(across) * count)
 
 
-def _scores(graph: _Graph, plan: Plan) -> str:
-    x, wide = "X", np.promote_types(graph.dtype, plan.dtype)
+def _rules(graph: _Graph, x: str, rules: NDArray[np.float64]) -> str:
+    """Each is a product of ramps and their complements, along its path of gates."""
+    columns, gates = rules[:, :2].T.astype(np.int64)
+    ramps = graph.add("Sub", graph.add("Gather", x, graph.constant(columns), axis=1), rules[:, 2])
+    product = ramps = graph.add(
+        "Min", graph.add("Max", graph.add("Mul", ramps, rules[:, 3]), 0.0), 1.0
+    )
+    above = gates
+    while above.any():
+        own = np.maximum(above - 1, 0) // 2
+        factor = graph.add("Gather", ramps, graph.constant(own), axis=1)
+        factor = graph.add("Mul", factor, np.where(above == 0, 0, np.where(above % 2, 1, -1)))
+        product = graph.add("Mul", product, graph.add("Add", factor, 1 - above % 2))
+        above = np.where(above == 0, 0, gates[own])
+    return product
+
+
+def _columns(graph: _Graph, x: str, arrays: dict[str, NDArray[Any]]) -> str:
+    columns, kinds, a, b, of_gap = arrays["plan"].T
+    cells = graph.add("Gather", x, graph.constant(columns.astype(np.int64)), axis=1)
+    gaps = graph.add("IsNaN", cells)
+    x = cells = graph.add("Where", gaps, 0.0, cells)
+    for kind in set(kinds) - {COPY}:
+        own = kinds == kind
+        if kind == EQUALS:
+            found = graph.add("Where", graph.add("Equal", cells, a), 1.0, 0.0)
+        elif kind == LOOK_UP:
+            values = np.append(arrays.get("values", ()), 0)
+            known = graph.add(
+                "And", graph.add("GreaterOrEqual", cells, 0.0), graph.add("Less", cells, own * b)
+            )
+            places = graph.add("Where", known, graph.add("Add", cells, a), len(values) - 1)
+            found = graph.add(
+                "Gather", values, graph.add("Cast", places, to=onnx.TensorProto.INT64)
+            )
+        else:
+            period = np.where(own, a, 1)
+            found = graph.add("Mod", graph.add("Add", cells, b), period, fmod=1)
+            found = graph.add(
+                "Where", graph.add("Less", found, 0.0), graph.add("Add", found, period), found
+            )
+        x = graph.add("Where", graph.constant(own), found, x)
+    return graph.add("Where", gaps, of_gap, x)
+
+
+def _table(graph: _Graph, predictor: Predictor) -> tuple[str, list[onnx.ValueInfoProto]]:
+    """The cells, and the inputs: a matrix of numbers, or else one for each column."""
+    schema, outer = predictor._schema, graph.dtype
+    if schema.numeric:
+        return "X", [_rows("X", outer, predictor.n_features)]
+    names = predictor.feature_names or [f"x{j}" for j in range(predictor.n_features)]
+    if clashes := [name for name in names if _RESERVED.fullmatch(name)]:
+        raise ValueError(f"model has a column named {clashes[0]!r}, which its graph needs itself")
+    graph.dtype = np.dtype(np.float64) if "date" in schema.types else outer
+    inputs, cells = [], []
+    for name, kind, texts in zip(names, schema.types, schema.categories, strict=True):
+        dtype = {"category": np.dtype(object), "date": np.dtype(np.float64)}.get(kind, outer)
+        inputs.append(_rows(name, dtype, 1))
+        if kind == "category":
+            codes = {text: float(code) for code, text in enumerate(texts) if text}
+            codes |= dict.fromkeys(core.GAPS, np.nan)
+            name = graph.add(
+                "LabelEncoder",
+                name,
+                domain=_ML,
+                keys_strings=[*codes],
+                values_floats=[*codes.values()],
+                default_float=-1.0,
+            )
+        cells.append(graph.add("Cast", name, to=helper.np_dtype_to_tensor_dtype(graph.dtype)))
+    return graph.add("Concat", *cells, axis=1), inputs
+
+
+def _scores(graph: _Graph, x: str, plan: Plan) -> str:
+    wide = np.promote_types(graph.dtype, plan.dtype)
     came_as = graph.dtype
     for step, arrays in plan.steps:
         kind, _, detail = step.partition(" ")
-        is_layer = kind in ("dense", "filters")
+        is_layer = kind in ("dense", "filters", "rules")
         came_as = plan.dtype if is_layer else came_as
         x = graph.cast(x, plan.dtype if is_layer else wide)
         if kind == "dense":
             x = _dense(graph, x, detail, arrays)
         elif kind == "filters":
             x = _filters(graph, x, detail, arrays)
+        elif kind == "rules":
+            dense = _dense(graph, x, step.rpartition(" ")[2], arrays)
+            x = graph.add("Concat", dense, _rules(graph, x, arrays["rules"]), axis=1)
+        elif kind == "columns":
+            x = _columns(graph, x, arrays)
         elif kind == "affine":
             x = _affine(graph, x, arrays["affine"])
         elif kind == "clip":
@@ -201,16 +282,17 @@ def _label(graph: _Graph, x: str, plan: Plan, dtype: np.dtype[Any], count: int) 
 def export(predictor: Predictor, outer: np.dtype[Any]) -> onnx.ModelProto:
     """``outer`` is the type of the input and the scores."""
     plan, graph = predictor._plan(), _Graph(outer)
-    scores = _scores(graph, plan)
+    cells, inputs = _table(graph, predictor)
+    scores = _scores(graph, cells, plan)
     if plan.interface.task == "classify":
         _classify(graph, scores, plan, outer)
     elif plan.interface.task == "label":
         _label(graph, scores, plan, outer, predictor.n_outputs)
     graph.output("scores", graph.cast(scores, outer), outer, predictor.n_outputs)
-    inputs = [_rows("X", outer, predictor.n_features)]
+    opsets = {"": _OPSET} if predictor._schema.numeric else {"": _OPSET, _ML: 2}
     exported = helper.make_model_gen_version(
         helper.make_graph(graph.nodes, "elmcore", inputs, graph.outputs, graph.constants),
-        opset_imports=[helper.make_opsetid("", _OPSET)],
+        opset_imports=[helper.make_opsetid(*each) for each in opsets.items()],
         producer_name="elmcore",
         producer_version=core.VERSION,
     )

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _elmcore as core
+from .._data.schema import Schema
 from .values import Decoder, Encoder, blaming_the_file
 
 # Its kind and its numbers, named as in docs/format.md.
@@ -36,6 +37,7 @@ class Interface(NamedTuple):
     classes: NDArray[Any] | None
     feature_names: NDArray[Any] | None
     flags: NDArray[Any] | None = None  # no and yes, for labelling
+    schema: dict[str, Any] | None = None  # the state of one, unless all columns are numbers
 
     @staticmethod
     def read(file: core.ModelFile, model: core.FrozenModel) -> Interface:
@@ -51,6 +53,7 @@ class Interface(NamedTuple):
                 or (found.task == "label") != (found.flags is not None)
                 or (found.flags is not None and found.flags.shape != (2,))
                 or (names is not None and names.shape != (model.inputs,))
+                or (found.schema is not None and len(Schema(**found.schema).types) != model.inputs)
             ):
                 raise ValueError("its interface does not fit its steps")
             return found
@@ -78,6 +81,11 @@ class Plan(NamedTuple):
             if values is not None:
                 texts = [text_of(value).replace("\0", "\ufffd") for value in values]
                 file.add_strings(name, [text.encode(errors="replace") for text in texts])
+        if interface.schema is not None:
+            file.add_strings("column_types", [kind.encode() for kind in interface.schema["types"]])
+            for column, known in enumerate(interface.schema["categories"]):
+                if known:
+                    file.add_strings(f"categories.{column}", [text.encode() for text in known])
         Encoder(file, "interface").write(interface._asdict(), "model")
         return file
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import copy
 import os
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _elmcore as core
-from .._data import checks
+from .._data import checks, frames
+from .._data.schema import Schema
 from .plan import Interface, Plan
 
 
@@ -19,7 +21,8 @@ class Predictor:
 
     It never changes, and threads may share it. Each method takes one row, of shape
     ``(n_features,)``, or many, of shape ``(n, n_features)``; for one row the result lacks the first
-    axis. NaN, infinity, a wrong width and misplaced column names raise ``ValueError``.
+    axis. A raw row is a list or, quickest of all, a dict. Infinity, a wrong width, misplaced column
+    names and, unless the model fills gaps, NaN raise ``ValueError``.
 
     Examples
     --------
@@ -57,7 +60,13 @@ class Predictor:
         self._model, self._interface = model, interface
         dtype = np.dtype(np.float64) if interface.task in ("regress", "label") else model.dtype
         self._score = model.scorer(dtype, interface.flat)
-        self._classes = interface.classes
+        self._classes, self._names = interface.classes, self.feature_names or ()
+        given = interface.schema
+        self._schema = Schema(**given) if given else Schema.of_numbers(model.inputs)
+        self._numeric, self._read_row = (
+            self._schema.numeric,
+            self._schema.row_reader(self._names).read,
+        )
         if interface.classes is not None:
             self._labels = list(interface.classes)
             self._classify = model.classifier(probabilities=False)
@@ -96,7 +105,7 @@ class Predictor:
             ``x``, a call allocates nothing. After an error its contents are unspecified.
         """
         # The core answers None for anything but an array that it can read in place.
-        found = self._score(x, out)
+        found = self._score(x, out) if self._numeric else None
         return self._score(self._array(x), out) if found is None else found
 
     def predict(self, x: ArrayLike) -> Any:
@@ -106,7 +115,7 @@ class Predictor:
                 raise TypeError("this model is a transformer; call scores for its features")
             flags = self._interface.flags
             return self.scores(x) if flags is None else np.take(flags, self.scores(x) > 0)
-        best = self._classify(x, None)
+        best = self._classify(x, None) if self._numeric else None
         if best is None:
             best = self._classify(self._array(x), None)
         return self._labels[best] if type(best) is int else self._classes[best]
@@ -115,14 +124,24 @@ class Predictor:
         """A classifier's probabilities, in the order of ``classes`` or of the label columns."""
         if self._classes is None and self._interface.flags is None:
             raise TypeError("this model is not a classifier, so it has no probabilities")
-        found = self._weigh(x, None)
+        found = self._weigh(x, None) if self._numeric else None
         odds: NDArray[np.float64] = self._weigh(self._array(x), None) if found is None else found
         return odds
 
     def _array(self, x: Any) -> NDArray[Any]:
-        if names := self.feature_names:
-            checks.column_names("x", checks.columns_of(x), names)
-        return checks.numeric("x", x)
+        if (row := self._read_row(x)) is not None:
+            return row
+        if isinstance(x, Mapping):
+            if not self._names:
+                raise ValueError("x is a dict, which needs a model whose columns have names")
+            return self._schema.read(x, self._names, "x")[0]
+        if self._names:
+            checks.column_names("x", checks.columns_of(x), self._names)
+        if frames.is_row(x) and (frames.is_raw([list(x)]) or not self._numeric):
+            return self._schema.read([list(x)], self._names, "x")[0]
+        if self._numeric and not frames.is_raw(x):
+            return checks.numeric("x", x)
+        return self._schema.read(x, self._names, "x")
 
     def _plan(self) -> Plan:
         model = self._model

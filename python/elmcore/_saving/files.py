@@ -14,6 +14,7 @@ import elmcore
 from .. import _elmcore as core
 from .. import vision
 from .._data import checks
+from .._data.columns import Columns
 from .._estimators.base import ChainEstimator, Wrapper
 from .._estimators.oselm import WarmUp
 from .._model.chain import Chain
@@ -31,7 +32,9 @@ _ESTIMATORS: dict[str, type] = {
     **{kind.__name__: kind for kind in (Pipeline, *SCALERS, *vision._ESTIMATORS)},
     **{name: getattr(elmcore, name) for name in elmcore._ESTIMATORS},
 }
-_PARTS: dict[str, type] = {kind.__name__: kind for kind in (Chain, FilterBank, Learner, WarmUp)}
+_PARTS: dict[str, type] = {
+    kind.__name__: kind for kind in (Chain, Columns, FilterBank, Learner, WarmUp)
+}
 
 _ROUTED_METHODS = ("fit", "partial_fit", "predict", "score", "transform", "inverse_transform")
 

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -111,13 +112,18 @@ def plan_of(model: Any) -> Plan:
     if len(steps) > core.MOST_STEPS:
         raise ValueError(f"model has {len(steps)} steps, but the most is {core.MOST_STEPS}")
     last, names = parts[-1], getattr(parts[0], "feature_names_in_", None)
+    columns = getattr(parts[0], "_columns", None)
+    schema = columns.schema.state() if columns and set(columns.schema.types) != {"number"} else None
+    interface = partial(Interface, feature_names=names, schema=schema)
     if is_classifier(last) and last._flags is not None:
         return Plan(
-            steps, dtype, last._sharpness, Interface("label", False, None, names, last._flags)
+            steps, dtype, last._sharpness, interface("label", False, None, flags=last._flags)
         )
     if is_classifier(last):
-        interface = Interface("classify", len(last.classes_) <= 2, last.classes_, names)
-        return Plan(steps, dtype, last._sharpness, interface)
+        classes = last.classes_
+        return Plan(
+            steps, dtype, last._sharpness, interface("classify", len(classes) <= 2, classes)
+        )
     if is_regressor(last):
-        return Plan(steps, dtype, 0, Interface("regress", last._target_shape == (), None, names))
-    return Plan(steps, dtype, 0, Interface("transform", False, None, names))
+        return Plan(steps, dtype, 0, interface("regress", last._target_shape == (), None))
+    return Plan(steps, dtype, 0, interface("transform", False, None))

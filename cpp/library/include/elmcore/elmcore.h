@@ -20,7 +20,7 @@ extern "C" {
 typedef enum elmcore_status {
   ELMCORE_OK = 0,
   ELMCORE_BAD_ARGUMENT = 1,
-  ELMCORE_NOT_FINITE = 2, /* NaN or infinity in the input of a prediction */
+  ELMCORE_NOT_FINITE = 2, /* infinity in a prediction's input, or NaN if the model takes no gaps */
   ELMCORE_OVERFLOW = 3,
   ELMCORE_BUSY = 4, /* another thread is using this predictor */
   ELMCORE_CANNOT_OPEN = 5,
@@ -40,7 +40,7 @@ typedef struct elmcore_matrix {
 
 /* A fixed text for a status. */
 ELMCORE_API const char* elmcore_status_text(elmcore_status status);
-/* The cause of this thread's last failure, in any function but the three that predict. */
+/* The cause of this thread's last failure, in any function but the four that predict. */
 ELMCORE_API const char* elmcore_last_error(void);
 ELMCORE_API const char* elmcore_version(void);
 /* "baseline", "avx2" or "avx512". */
@@ -70,9 +70,16 @@ ELMCORE_API const char* elmcore_predictor_feature_name(const elmcore_predictor* 
                                                        int64_t number);
 ELMCORE_API void elmcore_predictor_free(elmcore_predictor* predictor);
 
-/* These three allocate nothing, take no lock and make no system call. After a failure, the contents
+/* These four allocate nothing, take no lock and make no system call. After a failure, the contents
  * of the output are unspecified. */
 
+/* Turns a raw row of a table into the numbers that the next three functions and a learner take.
+ * `cells` are UTF-8, as in a CSV file: a number, an ISO date, a category, or NULL or "" for a gap.
+ * An unknown category is no fault. `bad_column`, unless NULL, gets the number of a cell that is not
+ * of its column's type, or else -1. Any thread may call this at any time. */
+ELMCORE_API elmcore_status elmcore_read_row(const elmcore_predictor* predictor,
+                                            const char* const* cells, int64_t count, double* row,
+                                            int64_t* bad_column);
 /* rows × outputs class scores, targets or features. Two classes have one score, which is positive
  * for the second. */
 ELMCORE_API elmcore_status elmcore_scores(elmcore_predictor* predictor, const elmcore_matrix* x,

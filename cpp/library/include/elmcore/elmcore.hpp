@@ -108,6 +108,12 @@ class Predictor {
     return elmcore_predictor_feature_name(handle_.get(), number);
   }
 
+  // `row` has room for inputs() numbers.
+  [[nodiscard]] Status read_row(const std::vector<const char*>& cells, double* row,
+                                std::int64_t* bad_column = nullptr) const noexcept {
+    return elmcore_read_row(handle_.get(), cells.data(), static_cast<std::int64_t>(cells.size()),
+                            row, bad_column);
+  }
   [[nodiscard]] Status scores(MatrixView x, double* out) noexcept {
     return elmcore_scores(handle_.get(), &x, out);
   }

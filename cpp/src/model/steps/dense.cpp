@@ -1,7 +1,5 @@
 #include "model/steps/dense.hpp"
 
-#include <cmath>
-
 #include "data/allocate.hpp"
 #include "linalg/fixed_point.hpp"
 
@@ -104,7 +102,7 @@ std::optional<Layer<T>> Layer<T>::read(Record& record, Index width) {
   if (common) return layer;
   const RowVector<double> codes = record.take("mixed", 1, layer.outputs());
   for (const double code : codes) {
-    if (!(code >= 0 && code < kActivationNames.size()) || code != std::floor(code))
+    if (!is_index(code, kActivationNames.size()))
       refuse_damaged("it has a node of an unknown kind");
     layer.mixed.push_back(static_cast<Activation>(static_cast<int>(code)));
   }

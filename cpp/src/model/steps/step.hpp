@@ -5,7 +5,8 @@
 //   Record record() const;
 //   Index inputs() const, outputs() const;                  // or kAnyWidth
 //
-// A step on rows works in place and in double. A `narrow` row came as float.
+// A step on rows works in place and in double. A `narrow` row came as float. One that changes
+// the width gets room for its inputs and its outputs, and only a FrozenModel runs it.
 //
 //   void apply(double* row, Index width, bool narrow) const noexcept;
 //
@@ -17,6 +18,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <memory>
 #include <optional>
@@ -29,6 +31,11 @@
 namespace elmcore {
 
 inline constexpr Index kAnyWidth = -1;
+
+// Whether a number from a file is one of 0 ... end − 1.
+inline bool is_index(double number, Index end) {
+  return number >= 0 && number < static_cast<double>(end) && number == std::floor(number);
+}
 
 // A step as files, pickles and exporters hold it. docs/format.md lists the kinds.
 struct Record {

@@ -73,7 +73,8 @@ void add_readout(Chain<T>& chain, Layer<T> readout, const Calibration& calibrati
                  const ScaledTargets<T>& targets, bool tuned) {
   Units units = targets.units();
   // Other nodes are chosen in order to extrapolate.
-  if (tuned && calibration.reach.size() > 0 && is_bounded(chain.layer(-1)))
+  if (tuned && calibration.reach.size() > 0 &&
+      (std::holds_alternative<RuleLayer<T>>(chain.steps.back()) || is_bounded(chain.layer(-1))))
     units.envelope = {targets.extent().low, targets.extent().high, calibration.reach};
   chain.add(calibration.tilt.into(std::move(readout)));
   chain.add_units(std::move(units));

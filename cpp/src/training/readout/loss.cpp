@@ -68,7 +68,19 @@ double sharpness_of(const Scores& scores, const Scores& truth, const Eigen::Arra
   return sharpness;
 }
 
+double brier_score(const Scores& gaps, double sharpness, const Scores& truth,
+                   const Eigen::ArrayXd& shares) {
+  return ((softmax(gaps, sharpness) - truth).square().rowwise().sum() * shares).sum();
+}
+
 }  // namespace
+
+Loss brier_loss(const Matrix<double>& scores, const Matrix<double>& targets,
+                const Vector<double>& weights) {
+  const Scores gaps = gaps_of(scores), truth = truth_of(targets);
+  const Eigen::ArrayXd shares = weights / weights.sum();
+  return {brier_score(gaps, sharpness_of(gaps, truth, shares), truth, shares)};
+}
 
 Loss regression_loss(const Matrix<double>& scores, const Matrix<double>& targets,
                      const Vector<double>& weights) {
@@ -83,7 +95,7 @@ Loss classification_loss(const Matrix<double>& scores, const Matrix<double>& tar
   const double sharpness = sharpness_of(gaps, truth, shares);
   const FittedTilt rare = fit_tilt(scores, targets, weights, sharpness, false, 0);
   if (!rare.tilt.empty()) gaps = gaps_of(rare.tilt.of(scores));
-  const double brier = ((softmax(gaps, sharpness) - truth).square().rowwise().sum() * shares).sum();
+  const double brier = brier_score(gaps, sharpness, truth, shares);
   // The same for the scores themselves, read as probabilities.
   const double raw = regression_loss(scores, targets, weights).value / (scores.cols() == 1 ? 2 : 4);
   return {brier + kRawShare * raw + rare.entropy};

@@ -33,6 +33,10 @@ Loss regression_loss(const Matrix<double>& scores, const Matrix<double>& targets
 Loss classification_loss(const Matrix<double>& scores, const Matrix<double>& targets,
                          const Vector<double>& weights);
 
+// That Brier score alone.
+Loss brier_loss(const Matrix<double>& scores, const Matrix<double>& targets,
+                const Vector<double>& weights);
+
 // For several labels a row, whose ±1 were standardised by `scaling`: the squared error, and more
 // for each rare label, by its cross-entropy over that of its share alone.
 Loss labelling_loss(const Matrix<double>& scores, const Matrix<double>& targets,

@@ -20,12 +20,13 @@ constexpr Index kRowsForEachRare = 4;
 
 // Rows drawn evenly, and shuffled as they come.
 struct Reservoir {
-  std::vector<Index> rows;
+  Index room;
+  std::vector<Index> rows = {};
   Index seen = 0;
 
   void offer(Index row, Random& random) {
     const auto place = random.bits() % static_cast<std::uint64_t>(++seen);
-    if (seen <= RowSampler::kMostRows) {
+    if (seen <= room) {
       rows.push_back(row);
       std::swap(rows.back(), rows[place]);
     } else if (place < rows.size()) {
@@ -139,10 +140,10 @@ std::optional<double> UnitWeights::alpha(std::optional<double> given) const {
 }
 
 RowSampler::RowSampler(const Table& x, const Targets& y, Weights weights, Random random,
-                       const Scaling* scaling)
+                       const Scaling* scaling, Index most_rows)
     : subject_of_(y.subjects) {
   const Rarity rarity(y, weights);
-  Reservoir common, scarce;
+  Reservoir common{most_rows}, scarce{most_rows};
   if (!rarity.matters) {
     for (Index row = 0; row < x.rows; ++row) {
       if (weights[row] > 0) common.offer(row, random);
@@ -153,13 +154,13 @@ RowSampler::RowSampler(const Table& x, const Targets& y, Weights weights, Random
     });
   }
   population_ = common.seen + scarce.seen;
-  const bool whole = population_ <= kMostRows;
+  const bool whole = population_ <= most_rows;
   std::vector<Index> drawn;
   for (std::size_t i = 0, k = 0; i < common.rows.size() || k < scarce.rows.size();) {
     const bool turn = drawn.size() % kRowsForEachRare == 0 || i == common.rows.size();
     drawn.push_back(turn && k < scarce.rows.size() ? scarce.rows[k++] : common.rows[i++]);
   }
-  drawn.resize(std::min(population_, kMostRows));
+  drawn.resize(std::min(population_, most_rows));
 
   groups_ = detail::equal_rows(x, drawn);
   if (detail::is_discrete(x, y.values, groups_)) {
@@ -174,7 +175,7 @@ RowSampler::RowSampler(const Table& x, const Targets& y, Weights weights, Random
       for (const std::vector<Index>& group : groups_) {
         const auto hits = std::count_if(group.begin(), group.end(),
                                         [&](Index row) { return in_sample.count(row) > 0; });
-        distinct_share += static_cast<double>(hits) / static_cast<double>(group.size() * kMostRows);
+        distinct_share += static_cast<double>(hits) / static_cast<double>(group.size() * most_rows);
       }
       population_ = std::max<Index>(
           distinct(), std::llround(distinct_share * static_cast<double>(population_)));

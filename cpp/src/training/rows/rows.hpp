@@ -56,7 +56,7 @@ class RowSampler {
  public:
   // With a `scaling`, rows that are equal but for rounding are merged too.
   RowSampler(const Table& x, const Targets& y, Weights weights, Random random,
-             const Scaling* scaling = nullptr);
+             const Scaling* scaling = nullptr, Index most_rows = kMostRows);
 
   // Rows of positive weight in the whole table. Merged ones count once; in a large table, about so.
   Index population() const { return population_; }
@@ -86,7 +86,7 @@ class RowSampler {
   // The weights, of which no row with its copies outweighs all others. Empty if that is so already.
   Vector<double> tempered(Weights weights, Index rows) const;
 
-  static constexpr Index kMostRows = 16384;
+  static constexpr Index kMostRows = 16384;  // in a sample, unless more are asked for
 
  private:
   double share_of_rare(Index count) const;

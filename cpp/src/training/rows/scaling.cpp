@@ -63,6 +63,12 @@ void ColumnStatistics::guess_constant_columns() {
   }
 }
 
+Matrix<double> ColumnStatistics::profile() const {
+  Matrix<double> all(4, low_.size());
+  all << low_, range_, mean_, deviation_;
+  return all;
+}
+
 Scaling ColumnStatistics::scaling(ScalingKind kind) const {
   switch (kind) {
     case ScalingKind::kStandard:
@@ -71,6 +77,9 @@ Scaling ColumnStatistics::scaling(ScalingKind kind) const {
       return {mean_, reciprocal(range_), false};
     case ScalingKind::kSample:
       return {low_, reciprocal(range_), true};
+    case ScalingKind::kRelevance:
+      if (relevance.size() == 0) throw std::invalid_argument("this model has no such scaling");
+      return {mean_, relevance.cwiseProduct(reciprocal(deviation_)), false};
     case ScalingKind::kCommon:
       break;
   }

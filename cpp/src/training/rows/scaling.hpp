@@ -12,15 +12,16 @@
 namespace elmcore {
 
 enum class ScalingKind {
-  kStandard,  // each column by its standard deviation
-  kRange,     // each column by its range, which does not blow up rarely used pixels
-  kSample,    // each column to [0, 1], then each row to mean 0 and variance 1
-  kCommon,    // all columns by one number
+  kStandard,   // each column by its standard deviation
+  kRange,      // each column by its range, which does not blow up rarely used pixels
+  kSample,     // each column to [0, 1], then each row to mean 0 and variance 1
+  kCommon,     // all columns by one number
+  kRelevance,  // as kStandard, times each column's relevance, which only train_network finds
 };
 
 // In the order of the enumeration.
-inline constexpr std::array<std::string_view, 4> kScalingNames{"standard", "range", "sample",
-                                                               "common"};
+inline constexpr std::array<std::string_view, 5> kScalingNames{"standard", "range", "sample",
+                                                               "common", "relevance"};
 
 // Throws std::invalid_argument for an unknown name.
 ScalingKind scaling_named(std::string_view name);
@@ -45,9 +46,14 @@ class ColumnStatistics {
   // others, or its own magnitude if that is more.
   void guess_constant_columns();
 
+  // Positive factors for kRelevance, or none.
+  RowVector<double> relevance;
+
   // Constant columns get a scale of 0.
   Scaling scaling(ScalingKind kind) const;
 
+  // The next four, one below the other.
+  Matrix<double> profile() const;
   const RowVector<double>& low() const { return low_; }
   const RowVector<double>& range() const { return range_; }
   const RowVector<double>& mean() const { return mean_; }

@@ -55,7 +55,7 @@ bool clearly_worse(const HeldOut& a, const HeldOut& b) {
 
 template <class T>
 Grown<T> grow(const Chain<T>& widest, const Rows<T>& rows, const RowSampler& sampler,
-              const AlphaRule& alpha_for, bool classify, Extras extras) {
+              const AlphaRule& alpha_for, bool classify, Extras extras, const Enough& enough) {
   const std::vector<Index> sizes = doublings(widest.outputs());
   Stage stage("growing", static_cast<double>(widest.outputs()));
   std::optional<ReadoutSolver<T>> solver(std::in_place, widest, rows, sampler, extras);
@@ -75,6 +75,7 @@ Grown<T> grow(const Chain<T>& widest, const Rows<T>& rows, const RowSampler& sam
       best = latest;
       best_nodes = nodes;
     }
+    if (enough(nodes, latest)) break;
     if (curve.size() == 1) continue;
     rises = error(latest) > (1 + kSettledShare) * error(before) ? rises + 1 : 0;
     harms = rises >= kMostRises && surely_worse(latest, best);
@@ -92,8 +93,8 @@ Grown<T> grow(const Chain<T>& widest, const Rows<T>& rows, const RowSampler& sam
 }
 
 template Grown<float> grow(const Chain<float>&, const Rows<float>&, const RowSampler&,
-                           const AlphaRule&, bool, Extras);
+                           const AlphaRule&, bool, Extras, const Enough&);
 template Grown<double> grow(const Chain<double>&, const Rows<double>&, const RowSampler&,
-                            const AlphaRule&, bool, Extras);
+                            const AlphaRule&, bool, Extras, const Enough&);
 
 }  // namespace elmcore

@@ -20,10 +20,13 @@ struct Grown {
 // The penalty for a number of nodes, given the least that rounding allows.
 using AlphaRule = std::function<double(Index nodes, double least)>;
 
-// Doubles the nodes, up to all of `widest`, until the held-out scores have settled.
+// Whether these held-out scores, of this many nodes, call for no more of them.
+using Enough = std::function<bool(Index nodes, const HeldOut&)>;
+
+// Doubles the nodes, up to all of `widest`, until the held-out scores have settled or are `enough`.
 template <class T>
 Grown<T> grow(const Chain<T>& widest, const Rows<T>& rows, const RowSampler& sampler,
-              const AlphaRule& alpha_for, bool classify, Extras extras);
+              const AlphaRule& alpha_for, bool classify, Extras extras, const Enough& enough);
 
 struct Pruned {
   std::vector<Index> nodes;

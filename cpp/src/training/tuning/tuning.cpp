@@ -174,6 +174,8 @@ Tuning tune(const TuningProblem<T>& problem, const Choices& choices) {
   if (!choices.scaling) {
     search.attempt(set_scaling(ScalingKind::kRange));
     if (inputs >= kLeastColumnsPerSample) search.attempt(set_scaling(ScalingKind::kSample));
+    if (problem.statistics.relevance.size() > 0)
+      search.attempt(set_scaling(ScalingKind::kRelevance));
   }
   stage.advance(1);
   const bool iterations_are_open = encoded && !choices.encoder_iterations;

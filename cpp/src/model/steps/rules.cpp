@@ -1,0 +1,158 @@
+#include "model/steps/rules.hpp"
+
+#include <cstring>
+
+#include "platform/threads.hpp"
+
+namespace elmcore {
+namespace {
+
+constexpr std::string_view kRulesPrefix = "rules and ";
+
+// Rules laid out so that all but the fetching of their inputs is vectorised.
+template <class T>
+class RuleRunner {
+ public:
+  template <class Given>
+  explicit RuleRunner(const std::vector<Rule<Given>>& rules)
+      : count_(static_cast<Index>(rules.size())), starts_(count_), slopes_(count_) {
+    for (Index j = 0; j < count_; ++j) {
+      const Rule<Given>& rule = rules[j];
+      starts_[j] = static_cast<T>(rule.start);
+      slopes_[j] = static_cast<T>(rule.slope);
+      const Index parent = (rule.gate + 1) / 2 - 1;
+      columns_.push_back(rule.column);
+      gates_.push_back(static_cast<std::int32_t>(
+          parent < 0 ? 2 * count_ : parent + (rule.gate % 2 ? 0 : count_)));
+      if (parent >= runs_.back()) runs_.push_back(j);
+    }
+    runs_.push_back(count_);
+  }
+
+  Index scratch_size() const { return 2 * count_ + 1; }
+
+  // Leaves the rules at the start of `scratch`. What they leave of their gates follows, and a 1.
+  void run(const T* x, T* scratch) const noexcept {
+    for (Index j = 0; j < count_; ++j) scratch[j] = x[columns_[j]];
+    auto all = Values::Map(scratch, count_);
+    all = ((all - starts_) * slopes_).max(T(0)).min(T(1));
+    scratch[2 * count_] = 1;
+    for (std::size_t run = 1; run < runs_.size(); ++run) {
+      const Index first = runs_[run - 1], end = runs_[run];
+      for (Index j = first; j < end; ++j) scratch[count_ + j] = scratch[gates_[j]];
+      auto rests = Values::Map(scratch + count_ + first, end - first);
+      all.segment(first, end - first) *= rests;
+      rests -= all.segment(first, end - first);
+    }
+  }
+
+ private:
+  using Values = Eigen::Array<T, Eigen::Dynamic, 1>;
+  Index count_;
+  Values starts_, slopes_;
+  std::vector<std::int32_t> columns_, gates_;
+  std::vector<Index> runs_{0};  // the first rule of each run in which none is another's gate
+};
+
+template <class T>
+void add_rules(Record& record, const std::vector<Rule<T>>& rules) {
+  Matrix<double> table(rules.size(), 4);
+  for (Index j = 0; j < table.rows(); ++j)
+    table.row(j) << rules[j].column, rules[j].gate, rules[j].start, rules[j].slope;
+  record.kind.insert(0, kRulesPrefix);
+  record.add("rules", table);
+}
+
+template <class T>
+class PackedRules final : public Packed<T> {
+ public:
+  explicit PackedRules(const RuleLayer<double>& layer)
+      : Packed<T>(layer.inputs(), layer.outputs()),
+        dense_(layer.dense.packed<T>()),
+        rules_(layer.rules),
+        runner_(rules_) {}
+
+  void apply(const T* in, Index rows, T* out, T* scratch) const noexcept override {
+    // The dense layer's rows lie no farther apart, so they are moved from the last one on.
+    dense_->apply(in, rows, out, scratch);
+    for (Index i = rows - 1; i >= 0; --i) {
+      T* row = out + i * this->out_stride;
+      if (i > 0) std::memmove(row, out + i * dense_->out_stride, dense_->outputs * sizeof(T));
+      runner_.run(in + i * this->in_stride, scratch);
+      std::copy_n(scratch, rules_.size(), row + dense_->outputs);
+      this->pad(row, this->outputs);
+    }
+  }
+
+  Index scratch_size() const override { return runner_.scratch_size(); }
+  Index work() const override { return dense_->work() + 8 * scratch_size(); }
+  Record record() const override {
+    Record found = dense_->record();
+    add_rules(found, rules_);
+    return found;
+  }
+
+ private:
+  std::unique_ptr<const Packed<T>> dense_;
+  std::vector<Rule<double>> rules_;
+  RuleRunner<T> runner_;
+};
+
+}  // namespace
+
+template <class T>
+std::optional<RuleLayer<T>> RuleLayer<T>::read(Record& record, Index width) {
+  if (record.kind.rfind(kRulesPrefix, 0) != 0) return std::nullopt;
+  record.kind.erase(0, kRulesPrefix.size());
+  std::optional<Layer<T>> dense = Layer<T>::read(record, width);
+  if (!dense) refuse_damaged("it has a step of an unknown kind");
+  RuleLayer layer{std::move(*dense), {}};
+  const Matrix<double> table = record.take("rules", kAnyWidth, 4);
+  std::vector<int> depths{0};  // of each gate
+  for (const auto& line : table.rowwise()) {
+    if (!is_index(line[0], layer.inputs()) || !is_index(line[1], static_cast<Index>(depths.size())))
+      refuse_damaged("a rule names no column or gate");
+    const Rule<T>& rule = layer.rules.emplace_back(
+        Rule<T>{static_cast<std::int32_t>(line[0]), static_cast<std::int32_t>(line[1]),
+                static_cast<T>(line[2]), static_cast<T>(line[3])});
+    depths.resize(depths.size() + 2, depths[rule.gate] + 1);
+    if (depths.back() > kDeepestRule) refuse_damaged("a rule is too deep");
+  }
+  return layer;
+}
+
+template <class T>
+Record RuleLayer<T>::record() const {
+  Record found = dense.record();
+  add_rules(found, rules);
+  return found;
+}
+
+template <class T>
+template <class Precision>
+std::unique_ptr<const Packed<Precision>> RuleLayer<T>::packed() const {
+  return std::make_unique<PackedRules<Precision>>(*this);
+}
+
+template <class T>
+void RuleLayer<T>::apply(ConstView<T> in, Index first, View<T> out, Rounding rounding) const {
+  const Index of_dense = std::clamp<Index>(dense.outputs() - first, 0, out.cols());
+  if (of_dense > 0) dense.apply(in, first, out.leftCols(of_dense), rounding);
+  const Index wanted = out.cols() - of_dense, count = outputs() - dense.outputs();
+  if (wanted == 0) return;
+  const RuleRunner<T> runner(rules);
+  parallel_ranges(in.rows(), count, [&](Index from, Index rows) {
+    Vector<T> room(runner.scratch_size());
+    for (Index i = from; i < from + rows; ++i) {
+      runner.run(in.row(i).data(), room.data());
+      std::copy_n(&room[first + of_dense - dense.outputs()], wanted, &out(i, of_dense));
+    }
+  });
+}
+
+template struct RuleLayer<float>;
+template struct RuleLayer<double>;
+template std::unique_ptr<const Packed<float>> RuleLayer<double>::packed() const;
+template std::unique_ptr<const Packed<double>> RuleLayer<double>::packed() const;
+
+}  // namespace elmcore

@@ -1,0 +1,41 @@
+// A hidden layer whose nodes can draw a threshold.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "model/steps/dense.hpp"
+
+namespace elmcore {
+
+// A gate times a ramp that rises from 0 to 1 along one column. Gate 0 is 1. Gate 2j + 1 is rule j,
+// and gate 2j + 2 is what that rule leaves of its own gate.
+template <class T>
+struct Rule {
+  std::int32_t column, gate;
+  T start, slope;
+
+  T ramp(T x) const noexcept { return std::min(std::max((x - start) * slope, T(0)), T(1)); }
+};
+
+inline constexpr int kDeepestRule = 24;
+
+// The outputs of a dense layer, and then those of rules on the same input.
+template <class T>
+struct RuleLayer {
+  static constexpr bool kLayer = true;
+
+  Layer<T> dense;
+  std::vector<Rule<T>> rules;
+
+  static std::optional<RuleLayer> read(Record& record, Index width);
+  Record record() const;
+  template <class Precision>
+  std::unique_ptr<const Packed<Precision>> packed() const;
+  void apply(ConstView<T> in, Index first, View<T> out, Rounding) const;
+
+  Index inputs() const { return dense.inputs(); }
+  Index outputs() const { return dense.outputs() + static_cast<Index>(rules.size()); }
+};
+
+}  // namespace elmcore

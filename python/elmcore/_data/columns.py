@@ -1,0 +1,72 @@
+"""How a fitted model turns the cells of a table into numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _compat
+from .. import _elmcore as core
+from .blocks import Blocks, Matrix
+from .schema import Schema, refuse_cells
+
+COPY, EQUALS, LOOK_UP, PHASE = range(4)  # the kinds of output, as in docs/format.md
+_MOST_HELD_NUMBERS = 2**24  # a larger table is encoded whenever it is read
+
+
+def has_gaps(x: Matrix) -> bool:
+    if x.dtype.kind != "f":
+        return False
+    if isinstance(x, Blocks):
+        return x.has_gaps()
+    return bool(x.size and np.isnan(x.max()))  # which needs no memory
+
+
+@dataclass(frozen=True)
+class Columns:
+    __module__, __qualname__ = "elmcore", "_Columns"
+
+    schema: Schema
+    step: dict[str, NDArray[np.float64]]  # the arrays of a `columns` step
+    examples: NDArray[np.float64] | None = None  # quantiles of each column's cells
+
+    @cached_property
+    def only_fills(self) -> bool:
+        plan = self.step["plan"]
+        return np.array_equal(plan[:, :2], [(j, COPY) for j in range(len(self.schema.types))])
+
+    def encode(self, cells: Matrix, names: Sequence[str] = ()) -> Matrix:
+        if self.only_fills and not isinstance(cells, Blocks) and not has_gaps(cells):
+            return cells
+        return encoded(cells, partial(encode_page, self.step, names), len(self.step["plan"]))
+
+    def __getstate__(self) -> dict[str, Any]:
+        parts = {"step": self.step, "examples": self.examples, **self.schema.state()}
+        return {"version": _compat.COLUMNS_VERSION, **parts}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        _compat.refuse_newer(state["version"], _compat.COLUMNS_VERSION)
+        schema = Schema(state["types"], state["categories"])
+        vars(self).update(schema=schema, step=state["step"], examples=state["examples"])
+
+
+def encode_page(step: dict[str, Any], names: Sequence[str], cells: NDArray[Any]) -> NDArray[Any]:
+    refuse_cells(np.isinf(cells), "infinity", "X", names)
+    if not step["gaps"].all():
+        refuse_cells(np.isnan(cells), "NaN or a gap, which missing='error' forbids,", "X", names)
+    numbers = core.encode_columns(("columns", step), cells)
+    return numbers.astype(np.float32) if cells.dtype == np.float32 else numbers
+
+
+def encoded(cells: Matrix, encode: Any, width: int) -> Matrix:
+    if isinstance(cells, Blocks):
+        return cells.mapped(encode, width)
+    if len(cells) * width > _MOST_HELD_NUMBERS:
+        return Blocks(cells).mapped(encode, width)
+    page: NDArray[Any] = encode(cells)
+    return page

@@ -1,0 +1,102 @@
+"""The columns of a table, whoever holds it: pandas, polars, Arrow, NumPy, or lists and dicts."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from numbers import Number
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import checks
+
+# The names of dtypes, in all three libraries.
+_NUMERIC = re.compile(r"u?int\d|(half)?float|double|bool|sparse", re.IGNORECASE)
+_CATEGORICAL = re.compile(r"categor|dictionary|enum", re.IGNORECASE)
+
+
+class Column(NamedTuple):
+    name: Any
+    values: NDArray[Any]
+    categorical: bool = False  # by its dtype
+
+
+def is_frame(X: Any) -> bool:
+    return hasattr(type(X), "columns") and len(getattr(X, "shape", ())) == 2
+
+
+def _dtypes(frame: Any) -> Any:
+    return frame.schema.types if hasattr(type(frame), "column_names") else frame.dtypes
+
+
+def is_raw(X: Any) -> bool:
+    """Whether this is a table that may hold something other than numbers."""
+    if isinstance(X, np.ndarray):
+        return X.dtype.kind in "OUSTMm"
+    if isinstance(X, list | tuple):
+        return any(map(_is_raw_row, X))
+    if is_frame(X):
+        return not all(_NUMERIC.match(str(dtype)) for dtype in set(_dtypes(X)))
+    return isinstance(X, Mapping)
+
+
+def _is_raw_row(row: Any) -> bool:
+    if isinstance(row, list | tuple):
+        return not all(issubclass(kind, Number | list | tuple) for kind in set(map(type, row)))
+    return is_raw(row)
+
+
+def is_row(x: Any) -> bool:
+    if isinstance(x, list | tuple):
+        return not any(isinstance(each, list | tuple | np.ndarray | Mapping) for each in x)
+    return len(getattr(x, "shape", ())) == 1
+
+
+def names_of(X: Any) -> list[Any]:
+    """Those of a frame's columns, or of the first row's keys."""
+    first = X[0] if isinstance(X, list | tuple) and len(X) > 0 else X
+    return list(first if isinstance(first, Mapping) else checks.columns_of(X))
+
+
+def split(X: Any, name: str, names: Sequence[Any] = ()) -> list[Column]:
+    """A dict is one row. Its keys come in any order, and others than ``names`` are ignored."""
+    if is_frame(X):
+        given = list(checks.columns_of(X))
+        checks.column_names(name, given, names)
+        series = (
+            [each for _, each in X.items()] if hasattr(X, "items") else map(X.__getitem__, given)
+        )
+        return [
+            _column(key, each, str(dtype))
+            for key, each, dtype in zip(given, series, _dtypes(X), strict=True)
+        ]
+    rows = [X] if isinstance(X, Mapping) else X
+    if isinstance(rows, list | tuple) and rows and all(isinstance(row, Mapping) for row in rows):
+        return [Column(key, _values_of(key, rows, name)) for key in names or rows[0]]
+    checks.refuse_masked(name, X)
+    table = X if isinstance(X, np.ndarray) else np.array(X, object)
+    if table.ndim != 2:
+        raise ValueError(
+            f"{name} must be a table of rows of equal length; got shape {table.shape}. Reshape your "
+            "data if it is one row or one column"
+        )
+    keys = names if len(names) == table.shape[1] else range(table.shape[1])
+    return [Column(key, np.asarray(values)) for key, values in zip(keys, table.T, strict=True)]
+
+
+def _column(name: Any, series: Any, dtype: str) -> Column:
+    if _CATEGORICAL.match(dtype):  # NumPy would round large whole numbers beside a gap
+        items = series.to_pylist() if hasattr(series, "to_pylist") else series.to_list()
+        return Column(name, np.fromiter(items, object, len(items)), True)
+    if getattr(series.dtype if hasattr(series, "dt") else None, "tz", None):
+        series = series.dt.tz_convert(None)
+    values = np.asarray(series)
+    return Column(name, values if values.ndim == 1 else np.fromiter(values, object, len(values)))
+
+
+def _values_of(key: Any, rows: Sequence[Mapping[Any, Any]], name: str) -> NDArray[Any]:
+    if not all(key in row for row in rows):
+        raise ValueError(f"{name} lacks the column {key!r}; give None for a gap")
+    return np.fromiter((row[key] for row in rows), object, len(rows))
