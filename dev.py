@@ -7,9 +7,10 @@ python dev.py lint                 run ruff, mypy and clang-format
 python dev.py tidy                 run clang-tidy
 python dev.py sanitize [ISA]       run the C++ tests under ASan and UBSan, then TSan; needs clang
 python dev.py fuzz [SECONDS]       fuzz the model file's reader under ASan and UBSan; needs clang
-python dev.py bench [NAME [ARGS]]  run a benchmark: speed (the default), tabular, paper_tables,
-                                   paper_images, family, sdae, noise, stability, streams, disk,
-                                   latency, fields, cars, tracking, weizmann, numerals or gpu
+python dev.py bench [NAME [ARGS]]  run a benchmark: speed (the default), tabular, raw_tables,
+                                   paper_tables, paper_images, family, sdae, noise, stability,
+                                   streams, disk, latency, fields, cars, tracking, weizmann,
+                                   numerals or gpu
 python dev.py wheel                build the last commit into dist/, and try it as a user would
 """
 
@@ -187,7 +188,7 @@ def fuzz(seconds: str = "300") -> None:
 
 
 def bench(name: str = "speed", *arguments: str) -> None:
-    environment = build("bench", "files", "onnx", "plot", "vision", *["gpu"] * (name == "gpu"))
+    environment = build("bench", "files", "onnx", "plot", "vision", *[name] * (name in GROUPS))
     if requirements := GROUPS.get(f"{name}-peers"):
         peers = Environment(".venv-peers")
         peers.install(*requirements)

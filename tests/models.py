@@ -35,6 +35,9 @@ UNFITTED = {
         f"poly {n}": small(KernelELMRegressor, kernel="poly", degree=n, alpha=1, gamma=0.1)
         for n in (2, 3, 4, 5)
     },
+    "rules": ELMClassifier(random_state=0),
+    "rules that fill": ELMRegressor(missing="fill", random_state=0),
+    "filling behind a layer": make_pipeline(small(RandomFeatures, missing="fill"), small(ELMRegressor, missing="fill", alpha=0.01)),
     "rbf": small(ELMClassifier, node="rbf", alpha=0.01),
     "mixed": small(
         ELMRegressor, n_hidden=150, node="mixed", activation=("relu", "sine"), alpha=0.1
@@ -73,6 +76,9 @@ def fitted(name, dtype="f8"):
     """The model, which tests must not change, and new rows, some beyond the training range."""
     model = clone(UNFITTED[name])
     X, y = problem(model)
+    if name.startswith("rules"):
+        X = problem(model, 300)[0]
+        y = (X[:, 0] > 40) * (1 + (X[:, 1] < 60))
     return model.fit(X.astype(dtype), y), (problem(model, 61, seed=1)[0] * 1.125 - 5).astype(dtype)
 
 
@@ -88,7 +94,7 @@ def assert_close(found, expected, dtype, magnified=1, model=None):
 def entries_of(file):
     """{name: (item size, rows, cols, bytes)}, by docs/format.md alone."""
     magic, version, checksum, size, count = struct.unpack_from("<8s2I2Q", file)
-    assert (magic, version) == (b"\x89ELM\r\n\x1a\n", 4)
+    assert (magic, version) == (b"\x89ELM\r\n\x1a\n", 5)
     assert (size, checksum) == (len(file), zlib.crc32(file[16:]))
     return {
         name.rstrip(b"\0").decode(): (item, rows, cols, file[at : at + item * rows * cols])
@@ -99,7 +105,7 @@ def entries_of(file):
 def sealed(body):
     """A file of all that follows the length."""
     body = struct.pack("<Q", 24 + len(body)) + body
-    return b"\x89ELM\r\n\x1a\n" + struct.pack("<2I", 4, zlib.crc32(body)) + body
+    return b"\x89ELM\r\n\x1a\n" + struct.pack("<2I", 5, zlib.crc32(body)) + body
 
 
 def file_of(entries):
@@ -137,7 +143,7 @@ def bad_files(good):
         ("short", good[:-1], "cut short"),
         ("long", good + b"\0", "too long"),
         ("altered", good[:-5] + bytes([good[-5] ^ 1]) + good[-4:], "checksum"),
-        ("newer", good[:8] + b"\x05" + good[9:], "version 5, which is newer"),
+        ("newer", good[:8] + b"\x06" + good[9:], "version 6, which is newer"),
         ("many entries", sealed(struct.pack("<Q", 2**60) + good[32:]), "directory is larger"),
         ("huge entry", changed(_1_weights=(8, 2**32, 2**32, weights)), "larger than the file"),
         ("wrapping size", changed(_1_weights=(8, 1, 2**61, weights)), "larger than the file"),

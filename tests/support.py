@@ -12,6 +12,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import strategies as st
 from sklearn.base import is_classifier
@@ -69,11 +70,39 @@ def small(kind, **params):
     return seeded(kind, **params)
 
 
+def strict(kind, **params):
+    """A small model that refuses gaps."""
+    model = small(kind, **params)
+    return model.set_params(**{key: "error" for key in model.get_params() if key.endswith("missing")})
+
+
 def problem(model, rows=120, seed=0):
     """Whole numbers, which every dtype holds exactly, and a target that suits the model."""
     X = np.random.default_rng(seed).integers(0, 100, (rows, 5)).astype(float)
     y = np.sin(X[:, 0] / 30) + X[:, 1] / 100
     return X, np.digitize(y, [0.9, 1.3]) if is_classifier(model) else y
+
+
+def raw_table(rows=400, seed=0):
+    """A DataFrame with a column of each kind, and a target that depends on all but the last two."""
+    rng = np.random.default_rng(seed)
+    days, town = rng.integers(0, 900, rows), rng.integers(0, 30, rows)
+    size, member = rng.lognormal(size=rows).round(3), rng.random(rows) < 0.5
+    colour = rng.choice(np.array(["red", "grün", "dark blue", None]), rows)
+    gap = rng.random(rows) < 0.1
+    X = pd.DataFrame(
+        {
+            "size": np.where(gap, np.nan, size),
+            "colour": colour,
+            "town": [f"town {number}" for number in town],
+            "member": member,
+            "day": pd.Timestamp("2021-01-04") + pd.to_timedelta(days, "D"),
+            "count": rng.integers(0, 9, rows),
+            "id": [f"row {seed}/{number}" for number in range(rows)],
+        }
+    )
+    y = np.where(gap, -1, size > 1) + (colour == "red") + town % 2 + member + (days % 7 >= 5)
+    return X, y + rng.normal(0, 0.1, rows)
 
 
 def output(model, X):

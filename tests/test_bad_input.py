@@ -19,6 +19,7 @@ from support import (
     output,
     problem,
     small,
+    strict,
 )
 
 
@@ -49,13 +50,13 @@ def assert_refused(model, error, message, *arguments, **keywords):
         (lambda X: X[:0], "0 sample"),
         (lambda X: X[:, 0], "2D array"),
         (lambda X: X[:, :, None], "dim 3"),
-        (lambda X: X.astype("datetime64[s]"), "X must hold real numbers"),
+        (lambda X: X * 1j, "Complex data"),
         (lambda X: pd.DataFrame(X).astype({2: str}).replace("4.0", "four"), "four"),
     ],
 )
 def test_bad_features(kind, spoil, message):
     X, y = problem(kind())
-    model = small(kind).fit(X, y)
+    model = strict(kind).fit(X, y)
     assert_refused(model, ValueError, message, spoil(X), y)
     with pytest.raises(ValueError, match=message):
         output(model, spoil(X))
@@ -123,6 +124,8 @@ BAD_PARAMETERS = {
     "class_weight": ["even", {0: -1}, {0: np.nan}, {"zero": 2}, [1, 2, 3], {0: 0, 1: 0, 2: 0}],
     "output_activation": ["auto"],
     "node": ["cubic"],
+    "missing": ["drop", None],
+    "loss": ["absolute", None],
     "alpha": [-1, np.nan, np.inf, "best", [1, 2]],
     "forgetting": [0, 1.5, "slow"],
     "n_warmup": [0],
@@ -166,7 +169,7 @@ def test_bad_parameters(kind):
 @pytest.mark.parametrize("kind", ROW_MODELS)
 def test_a_failed_first_fit_leaves_it_unfitted(kind):
     X, y = problem(kind())
-    model = small(kind)
+    model = strict(kind)
     assert_refused(model, ValueError, "NaN", with_value(X, np.nan), y)
     with pytest.raises(NotFittedError):
         output(model, X)

@@ -23,6 +23,7 @@ from elmcore import (
     HELMRegressor,
 )
 from elmcore._data import dask as _dask
+from support import strict
 from support import OSELMS, RANDOM_CLASSIFIERS, RANDOM_REGRESSORS, cuts_of, output, problem, small
 
 KINDS = RANDOM_CLASSIFIERS + RANDOM_REGRESSORS
@@ -118,7 +119,7 @@ def test_unknown_and_empty_partitions():
 @pytest.mark.parametrize("kind", [ELMClassifier, ELMRegressor])
 def test_bad_collections(kind):
     X, y = problem(kind())
-    model = small(kind).fit(X, y)
+    model = strict(kind).fit(X, y)
     before = pickle.dumps(model)
     hole = np.arange(120) == 77
     for features, targets, message in [

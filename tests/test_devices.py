@@ -212,7 +212,7 @@ def test_the_users_settings_neither_matter_nor_change(precision, device):
         with torch.autocast(device.type), torch.inference_mode():
             assert_array_equal(model.fit(X, y).decision_function(X), expected)
         with pytest.raises(ValueError, match="NaN at row 130, column 2"):
-            model.fit(np.where(X[130, 2] == X, np.nan, X), y)
+            model.set_params(missing="error").fit(np.where(X[130, 2] == X, np.nan, X), y)
         assert settings() == before
     finally:
         torch.set_float32_matmul_precision("highest")

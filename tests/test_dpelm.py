@@ -8,6 +8,7 @@ from sklearn.linear_model import Ridge, RidgeClassifierCV
 from sklearn.preprocessing import scale
 
 from elmcore import DPELMClassifier, DPELMRegressor, SDAEDPELMClassifier, SDAEDPELMRegressor
+from support import strict
 from support import DPELMS, SDAE_DPELMS, output, problem, small
 
 pytestmark = pytest.mark.each_isa
@@ -140,7 +141,7 @@ def test_unlabelled_rows_train_the_autoencoder_and_help():
 def test_forms_and_faults_of_unlabelled_rows(kind):
     X, y = problem(kind())
     frame, more = pd.DataFrame(X, columns=list("abcde")), problem(kind(), seed=1)[0]
-    model = small(kind)
+    model = strict(kind)
     expected = output(model.fit(X, y, X_unlabeled=more), X)
     assert_array_equal(
         output(model.fit(X, y, np.ones(120), X_unlabeled=more.tolist()), X), expected

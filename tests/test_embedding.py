@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 import elmcore
 from elmcore._elmcore import USABLE_SETS
 from models import NAMES, assert_close, bad_files, fitted
-from support import ROOT, code_of, output, problem, run_python, small
+from support import ROOT, code_of, output, problem, raw_table, run_python, small
 
 PREFIX = elmcore.library_prefix()
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
@@ -173,7 +173,7 @@ def test_the_library_has_no_python_in_it(lib):
 def test_predicting_through_c(dtype, lib, path):
     X, y = problem(elmcore.ELMClassifier())
     frame = pd.DataFrame(X, columns=list("abcdé"))
-    model = small(elmcore.ELMClassifier).fit(frame, y > 0)
+    model = small(elmcore.ELMClassifier, missing="error").fit(frame, y > 0)
     elmcore.save(model, path)
     predictor, odds = lib.new("predictor_load", bytes(path)), np.empty((len(X), 2))
     assert lib.probabilities(predictor, matrix(X.astype(dtype)), odds) == OK
@@ -301,3 +301,30 @@ def test_bad_arguments_of_solvers(lib):
     ]:
         assert getattr(lib, name)(*arguments) == status, (name, lib.last_error())
         assert message in lib.last_error()
+
+
+def test_raw_rows_through_c(lib, path):
+    X, y = raw_table()
+    model = small(elmcore.OSELMRegressor, n_warmup=300, dtype="f8").fit(X, y)
+    elmcore.save(model, path)
+    new, new_y = raw_table(20, seed=1)
+    new["id"] = None  # in Python, new categories would take the places that a stream leaves
+    predictor, bad = lib.new("predictor_load", bytes(path)), np.empty(1, np.int64)
+
+    def read(cells, row):
+        return lib.read_row(predictor, (c.c_char_p * len(cells))(*cells), len(cells), row, bad)
+
+    rows, scores = np.empty(new.shape), np.empty(20)
+    for line, row in zip(new.to_csv(index=False, header=False).splitlines(), rows, strict=True):
+        cells = [cell or None for cell in line.encode().split(b",")]
+        assert (read(cells, row), bad[0]) == (OK, -1)
+    assert lib.scores(predictor, matrix(rows), scores) == OK
+    assert_allclose(scores, model.predict(new), atol=1e-9)
+    learner = lib.new("learner_load", bytes(path))
+    assert lib.learner_update(learner, matrix(rows), matrix(new_y[:, None]), None) == OK
+    assert lib.scores(lib.new("learner_freeze", learner), matrix(rows), scores) == OK
+    assert_allclose(scores, model.partial_fit(new, new_y).predict(new), atol=1e-7)
+    assert read([*cells[:2], b"nowhere", *cells[3:]], rows[0]) == OK
+    assert rows[0, 2] == -1
+    assert (read([*cells[:5], b"1,5", b""], rows[0]), bad[0]) == (BAD_ARGUMENT, 5)
+    assert (read(cells[:3], rows[0]), bad[0]) == (BAD_ARGUMENT, -1)

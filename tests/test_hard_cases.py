@@ -124,7 +124,7 @@ def test_samples_that_lie_more_than_2_to_the_32_elements_apart(name):
 
 @for_each()
 def test_bad_numbers_and_lengths_change_nothing(name):
-    subject = new(name).settle()
+    subject = new(name).settle().set(missing="error")
     X, y = subject.problem(30)
     before = pickle.dumps(subject.fit(X, y))
     cases = [(X[:0], y[:0], "0 sample|empty|at least one row|m > 0")]

@@ -11,7 +11,7 @@ import elmcore
 from support import ESTIMATORS, ROOT
 
 CORE = ["simd", "platform", "data", "linalg", "solvers", "model"]
-CORE += [f"training/{part}" for part in ("rows", "readout", "features", "tuning")] + ["training"]
+CORE += [f"training/{part}" for part in ("rows", "readout", "features", "rules", "tuning")] + ["training"]
 SUBPACKAGES = ["_data", "_model", "_backends", "_estimators", "vision", "_saving"]
 PACKAGE = ROOT / "python" / "elmcore"
 
@@ -63,6 +63,7 @@ def defaults(kind):
 @pytest.mark.parametrize("kind", [kind for kind in ESTIMATORS if "Regressor" in kind.__name__])
 def test_constructors_that_scikit_learn_makes_us_repeat_agree(kind):
     twin = getattr(elmcore, kind.__name__.replace("Regressor", "Classifier"))
-    assert defaults(twin) == {**defaults(kind), "class_weight": None}
+    shared = {name: value for name, value in defaults(kind).items() if name != "loss"}
+    assert defaults(twin) == {**shared, "class_weight": None}
     if kind is elmcore.SDAEDPELMRegressor:
         assert defaults(kind).items() >= defaults(elmcore.SDAE).items()

@@ -105,7 +105,7 @@ def held():
 
 
 def left_by_rounds(name, rounds, folder):
-    subject = new(name).settle().set(n_hidden=8, layers=(3,), max_iter=1)
+    subject = new(name).settle().set(n_hidden=8, layers=(3,), max_iter=1, missing="error")
     X, y = subject.problem(14)
     bad = X * np.nan
 

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
@@ -11,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 import elmcore
 from elmcore import ELMClassifier, ELMRegressor
-from elmcore.plots import AccuracySurfaceDisplay, FilterDisplay, LossCurveDisplay, RidgePathDisplay
+from elmcore.plots import AccuracySurfaceDisplay, FeatureImportanceDisplay, FilterDisplay, LossCurveDisplay, RidgePathDisplay
 from support import ESTIMATORS, last_hidden_layer, problem, run_python, small
 
 pyplot.switch_backend("agg")
@@ -124,3 +125,12 @@ def test_models_that_have_nothing_to_show():
 def test_without_the_extra():
     with pytest.raises(AssertionError, match=r"extra \[plot\]"):
         run_python("import sys; sys.modules['matplotlib'] = None; import elmcore.plots")
+
+
+def test_feature_importances():
+    X = problem(elmcore.ELMRegressor())[0]
+    model = small(elmcore.ELMRegressor).fit(pd.DataFrame(X, columns=["a", "$b_$", "c", "d", "e"]), 3 * X[:, 1] + X[:, 0])
+    display = FeatureImportanceDisplay.from_estimator(model, max_features=2)
+    display.figure_.canvas.draw()
+    assert [label.get_text() for label in display.ax_.get_yticklabels()] == ["$b_$", "a"]
+    assert [bar.get_width() for bar in display.bars_] == model.feature_importances_[[1, 0]].tolist()

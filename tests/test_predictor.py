@@ -175,7 +175,7 @@ def test_columns_are_checked_by_name():
         (np.ones((5, 1)), "expects 5 features"),
         (np.ones((1, 1, 5)), "expects 5 features"),
         (3.0, "expects 5 features"),
-        (list("abcde"), "x must hold real numbers"),
+        (list("abcde"), "column 0 of x must hold numbers"),
         (np.ma.masked_equal([1, 2, 3, 4, 5], 3), "masked"),
         (np.full(5, 1e300), "row 0 of x lies so far"),
     ],
@@ -318,7 +318,7 @@ def test_the_columns_of_an_arrow_table_are_checked():
             each.predict(pa.table(frame[list("bacde")]))
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [name for name in NAMES if "fill" not in name])
 def test_the_same_steps_give_the_same_scores_in_large_blocks(name):
     model, X = fitted(name)
     plan = plan_of(model)

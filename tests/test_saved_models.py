@@ -145,3 +145,17 @@ def test_newer_and_damaged_state_is_refused():
         Chain.__new__(Chain).__setstate__({**state, "version": 99})
     with pytest.raises(ValueError, match="wrong shape"):
         Chain.__new__(Chain).__setstate__({**state, "steps": state["steps"][::-1]})
+
+
+@pytest.mark.parametrize("name", ["ELMClassifier", "ELMRegressor", "OSELMRegressor"])
+def test_models_of_raw_tables(name):
+    folder = ROOT / "tests" / "saved" / "tables-v5"
+    X = pd.read_csv(folder / "rows.csv")
+    answers = {key: X.pop(key) for key in [*X.filter(like="ELM"), "y"]}
+    assert_allclose(elmcore.Predictor.load(folder / f"{name}.elm").scores(X), answers[name], atol=1e-3)
+    for model in elmcore.load(folder / f"{name}.elm"), load("v5-tables")[name]:
+        assert_allclose(output(model, X), answers[name], atol=1e-3)
+        assert model.feature_importances_.sum() == pytest.approx(1)
+        if hasattr(model, "partial_fit"):
+            later = model.partial_fit(X, answers["y"]).predict(X)
+            assert_allclose(later, answers[f"{name} after"], atol=1e-3)

@@ -63,8 +63,8 @@ def test_any_sequence(name, tmp_path_factory, first, steps):
                 assert_close(elmcore.freeze(model).scores(X), subject.answer(X), "f4")
             case "bad fit" | "bad chunk":
                 attempt = model.partial_fit if online and step == "bad chunk" else subject.fit
-                with pytest.raises(ValueError, match="NaN"):
-                    attempt(np.concatenate([X[1:], np.nan * X[:1]]), y + 9)
+                with pytest.raises(ValueError, match="infinity"):
+                    attempt(np.concatenate([X[1:], np.inf + X[:1]]), y + 9)
             case (method, *lesson):
                 learn(subject, method if online else "fit", *lesson)
     twin = pupil(name)

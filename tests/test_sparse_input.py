@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
 
 from elmcore import ELMRegressor, OSELMRegressor, SDAEDPELMRegressor
+from support import strict
 from support import ESTIMATORS, output, posix_only, run_python, small
 
 
@@ -77,7 +78,7 @@ def test_unsorted_and_repeated_entries_are_summed_in_a_copy():
 
 def test_bad_and_empty_matrices():
     X, y = counts(ELMRegressor())
-    model = small(ELMRegressor).fit(X, y)
+    model = strict(ELMRegressor).fit(X, y)
     assert_allclose(model.predict(scipy.sparse.csr_array((1, 80))), model.predict(X[7:8]))
     spoilt = scipy.sparse.lil_array(X.astype(float))
     spoilt[3, 70] = np.nan

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from elmcore import ELMClassifier, ELMRegressor, HELMClassifier, HELMRegressor
 from elmcore._data import blocks
 from elmcore._estimators import network
+from support import strict
 from support import ESTIMATORS, OSELMS, output, problem, run_python, small
 
 
@@ -85,7 +86,7 @@ def test_stored_chunks(kind, store):
 @pytest.mark.parametrize("kind", [ELMClassifier, ELMRegressor])
 def test_bad_stored_input(kind, store):
     X, y = problem(kind(), rows=500)
-    model = small(kind).fit(X, y)
+    model = strict(kind).fit(X, y)
     before = pickle.dumps(model)
     hole = np.arange(500) == 444
     for number, (features, targets, message) in enumerate(

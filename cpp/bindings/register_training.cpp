@@ -66,7 +66,7 @@ NetworkOptions network_options(
 template <class T>
 py::dict result_of(Network<T> network) {
   const Settings& settings = network.settings;
-  const Index nodes = network.chain.layer(-1).weights.rows();
+  const Index nodes = network.chain.layer(-1).weights.rows() - network.rules;
   return py::dict(**dict_of_network(network), "nodes"_a = nodes,
                   "scaling"_a = name_of(settings.front.scaling),
                   "activation"_a = name_of(settings.activation), "gain"_a = settings.gain,

@@ -27,8 +27,8 @@ _LOCAL_NUMBER = re.compile(
 )
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _LOCAL_DATE = re.compile(
-    rf"(\d{{1,4}}[./-]\d\d?[./-]\d{{2,4}}|\d{{4}}[./-]\d\d?[./-]\d|\d\d?[ .-]+{_MONTH}[ ,-]+\d{{2,4}}"
-    rf"|{_MONTH} \d\d?,? \d{{4}})([ T,].*)?",
+    r"(\d{1,4}[./-]\d\d?[./-]\d{2,4}|\d{4}[./-]\d\d?[./-]\d"
+    rf"|\d\d?[ .-]+{_MONTH}[ ,-]+\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})([ T,].*)?",
     re.IGNORECASE,
 )
 # A few words among many numbers are marks for gaps or faults. Among few, as in "1", "2", "3+",
@@ -129,8 +129,8 @@ class Survey:
             if not words or (len(words) <= _MOST_STRAY_WORDS and alike > _MOST_NUMBERED_CATEGORIES):
                 example = next((text for text in unread if text not in words), unread[0])
                 raise ValueError(
-                    f"column {self.name!r} of X seems to hold {kind}s, but has the text {example!r}; "
-                    f"{remedy}, or give it a categorical dtype if these are categories"
+                    f"column {self.name!r} of X seems to hold {kind}s, but has the text "
+                    f"{example!r}; {remedy}, or make its dtype categorical if these are categories"
                 )
         return "category"
 

@@ -82,6 +82,13 @@ def _row_hashes(cells: _Array) -> NDArray[np.uint64]:
     return hashes
 
 
+def _repeats_are_copies(schema: Schema, sample: _Array, most: int) -> bool:
+    """Copies must share a fold. Rows that are little more than a category repeat by chance."""
+    distinct = len(np.unique(_row_hashes(sample)))
+    numbers = (sample[:, j] for j, kind in enumerate(schema.types) if kind != "category")
+    return distinct > 4 * most or any(2 * len(np.unique(each)) > distinct for each in numbers)
+
+
 def _with_folds(by_content: bool, cells: _Array) -> _Array:
     keys = _row_hashes(cells if by_content else np.arange(len(cells), dtype=np.float64)[:, None])
     return np.column_stack([cells, keys % np.uint64(_FOLDS)])
@@ -191,8 +198,7 @@ def fit_columns(
     # Few categories are told apart as well by their indicators.
     few = most if aims is None else 2 * aims.shape[1] + 1
     if most > few:
-        # Copies share a fold, unless they are so many that whole categories would.
-        fold = partial(_with_folds, len(np.unique(_row_hashes(sample))) > 4 * most)
+        fold = partial(_with_folds, _repeats_are_copies(schema, sample, most))
         if isinstance(cells, Blocks):
             folded: Matrix = cells.mapped(fold, width + 1)
         else:
@@ -210,8 +216,8 @@ def fit_columns(
             means += _plan_means(plan, j, len(texts), sample, aims, shares)
     if not plan.outputs:
         raise ValueError(
-            f"X has nothing to learn from: its columns, such as {(names or [0])[0]!r}, hold text that "
-            "never recurs; was it read with the right separator?"
+            f"X has nothing to learn from: its columns, such as {(names or [0])[0]!r}, hold "
+            "text that never recurs; was it read with the right separator?"
         )
     columns = _columns_of(plan, schema, sample, fills)
     if not means:

@@ -24,7 +24,11 @@ def has_gaps(x: Matrix) -> bool:
         return False
     if isinstance(x, Blocks):
         return x.has_gaps()
-    return bool(x.size and np.isnan(x.max()))  # which needs no memory
+    try:
+        core.check_finite(x, "X")  # which needs no memory, and heeds Ctrl-C
+    except ValueError:
+        return True  # or infinity, which the encoding refuses
+    return False
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,7 @@ def encode_page(step: dict[str, Any], names: Sequence[str], cells: NDArray[Any])
     refuse_cells(np.isinf(cells), "infinity", "X", names)
     if not step["gaps"].all():
         refuse_cells(np.isnan(cells), "NaN or a gap, which missing='error' forbids,", "X", names)
-    numbers = core.encode_columns(("columns", step), cells)
+    numbers = core.encode_columns(("columns", step), cells) if len(cells) else np.empty((0, len(step["plan"])))
     return numbers.astype(np.float32) if cells.dtype == np.float32 else numbers
 
 

@@ -27,6 +27,11 @@ def is_frame(X: Any) -> bool:
     return hasattr(type(X), "columns") and len(getattr(X, "shape", ())) == 2
 
 
+def is_record(X: Any) -> bool:
+    """One of SciPy's sparse formats is a dict too."""
+    return isinstance(X, Mapping) and not hasattr(X, "shape")
+
+
 def _dtypes(frame: Any) -> Any:
     return frame.schema.types if hasattr(type(frame), "column_names") else frame.dtypes
 
@@ -39,13 +44,13 @@ def is_raw(X: Any) -> bool:
         return any(map(_is_raw_row, X))
     if is_frame(X):
         return not all(_NUMERIC.match(str(dtype)) for dtype in set(_dtypes(X)))
-    return isinstance(X, Mapping)
+    return is_record(X)
 
 
 def _is_raw_row(row: Any) -> bool:
     if isinstance(row, list | tuple):
         return not all(issubclass(kind, Number | list | tuple) for kind in set(map(type, row)))
-    return is_raw(row)
+    return is_raw(np.asarray(row) if is_row(row) else row)  # a Series is a row too
 
 
 def is_row(x: Any) -> bool:
@@ -57,7 +62,7 @@ def is_row(x: Any) -> bool:
 def names_of(X: Any) -> list[Any]:
     """Those of a frame's columns, or of the first row's keys."""
     first = X[0] if isinstance(X, list | tuple) and len(X) > 0 else X
-    return list(first if isinstance(first, Mapping) else checks.columns_of(X))
+    return list(first if is_record(first) else checks.columns_of(X))
 
 
 def split(X: Any, name: str, names: Sequence[Any] = ()) -> list[Column]:
@@ -79,8 +84,8 @@ def split(X: Any, name: str, names: Sequence[Any] = ()) -> list[Column]:
     table = X if isinstance(X, np.ndarray) else np.array(X, object)
     if table.ndim != 2:
         raise ValueError(
-            f"{name} must be a table of rows of equal length; got shape {table.shape}. Reshape your "
-            "data if it is one row or one column"
+            f"{name} must be a table of rows of equal length; got shape {table.shape}. "
+            "Reshape your data if it is one row or one column"
         )
     keys = names if len(names) == table.shape[1] else range(table.shape[1])
     return [Column(key, np.asarray(values)) for key, values in zip(keys, table.T, strict=True)]

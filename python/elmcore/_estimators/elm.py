@@ -153,7 +153,7 @@ class _ELM(RandomNetwork):
         return {**options, "kinds": kinds, "rules": node == "auto" and self._is_left_alone()}
 
     def _is_left_alone(self) -> bool:
-        """Each of these settings speaks of a layer of random nodes, so one that is given asks for that."""
+        """Each of these speaks of a layer of random nodes, so one that is given asks for that."""
         settings = (
             self.n_hidden,
             self.activation,

@@ -115,9 +115,10 @@ class _OSELM(RandomNetwork, OnlineNetwork):
         if self._columns is None or is_dask(X) or not (frames.is_frame(X) or frames.is_raw(X)):
             return
         schema, grow = self._columns.schema, self._warm_up is not None
-        if schema.has_vacancy or (grow and set(schema.types) != {"number"}):
-            if len(columns := survey(X, self._names())) == len(schema.types):
-                self._columns = replace(self._columns, schema=schema.extended(columns, grow=grow))
+        if not (schema.has_vacancy or (grow and set(schema.types) != {"number"})):
+            return
+        if len(columns := survey(X, self._names())) == len(schema.types):
+            self._columns = replace(self._columns, schema=schema.extended(columns, grow=grow))
 
     def _start(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> None:
         with self._fitting(X, y, sample_weight) as (model, job):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -131,13 +130,14 @@ class Predictor:
     def _array(self, x: Any) -> NDArray[Any]:
         if (row := self._read_row(x)) is not None:
             return row
-        if isinstance(x, Mapping):
+        if frames.is_record(x):
             if not self._names:
                 raise ValueError("x is a dict, which needs a model whose columns have names")
             return self._schema.read(x, self._names, "x")[0]
         if self._names:
             checks.column_names("x", checks.columns_of(x), self._names)
-        if frames.is_row(x) and (frames.is_raw([list(x)]) or not self._numeric):
+        checks.refuse_masked("x", x)
+        if frames.is_row(x) and (not self._numeric or frames.is_raw([x])):
             return self._schema.read([list(x)], self._names, "x")[0]
         if self._numeric and not frames.is_raw(x):
             return checks.numeric("x", x)

@@ -31,19 +31,24 @@ struct Fold {
   RowVector<double> gains = {};
 };
 
-// The sample's rows, fold after fold. Subjects stay whole, and classes are dealt out evenly.
+// The sample's rows, fold after fold. Subjects stay whole, and classes are dealt out evenly. The
+// shuffle goes by each row's bins, so that the rules do not depend on the order of the rows.
 template <class T>
-std::vector<std::vector<Index>> deal(const Sample<T>& sample, bool classify) {
-  RowGroups units = sample.subjects;
-  if (units.empty()) {
-    std::multimap<Index, Index> by_class;
-    for (Index i = 0; i < sample.x.rows; ++i) {
-      const Index classes = std::max<Index>(sample.targets.cols(), 2);
-      by_class.emplace(classify ? best_class(&sample.targets(i, 0), classes) : 0, i);
-    }
-    for (const auto& entry : by_class) units.push_back({entry.second});
+RowGroups deal(const Sample<T>& sample, const Bins& bins, bool classify, Random random) {
+  const Index classes = std::max<Index>(sample.targets.cols(), 2);
+  const std::uint64_t salt = random.bits();
+  std::vector<std::tuple<Index, std::uint64_t, T>> keys;
+  for (Index i = 0; i < sample.x.rows; ++i) {
+    std::uint64_t hash = salt;
+    for (const std::uint8_t bin : bins.of_rows.row(i)) hash = Random::mix(hash + bin);
+    keys.emplace_back(classify ? best_class(&sample.targets(i, 0), classes) : 0, hash, sample.targets(i, 0));
   }
-  std::vector<std::vector<Index>> folds(std::min(kFolds, units.size()));
+  const auto before = [&](Index a, Index b) { return keys[a] < keys[b]; };
+  RowGroups units = sample.subjects;
+  for (Index i = 0; sample.subjects.empty() && i < sample.x.rows; ++i) units.push_back({i});
+  for (std::vector<Index>& unit : units) std::stable_sort(unit.begin(), unit.end(), before);
+  std::stable_sort(units.begin(), units.end(), [&](const auto& a, const auto& b) { return before(a[0], b[0]); });
+  RowGroups folds(std::min(kFolds, units.size()));
   for (const std::vector<Index>& unit : units) {
     auto& least = *std::min_element(folds.begin(), folds.end(), [](const auto& a, const auto& b) {
       return a.size() < b.size();
@@ -193,22 +198,23 @@ template <class T>
 std::optional<GrownRules> grow_rules(const Sample<T>& sample, const Scaling& scaling, bool classify,
                                      Random random) {
   Stage stage("rules", 3);
+  const Index count = sample.x.rows, scores = sample.targets.cols();
+  const Chain<float> scale(scaling);
+  const Lines x = read_all(ChainSource<float>(scale, sample.x), "the rules' rows").transpose().array().max(-1e15f).min(1e15f);
+  Bins bins(x);
   std::vector<Index> order;
   std::vector<Fold> folds;
-  for (const std::vector<Index>& members : deal(sample, classify)) {
+  for (const std::vector<Index>& members : deal(sample, bins, classify, random.stream(kFolds))) {
     const auto first = static_cast<Index>(order.size());
     order.insert(order.end(), members.begin(), members.end());
     folds.push_back({first, static_cast<Index>(order.size()), random.stream(folds.size()), {}, {}});
   }
-  const Index count = sample.x.rows, scores = sample.targets.cols();
-  const Chain<float> scale(scaling);
-  const Matrix<float> x = read_all(ChainSource<float>(scale, sample.x), "the rules' rows");
-  RuleRows rows{{classify}, Lines(x.cols(), count), Lines(scores, count), Line(count)};
+  bins.of_rows = bins.of_rows(order, Eigen::indexing::all).eval();
+  RuleRows rows{{classify}, x(Eigen::indexing::all, order), Lines(scores, count), Line(count)};
   Line say(count);
   const double unit = sample.say.mean();
   for (Index i = 0; i < count; ++i) {
     const Index row = order[i];
-    for (Index j = 0; j < x.cols(); ++j) rows.columns(j, i) = std::clamp(x(row, j), -1e15f, 1e15f);
     for (Index k = 0; k < scores; ++k) {
       const auto target = static_cast<float>(sample.targets(row, k));
       rows.truths(k, i) = classify ? (target + 1) / 2 : target;
@@ -216,17 +222,16 @@ std::optional<GrownRules> grow_rules(const Sample<T>& sample, const Scaling& sca
     say[i] = static_cast<float>(sample.say[row] / unit);
     rows.weights[i] = static_cast<float>(std::min(sample.weights[row] / unit, 1e4));
   }
-  const Bins bins(rows.columns);
   for (Fold& fold : folds) {
     fold.weights = say;
     fold.weights.segment(fold.first, fold.end - fold.first) = 0;
     fold.scores = rows.likelihood.prior(rows.truths, fold.weights).replicate(1, count);
-    fold.gains.setZero(x.cols());
+    fold.gains.setZero(x.rows());
   }
   grow_layers(folds, rows, bins, say);
   stage.advance(1);
 
-  GrownRules grown{{}, {}, Matrix<double>(count, scores), RowVector<double>::Zero(x.cols())};
+  GrownRules grown{{}, {}, Matrix<double>(count, scores), RowVector<double>::Zero(x.rows())};
   for (const Fold& fold : folds) grown.relevance += fold.gains;
   grown.relevance /= grown.relevance.maxCoeff() + 1e-300;
   std::vector<RuleReadout> readouts;
