@@ -37,7 +37,9 @@ UNFITTED = {
     },
     "rules": ELMClassifier(random_state=0),
     "rules that fill": ELMRegressor(missing="fill", random_state=0),
-    "filling behind a layer": make_pipeline(small(RandomFeatures, missing="fill"), small(ELMRegressor, missing="fill", alpha=0.01)),
+    "filling behind a layer": make_pipeline(
+        small(RandomFeatures, missing="fill"), small(ELMRegressor, missing="fill", alpha=0.01)
+    ),
     "rbf": small(ELMClassifier, node="rbf", alpha=0.01),
     "mixed": small(
         ELMRegressor, n_hidden=150, node="mixed", activation=("relu", "sine"), alpha=0.1

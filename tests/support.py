@@ -73,7 +73,9 @@ def small(kind, **params):
 def strict(kind, **params):
     """A small model that refuses gaps."""
     model = small(kind, **params)
-    return model.set_params(**{key: "error" for key in model.get_params() if key.endswith("missing")})
+    return model.set_params(
+        **{key: "error" for key in model.get_params() if key.endswith("missing")}
+    )
 
 
 def problem(model, rows=120, seed=0):

@@ -23,8 +23,16 @@ from elmcore import (
     HELMRegressor,
 )
 from elmcore._data import dask as _dask
-from support import strict
-from support import OSELMS, RANDOM_CLASSIFIERS, RANDOM_REGRESSORS, cuts_of, output, problem, small
+from support import (
+    OSELMS,
+    RANDOM_CLASSIFIERS,
+    RANDOM_REGRESSORS,
+    cuts_of,
+    output,
+    problem,
+    small,
+    strict,
+)
 
 KINDS = RANDOM_CLASSIFIERS + RANDOM_REGRESSORS
 

@@ -8,8 +8,7 @@ from sklearn.linear_model import Ridge, RidgeClassifierCV
 from sklearn.preprocessing import scale
 
 from elmcore import DPELMClassifier, DPELMRegressor, SDAEDPELMClassifier, SDAEDPELMRegressor
-from support import strict
-from support import DPELMS, SDAE_DPELMS, output, problem, small
+from support import DPELMS, SDAE_DPELMS, output, problem, small, strict
 
 pytestmark = pytest.mark.each_isa
 

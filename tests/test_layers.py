@@ -11,7 +11,9 @@ import elmcore
 from support import ESTIMATORS, ROOT
 
 CORE = ["simd", "platform", "data", "linalg", "solvers", "model"]
-CORE += [f"training/{part}" for part in ("rows", "readout", "features", "rules", "tuning")] + ["training"]
+CORE += [f"training/{part}" for part in ("rows", "readout", "features", "rules", "tuning")] + [
+    "training"
+]
 SUBPACKAGES = ["_data", "_model", "_backends", "_estimators", "vision", "_saving"]
 PACKAGE = ROOT / "python" / "elmcore"
 
@@ -21,7 +23,7 @@ def test_the_core():
         text = path.read_text("utf-8")
         own = path.parent.relative_to(ROOT / "cpp/src").as_posix()
         own, *used = (
-            CORE.index(folder.removesuffix("/steps"))
+            CORE.index(re.sub("/(steps|lasso)", "", folder))
             for folder in [own, *re.findall(r'#include "(.*)/', text)]
         )
         assert max(used, default=0) <= own, path

@@ -12,7 +12,13 @@ from sklearn.preprocessing import StandardScaler
 
 import elmcore
 from elmcore import ELMClassifier, ELMRegressor
-from elmcore.plots import AccuracySurfaceDisplay, FeatureImportanceDisplay, FilterDisplay, LossCurveDisplay, RidgePathDisplay
+from elmcore.plots import (
+    AccuracySurfaceDisplay,
+    FeatureImportanceDisplay,
+    FilterDisplay,
+    LossCurveDisplay,
+    RidgePathDisplay,
+)
 from support import ESTIMATORS, last_hidden_layer, problem, run_python, small
 
 pyplot.switch_backend("agg")
@@ -129,7 +135,9 @@ def test_without_the_extra():
 
 def test_feature_importances():
     X = problem(elmcore.ELMRegressor())[0]
-    model = small(elmcore.ELMRegressor).fit(pd.DataFrame(X, columns=["a", "$b_$", "c", "d", "e"]), 3 * X[:, 1] + X[:, 0])
+    model = small(elmcore.ELMRegressor).fit(
+        pd.DataFrame(X, columns=["a", "$b_$", "c", "d", "e"]), 3 * X[:, 1] + X[:, 0]
+    )
     display = FeatureImportanceDisplay.from_estimator(model, max_features=2)
     display.figure_.canvas.draw()
     assert [label.get_text() for label in display.ax_.get_yticklabels()] == ["$b_$", "a"]

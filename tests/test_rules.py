@@ -23,7 +23,12 @@ NEW, NEW_Y = thresholds(2000, seed=1)
 
 def test_the_default_draws_thresholds_on_the_columns_that_count():
     model = seeded(ELMRegressor).fit(X, Y)
-    assert model.score(NEW, NEW_Y) > 0.95 > 0.7 > seeded(ELMRegressor, node="additive").fit(X, Y).score(NEW, NEW_Y)
+    assert (
+        model.score(NEW, NEW_Y)
+        > 0.95
+        > 0.7
+        > seeded(ELMRegressor, node="additive").fit(X, Y).score(NEW, NEW_Y)
+    )
     assert model.feature_importances_[[3, 8]].sum() > 0.95
     assert model.n_hidden_ in model.growth_curve_
     assert model.predict(NEW, return_std=True)[1].mean() < 0.2
@@ -51,7 +56,9 @@ def test_probabilities_come_close_to_the_truth(classes):
     y = (rng.random((3000, 1)) > truth.cumsum(axis=1)).sum(axis=1)
     model = seeded(ELMClassifier).fit(x[:1200], y[:1200])
     assert model.n_rules_ > 0
-    assert log_loss(y[1200:], model.predict_proba(x[1200:])) < 1.15 * log_loss(y[1200:], truth[1200:])
+    assert log_loss(y[1200:], model.predict_proba(x[1200:])) < 1.15 * log_loss(
+        y[1200:], truth[1200:]
+    )
 
 
 def test_several_targets_and_several_labels():
@@ -62,10 +69,22 @@ def test_several_targets_and_several_labels():
 
 @pytest.mark.parametrize(
     "setting",
-    [{"n_hidden": 50}, {"activation": "tanh"}, {"alpha": 1}, {"gain": 1}, {"scaling": "range"}, {"max_hidden": 100}, {"prune": 20}, {"solver": "exact"}],
+    [
+        {"n_hidden": 50},
+        {"activation": "tanh"},
+        {"alpha": 1},
+        {"gain": 1},
+        {"scaling": "range"},
+        {"max_hidden": 100},
+        {"prune": 20},
+        {"solver": "exact"},
+    ],
 )
 def test_a_given_setting_asks_for_random_nodes_alone(setting):
-    models = [seeded(ELMRegressor, node=node, **setting).fit(X[:200], Y[:200]) for node in ("auto", "additive")]
+    models = [
+        seeded(ELMRegressor, node=node, **setting).fit(X[:200], Y[:200])
+        for node in ("auto", "additive")
+    ]
     assert models[0].n_rules_ == 0
     assert_array_equal(models[0].predict(NEW), models[1].predict(NEW))
 
@@ -77,7 +96,11 @@ def test_a_smooth_target_gets_no_rules_but_its_columns_are_found():
     assert (model.n_rules_, model.scaling_) == (0, "relevance")
     errors = [
         1 - each.fit(x[:400], y[:400]).score(x[400:], y[400:])
-        for each in (model, seeded(ELMRegressor, scaling="relevance"), seeded(ELMRegressor, node="additive"))
+        for each in (
+            model,
+            seeded(ELMRegressor, scaling="relevance"),
+            seeded(ELMRegressor, node="additive"),
+        )
     ]
     assert errors[0] == pytest.approx(errors[1])
     assert errors[0] < errors[2] / 5
@@ -88,7 +111,9 @@ def test_threads_row_order_and_rows_of_no_weight_change_nothing():
     with threadpool_limits(1):
         assert_array_equal(seeded(ELMRegressor).fit(X, Y).predict(NEW), expected)
     weights = np.append(np.ones(600), np.zeros(100))
-    other = seeded(ELMRegressor).fit(np.vstack([X[::-1], X[:100]]), np.append(Y[::-1], 9 + Y[:100]), weights)
+    other = seeded(ELMRegressor).fit(
+        np.vstack([X[::-1], X[:100]]), np.append(Y[::-1], 9 + Y[:100]), weights
+    )
     assert_allclose(other.predict(NEW), expected, atol=0.02)
 
 
@@ -103,7 +128,9 @@ def test_groups_keep_rules_from_learning_subjects_by_heart():
         model = seeded(ELMClassifier, **params).fit(x, y, groups=groups)
         return model.predict_proba(new).max(axis=1).mean()
 
-    assert confidence(subjects) < confidence(subjects, node="additive") + 0.03 < 0.7 < confidence(None)
+    assert (
+        confidence(subjects) < confidence(subjects, node="additive") + 0.03 < 0.7 < confidence(None)
+    )
 
 
 @pytest.mark.parametrize("kind", NETWORKS)

@@ -152,7 +152,9 @@ def test_models_of_raw_tables(name):
     folder = ROOT / "tests" / "saved" / "tables-v5"
     X = pd.read_csv(folder / "rows.csv")
     answers = {key: X.pop(key) for key in [*X.filter(like="ELM"), "y"]}
-    assert_allclose(elmcore.Predictor.load(folder / f"{name}.elm").scores(X), answers[name], atol=1e-3)
+    assert_allclose(
+        elmcore.Predictor.load(folder / f"{name}.elm").scores(X), answers[name], atol=1e-3
+    )
     for model in elmcore.load(folder / f"{name}.elm"), load("v5-tables")[name]:
         assert_allclose(output(model, X), answers[name], atol=1e-3)
         assert model.feature_importances_.sum() == pytest.approx(1)

@@ -5,8 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
 
 from elmcore import ELMRegressor, OSELMRegressor, SDAEDPELMRegressor
-from support import strict
-from support import ESTIMATORS, output, posix_only, run_python, small
+from support import ESTIMATORS, output, posix_only, run_python, small, strict
 
 
 def counts(model, density=0.03):

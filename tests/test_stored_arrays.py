@@ -12,8 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from elmcore import ELMClassifier, ELMRegressor, HELMClassifier, HELMRegressor
 from elmcore._data import blocks
 from elmcore._estimators import network
-from support import strict
-from support import ESTIMATORS, OSELMS, output, problem, run_python, small
+from support import ESTIMATORS, OSELMS, output, problem, run_python, small, strict
 
 
 @pytest.fixture(autouse=True)

@@ -73,7 +73,9 @@ HOLDERS = {
     "time zone": lambda x: x.assign(day=x.day.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
     "dates": lambda x: x.assign(day=x.day.dt.date),
     "polars": pl.from_pandas,
-    "polars categorical": lambda x: pl.from_pandas(x).cast({"colour": pl.Categorical, "day": pl.Date}),
+    "polars categorical": lambda x: pl.from_pandas(x).cast(
+        {"colour": pl.Categorical, "day": pl.Date}
+    ),
     "Arrow": pa.Table.from_pandas,
     "Arrow dictionary": lambda x: pa.Table.from_pandas(x.astype({"colour": "category"})),
     "array": lambda x: x.to_numpy(),
@@ -81,7 +83,9 @@ HOLDERS = {
     "dicts": lambda x: x.to_dict("records"),
     "CSV by pandas": lambda x: pd.read_csv(io.StringIO(x.to_csv(index=False))),
     "CSV as text": lambda x: pd.read_csv(io.StringIO(x.to_csv(index=False)), dtype=str),
-    "CSV with blanks": lambda x: pd.read_csv(io.StringIO(x.to_csv(index=False).replace(",", ", ")), names=list(x), header=0),
+    "CSV with blanks": lambda x: pd.read_csv(
+        io.StringIO(x.to_csv(index=False).replace(",", ", ")), names=list(x), header=0
+    ),
     "CSV by polars": lambda x: pl.read_csv(x.to_csv(index=False, na_rep="NA").encode()),
     "CSV by Arrow": lambda x: pyarrow.csv.read_csv(io.BytesIO(x.to_csv(index=False).encode())),
 }
@@ -125,7 +129,11 @@ def test_numbers_and_dates_in_a_local_spelling_are_named(column, spell):
 def test_other_faults_are_named():
     model = quick().fit(X, Y)
     for bad, error, message in [
-        (X.assign(size=X["size"].replace(X["size"][3], np.inf)), ValueError, "infinity at row 3, column 'size'"),
+        (
+            X.assign(size=X["size"].replace(X["size"][3], np.inf)),
+            ValueError,
+            "infinity at row 3, column 'size'",
+        ),
         (X.assign(colour=[[1]] * len(X)), TypeError, "column 'colour' of X holds a collection"),
         (X[:0], ValueError, "0 samples"),
     ]:
@@ -188,7 +196,12 @@ def test_gaps_in_arrays(hold):
 
 @pytest.mark.parametrize(
     ("missing", "hold", "fills"),
-    [("auto", np.asarray, False), ("auto", pd.DataFrame, True), ("fill", np.asarray, True), ("error", pd.DataFrame, False)],
+    [
+        ("auto", np.asarray, False),
+        ("auto", pd.DataFrame, True),
+        ("fill", np.asarray, True),
+        ("error", pd.DataFrame, False),
+    ],
 )
 def test_when_gaps_are_filled_after_a_fit_without_any(missing, hold, fills):
     x, y = problem(ELMRegressor())
@@ -196,7 +209,9 @@ def test_when_gaps_are_filled_after_a_fit_without_any(missing, hold, fills):
     assert_array_equal(model.predict(x), quick().fit(x, y).predict(x))
     for predict in model.predict, elmcore.freeze(model).predict:
         if fills:
-            assert_allclose(predict(np.nan * x[:1]), predict(np.quantile(x, [0.5], 0, method="lower")))
+            assert_allclose(
+                predict(np.nan * x[:1]), predict(np.quantile(x, [0.5], 0, method="lower"))
+            )
         else:
             with pytest.raises(ValueError, match="NaN"):
                 predict(np.nan * x[:1])
@@ -237,7 +252,10 @@ def test_onnx_takes_raw_columns(names, dtype):
     columns = {
         "X": NEW[["size", "count"]].to_numpy(dtype),
         **{name: NEW[[name]].to_numpy(dtype) for name in ("size", "member", "count")},
-        **{name: new[[name]].fillna("").to_numpy(object) for name in new.select_dtypes(exclude=["number", "bool", "datetime"])},
+        **{
+            name: new[[name]].fillna("").to_numpy(object)
+            for name in new.select_dtypes(exclude=["number", "bool", "datetime"])
+        },
         "day": ((NEW[["day"]] - pd.Timestamp(0)) / pd.Timedelta(1, "D")).to_numpy(),
     }
     (found,) = session.run(None, {each.name: columns[each.name] for each in session.get_inputs()})
@@ -250,7 +268,9 @@ def test_dask(partitions):
     model = quick().fit(lazy[list(X)], lazy["y"])
     expected = quick().fit(X, Y).predict(NEW)
     assert_allclose(model.predict(NEW), expected, atol=1e-3)
-    assert_allclose(model.predict(dd.from_pandas(NEW, npartitions=2)).compute(), expected, atol=1e-3)
+    assert_allclose(
+        model.predict(dd.from_pandas(NEW, npartitions=2)).compute(), expected, atol=1e-3
+    )
     stream = small(OSELMRegressor, n_warmup=100).partial_fit(lazy[list(X)], lazy["y"])
     assert stream.partial_fit(lazy[list(X)], lazy["y"]).score(NEW, NEW_Y) > 0.3
 
@@ -266,7 +286,9 @@ def test_a_stream_does_not_depend_on_its_chunks(step):
     x = X[:150].assign(colour=X["colour"][:150].mask(X.index[:150] < 5))
     params = {"n_warmup": 100, "dtype": "f8", "activation": "tanh", "gain": 0.5, "scaling": "range"}
     expected = small(OSELMRegressor, **params).fit(x, Y[:150]).predict(NEW)
-    assert_allclose(feed(small(OSELMRegressor, **params), x, Y[:150], step).predict(NEW), expected, atol=1e-6)
+    assert_allclose(
+        feed(small(OSELMRegressor, **params), x, Y[:150], step).predict(NEW), expected, atol=1e-6
+    )
 
 
 def test_a_stream_learns_a_category_that_comes_late():

@@ -2,9 +2,10 @@
 #include <cmath>
 
 #include "guard.hpp"
-#include "solvers/fista.hpp"
+#include "solvers/lasso/lasso.hpp"
 #include "solvers/online_ridge.hpp"
 #include "solvers/ridge.hpp"
+#include "solvers/sparse_ridge.hpp"
 
 using namespace elmcore;
 using namespace elmcore::library;
@@ -24,7 +25,8 @@ double not_negative(double value, const std::string& name) {
   return value;
 }
 
-void check_rows(const elmcore_matrix& a, const elmcore_matrix& b, const double* weights) {
+template <class A>
+void check_rows(const A& a, const elmcore_matrix& b, const double* weights) {
   if (a.rows != b.rows) throw std::invalid_argument("A and B differ in rows");
   check_weights(weights, a.rows);
 }
@@ -38,11 +40,23 @@ void store(const Matrix<T>& solution, double* x) {
   std::copy_n(solution.data(), solution.size(), x);
 }
 
+template <class A>
+void check_problem(const A& a, const elmcore_matrix& b, const double* weights) {
+  check_rows(a, b, weights);
+  require(!weights || *std::max_element(weights, weights + a.rows) > 0, "all weights are zero");
+}
+
+SparseColumns columns_of(const elmcore_sparse* a) {
+  require(given(a, "A")->rows > 0 && a->cols > 0 && a->cols <= std::int64_t{1} << 48 && a->starts,
+          "A must have rows, columns and starts");
+  require((a->indices && a->values) || a->starts[a->cols] == 0, "A lacks its indices or values");
+  return {a->rows, a->cols, a->starts, a->indices, a->values};
+}
+
 void solve_ridge(const elmcore_matrix& a, const elmcore_matrix& b, double alpha,
                  const double* weights, double* x) {
-  check_rows(a, b, weights);
+  check_problem(a, b, weights);
   not_negative(alpha, "alpha");
-  require(!weights || *std::max_element(weights, weights + a.rows) > 0, "all weights are zero");
   if (fits_float(a) && fits_float(b))
     return store(ridge<float>(table_of(a), table_of(b), alpha, weights), x);
   store(ridge<double>(table_of(a), table_of(b), alpha, weights), x);
@@ -54,25 +68,41 @@ void solve_pinv(const elmcore_matrix& a, double alpha, double* x) {
   store(pinv<double>(table_of(a), alpha), x);
 }
 
-elmcore_fista_summary solve_fista(const elmcore_matrix& a, const elmcore_matrix& b,
-                                  const elmcore_fista_options& asked, const elmcore_matrix* start,
-                                  double* x) {
-  check_rows(a, b, nullptr);
-  require(!start || (start->rows == a.cols && start->cols == b.cols),
-          "start must have the solution's shape");
+template <class A>
+void solve_path(const A& a, const elmcore_matrix& b, const elmcore_path_options& asked, double* x,
+                double* intercepts, elmcore_path_point* points) {
+  check_problem(a, b, asked.weights);
+  require(
+      !asked.start || (valid(asked.start, "start").rows == a.cols && asked.start->cols == b.cols),
+      "start must have the solution's shape");
   require(asked.max_iterations >= 0, "max_iterations must be at least 0");
-  const bool single = fits_float(a) && fits_float(b);
-  FistaOptions options{not_negative(asked.l1, "l1"), not_negative(asked.l2, "l2")};
-  if (asked.max_iterations > 0) options.max_iterations = asked.max_iterations;
-  if (not_negative(asked.tolerance, "tolerance") > 0) options.tolerance = asked.tolerance;
-  const Table guess = start ? table_of(*start) : Table{};
-  const auto report = [&](const auto& summary) {
-    store(summary.x, x);
-    return elmcore_fista_summary{summary.iterations, summary.converged, summary.objective};
-  };
-  const Table* from = start ? &guess : nullptr;
-  return single ? report(fista<float>(table_of(a), table_of(b), options, from))
-                : report(fista<double>(table_of(a), table_of(b), options, from));
+  require(asked.count > 0 && asked.count <= 1'000'000, "count must be from 1 to a million");
+  const Table start = asked.start ? table_of(*asked.start) : Table{};
+  LassoOptions options{{},
+                       !asked.l1s,
+                       not_negative(asked.l2, "l2"),
+                       asked.max_iterations,
+                       not_negative(asked.tolerance, "tolerance"),
+                       asked.factors,
+                       asked.groups,
+                       asked.positive != 0,
+                       asked.fit_intercept != 0,
+                       asked.weights,
+                       asked.start ? &start : nullptr};
+  if (options.max_iterations == 0) options.max_iterations = LassoOptions().max_iterations;
+  if (options.tolerance == 0) options.tolerance = kUsualTolerance;
+  const auto last = static_cast<double>(std::max<std::int64_t>(asked.count - 1, 1));
+  for (std::int64_t k = 0; k < asked.count; ++k)
+    options.l1s.push_back(asked.l1s ? not_negative(asked.l1s[k], "l1")
+                                    : std::pow(1e-3, static_cast<double>(k) / last));
+  for (Index j = 0; asked.factors && j < a.cols; ++j) not_negative(asked.factors[j], "each factor");
+  const LassoPath path = lasso_path(a, table_of(b), options);
+  store(path.x, x);
+  if (intercepts) store(path.intercepts, intercepts);
+  for (const LassoPoint& point : path.points) {
+    if (points)
+      *points++ = {point.l1, point.objective, point.gap, point.iterations, point.converged};
+  }
 }
 
 TableSource<double> finite_rows(const elmcore_matrix& matrix, const char* name) {
@@ -95,10 +125,49 @@ elmcore_status elmcore_fista(const elmcore_matrix* a, const elmcore_matrix* b,
                              const elmcore_fista_options* options, const elmcore_matrix* start,
                              double* x, elmcore_fista_summary* summary) {
   return guarded([&] {
-    const elmcore_fista_summary found =
-        solve_fista(valid(a, "A"), valid(b, "B"), *given(options, "options"),
-                    start ? &valid(start, "start") : nullptr, given(x, "x"));
-    if (summary) *summary = found;
+    const elmcore_path_options asked{&given(options, "options")->l1,
+                                     1,
+                                     options->l2,
+                                     options->max_iterations,
+                                     options->tolerance,
+                                     nullptr,
+                                     nullptr,
+                                     nullptr,
+                                     start,
+                                     0,
+                                     0};
+    elmcore_path_point point{};
+    solve_path(table_of(valid(a, "A")), valid(b, "B"), asked, given(x, "x"), nullptr, &point);
+    if (summary) *summary = {point.iterations, point.converged, point.objective};
+  });
+}
+
+elmcore_status elmcore_sparse_ridge(const elmcore_sparse* a, const elmcore_matrix* b, double alpha,
+                                    const double* weights, double* x, int* converged) {
+  return guarded([&] {
+    check_problem(columns_of(a), valid(b, "B"), weights);
+    const SparseRidge found =
+        sparse_ridge(columns_of(a), table_of(*b), not_negative(alpha, "alpha"), weights);
+    store(found.x, given(x, "x"));
+    if (converged) *converged = found.converged;
+  });
+}
+
+elmcore_status elmcore_fista_path(const elmcore_matrix* a, const elmcore_matrix* b,
+                                  const elmcore_path_options* options, double* x,
+                                  double* intercepts, elmcore_path_point* points) {
+  return guarded([&] {
+    solve_path(table_of(valid(a, "A")), valid(b, "B"), *given(options, "options"), given(x, "x"),
+               intercepts, points);
+  });
+}
+
+elmcore_status elmcore_sparse_fista_path(const elmcore_sparse* a, const elmcore_matrix* b,
+                                         const elmcore_path_options* options, double* x,
+                                         double* intercepts, elmcore_path_point* points) {
+  return guarded([&] {
+    solve_path(columns_of(a), valid(b, "B"), *given(options, "options"), given(x, "x"), intercepts,
+               points);
   });
 }
 

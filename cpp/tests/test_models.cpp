@@ -8,7 +8,7 @@
 #include "model/decision.hpp"
 #include "model/derived_rows.hpp"
 #include "plain.hpp"
-#include "solvers/fista.hpp"
+#include "solvers/lasso/lasso.hpp"
 #include "solvers/ridge.hpp"
 #include "solvers/ridge_path.hpp"
 #include "threading.hpp"
@@ -166,8 +166,11 @@ TEST(the_solvers_agree_with_each_other) {
     const Matrix<double> x = ridge<double>(a, b, 2);
     CHECK(close(product<double>(pinv<double>(a, 2), task.values), x, 1e-10));
     CHECK(close(ridge_path(a, b, nullptr, {{2, 0}}).x.topRows(cols), x, 1e-8));
-    CHECK(close(fista<double>(a, b, {1e-9, 2}).x, x, 1e-5));
-    CHECK(fista<float>(a, b, {0.05, 0, 5000, 1e-5}).converged);
+    const LassoPath faint = lasso_path(a, b, {{1e-9}, false, 2});
+    CHECK(close(Matrix<double>(Matrix<double>::Map(faint.x.data(), x.rows(), x.cols())), x, 1e-5));
+    for (const LassoPoint& point :
+         lasso_path(a, b, {{1, 0.3, 0.1, 0.03, 0.01, 0.003}, true}).points)
+      CHECK(point.converged && point.gap <= 1e-5 * point.objective);
     OnlineRidge online(cols, 1, {2});
     for (int i = 0; i < 2; ++i) online.update(TableSource<double>(a), TableSource<double>(b));
     online.remove(TableSource<double>(a), TableSource<double>(b));

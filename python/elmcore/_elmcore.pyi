@@ -46,16 +46,22 @@ def ridge_path(
     dtype: np.dtype[Any],
 ) -> tuple[_Array, _Array, _Array]: ...
 def pinv(a: _Array, alpha: float, dtype: np.dtype[Any]) -> _Array: ...
-def fista(
-    a: _Array,
+def sparse_ridge(a: Any, b: _Array, alpha: float, weights: _Weights) -> tuple[_Array, bool]: ...
+def lasso_path(
+    a: Any,
     b: _Array,
-    l1: float,
+    l1s: list[float],
+    relative: bool,
     l2: float,
     max_iter: int,
     tol: float | None,
+    factors: _Weights,
+    groups: NDArray[np.int64] | None,
+    positive: bool,
+    intercept: bool,
+    weights: _Weights,
     x0: _Array | None,
-    dtype: np.dtype[Any],
-) -> tuple[_Array, int, bool, float, float, float]: ...
+) -> tuple[_Array, _Array, _Array]: ...
 
 _Step: TypeAlias = tuple[str, dict[str, _Array]]
 

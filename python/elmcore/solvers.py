@@ -1,63 +1,37 @@
 """Least squares, with and without penalties. Needs neither SciPy nor scikit-learn.
 
-float32 input, and integers of up to 16 bits, compute in float32; anything else in float64.
+float32 input, and integers of up to 16 bits, give float32; anything else float64.
 The ``dtype`` argument overrides that. Input is never written to.
 
 If ``A`` or ``B`` is a PyTorch tensor, :func:`ridge` and :func:`fista` work in float64 on its
 device, and give a tensor there.
 """
 
-import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _elmcore as _core
 from ._data import checks as _checks
+from ._data import systems as _systems
+from ._data.systems import ConvergenceWarning
+from ._lasso import FistaPath, FistaResult, fista, fista_path
 from ._online_ridge import OnlineRidge
 
 __all__ = [
     "ConvergenceWarning",
+    "FistaPath",
     "FistaResult",
     "OnlineRidge",
     "RidgePath",
     "fista",
+    "fista_path",
     "pinv",
     "ridge",
     "ridge_path",
 ]
-
-
-_Reader: TypeAlias = Callable[[str, Any], Any]
-
-
-class ConvergenceWarning(UserWarning):
-    """A solver stopped before it could show that it had reached the answer."""
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class FistaResult:
-    """What :func:`fista` found.
-
-    Attributes
-    ----------
-    x : ndarray of shape (n,) or (n, k)
-        The solution.
-    n_iter : int
-        Iterations taken by the slowest column.
-    converged : bool
-        Whether every column met the tolerance.
-    objective : float
-        The objective at ``x``, summed over its columns.
-    """
-
-    x: NDArray[Any]
-    n_iter: int
-    converged: bool
-    objective: float
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -87,37 +61,6 @@ class RidgePath:
         return int(self.loo_mse.argmin())
 
 
-def _matrix(A: ArrayLike, read: _Reader = _checks.numeric) -> Any:
-    a = read("A", A)
-    if a.ndim != 2 or 0 in a.shape:
-        raise ValueError(f"A must be a matrix of at least one row and column; got shape {a.shape}")
-    return a
-
-
-def _right_side(B: ArrayLike, a: NDArray[Any], read: _Reader = _checks.numeric) -> Any:
-    b = read("B", B)
-    if b.ndim not in (1, 2) or 0 in b.shape:
-        raise ValueError(f"B must be a vector or matrix that is not empty; got shape {b.shape}")
-    if len(b) != len(a):
-        raise ValueError(f"A has {len(a)} rows, but B has {len(b)}")
-    return b
-
-
-def _columns(values: NDArray[Any]) -> NDArray[Any]:
-    return values[:, None] if values.ndim == 1 else values
-
-
-def _engine(a: Any, b: Any, dtype: DTypeLike | None) -> tuple[Any, np.dtype[Any]]:
-    """What solves for these, and the precision of its result."""
-    if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
-        return _core, _checks.precision(dtype, a, b)
-    from ._backends import solvers
-
-    return solvers, _checks.precision(
-        dtype, _checks.numeric("A", a[:0]), _checks.numeric("B", b[:0])
-    )
-
-
 def ridge(
     A: ArrayLike,
     B: ArrayLike,
@@ -130,7 +73,8 @@ def ridge(
 
     Parameters
     ----------
-    A : array-like of shape (m, n)
+    A : array-like, sparse matrix or LinearOperator of shape (m, n)
+        It is never made dense.
     B : array-like of shape (m,) or (m, k)
     alpha : float
         The penalty, used exactly as given. 0 gives the least-squares solution of least norm.
@@ -143,18 +87,35 @@ def ridge(
     -------
     X : ndarray of shape (n,) or (n, k)
 
+    Warns
+    -----
+    ConvergenceWarning
+        If an operator or a large sparse matrix is too ill-conditioned for conjugate gradients.
+
     Examples
     --------
     >>> ridge([[1, 0], [0, 1], [1, 1]], [1, 2, 3], alpha=0).round(6)
     array([1., 2.])
     """
-    a = _matrix(A, _checks.numeric_or_tensor)
-    b = _right_side(B, a, _checks.numeric_or_tensor)
-    weights = _checks.row_weights(sample_weight, len(a))
-    engine, precision = _engine(a, b, dtype)
-    x: NDArray[Any] = engine.ridge(
-        a, _columns(b), _checks.number("alpha", alpha), weights, precision
+    a = _systems.matrix(A, _checks.numeric_or_tensor, implicit=True)
+    implicit = type(a) is _systems.Implicit
+    b = _systems.right_side(B, a, _checks.numeric if implicit else _checks.numeric_or_tensor)
+    problem = (
+        _systems.columns(b),
+        _checks.number("alpha", alpha),
+        _checks.row_weights(sample_weight, len(b)),
     )
+    if implicit:
+        x, converged = _core.sparse_ridge(a.parts, *problem)
+        if not converged:
+            _systems.warn("ridge has not converged, as A is ill-conditioned; raise alpha")
+        x = _systems.narrowed(x, _checks.precision(dtype, a, b))
+    elif isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
+        x = _core.ridge(a, *problem, _checks.precision(dtype, a, b))
+    else:
+        from ._backends import solvers
+
+        x = solvers.ridge(a, *problem, _systems.precision(dtype, a, b))
     return x.reshape(a.shape[1:] + b.shape[1:])
 
 
@@ -192,15 +153,15 @@ def ridge_path(
     >>> path.loo_mse.round(2), path.x[path.best].round(2)
     (array([2.47, 1.75, 4.1 ]), array([0.87]))
     """
-    a = _matrix(A)
-    b = _right_side(B, a)
+    a = _systems.matrix(A)
+    b = _systems.right_side(B, a)
     penalties = np.array(_checks.numeric("alphas", alphas), np.float64)
     if penalties.ndim != 1 or len(penalties) == 0:
         raise ValueError(f"alphas must be a vector that is not empty; got shape {penalties.shape}")
     precision = _checks.precision(dtype, a, b)
     x, intercept, errors = _core.ridge_path(
         a,
-        _columns(b),
+        _systems.columns(b),
         [_checks.number("each of alphas", alpha) for alpha in penalties.tolist()],
         _checks.row_weights(sample_weight, len(a)),
         _checks.flag("fit_intercept", fit_intercept),
@@ -237,82 +198,5 @@ def pinv(A: ArrayLike, alpha: float = 0.0, *, dtype: DTypeLike | None = None) ->
     array([[0.25, 0.25],
            [0.25, 0.25]])
     """
-    a = _matrix(A)
+    a = _systems.matrix(A)
     return _core.pinv(a, _checks.number("alpha", alpha), _checks.precision(dtype, a))
-
-
-def fista(
-    A: ArrayLike,
-    B: ArrayLike,
-    l1: float,
-    *,
-    l2: float = 0.0,
-    max_iter: int = 50_000,
-    tol: float | None = None,
-    x0: ArrayLike | None = None,
-    dtype: DTypeLike | None = None,
-) -> FistaResult:
-    """Minimise ``½‖AX − B‖² + l1·‖X‖₁ + ½·l2·‖X‖²`` by FISTA with adaptive restart.
-
-    Parameters
-    ----------
-    A : array-like of shape (m, n)
-    B : array-like of shape (m,) or (m, k)
-        Each column is a problem of its own.
-    l1 : float
-        scikit-learn's ``Lasso(alpha)`` is ``l1 = alpha * m``.
-    l2 : float, default=0
-    max_iter : int, default=50000
-    tol : float, optional
-        A column is done when no optimality condition is violated by more than ``tol`` times
-        the largest gradient at zero, with the columns of ``A`` taken at unit length.
-        The default is 1e-8 in float64 and 1e-5 in float32. It is tightened to a small share of
-        ``l1`` where that is less; the default, with ``l1=0``, to the level of rounding.
-    x0 : array-like of shape (n,) or (n, k), optional
-        Where to start.
-    dtype : {float32, float64}, optional
-        The precision of the result and of the iteration. That runs in float64 in any case, and
-        with its default ``tol``, if columns of ``A`` lie far from zero beside their spread,
-        or if ``l1`` is too faint for float32.
-
-    Returns
-    -------
-    FistaResult
-
-    Warns
-    -----
-    ConvergenceWarning
-        If ``max_iter`` iterations do not meet ``tol``, or rounding hides the optimum.
-
-    Examples
-    --------
-    >>> fista([[1, 0], [0, 1]], [3, 0.5], l1=1).x.round(6)
-    array([2., 0.])
-    """
-    a = _matrix(A, _checks.numeric_or_tensor)
-    b = _right_side(B, a, _checks.numeric_or_tensor)
-    shape = (*a.shape[1:], *b.shape[1:])
-    engine, precision = _engine(a, b, dtype)
-    start = None if x0 is None else _checks.numeric("x0", x0)
-    if start is not None and start.shape != shape:
-        raise ValueError(f"x0 must have the solution's shape, {shape}; got {start.shape}")
-    x, n_iter, converged, objective, residual, tol = engine.fista(
-        a,
-        _columns(b),
-        _checks.number("l1", l1),
-        _checks.number("l2", l2),
-        _checks.count("max_iter", max_iter),
-        None if tol is None else _checks.number("tol", tol),
-        None if start is None else _columns(start),
-        precision,
-    )
-    if not converged:
-        cause = (
-            f"at an optimality residual of {residual:.2g}, above tol={tol:.2g}; "
-            "raise max_iter or tol"
-            if residual > tol
-            else "where rounding hides the optimum; raise l1, or centre the columns of A"
-        )
-        message = f"fista stopped after {n_iter} iterations {cause}"
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    return FistaResult(x=x.reshape(shape), n_iter=n_iter, converged=converged, objective=objective)

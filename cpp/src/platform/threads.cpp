@@ -46,8 +46,24 @@ class Job {
         between_tasks();
       }
     } catch (...) {
-      next_ = count_;
-      if (!failed_.exchange(true)) error_ = std::current_exception();
+      fail();
+    }
+  }
+
+  // A helper's long task ends at a checkpoint once another has failed, as on Ctrl-C.
+  void help() noexcept {
+    const Monitor monitor([this](const char*, double) {
+      if (failed_) throw std::exception();
+    });
+    work([] {});
+  }
+
+  // For the starting thread, while it waits for helpers.
+  void watch() noexcept {
+    try {
+      if (!failed_) checkpoint();
+    } catch (...) {
+      fail();
     }
   }
 
@@ -56,6 +72,11 @@ class Job {
   }
 
  private:
+  void fail() noexcept {
+    next_ = count_;
+    if (!failed_.exchange(true)) error_ = std::current_exception();
+  }
+
   const Index count_;
   const std::function<void(Index)>& task_;
   std::atomic<Index> next_{0};
@@ -87,8 +108,10 @@ class Pool {
     for (bool all_left = false; !all_left; run_errands()) {
       spin_briefly_until(news);
       std::unique_lock<std::mutex> lock(mutex_);
-      done_.wait(lock, news);
+      done_.wait_for(lock, std::chrono::milliseconds(50), news);
       all_left = working_ == 0;
+      lock.unlock();
+      if (!all_left) job.watch();
     }
     taken_ = false;
     return true;
@@ -135,7 +158,7 @@ class Pool {
       ++working_;
       Job* job = job_;
       lock.unlock();
-      job->work([] {});
+      job->help();
       lock.lock();
       seats_ = 0;  // no task is left to join for
       if (--working_ == 0) done_.notify_one();

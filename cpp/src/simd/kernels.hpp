@@ -141,6 +141,8 @@ struct FistaRow {
   const T *linear, *thresholds;
   T *z, *old_z, *image, *old_image;
   Index size;
+  bool positive;
+  const Index* group_ends;  // null, or ascending to `size`; a group has its first one's threshold
 };
 struct FistaMeasures {
   double violation;         // of the optimality conditions

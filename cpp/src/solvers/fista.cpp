@@ -1,220 +1,114 @@
+// Brings a problem to a unit diagonal for the iteration, and its answer back.
 #include "solvers/fista.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
-#include <optional>
-#include <stdexcept>
 #include <utility>
 
+#include "linalg/product.hpp"
 #include "platform/threads.hpp"
-#include "solvers/fista_forms.hpp"
+#include "solvers/fista_iteration.hpp"
 #include "solvers/fista_tolerance.hpp"
-#include "solvers/gram.hpp"
-#include "solvers/magnitude.hpp"
+#include "solvers/lasso/active_set.hpp"
 
 namespace elmcore {
 namespace {
 
-// `a` has a stride of 1.
-template <class T>
-RowVector<T> squared_column_lengths(Operand<T> a) {
-  RowVector<T> squares = RowVector<T>::Zero(a.cols);
-  parallel_ranges(a.cols, std::min<Index>(a.rows, 64), [&](Index first, Index count) {
-    for (Index j = first; a.row_stride == 1 && j < first + count; ++j)
-      squares[j] = Vector<T>::Map(a.data + j * a.col_stride, a.rows).squaredNorm();
-    for (Index i = 0; a.row_stride != 1 && i < a.rows; ++i)
-      squares.segment(first, count) +=
-          RowVector<T>::Map(a.data + i * a.row_stride + first, count).cwiseAbs2();
-  });
-  return squares;
-}
+using detail::unit_scales;
 
-template <class T>
-double misfit_of_rows(const Source<T>& a, const Source<T>& b, const Matrix<T>& x) {
-  double squares = 0;
-  Matrix<T> misfit;
-  for_row_operands(a, [&](Index row, Operand<T> block) {
-    misfit.resize(block.rows, x.cols());
-    b.read(row, 0, misfit);
-    multiply<T>(block, x, misfit, Update::kSubtract);
-    squares += misfit.template cast<double>().squaredNorm();
-  });
-  return squares;
-}
+// Iterations that show whether a problem looks easy, and the residual that such a one has by then.
+// It gets some more to prove it.
+constexpr Index kTrialIterations = 24, kEasyIterations = 100;
+constexpr double kEasyResidual = 1e-3;
 
-// The same without a product with A, unless the fit is so close that the terms cancel.
-template <class T>
-std::optional<double> misfit_of_equations(const NormalEquations<T>& equations, const Source<T>& b,
-                                          const Matrix<T>& x) {
-  double squares = 0;
-  for_row_blocks(b, [&](Index, View<T> block) {
-    for (Index i = 0; i < block.rows(); ++i) squares += block.row(i).squaredNorm();
-  });
-  const Matrix<T> terms = (product<T>(equations.gram, x) - 2 * equations.cross).cwiseProduct(x);
-  const double misfit = squares + terms.template cast<double>().sum();
-  const double size = squares + equations.gram.diagonal().dot(x.rowwise().squaredNorm());
-  return size < (sizeof(T) == 4 ? 10 : 500) * misfit ? std::optional(misfit) : std::nullopt;
-}
-
-// Columns that lie far from zero beside their spread are nearly parallel. From these many spreads
-// on, what tells them apart is lost in float, and in double.
-constexpr double kSpreadsInFloat = 16, kSpreadsInDouble = 1e7;
-
-// A few rows show it.
-bool has_large_offsets(const Table& a, double spreads) {
-  const Index count = std::min<Index>(a.rows, 8), step = a.rows / count;
-  Matrix<double> rows(count, a.cols);
-  for (Index i = 0; i < count; ++i) a.read<double>(i * step, 0, rows.middleRows(i, 1));
-  Index offset = 0, varying = 0;
-  for (Index j = 0; j < a.cols; ++j) {
-    double spread = 0;
-    for (Index i = 1; i < count; ++i) spread = std::max(spread, std::abs(rows(i, j) - rows(0, j)));
-    const bool distant = std::abs(rows(0, j)) > spreads * spread;
-    offset += distant;
-    varying += distant && spread > 0;
+// `cross` is AᵀB, and `start` is empty or shaped like it.
+template <class T, class Hessian, class Solve>
+FistaSummary<T> solve_scaled(const Matrix<T>* hessian, const Hessian& times_hessian,
+                             const RowVector<T>& scales, const Matrix<T>& cross,
+                             const Matrix<T>& start, double l1, const Solve& solve) {
+  const double largest = std::numeric_limits<T>::max();
+  const UnitProblem<T> problem{hessian, times_hessian, scales,
+                               cross.transpose() * scales.asDiagonal(),
+                               (scales.template cast<double>() * std::min(l1, largest))
+                                   .cwiseMin(largest)
+                                   .template cast<T>()};
+  Matrix<T> rows = Matrix<T>::Zero(cross.cols(), cross.rows());
+  if (start.size() > 0) {
+    const RowVector<T> lengths = (scales.array() > T(0)).select(scales.cwiseInverse(), T(0));
+    rows = start.transpose() * lengths.asDiagonal();
+    detail::require_moderate_start(rows);
   }
-  return offset >= 2 && varying >= 1;
+  FistaSummary<T> summary = solve(problem, std::move(rows));
+  summary.x = (scales.asDiagonal() * summary.x.transpose()).eval();
+  return summary;
 }
 
-// A faint penalty barely moves a solution among the many that fit equally well. So it is approached
-// from above, where the solution is sparse. solve(start, options) is one step of that.
-template <class T, class Solve>
-FistaSummary<T> solve_from_above(const Matrix<T>& cross, const detail::FistaTolerance<T>& tolerance,
-                                 Matrix<T> start, const FistaOptions& options, Index rows,
-                                 const Solve& solve) {
-  constexpr double kStep = 0.03, kFaint = 1e-5;
-  const double largest = cross.cwiseAbs().maxCoeff();
-  const bool gradual = start.size() == 0 && options.l1 > 0 && options.l1 < kFaint * largest &&
-                       options.max_iterations >= detail::kLeastIterationsForShortcuts;
-  FistaSummary<T> summary{std::move(start)};
-  const auto go_on = [&](double l1, Index most) {
-    const Index done = summary.iterations;
-    summary = solve(std::move(summary.x), FistaOptions{l1, options.l2, most, tolerance.at(l1)});
+// Puts exact solutions, found from `starts`, in place of the rows of `best`, and returns the most
+// rounds that one took. It gives up after a group in which most are too dense.
+Index finish_exactly(const UnitProblem<double>& problem, const Matrix<double>& starts,
+                     double tolerance, Matrix<double>& best) {
+  const Matrix<double>& hessian = *problem.hessian;
+  const Index count = starts.rows();
+  // Each problem may take as long as some hundreds of iterations, which are faster in a block.
+  const double budget = (count < 8 ? 500 : 100) * static_cast<double>(hessian.size());
+  std::vector<Index> rounds(count);
+  for (Index first = 0, group = 8; first < count; first += group, group *= 4) {
+    const Index size = std::min(group, count - first);
+    parallel_for(size, [&](Index task) {
+      const Index i = first + task;
+      const RowVector<double> linear = problem.linear.row(i);
+      const double slack = tolerance / 2 * linear.cwiseAbs().maxCoeff();
+      detail::ActiveSet support(hessian, false, starts.row(i));
+      rounds[i] = support.solve(linear, problem.thresholds, slack, budget);
+      if (rounds[i] > 0) best.row(i) = support.values();
+    });
+    if (2 * std::count(&rounds[first], &rounds[first] + size, 0) > size) break;
+  }
+  return *std::max_element(rounds.begin(), rounds.end());
+}
+
+// The iteration has the last word, so the test of convergence is the same with or without this.
+FistaSummary<double> iterate_with_shortcut(const UnitProblem<double>& problem,
+                                           const Matrix<double>& rows, FistaOptions options,
+                                           const Iteration<double>& iterate) {
+  const Index most = options.max_iterations;
+  FistaSummary<double> summary{rows};
+  const auto go_on = [&](Index iterations) {
+    const Index done = std::min(summary.iterations, most);
+    options.max_iterations = std::min(iterations, most - done);
+    summary = iterate(problem, std::move(summary.x), options);
     summary.iterations += done;
-    summary.tolerance = tolerance.at(l1);
   };
-  const Index share = std::max(options.max_iterations / 10, detail::kLeastIterationsForShortcuts);
-  // NOLINTNEXTLINE(bugprone-float-loop-counter): the number of steps need not be exact
-  for (double l1 = largest * kStep * kStep; gradual && l1 > 2 * options.l1; l1 *= kStep) {
-    if (summary.iterations + 2 * share > options.max_iterations) break;
-    go_on(l1, share);
-    // Less than this changes nothing but to fill the zeros with rounding errors.
-    const bool last = tolerance.hides_all(l1 * kStep) && tolerance.hides_all(options.l1);
-    if (last && summary.converged && rows < cross.rows()) return summary;
-  }
-  go_on(options.l1, options.max_iterations - summary.iterations);
+  go_on(kTrialIterations);
+  if (!summary.converged && summary.residual <= kEasyResidual) go_on(kEasyIterations);
+  if (summary.converged) return summary;
+  summary.iterations += finish_exactly(problem, rows, options.tolerance, summary.x);
+  go_on(most);
   return summary;
 }
 
-// Where rounding hides the penalty, it may pass for convergence. A lasso needs no more columns than
-// there are rows.
-template <class T>
-bool may_be_rounding(const Matrix<T>& x, const Table& sample, Index rows,
-                     const FistaOptions& options) {
-  const bool dense = (x.array() != T(0)).colwise().count().maxCoeff() > rows;
-  return (dense && options.l1 > 0 && options.l2 == 0) ||
-         has_large_offsets(sample, kSpreadsInDouble);
-}
-
-// Nothing if T is too coarse for this problem.
-template <class T>
-std::optional<FistaSummary<T>> solve_in(const Table& a, const Table& b, const FistaOptions& options,
-                                        const Table* start) {
-  using detail::moderating_exponent;
-  using detail::times_power_of_two;
-  const bool wide = 2 * a.rows < a.cols;
-  const auto lines = static_cast<double>((wide ? a.rows : a.cols) + 4 * b.cols);
-  require_memory(sizeof(T) * lines * static_cast<double>(a.cols), "fista on this A and B");
-  // A wide problem takes only a few passes over A, so one both measures and checks it.
-  const auto held = wide ? TableSource<T>(a).held() : std::nullopt;
-  RowVector<T> squares = held ? squared_column_lengths(*held) : RowVector<T>();
-  const double longest =
-      held && all_finite(squares.data(), squares.size()) ? std::sqrt(squares.maxCoeff()) : 0;
-  const bool moderate = longest > 0 && moderating_exponent(longest) == 0;
-  const int a_exponent = moderating_exponent(
-      std::max(moderate ? longest : largest_finite_magnitude(a, "A"), std::sqrt(options.l2)));
-  const int b_exponent = moderating_exponent(largest_finite_magnitude(b, "B"));
-  const TableSource<T> scaled_a(a, std::ldexp(1.0, a_exponent)),
-      scaled_b(b, std::ldexp(1.0, b_exponent));
-  FistaOptions scaled = options;
-  scaled.l1 =
-      std::min(std::ldexp(options.l1, a_exponent + b_exponent), std::numeric_limits<double>::max());
-  scaled.l2 = std::ldexp(options.l2, 2 * a_exponent);
-  Matrix<T> first;
-  if (start) {
-    largest_finite_magnitude(*start, "x0");
-    first =
-        times_power_of_two(read_all(TableSource<T>(*start), "x0"), b_exponent - a_exponent, "x0");
-  }
-
-  const Matrix<T> copy = wide && !scaled_a.held() ? read_all(scaled_a, "A") : Matrix<T>();
-  const Operand<T> whole = scaled_a.held().value_or(copy);
-  const Matrix<T> right = wide ? read_all(scaled_b, "B") : Matrix<T>();
-  NormalEquations<T> equations;
-  if (wide) {
-    equations.cross = product<T>(whole.transposed(), right);
-    if (!scaled_a.held()) squares = squared_column_lengths(whole);
-  } else {
-    equations = normal_equations<T>(scaled_a, &scaled_b);
-    mirror_lower<T>(equations.gram);
-    squares = equations.gram.diagonal();
-  }
-  const RowVector<T> scales = detail::unit_scales<T>(squares, scaled.l2);
-  const detail::FistaTolerance<T> tolerance(equations.cross, scales, options.tolerance);
-  if (sizeof(T) == 4 && !tolerance.within_reach_of_float(scaled.l1)) return std::nullopt;
-
-  const bool many = b.cols >= 32 && a.rows > 2 * a.cols;
-  const bool shortcuts = options.max_iterations >= detail::kLeastIterationsForShortcuts;
-  FistaSummary<T> summary =
-      solve_from_above(equations.cross, tolerance, std::move(first), scaled, a.rows,
-                       [&](Matrix<T> from, const FistaOptions& step) {
-                         if (wide)
-                           return detail::solve_wide<T>(whole, scales, right, equations.cross,
-                                                        std::move(from), step);
-                         const bool needed_later = many || step.l1 != scaled.l1;
-                         return detail::solve_with_gram<T>(
-                             needed_later ? Matrix<T>(equations.gram) : std::move(equations.gram),
-                             equations.cross, from, step, shortcuts);
-                       });
-  if (tolerance.hides_some(scaled.l1) && may_be_rounding(summary.x, a, a.rows, options))
-    summary.converged = false;
-
-  std::optional<double> misfit;
-  if (wide) {
-    misfit = 2 * summary.objective;
-  } else if (many) {
-    misfit = misfit_of_equations<T>(equations, scaled_b, summary.x);
-  }
-  if (!misfit) misfit = misfit_of_rows<T>(scaled_a, scaled_b, summary.x);
-  const auto x = summary.x.template cast<double>();
-  summary.objective =
-      std::ldexp(*misfit / 2 + scaled.l1 * x.cwiseAbs().sum() + scaled.l2 * x.squaredNorm() / 2,
-                 -2 * b_exponent);
-  summary.x = times_power_of_two(std::move(summary.x), a_exponent - b_exponent, "the solution");
-  return summary;
+// From both triangles of AᵀA.
+template <class T, class Solve>
+FistaSummary<T> solve_with_gram(Matrix<T> gram, const Matrix<T>& cross, const Matrix<T>& start,
+                                const FistaOptions& options, const Solve& solve) {
+  const RowVector<T> scales = unit_scales<T>(gram.diagonal().transpose(), options.l2);
+  gram.diagonal().array() += static_cast<T>(options.l2);
+  gram = scales.asDiagonal() * gram * scales.asDiagonal();
+  const auto times_hessian = [&](ConstView<T> rows, View<T> out) { multiply<T>(rows, gram, out); };
+  return solve_scaled(&gram, times_hessian, scales, cross, start, options.l1, solve);
 }
 
 }  // namespace
 
 template <class T>
-FistaSummary<T> fista(const Table& a, const Table& b, const FistaOptions& options,
-                      const Table* start) {
-  if (sizeof(T) == 8 || !has_large_offsets(a, kSpreadsInFloat)) {
-    if (auto summary = solve_in<T>(a, b, options, start)) return std::move(*summary);
-  }
-  const FistaSummary<double> wide = solve_in<double>(a, b, options, start).value();
-  return {detail::times_power_of_two<T>(wide.x.cast<T>(), 0, "the solution"),
-          wide.iterations,
-          wide.residual,
-          wide.converged,
-          wide.objective,
-          wide.tolerance};
-}
-
-template <class T>
 FistaSummary<T> fista_from_gram(Matrix<T> gram, const Matrix<T>& cross, const FistaOptions& options,
                                 const Iteration<T>& elsewhere) {
-  return detail::solve_with_gram(std::move(gram), cross, Matrix<T>(), options, false, elsewhere);
+  const Iteration<T> iterate = elsewhere ? elsewhere : detail::iterate_fista<T>;
+  const auto solve = [&](const UnitProblem<T>& problem, Matrix<T> rows) {
+    return iterate(problem, std::move(rows), options);
+  };
+  return solve_with_gram(std::move(gram), cross, Matrix<T>(), options, solve);
 }
 
 FistaSummary<double> fista_elsewhere(const Matrix<double>& gram, const Matrix<double>& cross,
@@ -223,27 +117,36 @@ FistaSummary<double> fista_elsewhere(const Matrix<double>& gram, const Matrix<do
                                      const Iteration<double>& iterate) {
   const bool whole = gram.rows() == gram.cols();
   const Vector<double> squares = whole ? Vector<double>(gram.diagonal()) : gram.col(0);
-  const RowVector<double> scales = detail::unit_scales<double>(squares.transpose(), options.l2);
-  const detail::FistaTolerance<double> tolerance(cross, scales, options.tolerance);
+  const RowVector<double> scales = unit_scales<double>(squares.transpose(), options.l2);
+  const detail::FistaTolerance tolerance((scales.asDiagonal() * cross).cwiseAbs().maxCoeff(),
+                                         scales, options.tolerance);
   const bool shortcuts = options.max_iterations >= detail::kLeastIterationsForShortcuts;
-  const auto solve = [&](const Matrix<double>& from, const FistaOptions& step) {
-    return whole ? detail::solve_with_gram(gram, cross, from, step, shortcuts, iterate)
-                 : detail::solve_elsewhere(scales, cross, from, step, iterate);
-  };
-  FistaSummary<double> summary =
-      solve_from_above(cross, tolerance, std::move(start), options, rows, solve);
-  if (tolerance.hides_some(options.l1) && may_be_rounding(summary.x, sample, rows, options))
+  std::vector<double> steps{options.l1};
+  if (shortcuts && start.size() == 0)
+    steps = tolerance.approach(cross.cwiseAbs().maxCoeff(), options.l1, rows < cross.rows());
+  FistaSummary<double> summary{std::move(start)};
+  for (const double l1 : steps) {
+    const Index done = summary.iterations, left = options.max_iterations - done;
+    const FistaOptions step{l1, options.l2, l1 == steps.back() ? left : left / 4, tolerance.at(l1)};
+    const auto solve = [&](const UnitProblem<double>& problem, Matrix<double> from) {
+      return whole && shortcuts ? iterate_with_shortcut(problem, from, step, iterate)
+                                : iterate(problem, std::move(from), step);
+    };
+    summary = whole ? solve_with_gram(gram, cross, summary.x, step, solve)
+                    : solve_scaled<double>(nullptr, nullptr, scales, cross, summary.x, l1, solve);
+    summary.iterations += done;
+    summary.tolerance = step.tolerance;
+  }
+  const bool dense = (summary.x.array() != 0).colwise().count().maxCoeff() > rows;
+  if (tolerance.hides_some(options.l1) &&
+      ((dense && options.l1 > 0 && options.l2 == 0) || detail::has_large_offsets(sample)))
     summary.converged = false;
   return summary;
 }
 
-#define ELMCORE_INSTANTIATE(T)                                                               \
-  template FistaSummary<T> fista<T>(const Table&, const Table&, const FistaOptions&,         \
-                                    const Table*);                                           \
-  template FistaSummary<T> fista_from_gram(Matrix<T>, const Matrix<T>&, const FistaOptions&, \
-                                           const Iteration<T>&);
-ELMCORE_INSTANTIATE(float)
-ELMCORE_INSTANTIATE(double)
-#undef ELMCORE_INSTANTIATE
+template FistaSummary<float> fista_from_gram(Matrix<float>, const Matrix<float>&,
+                                             const FistaOptions&, const Iteration<float>&);
+template FistaSummary<double> fista_from_gram(Matrix<double>, const Matrix<double>&,
+                                              const FistaOptions&, const Iteration<double>&);
 
 }  // namespace elmcore

@@ -3,17 +3,18 @@
 //   min ½‖AX − B‖² + l1 ‖X‖₁ + ½ l2 ‖X‖².
 //
 // It iterates on columns of A scaled to unit length. Each column of X has its own momentum and
-// leaves the iteration when it has converged. If `max_iterations` is 1000 or more, slow problems
-// get working sets and an exact finish.
+// leaves the iteration when it has converged. These forms start from sums; lasso.hpp takes A
+// itself.
 #pragma once
 
 #include <functional>
+#include <vector>
 
 #include "data/table.hpp"
 
 namespace elmcore {
 
-// Stands for 1e-5 where `fista` iterates in float, and 1e-8 in double.
+// Stands for 1e-8 or, without a penalty, for the level of rounding.
 inline constexpr double kUsualTolerance = -1;
 
 struct FistaOptions {
@@ -21,7 +22,7 @@ struct FistaOptions {
   double l2 = 0;
   Index max_iterations = 50000;
   // A column has converged when no optimality condition is violated by more than `tolerance`
-  // times the largest gradient at X = 0. `fista` tightens it where it would hide the penalty.
+  // times the largest gradient at X = 0. A lasso tightens it where it would hide the penalty.
   double tolerance = kUsualTolerance;
 };
 
@@ -32,7 +33,7 @@ struct FistaSummary {
   double residual = 0;   // the worst violation, on the scale of `tolerance`
   bool converged = false;
   double objective = 0;
-  double tolerance = 0;  // the one that `fista` used
+  double tolerance = 0;  // the one that was used
 };
 
 // For each row z of the unknown and c of `linear`: min ½ z H zᵀ − z cᵀ + Σ thresholdsⱼ |zⱼ|. H has
@@ -44,6 +45,9 @@ struct UnitProblem {
   RowVector<T> scales;
   Matrix<T> linear;
   RowVector<T> thresholds;
+  bool positive = false;  // z may not be negative
+  // Unless empty, the penalty is on the length of each run of z that ends at one of these.
+  std::vector<Index> group_ends = {};
 };
 
 // Iterates from the given rows, as on a device. The summary's x has one problem in each row too.
@@ -51,21 +55,14 @@ template <class T>
 using Iteration =
     std::function<FistaSummary<T>(const UnitProblem<T>&, Matrix<T>, const FistaOptions&)>;
 
-// `start` is null, or a first guess at X. Throws std::invalid_argument for NaN or infinity, and
-// std::overflow_error if X exceeds T. It iterates in double if A's columns have large offsets,
-// or the penalty is too faint for float.
-template <class T>
-FistaSummary<T> fista(const Table& a, const Table& b, const FistaOptions& options,
-                      const Table* start = nullptr);
-
-// The same from AᵀA (both triangles) and AᵀB, starting at zero. It needs a tolerance, only
+// From AᵀA (both triangles) and AᵀB, starting at zero. It needs a tolerance, only
 // iterates, and leaves out the objective.
 template <class T>
 FistaSummary<T> fista_from_gram(Matrix<T> gram, const Matrix<T>& cross, const FistaOptions& options,
                                 const Iteration<T>& elsewhere = nullptr);
 
-// `fista` for an A that lies where the iteration runs, without the objective. The sums are AᵀA, or
-// only its diagonal as a column, and AᵀB. `sample` holds eight evenly spaced ones of A's rows.
+// The lasso for an A that lies where the iteration runs, without the objective. The sums are AᵀA,
+// or only its diagonal as a column, and AᵀB. `sample` holds eight evenly spaced ones of A's rows.
 FistaSummary<double> fista_elsewhere(const Matrix<double>& gram, const Matrix<double>& cross,
                                      Index rows, const Table& sample, Matrix<double> start,
                                      const FistaOptions& options, const Iteration<double>& iterate);

@@ -95,7 +95,9 @@ class Block {
             &old_z_(i, 0),
             &image_(i, 0),
             &old_image_(i, 0),
-            z_.cols()};
+            z_.cols(),
+            problem_.positive,
+            problem_.group_ends.empty() ? nullptr : problem_.group_ends.data()};
   }
 
   // Finds the residual, and shortens the step if the last move met more curvature than assumed.

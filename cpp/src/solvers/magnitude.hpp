@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "data/matrix.hpp"
+#include "solvers/moments.hpp"
 
 namespace elmcore::detail {
 
@@ -20,11 +20,26 @@ inline int moderating_exponent(double magnitude) {
 template <class T>
 Matrix<T> times_power_of_two(Matrix<T> x, int exponent, const std::string& what) {
   if (exponent != 0) x = x.unaryExpr([exponent](T value) { return std::ldexp(value, exponent); });
-  if (!x.allFinite()) {
+  if (x.size() > 0 && !all_finite(x.data(), x.size())) {
     throw std::overflow_error(what + " is too large for " +
                               (sizeof(T) == 4 ? "float32" : "float64"));
   }
   return x;
 }
+
+// Weights over the largest of them, which must be positive. `given` may be null.
+struct ModerateWeights {
+  ModerateWeights(const double* given, Index rows) {
+    if (!given) return;
+    divisor = *std::max_element(given, given + rows);
+    values = Vector<double>::Map(given, rows).unaryExpr([this](double weight) {
+      return weight / divisor;
+    });
+  }
+  Weights view() const { return {values.size() > 0 ? values.data() : nullptr}; }
+
+  Vector<double> values;
+  double divisor = 1;
+};
 
 }  // namespace elmcore::detail

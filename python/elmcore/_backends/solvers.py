@@ -166,7 +166,7 @@ def fista(
     tol: float | None,
     x0: Any,
     dtype: np.dtype[Any],
-) -> tuple[Tensor, int, bool, float, float, float]:
+) -> tuple[Tensor, int, bool, float, float, float, float]:
     """The core sets the tolerance and the path of penalties, from the sums alone."""
     with working_on(_device_of(a, b)):
         problem = _Lasso(a, b, None, l2)
@@ -187,10 +187,33 @@ def fista(
             problem, gram, cross, problem.rows, sample, x0, l1, l2, max_iter, tol
         )
         x = problem.upload(found)
-        misfit = sum((b - a @ x).square().sum() for a, b in problem.blocks())
-        objective = float(misfit / 2 + l1 * x.abs().sum() + l2 * x.square().sum() / 2)
-        objective = _shifted(objective, -2 * problem.b_exponent)
-        return problem.in_own_units(x, dtype), count, converged, objective, residual, tolerance
+        squares, pull = l2 * x.square().sum(0), -l2 * x
+        for left, right in problem.blocks():
+            misfit = right - left @ x
+            squares, pull = squares + misfit.square().sum(0), pull + left.T @ misfit
+        objective, gap = (
+            _shifted(float(each.sum()), -2 * problem.b_exponent)
+            for each in _objective_and_gap(x, pull, squares, l1, l2, problem.upload(cross))
+        )
+        return problem.in_own_units(x, dtype), count, converged, objective, gap, residual, tolerance
+
+
+def _objective_and_gap(
+    x: Tensor, pull: Tensor, squares: Tensor, l1: float, l2: float, cross: Tensor
+) -> tuple[Tensor, Tensor]:
+    """For each target, as Penalty::judge in the core has them."""
+    strongest, penalty = pull.abs().amax(0), l1 * x.abs().sum(0)
+    noise = 1e-8 * cross.abs().amax(0) if l1 == 0 else l1
+    shrinking = torch.where(strongest > noise, l1 / strongest, 1.0)
+    gap = ((1 - shrinking) ** 2 * squares / 2 + penalty - shrinking * (pull * x).sum(0)).abs()
+    if l2 > 0:
+        left = torch.where(x == 0, (pull.abs() - l1).clamp(min=0), pull - l1 * x.sign())
+        gap = gap.minimum(left.square().sum(0) / (2 * l2))
+    return squares / 2 + penalty, gap
+
+
+def beside(a: Any, b: Any, values: NDArray[Any]) -> Tensor:
+    return torch.as_tensor(values, device=_device_of(a, b))
 
 
 def _device_of(a: Any, b: Any) -> torch.device:

@@ -63,7 +63,11 @@ def encode_page(step: dict[str, Any], names: Sequence[str], cells: NDArray[Any])
     refuse_cells(np.isinf(cells), "infinity", "X", names)
     if not step["gaps"].all():
         refuse_cells(np.isnan(cells), "NaN or a gap, which missing='error' forbids,", "X", names)
-    numbers = core.encode_columns(("columns", step), cells) if len(cells) else np.empty((0, len(step["plan"])))
+    numbers = (
+        core.encode_columns(("columns", step), cells)
+        if len(cells)
+        else np.empty((0, len(step["plan"])))
+    )
     return numbers.astype(np.float32) if cells.dtype == np.float32 else numbers
 
 

@@ -53,6 +53,8 @@ class TableEstimator(ChainEstimator):
     def _cells(self, X: Any, *, fitting: bool) -> Matrix:
         """When fitting, this leaves ``_columns`` with a schema and no step, if it needs any."""
         X = computed(X) if is_dask(X) else X
+        if frames.is_frame(X) and X.shape[1] == 0:
+            raise ValueError("X has no columns; was it read with the right separator?")
         if not self._is_raw(X, fitting):
             cells = super()._features(X, fitting=fitting)
             if fitting:

@@ -104,7 +104,8 @@ ELMCORE_API elmcore_status elmcore_learner_freeze(const elmcore_learner* learner
                                                   elmcore_predictor** predictor);
 ELMCORE_API void elmcore_learner_free(elmcore_learner* learner);
 
-/* Solvers. They compute in float if every matrix is float32 or uint8, and otherwise in double. */
+/* Solvers. The first two compute in float if every matrix is float32 or uint8. All else is double.
+ */
 
 /* x = argmin ‖AX − B‖² + alpha ‖X‖², of a->cols × b->cols. `weights` is NULL, or has one for each
  * row. */
@@ -131,6 +132,53 @@ ELMCORE_API elmcore_status elmcore_fista(const elmcore_matrix* a, const elmcore_
                                          const elmcore_fista_options* options,
                                          const elmcore_matrix* start, double* x,
                                          elmcore_fista_summary* summary);
+
+/* Compressed columns: column j has the entries from starts[j] to starts[j + 1], and their rows
+ * ascend. They are only read, and never made dense. */
+typedef struct elmcore_sparse {
+  int64_t rows, cols;
+  const int64_t* starts;
+  const int32_t* indices;
+  const double* values;
+} elmcore_sparse;
+
+/* As elmcore_ridge. `converged`, unless NULL, gets 0 if a large problem was too ill-conditioned. */
+ELMCORE_API elmcore_status elmcore_sparse_ridge(const elmcore_sparse* a, const elmcore_matrix* b,
+                                                double alpha, const double* weights, double* x,
+                                                int* converged);
+
+/* Zeros and NULLs ask for the defaults. */
+typedef struct elmcore_path_options {
+  const double* l1s; /* `count` of them, best in descending order. Without them, they fall evenly in
+                        their logarithm from the largest useful one to a thousandth of it. */
+  int64_t count;
+  double l2;
+  int64_t max_iterations;
+  double tolerance;
+  const double* factors; /* on the penalty of each column of A */
+  const int64_t* groups; /* a label for each column of A; a group's rows of x are zero together */
+  const double* weights; /* of the rows */
+  const elmcore_matrix* start;
+  int positive, fit_intercept;
+} elmcore_path_options;
+
+typedef struct elmcore_path_point {
+  double l1, objective;
+  double gap; /* the objective is at most this far above the least */
+  int64_t iterations;
+  int converged;
+} elmcore_path_point;
+
+/* elmcore_fista with all its options, for one l1 or several. For each, `x` gets a->cols × b->cols
+ * numbers, `intercepts` b->cols, and `points` one. The last two may be NULL. */
+ELMCORE_API elmcore_status elmcore_fista_path(const elmcore_matrix* a, const elmcore_matrix* b,
+                                              const elmcore_path_options* options, double* x,
+                                              double* intercepts, elmcore_path_point* points);
+ELMCORE_API elmcore_status elmcore_sparse_fista_path(const elmcore_sparse* a,
+                                                     const elmcore_matrix* b,
+                                                     const elmcore_path_options* options, double* x,
+                                                     double* intercepts,
+                                                     elmcore_path_point* points);
 
 /* Ridge regression on a stream, always in double */
 

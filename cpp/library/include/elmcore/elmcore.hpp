@@ -16,6 +16,8 @@ inline namespace v1 {
 
 using Status = elmcore_status;
 using FistaOptions = elmcore_fista_options;
+using PathOptions = elmcore_path_options;
+using SparseView = elmcore_sparse;
 
 class Error : public std::runtime_error {
  public:
@@ -171,6 +173,39 @@ inline FistaResult fista(MatrixView a, MatrixView b, const FistaOptions& options
   FistaResult result{{}, detail::room(a.cols, b.cols)};
   detail::check(elmcore_fista(&a, &b, &options, start, result.x.data(), &result));
   return result;
+}
+
+inline std::vector<double> sparse_ridge(const SparseView& a, MatrixView b, double alpha,
+                                        const double* weights = nullptr, int* converged = nullptr) {
+  std::vector<double> x = detail::room(a.cols, b.cols);
+  detail::check(elmcore_sparse_ridge(&a, &b, alpha, weights, x.data(), converged));
+  return x;
+}
+
+struct FistaPath {
+  std::vector<double> x, intercepts;  // for one point after the other
+  std::vector<elmcore_path_point> points;
+};
+
+namespace detail {
+
+template <class Function, class A>
+FistaPath path(Function function, const A& a, MatrixView b, const PathOptions& options) {
+  FistaPath found{{}, room(options.count, b.cols), {}};
+  found.x = room(a.cols, static_cast<std::int64_t>(found.intercepts.size()));
+  found.points.resize(room(options.count, 1).size());
+  check(function(&a, &b, &options, found.x.data(), found.intercepts.data(), found.points.data()));
+  return found;
+}
+
+}  // namespace detail
+
+inline FistaPath fista_path(MatrixView a, MatrixView b, const PathOptions& options) {
+  return detail::path(elmcore_fista_path, a, b, options);
+}
+
+inline FistaPath sparse_fista_path(const SparseView& a, MatrixView b, const PathOptions& options) {
+  return detail::path(elmcore_sparse_fista_path, a, b, options);
 }
 
 class OnlineRidge {

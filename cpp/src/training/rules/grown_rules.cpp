@@ -41,13 +41,15 @@ RowGroups deal(const Sample<T>& sample, const Bins& bins, bool classify, Random 
   for (Index i = 0; i < sample.x.rows; ++i) {
     std::uint64_t hash = salt;
     for (const std::uint8_t bin : bins.of_rows.row(i)) hash = Random::mix(hash + bin);
-    keys.emplace_back(classify ? best_class(&sample.targets(i, 0), classes) : 0, hash, sample.targets(i, 0));
+    keys.emplace_back(classify ? best_class(&sample.targets(i, 0), classes) : 0, hash,
+                      sample.targets(i, 0));
   }
   const auto before = [&](Index a, Index b) { return keys[a] < keys[b]; };
   RowGroups units = sample.subjects;
   for (Index i = 0; sample.subjects.empty() && i < sample.x.rows; ++i) units.push_back({i});
   for (std::vector<Index>& unit : units) std::stable_sort(unit.begin(), unit.end(), before);
-  std::stable_sort(units.begin(), units.end(), [&](const auto& a, const auto& b) { return before(a[0], b[0]); });
+  std::stable_sort(units.begin(), units.end(),
+                   [&](const auto& a, const auto& b) { return before(a[0], b[0]); });
   RowGroups folds(std::min(kFolds, units.size()));
   for (const std::vector<Index>& unit : units) {
     auto& least = *std::min_element(folds.begin(), folds.end(), [](const auto& a, const auto& b) {
@@ -200,7 +202,11 @@ std::optional<GrownRules> grow_rules(const Sample<T>& sample, const Scaling& sca
   Stage stage("rules", 3);
   const Index count = sample.x.rows, scores = sample.targets.cols();
   const Chain<float> scale(scaling);
-  const Lines x = read_all(ChainSource<float>(scale, sample.x), "the rules' rows").transpose().array().max(-1e15f).min(1e15f);
+  const Lines x = read_all(ChainSource<float>(scale, sample.x), "the rules' rows")
+                      .transpose()
+                      .array()
+                      .max(-1e15f)
+                      .min(1e15f);
   Bins bins(x);
   std::vector<Index> order;
   std::vector<Fold> folds;

@@ -1,0 +1,362 @@
+#include "solvers/lasso/working_set.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+#include <utility>
+
+#include "data/allocate.hpp"
+#include "platform/threads.hpp"
+#include "solvers/fista_iteration.hpp"
+#include "solvers/lasso/coordinate_descent.hpp"
+inline double knob(const char* name, double usual) {
+  const char* v = std::getenv(name);
+  return v ? std::atof(v) : usual;
+}
+
+namespace elmcore::detail {
+namespace {
+
+// Beyond this many columns, a Gram matrix is formed only for a dense A that is no smaller.
+constexpr Index kMostGramColumns = 5000;
+
+// The state is the pull itself.
+struct GramForm {
+  const Matrix<double>& gram;
+  const RowVector<double>& linear;
+
+  double pull(Index j, const double* state) const { return state[j]; }
+  void move(Index j, double change, double* state) const {
+    kernels<double>().add_scaled(-change, &gram(j, 0), state, gram.cols());
+  }
+  double smooth(const RowVector<double>& z, const RowVector<double>& state) const {
+    return -z.dot(linear + state) / 2;
+  }
+};
+
+// The state is the residual without the columns' means, its product with the roots, and then z.
+struct SparseForm {
+  const LinearMap& a;
+  const Penalty& penalty;
+  const std::vector<Index>& columns;
+  const double total = a.roots.size() > 0 ? a.roots.squaredNorm() : 1;
+
+  double pull(Index i, const double* state) const {
+    const Index j = columns[i];
+    return penalty.scales[j] * (a.sparse->dot(j, state) - a.means[j] * state[a.rows]) -
+           penalty.ridge[j] * state[a.rows + 1 + i];
+  }
+  void move(Index i, double change, double* state) const {
+    const Index j = columns[i];
+    a.sparse->add_scaled(-change * penalty.scales[j], j, state);
+    state[a.rows] -= change * penalty.scales[j] * a.means[j] * total;
+    state[a.rows + 1 + i] += change;
+  }
+  double smooth(const RowVector<double>& z, const RowVector<double>& state) const {
+    double squares = state.head(a.rows).squaredNorm() - state[a.rows] * state[a.rows] / total;
+    for (Index i = 0; i < z.size(); ++i) squares += penalty.ridge[columns[i]] * z[i] * z[i];
+    return squares / 2;
+  }
+};
+
+Matrix<double> columns_of(const Matrix<double>& all, Index first, Index count,
+                          const std::vector<Index>& columns) {
+  Matrix<double> some(count, columns.size());
+  for (Index v = 0; v < count; ++v) {
+    for (Index i = 0; i < some.cols(); ++i) some(v, i) = all(first + v, columns[i]);
+  }
+  return some;
+}
+
+void widen_with_zeros(Matrix<double>& values, Index cols) {
+  Matrix<double> wider = Matrix<double>::Zero(values.rows(), cols);
+  wider.leftCols(values.cols()) = values;
+  values.swap(wider);
+}
+
+}  // namespace
+
+WorkingSet::WorkingSet(const LassoProblem& problem, Index first_target, Index targets)
+    : problem_(problem), first_target_(first_target) {
+  const bool whole = problem.gram.size() > 0 || problem.plain;
+  if (whole) columns_ = problem.penalty.all();
+  present_.assign(problem.a.cols, whole);
+  earlier_z_ = z = Matrix<double>::Zero(targets, size());
+  if (problem.gram.size() > 0) gram_ = &problem.gram;
+  if (!whole && (problem.a.held || problem.penalty.grouped())) gram_ = &own_gram_;
+}
+
+Index WorkingSet::used() const { return (z.array() != 0).colwise().any().count(); }
+
+Matrix<double> WorkingSet::linear() const {
+  return columns_of(problem_.cross, first_target_, z.rows(), columns_);
+}
+
+void WorkingSet::drop_idle() {
+  std::vector<Index> kept, places(columns_.size());
+  const std::vector<Index> ends = problem_.penalty.ends(columns_, 1);
+  for (Index first = 0, end = 0, group = 0; first < size(); first = end) {
+    end = ends.empty() ? first + 1 : ends[group++];
+    const bool stays = (z.middleCols(first, end - first).array() != 0).any();
+    for (Index i = first; i < end; ++i) {
+      places[i] = static_cast<Index>(kept.size());
+      present_[columns_[i]] = stays;
+      if (stays) kept.push_back(i);
+    }
+  }
+  z = columns_of(z, 0, z.rows(), kept);
+  earlier_z_ = columns_of(earlier_z_, 0, z.rows(), kept);
+  Matrix<double> gram(gram_ ? kept.size() : 0, gram_ ? kept.size() : 0);
+  for (Index i = 0; i < z.cols(); ++i) {
+    columns_[i] = columns_[kept[i]];
+    if (copies_.size() > 0 && i != kept[i]) copies_.row(i) = copies_.row(kept[i]);
+    if (gram_) gram.row(i) = columns_of(own_gram_, kept[i], 1, kept);
+  }
+  columns_.resize(kept.size());
+  own_gram_.swap(gram);
+  if (support_) support_->renumber(places);
+}
+
+void WorkingSet::add(const std::vector<Index>& entering) {
+  if (entering.empty()) return;
+  if (size() > knob("DROP", 1.5) * used() + 100) drop_idle();
+  const Index known = size();
+  columns_.insert(columns_.end(), entering.begin(), entering.end());
+  for (const Index j : entering) present_[j] = true;
+  widen_with_zeros(z, size());
+  widen_with_zeros(earlier_z_, size());
+  if (gram_ && size() > std::max(kMostGramColumns, problem_.a.held ? 2 * problem_.a.rows : 0)) {
+    gram_ = nullptr;
+    support_.reset();
+    own_gram_ = copies_ = {};
+  }
+  if (gram_) extend_gram(known);
+}
+
+void WorkingSet::extend_gram(Index known) {
+  const LinearMap& a = problem_.a;
+  const RowVector<double>& scales = problem_.penalty.scales;
+  const Index count = size() - known;
+  Matrix<double> gram = allocate<double>(size(), size(), "a working set");
+  gram.topLeftCorner(known, known) = own_gram_;
+  if (a.held) {
+    if (copies_.rows() < size()) {
+      Matrix<double> more = allocate<double>(std::min(a.cols, 2 * size()), a.rows, "a working set");
+      if (known > 0) more.topRows(known) = copies_.topRows(known);
+      copies_.swap(more);
+    }
+    // A band of rows at a time, which suits either order of A.
+    const Index band = a.held->row_stride == 1 ? a.rows : 32;
+    parallel_ranges(count, a.held->row_stride == 1 ? a.rows : a.rows / 16,
+                    [&](Index first, Index some) {
+                      for (Index row = 0; row < a.rows; row += band) {
+                        for (Index i = known + first; i < known + first + some; ++i) {
+                          const double *from = a.held->data + columns_[i] * a.held->col_stride,
+                                       scale = scales[columns_[i]];
+                          double* to = &copies_(i, 0);
+                          const Index stride = a.held->row_stride;
+                          for (Index k = row; k < std::min(row + band, a.rows); ++k)
+                            to[k] = scale * from[k * stride];
+                        }
+                      }
+                    });
+    const auto fresh = copies_.middleRows(known, count);
+    multiply<double>(fresh, copies_.topRows(known).transpose(),
+                     gram.bottomLeftCorner(count, known));
+    multiply_lower<double>(fresh, fresh.transpose(), gram.bottomRightCorner(count, count));
+  } else {
+    const double total = a.roots.squaredNorm();
+    parallel_ranges(
+        count, size() * (4 + a.sparse->starts[a.cols] / a.cols) / 8, [&](Index first, Index some) {
+          RowVector<double> column = RowVector<double>::Zero(a.rows);
+          for (Index i = known + first; i < known + first + some; ++i) {
+            const Index j = columns_[i];
+            a.sparse->add_scaled(1, j, column.data());
+            for (Index k = 0; k <= i; ++k) {
+              const Index other = columns_[k];
+              gram(i, k) =
+                  scales[j] * scales[other] *
+                  (a.sparse->dot(other, column.data()) - total * a.means[j] * a.means[other]);
+            }
+            a.sparse->add_scaled(-1, j, column.data());
+          }
+        });
+  }
+  for (Index i = known; i < size(); ++i) gram(i, i) += problem_.penalty.ridge[columns_[i]];
+  kernels<double>().transpose(plain(gram.bottomLeftCorner(count, known)), &gram(0, known), size());
+  mirror_lower<double>(gram.bottomRightCorner(count, count));
+  own_gram_.swap(gram);
+}
+
+// As X, on all columns.
+Matrix<double> WorkingSet::spread(const Matrix<double>& values) const {
+  Matrix<double> x = Matrix<double>::Zero(values.rows(), problem_.a.cols);
+  for (Index v = 0; v < x.rows(); ++v) {
+    for (Index i = 0; i < size(); ++i)
+      x(v, columns_[i]) = values(v, i) * problem_.penalty.scales[columns_[i]];
+  }
+  return x;
+}
+
+void WorkingSet::evaluate(const Matrix<double>& stack, Matrix<double>& pulls,
+                          Vector<double>& misfits) const {
+  const Index count = stack.rows(), targets = z.rows();
+  const Penalty& penalty = problem_.penalty;
+  misfits.resize(count);
+  if (problem_.gram.size() > 0) {
+    const Matrix<double> images = product<double>(stack, problem_.gram), own = linear();
+    pulls.resize(count, size());
+    for (Index v = 0; v < count; ++v) {
+      const auto start = own.row(v % targets);
+      for (Index i = 0; i < size(); ++i) pulls(v, columns_[i]) = start[i] - images(v, i);
+      misfits[v] = problem_.squares[first_target_ + v % targets] +
+                   stack.row(v).dot(images.row(v) - 2 * start);
+    }
+    return;
+  }
+  Matrix<double> residuals = copies_.size() > 0 ? product<double>(stack, copies_.topRows(size()))
+                                                : problem_.a.times(spread(stack));
+  for (Index v = 0; v < count; ++v)
+    residuals.row(v) = problem_.b.row(first_target_ + v % targets) - residuals.row(v);
+  pulls = problem_.a.transposed_times(residuals);
+  for (Index v = 0; v < count; ++v) {
+    pulls.row(v).array() *= penalty.scales.array();
+    misfits[v] = residuals.row(v).squaredNorm();
+    for (Index i = 0; i < size(); ++i) {
+      const double held_back = penalty.ridge[columns_[i]] * stack(v, i);
+      pulls(v, columns_[i]) -= held_back;
+      misfits[v] += held_back * stack(v, i);
+    }
+  }
+}
+
+// FISTA takes each target as a row or, under groups, all in one, column after column.
+Index WorkingSet::iterate(const RowVector<double>& thresholds, double slack,
+                          Index most_iterations) {
+  const Penalty& penalty = problem_.penalty;
+  const Index targets = z.rows();
+  const auto times_hessian = [&](ConstView<double> rows, View<double> out) {
+    if (gram_) return multiply<double>(rows, *gram_, out);
+    const Matrix<double> images = problem_.a.transposed_times(problem_.a.times(spread(rows)));
+    for (Index v = 0; v < rows.rows(); ++v) {
+      for (Index i = 0; i < size(); ++i)
+        out(v, i) = images(v, columns_[i]) * penalty.scales[columns_[i]] +
+                    penalty.ridge[columns_[i]] * rows(v, i);
+    }
+  };
+  const auto in_one_row = [](const Matrix<double>& values) {
+    Matrix<double> row = values.transpose();
+    row.resize(1, row.size());
+    return row;
+  };
+  const auto in_rows = [&](const double* row) -> Matrix<double> {
+    return Matrix<double>::Map(row, size(), targets).transpose();
+  };
+  UnitProblem<double> unit{gram_,
+                           times_hessian,
+                           {},
+                           linear(),
+                           thresholds,
+                           penalty.positive,
+                           penalty.ends(columns_, targets)};
+  const bool joined = penalty.grouped() && targets > 1;
+  if (joined) {
+    unit.linear = in_one_row(unit.linear);
+    unit.thresholds = in_one_row(thresholds.replicate(targets, 1));
+    unit.times_hessian = [&](ConstView<double> row, View<double> out) {
+      Matrix<double> images(targets, size());
+      times_hessian(in_rows(row.data()), images);
+      out = in_one_row(images);
+    };
+  }
+  // Its tolerance is a share of each row's largest gradient at zero.
+  const double tolerance = slack / std::max(unit.linear.cwiseAbs().maxCoeff(), 1e-300);
+  FistaSummary<double> summary =
+      iterate_fista(unit, joined ? in_one_row(z) : z, {0, 0, most_iterations, tolerance});
+  z = joined ? in_rows(summary.x.data()) : summary.x;
+  return summary.iterations;
+}
+
+// While the support stays as it is, the solution is linear in l1.
+void WorkingSet::anticipate(double l1) {
+  if (l1 == last_l1_) return;
+  const bool onward = earlier_l1_ > last_l1_ && last_l1_ > l1;
+  const double share = onward ? std::min(1.0, (last_l1_ - l1) / (earlier_l1_ - last_l1_)) : 0;
+  const Matrix<double> ahead = z + share * (z - earlier_z_);
+  earlier_z_ = z;
+  z = (ahead.array() * z.array() > 0).select(ahead, 0.0);
+  earlier_l1_ = std::exchange(last_l1_, l1);
+}
+
+// Coordinate descent is quickest where columns have little in common. Each costlier method takes
+// over once the one before has spent about what the change costs.
+Index WorkingSet::solve(double l1, double slack, Index most_iterations, bool stuck) {
+  const LinearMap& a = problem_.a;
+  const Penalty& penalty = problem_.penalty;
+  if (size() == 0) return 0;
+  const RowVector<double> thresholds =
+      (l1 * columns_of(penalty.weights, 0, 1, columns_)).cwiseMin(1e300);
+  if (on_a_path && !problem_.plain && !support_) anticipate(l1);
+  if (stuck) support_.reset();
+  if (problem_.plain || penalty.grouped() || (gram_ ? stuck : !a.sparse))
+    return iterate(thresholds, slack, most_iterations);
+
+  RowVector<double> values = z;
+  Index done = 0;
+  if (!gram_) {
+    const SparseForm form{a, penalty, columns_};
+    RowVector<double> state = RowVector<double>::Zero(a.rows + 1 + size());
+    state.head(a.rows) = problem_.b.row(first_target_);
+    double epoch_work = 0;
+    for (Index i = 0; i < size(); ++i) {
+      if (values[i] != 0) form.move(i, values[i], state.data());
+      epoch_work += 2 * static_cast<double>(8 + a.sparse->starts[columns_[i] + 1] -
+                                            a.sparse->starts[columns_[i]]);
+    }
+    // A product does some ten multiply-adds in the time of a sparse one, and a plain loop three.
+    const auto width = static_cast<double>(size());
+    const double of_change = width * (epoch_work / 4 + width * width / knob("SP", 20));
+    const double excess = std::max(
+        0.0, 1 - width * width / epoch_work);  // of an epoch, over the exact method's solve
+    const double epochs =
+        size() > kMostGramColumns ? 1e18 : std::max((of_change - sparse_work_) / epoch_work, 0.0);
+    const Epochs spent =
+        descend(form, thresholds, penalty.positive, slack,
+                static_cast<Index>(std::min(epochs, static_cast<double>(most_iterations))), values,
+                std::move(state));
+    z = values;
+    done = spent.count;
+    sparse_work_ += excess * static_cast<double>(done) * epoch_work;
+    if (spent.converged || done == most_iterations) return done;
+    gram_ = &own_gram_;
+    extend_gram(0);
+  }
+  const RowVector<double> own = linear();
+  if (!support_) {
+    const RowVector<double> start = values;
+    const GramForm form{*gram_, own};
+    RowVector<double> state = own;
+    for (Index i = 0; i < size(); ++i) {
+      if (values[i] != 0) form.move(i, values[i], state.data());
+    }
+    const Index epochs = done > 0
+                             ? 0
+                             : knob("E0", 12) + std::min(size(), a.rows) /
+                                                    (on_a_path ? knob("EP", 50) : knob("ES", 20));
+    const Epochs spent =
+        descend(form, thresholds, penalty.positive, slack, std::min(epochs, most_iterations - done),
+                values, std::move(state));
+    z = values;
+    done += spent.count;
+    if (spent.converged || done == most_iterations) return done;
+    support_.emplace(*gram_, penalty.positive,
+                     (values.array() != 0).count() < knob("FROM", 1) * a.rows ? values : start);
+  }
+  const Index rounds =
+      support_->solve(own, thresholds, slack, std::numeric_limits<double>::infinity());
+  z = support_->values();
+  if (rounds == 0) support_.reset();
+  return done + std::max<Index>(rounds, 1);
+}
+
+}  // namespace elmcore::detail

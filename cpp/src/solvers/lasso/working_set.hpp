@@ -1,0 +1,70 @@
+// The lasso on a few of A's columns: those in use, and those that most want to be.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "solvers/lasso/active_set.hpp"
+#include "solvers/lasso/penalty.hpp"
+#include "solvers/linear_map.hpp"
+
+namespace elmcore::detail {
+
+// On columns of unit length. Targets are rows.
+struct LassoProblem {
+  const LinearMap& a;
+  const Penalty& penalty;
+  Matrix<double> cross;  // AᵀB
+  // Either the Gram matrix of Penalty::all() with l2, or else B.
+  Matrix<double> gram, b;
+  Vector<double> squares;  // of each target
+  bool plain;              // whether only FISTA may run
+};
+
+// For some targets: one or, with groups or plain FISTA, all. With the problem's Gram matrix, or for
+// plain FISTA, it holds all columns from the start.
+class WorkingSet {
+ public:
+  WorkingSet(const LassoProblem& problem, Index first_target, Index targets);
+  WorkingSet(const WorkingSet&) = delete;
+  WorkingSet& operator=(const WorkingSet&) = delete;
+
+  const std::vector<Index>& columns() const { return columns_; }
+  Index size() const { return static_cast<Index>(columns_.size()); }
+  bool has(Index column) const { return present_[column]; }
+  Index used() const;
+  Matrix<double> z;  // for those columns
+
+  // Whole groups, which start at zero. Idle columns may leave.
+  void add(const std::vector<Index>& entering);
+
+  // Goes on until no condition is violated by more than `slack`, and returns the iterations.
+  // `stuck` asks for the method that relies least on earlier work.
+  Index solve(double l1, double slack, Index most_iterations, bool stuck);
+
+  // For a stack of values of z: each row's pull on all columns of A, and twice its smooth part.
+  void evaluate(const Matrix<double>& stack, Matrix<double>& pulls, Vector<double>& misfits) const;
+
+  bool on_a_path = false;  // so that a factor will serve again
+
+ private:
+  void drop_idle();
+  void extend_gram(Index known);
+  Matrix<double> spread(const Matrix<double>& values) const;
+  Matrix<double> linear() const;
+  void anticipate(double l1);
+  Index iterate(const RowVector<double>& thresholds, double slack, Index most_iterations);
+
+  const LassoProblem& problem_;
+  const Index first_target_;
+  std::vector<Index> columns_;
+  std::vector<bool> present_;
+  // The Gram matrix is the problem's, the own one, or none. Dense columns are copied, as rows.
+  const Matrix<double>* gram_ = nullptr;
+  Matrix<double> own_gram_, copies_;
+  std::optional<ActiveSet> support_;  // once coordinate descent has proved slow
+  Matrix<double> earlier_z_;          // at the l1 before the last
+  double last_l1_ = 0, earlier_l1_ = 0, sparse_work_ = 0;
+};
+
+}  // namespace elmcore::detail
