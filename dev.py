@@ -7,10 +7,10 @@ python dev.py lint                 run ruff, mypy and clang-format
 python dev.py tidy                 run clang-tidy
 python dev.py sanitize [ISA]       run the C++ tests under ASan and UBSan, then TSan; needs clang
 python dev.py fuzz [SECONDS]       fuzz the model file's reader under ASan and UBSan; needs clang
-python dev.py bench [NAME [ARGS]]  run a benchmark: speed (the default), tabular, raw_tables,
-                                   paper_tables, paper_images, family, sdae, noise, stability,
-                                   streams, disk, latency, fields, cars, tracking, weizmann,
-                                   numerals or gpu
+python dev.py bench [NAME [ARGS]]  run a benchmark: speed (the default), lasso, tabular,
+                                   raw_tables, paper_tables, paper_images, family, sdae, noise,
+                                   stability, streams, disk, latency, fields, cars, tracking,
+                                   weizmann, numerals or gpu
 python dev.py wheel                build the last commit into dist/, and try it as a user would
 """
 

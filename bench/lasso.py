@@ -1,11 +1,12 @@
 """fista and fista_path on a grid of problems, beside the fastest of their peers in each cell.
 
 Each contestant gets the loosest power of ten as its tolerance that brings every objective within
-1e-6 of the optimum, and its best time of up to five runs counts.
+1e-6 of the optimum, and its best time of up to seven runs counts.
 """
 
 import argparse
 import multiprocessing
+import signal
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -18,7 +19,8 @@ import numpy as np
 import skglm
 import sklearn
 from numpy.typing import NDArray
-from scipy import optimize, signal, sparse
+from scipy import optimize, sparse
+from scipy.signal import lfilter
 from sklearn import linear_model
 from threadpoolctl import threadpool_limits
 
@@ -106,31 +108,26 @@ def timed(solve: Callable[[], Array]) -> tuple[float, Array]:
 
 
 def best_time(solve: Callable[[], Array], first: float) -> float:
-    return min([first, *(timed(solve)[0] for _ in range(min(4, int(1 / first))))])
+    return min([first, *(timed(solve)[0] for _ in range(min(6, int(0.3 / first))))])
 
 
 def race(solve: Callable[[Cell, float], Array], cell: Cell, least: Array, limit: float) -> float:
-    """Infinity if a run takes longer than the limit. Only a process can be stopped in time."""
+    """Infinity if a run takes far longer than the limit. Only a process can be stopped in time."""
 
     def search() -> None:
         bound = least * (1 + 1e-6) + 1e-12 * np.square(cell.b).sum()
         for tol in 0.1 ** np.arange(1, 13):
+            signal.setitimer(signal.ITIMER_REAL, 1.2 * limit + 0.05)
             seconds, found = timed(partial(solve, cell, tol))
-            sender.send(None)
+            signal.setitimer(signal.ITIMER_REAL, 0)
             if (cell.objectives(found) <= bound).all():
                 return sender.send(best_time(partial(solve, cell, tol), seconds))
-        sender.send(np.inf)
 
     receiver, sender = multiprocessing.Pipe(False)
     child = multiprocessing.get_context("fork").Process(target=search)
     child.start()
-    sender.close()
-    seconds = None
-    while seconds is None and receiver.poll(limit + 1.5):
-        seconds = receiver.recv()
-    child.kill()
     child.join()
-    return np.inf if seconds is None else seconds
+    return float(receiver.recv()) if receiver.poll() else np.inf
 
 
 def synthetic(rows: int, cols: int, density: float, rho: float, targets: int) -> tuple[Any, Array]:
@@ -138,7 +135,7 @@ def synthetic(rows: int, cols: int, density: float, rho: float, targets: int) ->
     rng = np.random.default_rng(0)
     a: Any = np.empty((rows, cols), order="F")
     if density == 1:
-        a[:] = signal.lfilter([np.sqrt(1 - rho**2)], [1, -rho], rng.normal(size=(rows, cols)))
+        a[:] = lfilter([np.sqrt(1 - rho**2)], [1, -rho], rng.normal(size=(rows, cols)))
     else:  # each entry of a column stays for the next with probability ρ
         shape = cols, int(rows * density)
         fresh = np.where(rng.random(shape) < rho, 0, np.arange(cols)[:, None])

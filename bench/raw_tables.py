@@ -117,6 +117,8 @@ def summarise(part: str, tables: list[Figures]) -> None:
     for title in tables[0]:
         own = np.array([each[title] for each in tables])
         errors, losses, _, rows = (own / [each["LightGBM"] for each in tables]).T
+        # Otherwise one table that is learned without error would decide the mean.
+        errors, losses = errors.clip(0.5), losses.clip(0.5)
         cells = [geometric_mean(errors), np.median(errors), errors.max(), geometric_mean(losses)]
         speed = "" if title == "CatBoost" else f"{1 / geometric_mean(rows):.1f}"
         shown = " | ".join(f"{cell:.2f}" for cell in cells)

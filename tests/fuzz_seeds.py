@@ -1,5 +1,6 @@
 """Write tiny model files into a folder, for the fuzzer to start from."""
 
+import shutil
 import sys
 from pathlib import Path
 
@@ -23,3 +24,5 @@ for number, unfitted in enumerate(UNFITTED.values()):
         name: entry for name, entry in entries if not name.startswith(("state", "inter"))
     }
     path.write_bytes(file_of(read_by_cpp))
+for kept in (Path(__file__).parent / "saved").rglob("*.elm"):  # of every format version
+    shutil.copy(kept, folder / f"{kept.parent.name}-{kept.name}")

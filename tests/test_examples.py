@@ -110,3 +110,9 @@ def test_train_helm_explains_a_bad_file(tmp_path, capsys):
         with pytest.raises(SystemExit):
             run_example("train_helm", tmp_path / name)
         assert message in capsys.readouterr().err
+
+
+def test_deblur(capsys):
+    run_example("deblur")
+    before, after = map(float, re.findall(r"([\d.]+) dB", capsys.readouterr().out))
+    assert after > before + 3

@@ -41,12 +41,16 @@ def test_other_holders(solver, holder):
         (A + 1j, ValueError, "A must hold real numbers"),
         (A.astype(str), ValueError, "A must hold real numbers"),
         ([[1, 2], [3]], ValueError, "A must be a rectangular array"),
-        (scipy.sparse.csr_array(A), TypeError, "A is sparse"),
     ],
 )
 def test_bad_matrix(solver, a, error, message):
     with pytest.raises(error, match=message):
         SOLVERS[solver](a)
+
+
+def test_pinv_takes_no_sparse_matrix():
+    with pytest.raises(TypeError, match="A is sparse"):
+        pinv(scipy.sparse.csr_array(A))
 
 
 @pytest.mark.parametrize("solver", ["ridge", "fista"])

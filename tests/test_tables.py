@@ -140,7 +140,7 @@ def test_other_faults_are_named():
         for attempt in (lambda x: model.fit(x, Y[: len(x)]), model.predict):
             with pytest.raises(error, match=message):
                 attempt(bad)
-    with pytest.raises(ValueError, match="'size' in place of 'id'|'id' in place of 'size'"):
+    with pytest.raises(ValueError, match=r"'size' in place of 'id'|'id' in place of 'size'"):
         model.predict(X[X.columns[::-1]])
     with pytest.raises(ValueError, match="lacks the column 'colour'"):
         elmcore.freeze(model).predict({"size": 1})

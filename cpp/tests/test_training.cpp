@@ -1,10 +1,12 @@
-// What Python cannot see of the autoencoder's training.
+// What Python cannot see of training, and what the sanitizers should.
 #include <atomic>
 #include <cmath>
 #include <cstdlib>
 
 #include "check.hpp"
+#include "model/frozen_model.hpp"
 #include "training/features/sdae.hpp"
+#include "training/network.hpp"
 
 using namespace elmcore;
 
@@ -28,6 +30,21 @@ TEST(corruption_has_the_asked_rates) {
   CHECK(near(noisy({0, 0.5, 0.1}) == 1, 0.05) && near(noisy({0, 0.5, 0.1}) == 0.5, 0.45));
   const Eigen::ArrayXXd added = noisy({0.2, 0, 0}) - 0.5;
   CHECK(std::abs(added.mean()) < 1e-3 && std::abs(std::sqrt(added.square().mean()) - 0.2) < 1e-3);
+}
+
+TEST(rules_draw_a_threshold_in_both_evaluators) {
+  const Matrix<float> x = bell_matrix<float>(200, 3, Random(1));
+  const Matrix<double> y = (x.col(0).array() > 0).cast<double>();
+  NetworkOptions options;
+  options.rules = true;
+  options.nodes = 10;
+  const Network<float> network =
+      train_network<float>(Table::of(x), {Table::of(y)}, nullptr, options);
+  Matrix<double> found(y.rows(), 1);
+  FrozenModel(Model::of(network.chain.records(), {true}))
+      .run_or_throw(Table::of(x), {Sink::kDouble, found.data()});
+  CHECK(network.rules > 0 && (found - y).squaredNorm() < 2);
+  CHECK(found.isApprox(forward<double>(network.chain, Table::of(x)), 1e-4));
 }
 
 // Eigen and operator new both end in malloc, which glibc lets a program replace.

@@ -68,3 +68,24 @@ TEST(solvers_on_a_diagonal_matrix) {
   CHECK(near(first.solve(), {8.0 / 5, 3.0 / 2}));
   CHECK(throws<elmcore::Error>([&] { elmcore::ridge(a, b, -1); }));
 }
+
+TEST(paths_on_a_diagonal_matrix_that_is_dense_or_sparse) {
+  const double diagonal[] = {2, 0, 0, 1}, values[] = {2, 1}, right[] = {4, -3}, l1s[] = {4, 1};
+  const std::int64_t starts[] = {0, 1, 2};
+  std::int32_t rows[] = {0, 1};
+  const MatrixView a(diagonal, 2, 2), b(right, 2, 1);
+  const elmcore::SparseView sparse{2, 2, starts, rows, values};
+  elmcore::PathOptions options{};
+  options.l1s = l1s;
+  options.count = 2;
+  const elmcore::FistaPath path = elmcore::fista_path(a, b, options);
+  CHECK(near(path.x, {1, 0, 1.75, -2}) && path.points[1].converged && path.points[1].gap < 1e-9);
+  options.positive = 1;
+  CHECK(near(elmcore::sparse_fista_path(sparse, b, options).x, {1, 0, 1.75, 0}));
+  options.l1s = nullptr;
+  CHECK(near(elmcore::sparse_fista_path(sparse, b, options).x, {0, 0, 1.998, 0}));
+  CHECK(near(elmcore::sparse_ridge(sparse, b, 1), {8.0 / 5, -3.0 / 2}));
+  rows[1] = 2;
+  CHECK(throws<elmcore::Error>([&] { elmcore::sparse_fista_path(sparse, b, options); }));
+  CHECK(throws<elmcore::Error>([&] { elmcore::sparse_ridge(sparse, b, 1); }));
+}

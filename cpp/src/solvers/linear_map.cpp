@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <stdexcept>
 #include <string>
 
 #include "data/random.hpp"
 #include "linalg/product.hpp"
+#include "platform/monitor.hpp"
 #include "platform/threads.hpp"
 #include "solvers/magnitude.hpp"
 
@@ -98,6 +100,29 @@ void SparseColumns::add_scaled(double factor, Index col, double* x) const {
     x[indices[at]] += factor * values[at];
 }
 
+// By rows, since two columns have few of those in common.
+void SparseColumns::lower_gram(const std::vector<Index>& columns, View<double> out) const {
+  std::vector<std::int64_t> firsts(rows + 1);
+  for (const Index j : columns) {
+    for (std::int64_t at = starts[j]; at < starts[j + 1]; ++at) ++firsts[indices[at] + 1];
+  }
+  std::partial_sum(firsts.begin(), firsts.end(), firsts.begin());
+  std::vector<std::int64_t> ends = firsts;
+  std::vector<simd::SparseEntry<double>> entries(firsts.back());
+  const Index known = out.cols() - out.rows();
+  out.setZero();
+  for (Index i = 0; i < out.cols(); ++i) {
+    double* to = i < known ? nullptr : &out(i - known, 0);
+    for (std::int64_t at = starts[columns[i]]; at < starts[columns[i] + 1]; ++at) {
+      const Index row = indices[at];
+      entries[ends[row]++] = {static_cast<std::int32_t>(i), values[at]};
+      for (std::int64_t k = firsts[row]; to && k < ends[row]; ++k)
+        to[entries[k].col] += values[at] * entries[k].value;
+    }
+    checkpoint();
+  }
+}
+
 LinearMap::LinearMap(const AnyMatrix& a, Weights weights, bool intercept, double penalty)
     : rows(std::visit([](const auto& kind) { return kind.rows; }, a)),
       cols(std::visit([](const auto& kind) { return kind.cols; }, a)) {
@@ -119,6 +144,9 @@ LinearMap::LinearMap(const AnyMatrix& a, Weights weights, bool intercept, double
 
 void LinearMap::take_dense(const Table& a, Weights weights, bool intercept, double penalty) {
   dense_ = true;
+  if (!TableSource<double>(a).held())  // so it takes a copy or its Gram matrix
+    require_memory(8 * static_cast<double>(cols) * static_cast<double>(std::min(rows, cols)),
+                   "a solver on this A");
   // A problem may take only a few passes over A, so one both measures and checks it.
   const auto given = weights.values || intercept ? std::nullopt : TableSource<double>(a).held();
   if (given) squares_ = squared_column_lengths(*given);
@@ -181,6 +209,14 @@ void LinearMap::hold() {
 }
 
 Matrix<double> LinearMap::times(const Matrix<double>& x) const {
+  if (held && held->row_stride == 1 && x.rows() == 1) {  // most of x may be zero
+    Matrix<double> y = Matrix<double>::Zero(1, rows);
+    for (Index j = 0; j < cols; ++j) {
+      if (x(0, j) != 0)
+        kernels<double>().add_scaled(x(0, j), held->data + j * held->col_stride, y.data(), rows);
+    }
+    return y;
+  }
   if (held) return product<double>(x, held->transposed());
   Matrix<double> y = operator_ ? checked_product(operator_->times(x), x.rows(), rows)
                                : Matrix<double>(Matrix<double>::Zero(x.rows(), rows));

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <variant>
+#include <vector>
 
 #include "data/table.hpp"
 #include "solvers/moments.hpp"
@@ -21,6 +22,8 @@ struct SparseColumns {
 
   double dot(Index col, const double* x) const;
   void add_scaled(double factor, Index col, double* x) const;
+  // The last rows of the lower triangle of these columns' Gram matrix.
+  void lower_gram(const std::vector<Index>& columns, View<double> out) const;
 };
 
 // Vectors are rows: `times` maps each x to A x, and `transposed_times` each y to Aᵀ y.

@@ -22,14 +22,17 @@ struct Epochs {
 //   double pull(j, state);        // minus the gradient
 //   void move(j, change, state);  // follows a change of zⱼ
 //   double smooth(z, state);      // up to a constant
+//
+// It gives up where its pace promises far more epochs than it is `worth`.
 template <class Form>
 Epochs descend(const Form& form, const RowVector<double>& thresholds, bool positive, double slack,
-               Index most_epochs, RowVector<double>& z, RowVector<double> state) {
+               Index most_epochs, double worth, RowVector<double>& z, RowVector<double> state) {
   constexpr Index kMemory = 5;
   Matrix<double> points(kMemory + 1, z.size()), states(kMemory + 1, state.size());
   const auto objective = [&](const RowVector<double>& at, const RowVector<double>& its_state) {
     return form.smooth(at, its_state) + at.cwiseAbs().dot(thresholds);
   };
+  double recent[kMemory + 1];  // the largest move of each of the last epochs
   for (Index epoch = 0; epoch < most_epochs; ++epoch) {
     double largest = 0;
     for (Index j = 0; j < z.size(); ++j) {
@@ -43,6 +46,14 @@ Epochs descend(const Form& form, const RowVector<double>& thresholds, bool posit
     if (largest <= slack) return {epoch + 1, true};
     checkpoint();
     const Index place = epoch % (kMemory + 1);
+    if (const Index span = std::min(epoch - 1, kMemory); span >= 2) {
+      const double pace =
+          std::log(recent[(epoch - span) % (kMemory + 1)] / largest) / static_cast<double>(span);
+      const auto spent = static_cast<double>(epoch);
+      if (spent > 2 * worth || (spent > worth / 4 && std::log(largest / slack) > 2 * worth * pace))
+        return {epoch + 1, false};
+    }
+    recent[place] = largest;
     points.row(place) = z;
     if (place > 0) states.row(place) = state;
     if (place < kMemory) continue;

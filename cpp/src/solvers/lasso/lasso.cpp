@@ -24,7 +24,9 @@ bool wants_whole_gram(const LinearMap& a, Index targets, const LassoOptions& opt
   const bool costly_copy =
       a.needs_copy() && static_cast<double>(a.rows) * static_cast<double>(a.cols) > kMostCopied;
   const auto solves = static_cast<Index>(std::min<std::size_t>(options.l1s.size(), 16)) * targets;
-  return plain || costly_copy || a.cols <= 128 * solves || options.l1s.back() == 0;
+  const bool by_columns = solves == 1 && a.held && a.held->row_stride == 1;
+  return plain || costly_copy || a.cols <= (by_columns ? 32 : 128 * solves) ||
+         (options.l1s.back() == 0 && !options.positive);
 }
 
 Vector<double> squares_of(const Source<double>& b) {
@@ -236,11 +238,16 @@ LassoPath lasso_path(const AnyMatrix& given, const Table& b, const LassoOptions&
     l1s.push_back(options.relative
                       ? l1 * largest
                       : std::min(std::ldexp(l1 / weights.divisor, l1_exponent), kMost));
-    const bool gradual = steps.empty() && !options.start &&
+    const bool gradual = !(steps.empty() && options.start) &&
                          options.max_iterations >= detail::kLeastIterationsForShortcuts;
-    for (const double step : gradual ? tolerance.approach(largest, l1s.back(), a.rows < a.cols)
-                                     : std::vector{l1s.back()})
-      steps.push_back({step, tolerance.at(step), -1});
+    const double before = steps.empty() ? kMost : steps.back().l1;
+    const std::vector<double> approach =
+        gradual ? tolerance.approach(largest, l1s.back(), a.rows < a.cols)
+                : std::vector{l1s.back()};
+    for (const double step : approach) {
+      if (step < before / 2 || step == approach.back())
+        steps.push_back({step, tolerance.at(step), -1});
+    }
     steps.back().place = static_cast<Index>(l1s.size()) - 1;
   }
 
@@ -260,6 +267,7 @@ LassoPath lasso_path(const AnyMatrix& given, const Table& b, const LassoOptions&
     LassoPoint& point = path.points.emplace_back(answers.point(place, dense));
     // Where rounding hides the penalty, it may pass for convergence. A lasso needs no more columns
     // than there are rows.
+    dense = dense || (options.start && a.rows < a.cols && tolerance.hides_all(l1s[place]));
     dense = dense && l1s[place] > 0 && l2 == 0 && !penalty.grouped();
     if (tolerance.hides_some(l1s[place]) &&
         (dense || (table && !options.intercept && detail::has_large_offsets(*table))))

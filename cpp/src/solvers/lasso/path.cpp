@@ -36,8 +36,7 @@ class PathFollower {
   void follow(const std::vector<PathStep>& steps, Index most_iterations,
               const std::function<void(const Solved&)>& take) {
     constexpr Index kMostStalls = 3;
-    const std::size_t most_ahead =
-        problem_.a.held && set_.size() < problem_.a.cols ? knob2("AHEAD", 8) : 1;
+    const std::size_t most_ahead = problem_.a.held && set_.size() < problem_.a.cols ? 8 : 1;
     set_.on_a_path = steps.size() > 4;
     std::size_t ahead = 1, next = 0;
     Index spent = 0, stalls = 0;
@@ -79,7 +78,7 @@ class PathFollower {
         excess_ = excess_at(steps[next + count - 1].l1, foreseen(steps[next + count - 1].l1));
       const double left_out = widen(steps[next + count - 1].l1);
       // Precision would be wasted on a set that is sure to change.
-      const double rough = fresh ? 0 : knob2("ROUGH", 0.3) * left_out;
+      const double rough = fresh ? 0 : 0.3 * left_out;
       if (rough > 0) count = 1;
 
       Matrix<double> stack(count * targets_, set_.size()), pulls;
@@ -181,14 +180,17 @@ class PathFollower {
   // excess for which there was no room.
   double widen(double l1) {
     if (set_.size() == problem_.a.cols) return 0;
-    const double near = l1 * (set_.on_a_path ? knob2("NEARP", 0.15) : knob2("NEAR", 0.1));
+    const double near = l1 * (set_.on_a_path ? 0.15 : 0.1);
     std::vector<std::pair<double, Index>> ranked;
     for (Index j = 0; j < excess_.size(); ++j) {
       if (excess_[j] > -near * penalty_.weights[j] && !set_.has(j))
         ranked.emplace_back(-excess_[j], j);
     }
-    const auto room = static_cast<std::size_t>(
-        std::max<double>(knob2("ROOM0", 64), knob2("ROOM", 1) * set_.used()));
+    // Where nearly all that were let in are used, the columns have little in common.
+    const Index used = set_.used();
+    const Index bold =
+        10 * used > 9 * set_.size() ? std::min<Index>(16 * used, problem_.a.rows / 2) : 0;
+    const auto room = static_cast<std::size_t>(std::max<Index>({64, used, bold}));
     double left_out = 0;
     if (ranked.size() > room) {
       std::nth_element(ranked.begin(), ranked.begin() + room, ranked.end());

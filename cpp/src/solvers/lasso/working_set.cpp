@@ -8,7 +8,6 @@
 #include "data/allocate.hpp"
 #include "platform/threads.hpp"
 #include "solvers/fista_iteration.hpp"
-#include "solvers/lasso/coordinate_descent.hpp"
 inline double knob(const char* name, double usual) {
   const char* v = std::getenv(name);
   return v ? std::atof(v) : usual;
@@ -59,6 +58,24 @@ struct SparseForm {
   }
 };
 
+// The state is the residual, and then z. Column i lies at `starts[i]`, and needs `factors[i]`.
+struct DenseForm {
+  Index rows;
+  std::vector<const double*> starts;
+  RowVector<double> factors, ridge;
+
+  double pull(Index i, const double* state) const {
+    return factors[i] * kernels<double>().dot(starts[i], state, rows) - ridge[i] * state[rows + i];
+  }
+  void move(Index i, double change, double* state) const {
+    kernels<double>().add_scaled(-change * factors[i], starts[i], state, rows);
+    state[rows + i] += change;
+  }
+  double smooth(const RowVector<double>& z, const RowVector<double>& state) const {
+    return (state.head(rows).squaredNorm() + z.cwiseAbs2().dot(ridge)) / 2;
+  }
+};
+
 Matrix<double> columns_of(const Matrix<double>& all, Index first, Index count,
                           const std::vector<Index>& columns) {
   Matrix<double> some(count, columns.size());
@@ -83,7 +100,7 @@ WorkingSet::WorkingSet(const LassoProblem& problem, Index first_target, Index ta
   present_.assign(problem.a.cols, whole);
   earlier_z_ = z = Matrix<double>::Zero(targets, size());
   if (problem.gram.size() > 0) gram_ = &problem.gram;
-  if (!whole && (problem.a.held || problem.penalty.grouped())) gram_ = &own_gram_;
+  if (!whole && problem.penalty.grouped()) gram_ = &own_gram_;
 }
 
 Index WorkingSet::used() const { return (z.array() != 0).colwise().any().count(); }
@@ -119,18 +136,51 @@ void WorkingSet::drop_idle() {
 
 void WorkingSet::add(const std::vector<Index>& entering) {
   if (entering.empty()) return;
-  if (size() > knob("DROP", 1.5) * used() + 100) drop_idle();
+  if (2 * size() > 3 * used() + 200) drop_idle();
   const Index known = size();
   columns_.insert(columns_.end(), entering.begin(), entering.end());
   for (const Index j : entering) present_[j] = true;
   widen_with_zeros(z, size());
   widen_with_zeros(earlier_z_, size());
-  if (gram_ && size() > std::max(kMostGramColumns, problem_.a.held ? 2 * problem_.a.rows : 0)) {
+  // What was right for a far smaller set need not be for this one.
+  const bool outgrown =
+      !problem_.penalty.grouped() && 2 * size() > 3 * gram_since_ &&
+      (problem_.a.sparse || (!on_a_path && !support_ && problem_.a.rows > 4 * size()));
+  if (gram_ && (outgrown || !gram_fits())) {
     gram_ = nullptr;
     support_.reset();
-    own_gram_ = copies_ = {};
+    own_gram_ = {};
   }
+  const LinearMap& a = problem_.a;
+  if (a.held && (gram_ || copies_.size() > 0 || a.held->row_stride != 1)) copy_columns(known);
   if (gram_) extend_gram(known);
+}
+
+bool WorkingSet::gram_fits() const {
+  return size() <= std::max(kMostGramColumns, problem_.a.held ? 2 * problem_.a.rows : 0);
+}
+
+void WorkingSet::copy_columns(Index known) {
+  const Operand<double> a = *problem_.a.held;
+  if (copies_.rows() < size()) {
+    Matrix<double> more = allocate<double>(std::min(a.cols, 4 * size()), a.rows, "a working set");
+    if (known > 0) more.topRows(known) = copies_.topRows(known);
+    copies_.swap(more);
+  }
+  // A band of rows at a time, which suits either order of A.
+  const Index band = a.row_stride == 1 ? a.rows : 32;
+  parallel_ranges(size() - known, a.row_stride == 1 ? a.rows : a.rows / 16,
+                  [&](Index first, Index some) {
+                    for (Index row = 0; row < a.rows; row += band) {
+                      for (Index i = known + first; i < known + first + some; ++i) {
+                        const double *from = a.data + columns_[i] * a.col_stride,
+                                     scale = problem_.penalty.scales[columns_[i]];
+                        double* to = &copies_(i, 0);
+                        for (Index k = row; k < std::min(row + band, a.rows); ++k)
+                          to[k] = scale * from[k * a.row_stride];
+                      }
+                    }
+                  });
 }
 
 void WorkingSet::extend_gram(Index known) {
@@ -140,47 +190,20 @@ void WorkingSet::extend_gram(Index known) {
   Matrix<double> gram = allocate<double>(size(), size(), "a working set");
   gram.topLeftCorner(known, known) = own_gram_;
   if (a.held) {
-    if (copies_.rows() < size()) {
-      Matrix<double> more = allocate<double>(std::min(a.cols, 2 * size()), a.rows, "a working set");
-      if (known > 0) more.topRows(known) = copies_.topRows(known);
-      copies_.swap(more);
-    }
-    // A band of rows at a time, which suits either order of A.
-    const Index band = a.held->row_stride == 1 ? a.rows : 32;
-    parallel_ranges(count, a.held->row_stride == 1 ? a.rows : a.rows / 16,
-                    [&](Index first, Index some) {
-                      for (Index row = 0; row < a.rows; row += band) {
-                        for (Index i = known + first; i < known + first + some; ++i) {
-                          const double *from = a.held->data + columns_[i] * a.held->col_stride,
-                                       scale = scales[columns_[i]];
-                          double* to = &copies_(i, 0);
-                          const Index stride = a.held->row_stride;
-                          for (Index k = row; k < std::min(row + band, a.rows); ++k)
-                            to[k] = scale * from[k * stride];
-                        }
-                      }
-                    });
+    if (copies_.size() == 0) copy_columns(0);
     const auto fresh = copies_.middleRows(known, count);
     multiply<double>(fresh, copies_.topRows(known).transpose(),
                      gram.bottomLeftCorner(count, known));
     multiply_lower<double>(fresh, fresh.transpose(), gram.bottomRightCorner(count, count));
   } else {
+    a.sparse->lower_gram(columns_, gram.bottomRows(count));
     const double total = a.roots.squaredNorm();
-    parallel_ranges(
-        count, size() * (4 + a.sparse->starts[a.cols] / a.cols) / 8, [&](Index first, Index some) {
-          RowVector<double> column = RowVector<double>::Zero(a.rows);
-          for (Index i = known + first; i < known + first + some; ++i) {
-            const Index j = columns_[i];
-            a.sparse->add_scaled(1, j, column.data());
-            for (Index k = 0; k <= i; ++k) {
-              const Index other = columns_[k];
-              gram(i, k) =
-                  scales[j] * scales[other] *
-                  (a.sparse->dot(other, column.data()) - total * a.means[j] * a.means[other]);
-            }
-            a.sparse->add_scaled(-1, j, column.data());
-          }
-        });
+    const RowVector<double> own = columns_of(scales, 0, 1, columns_),
+                            means = columns_of(a.means, 0, 1, columns_);
+    for (Index i = known; i < size(); ++i) {
+      auto row = gram.row(i).head(i + 1);
+      row = own[i] * own.head(i + 1).cwiseProduct(row - total * means[i] * means.head(i + 1));
+    }
   }
   for (Index i = known; i < size(); ++i) gram(i, i) += problem_.penalty.ridge[columns_[i]];
   kernels<double>().transpose(plain(gram.bottomLeftCorner(count, known)), &gram(0, known), size());
@@ -288,8 +311,52 @@ void WorkingSet::anticipate(double l1) {
   earlier_l1_ = std::exchange(last_l1_, l1);
 }
 
+// Without a Gram matrix, for as long as that promises to be quicker than forming one.
+Epochs WorkingSet::descend_on_residual(const RowVector<double>& thresholds, double slack,
+                                       Index most_epochs) {
+  const LinearMap& a = problem_.a;
+  const Penalty& penalty = problem_.penalty;
+  const auto run = [&](const auto& form, Index state_size, double worth) {
+    if (gram_fits() && worth < 2) return Epochs{0, false};
+    RowVector<double> values = z, state = RowVector<double>::Zero(state_size);
+    state.head(a.rows) = problem_.b.row(first_target_);
+    for (Index i = 0; i < size(); ++i) {
+      if (values[i] != 0) form.move(i, values[i], state.data());
+    }
+    const Epochs spent = descend(form, thresholds, penalty.positive, slack, most_epochs,
+                                 gram_fits() ? worth : std::numeric_limits<double>::infinity(),
+                                 values, std::move(state));
+    z = values;
+    return spent;
+  };
+  const auto width = static_cast<double>(size());
+  if (a.held) {
+    const bool copied = copies_.size() > 0;
+    DenseForm form{
+        a.rows,
+        {},
+        copied ? Matrix<double>::Ones(1, size()) : columns_of(penalty.scales, 0, 1, columns_),
+        columns_of(penalty.ridge, 0, 1, columns_)};
+    for (Index i = 0; i < size(); ++i)
+      form.starts.push_back(copied ? &copies_(i, 0)
+                                   : a.held->data + columns_[i] * a.held->col_stride);
+    return run(form, a.rows + size(), on_a_path ? 0 : 8 + width / 40);
+  }
+  double epoch_work = 0;
+  for (const Index j : columns_)
+    epoch_work += 2 * static_cast<double>(8 + a.sparse->starts[j + 1] - a.sparse->starts[j]);
+  // A product does some ten multiply-adds in the time of a sparse one, and a plain loop three.
+  const double of_change = epoch_work * (10 + epoch_work / static_cast<double>(8 * a.rows)) +
+                           width * width * (2 + width / 20);
+  const Epochs spent = run(SparseForm{a, penalty, columns_}, a.rows + 1 + size(),
+                           (of_change - sparse_work_) / epoch_work);
+  // What these epochs cost beyond as many solves of the exact method.
+  sparse_work_ += static_cast<double>(spent.count) * std::max(0.0, epoch_work - width * width);
+  return spent;
+}
+
 // Coordinate descent is quickest where columns have little in common. Each costlier method takes
-// over once the one before has spent about what the change costs.
+// over once the one before looks set to spend more than the change costs.
 Index WorkingSet::solve(double l1, double slack, Index most_iterations, bool stuck) {
   const LinearMap& a = problem_.a;
   const Penalty& penalty = problem_.penalty;
@@ -298,39 +365,20 @@ Index WorkingSet::solve(double l1, double slack, Index most_iterations, bool stu
       (l1 * columns_of(penalty.weights, 0, 1, columns_)).cwiseMin(1e300);
   if (on_a_path && !problem_.plain && !support_) anticipate(l1);
   if (stuck) support_.reset();
-  if (problem_.plain || penalty.grouped() || (gram_ ? stuck : !a.sparse))
+  if (problem_.plain || penalty.grouped() || (gram_ && stuck))
     return iterate(thresholds, slack, most_iterations);
 
-  RowVector<double> values = z;
   Index done = 0;
   if (!gram_) {
-    const SparseForm form{a, penalty, columns_};
-    RowVector<double> state = RowVector<double>::Zero(a.rows + 1 + size());
-    state.head(a.rows) = problem_.b.row(first_target_);
-    double epoch_work = 0;
-    for (Index i = 0; i < size(); ++i) {
-      if (values[i] != 0) form.move(i, values[i], state.data());
-      epoch_work += 2 * static_cast<double>(8 + a.sparse->starts[columns_[i] + 1] -
-                                            a.sparse->starts[columns_[i]]);
-    }
-    // A product does some ten multiply-adds in the time of a sparse one, and a plain loop three.
-    const auto width = static_cast<double>(size());
-    const double of_change = width * (epoch_work / 4 + width * width / knob("SP", 20));
-    const double excess = std::max(
-        0.0, 1 - width * width / epoch_work);  // of an epoch, over the exact method's solve
-    const double epochs =
-        size() > kMostGramColumns ? 1e18 : std::max((of_change - sparse_work_) / epoch_work, 0.0);
-    const Epochs spent =
-        descend(form, thresholds, penalty.positive, slack,
-                static_cast<Index>(std::min(epochs, static_cast<double>(most_iterations))), values,
-                std::move(state));
-    z = values;
+    const Epochs spent = descend_on_residual(thresholds, slack, most_iterations);
     done = spent.count;
-    sparse_work_ += excess * static_cast<double>(done) * epoch_work;
     if (spent.converged || done == most_iterations) return done;
     gram_ = &own_gram_;
+    gram_since_ = size();
+    sparse_work_ = 0;
     extend_gram(0);
   }
+  RowVector<double> values = z;
   const RowVector<double> own = linear();
   if (!support_) {
     const RowVector<double> start = values;
@@ -339,13 +387,10 @@ Index WorkingSet::solve(double l1, double slack, Index most_iterations, bool stu
     for (Index i = 0; i < size(); ++i) {
       if (values[i] != 0) form.move(i, values[i], state.data());
     }
-    const Index epochs = done > 0
-                             ? 0
-                             : knob("E0", 12) + std::min(size(), a.rows) /
-                                                    (on_a_path ? knob("EP", 50) : knob("ES", 20));
+    const double worth = 16 + static_cast<double>(std::min(size(), a.rows)) / (on_a_path ? 50 : 7);
     const Epochs spent =
-        descend(form, thresholds, penalty.positive, slack, std::min(epochs, most_iterations - done),
-                values, std::move(state));
+        descend(form, thresholds, penalty.positive, slack,
+                a.sparse && done > 0 ? 0 : most_iterations - done, worth, values, std::move(state));
     z = values;
     done += spent.count;
     if (spent.converged || done == most_iterations) return done;

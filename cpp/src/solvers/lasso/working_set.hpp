@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "solvers/lasso/active_set.hpp"
+#include "solvers/lasso/coordinate_descent.hpp"
 #include "solvers/lasso/penalty.hpp"
 #include "solvers/linear_map.hpp"
 
@@ -49,7 +50,10 @@ class WorkingSet {
 
  private:
   void drop_idle();
+  bool gram_fits() const;
+  void copy_columns(Index known);
   void extend_gram(Index known);
+  Epochs descend_on_residual(const RowVector<double>& thresholds, double slack, Index most_epochs);
   Matrix<double> spread(const Matrix<double>& values) const;
   Matrix<double> linear() const;
   void anticipate(double l1);
@@ -59,9 +63,11 @@ class WorkingSet {
   const Index first_target_;
   std::vector<Index> columns_;
   std::vector<bool> present_;
-  // The Gram matrix is the problem's, the own one, or none. Dense columns are copied, as rows.
+  // The Gram matrix is the problem's, the own one, or none. Dense columns are copied, as rows,
+  // unless they can be read where they lie.
   const Matrix<double>* gram_ = nullptr;
   Matrix<double> own_gram_, copies_;
+  Index gram_since_ = 0;              // the size at which it was formed
   std::optional<ActiveSet> support_;  // once coordinate descent has proved slow
   Matrix<double> earlier_z_;          // at the l1 before the last
   double last_l1_ = 0, earlier_l1_ = 0, sparse_work_ = 0;
