@@ -56,6 +56,10 @@ py::object seed_to_python(const ReadoutSeed& seed);
 py::list steps_to_python(std::vector<Record> steps);
 std::vector<Record> steps_of(const py::iterable& steps);
 
+// None, or a dict of arrays; and the way back, for a readout of this shape.
+py::object intervals_to_python(const std::optional<Intervals>& intervals);
+Intervals intervals_of(const py::dict& arrays, Index nodes, Index targets);
+
 // What every trained network has.
 template <class Model>
 py::dict dict_of_network(Model& model) {
@@ -66,6 +70,7 @@ py::dict dict_of_network(Model& model) {
       "spread"_a = model.spread.bias.size() > 0
                        ? py::object(steps_to_python({model.spread.record()})[0][py::int_(1)])
                        : py::none(),
+      "intervals"_a = intervals_to_python(model.calibration.intervals),
       "profile"_a = std::move(model.profile),
       "readout_seed"_a = seed_to_python(model.readout_seed));
 }

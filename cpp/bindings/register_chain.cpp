@@ -87,6 +87,14 @@ std::vector<Record> steps_of(const py::iterable& steps) {
   return records;
 }
 
+py::object intervals_to_python(const std::optional<Intervals>& intervals) {
+  return intervals ? py::cast(intervals->record().arrays) : py::none();
+}
+
+Intervals intervals_of(const py::dict& arrays, Index nodes, Index targets) {
+  return Intervals::read(record_of("intervals", arrays), nodes, targets);
+}
+
 void register_chain(py::module_& module) {
   const auto of_chain = [](auto ask) {
     return [ask](const AnyChain& any) { return std::visit(ask, any.chain); };
@@ -125,6 +133,19 @@ void register_chain(py::module_& module) {
                 any.chain);
           },
           "spread"_a, "x"_a)
+      .def(
+          "half_widths",
+          [](const AnyChain& any, const py::dict& given, const py::object& x, double coverage) {
+            const Table table = table_of(x);
+            const auto of = [&](const auto& chain) {
+              const Intervals intervals =
+                  intervals_of(given, chain.layer(-1).inputs(), chain.outputs());
+              return without_gil({},
+                                 [&] { return half_widths(chain, intervals, table, coverage); });
+            };
+            return std::visit(of, any.chain);
+          },
+          "intervals"_a, "x"_a, "coverage"_a)
       .def("best_classes", &best_classes, "x"_a, "classes"_a)
       .def("probabilities", &probabilities, "x"_a, "classes"_a, "sharpness"_a);
 }

@@ -43,7 +43,8 @@ void register_files(py::module_& module) {
           "name"_a)
       .def("count_steps",
            [](ModelFile& file) {
-             return without_gil({}, [&] { return Model::read(file).chain.steps.size(); });
+             const Model model = without_gil({}, [&] { return Model::read(file); });
+             return model.chain.steps.size() + model.intervals.has_value();
            })
       .def("freeze", [](ModelFile& file) {
         return without_gil({}, [&] { return std::make_shared<FrozenModel>(Model::read(file)); });

@@ -146,6 +146,18 @@ void register_frozen(py::module_& module) {
       .def_property_readonly("sharpness", &FrozenModel::sharpness)
       .def_property_readonly("dtype",
                              [](const FrozenModel& model) { return float_dtype(model.single()); })
+      .def(
+          "intervals",
+          [](const FrozenModel& model, const py::array& x, double coverage) {
+            const Table table = table_of(x);
+            require(model.has_intervals(),
+                    "predict_interval needs a new fit: this model is from an early release");
+            require(table.cols == model.inputs(), "the rows do not fit the model");
+            Matrix<double> ends = allocate<double>(table.rows, 2 * model.outputs(), "the output");
+            run(model, table, {Sink::kIntervals, ends.data(), coverage});
+            return ends;
+          },
+          "x"_a, "coverage"_a)
       .def("steps", [](const FrozenModel& model) { return steps_to_python(model.records()); })
       .def(
           "scorer",

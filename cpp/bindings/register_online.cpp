@@ -59,7 +59,9 @@ py::dict online_state(Online& online, ModelWriter* file, Index first_step) {
       "peaks"_a = RowVector<double>(ridge.wear().peaks),
       "nonzeros"_a = RowVector<double>(ridge.wear().nonzeros),
       "sample"_a = readout.sample.entries(), "count"_a = readout.sample.count(),
-      "tilt"_a = Matrix<double>(readout.tilt.lines));
+      "tilt"_a = Matrix<double>(readout.tilt.lines),
+      "intervals"_a = readout.intervals ? intervals_to_python(readout.intervals->base) : py::none(),
+      "drift"_a = readout.intervals ? readout.intervals->drift : Matrix<double>());
 }
 
 // Early releases saved no such key.
@@ -80,9 +82,13 @@ std::unique_ptr<Online> online_of_state(const py::dict& state) {
   if (state.contains("peaks"))
     ridge.restore(
         {state["peaks"].cast<RowVector<double>>(), state["nonzeros"].cast<RowVector<double>>()});
-  return std::make_unique<Online>(OnlineReadout(
-      std::move(ridge), number("weight_divisor"), matrix_or_none(state, "sample"),
-      state.contains("count") ? number("count") : 0, {matrix_or_none(state, "tilt")}));
+  OnlineReadout readout(std::move(ridge), number("weight_divisor"), matrix_or_none(state, "sample"),
+                        state.contains("count") ? number("count") : 0,
+                        {matrix_or_none(state, "tilt")});
+  if (state.contains("intervals") && !state["intervals"].is_none())
+    readout.adopt(intervals_of(state["intervals"], readout.ridge.features(), targets),
+                  matrix_or_none(state, "drift"));
+  return std::make_unique<Online>(std::move(readout));
 }
 
 ReadoutSeed seed_of(const py::dict& given) {
@@ -167,9 +173,11 @@ py::tuple recall(Online& online, Index columns) {
                         std::move(rows.replay));
 }
 
-// For the recalled rows, in the targets' own units, and what each row counts for.
-std::pair<Matrix<double>, Vector<double>> left_out_errors(Online& online, const AnyChain& model,
-                                                          Index columns, Index classes) {
+// For the recalled rows: their errors in the targets' own units, what each counts for, and their
+// leverages.
+std::tuple<Matrix<double>, Vector<double>, Vector<double>> left_out(Online& online,
+                                                                    const AnyChain& model,
+                                                                    Index columns, Index classes) {
   const auto errors_of = [&](const OnlineReadout& readout, const auto& chain) {
     const Targets kind{{}, std::max<Index>(classes, 0), classes == kSigns};
     const Units units = chain.units();
@@ -177,7 +185,7 @@ std::pair<Matrix<double>, Vector<double>> left_out_errors(Online& online, const 
         readout.leave_out(chain.without_last_layer(), units, readout.recall(columns), kind);
     Matrix<double> errors = held.scores - held.targets;
     if (units.scale.size() == errors.cols()) errors *= units.scale.asDiagonal();
-    return std::pair(errors, held.weights);
+    return std::tuple(errors, held.weights, held.leverages);
   };
   return online.locked([&](OnlineReadout& readout) {
     return std::visit([&](const auto& chain) { return errors_of(readout, chain); }, model.chain);
@@ -248,7 +256,20 @@ void register_online(py::module_& module) {
            })
       .def("copy", [](Online& online) { return std::make_unique<Online>(online.copy()); })
       .def("recall", &recall, "columns"_a)
-      .def("left_out_errors", &left_out_errors, "model"_a, "columns"_a, "classes"_a)
+      .def("left_out", &left_out, "model"_a, "columns"_a, "classes"_a)
+      .def(
+          "adopt",
+          [](Online& online, const py::dict& given) {
+            Intervals intervals = intervals_of(given, kAnyWidth, kAnyWidth);
+            online.locked([&](OnlineReadout& readout) { readout.adopt(std::move(intervals)); });
+          },
+          "intervals"_a)
+      .def("intervals",
+           [](Online& online) {
+             return intervals_to_python(online.locked([](OnlineReadout& readout) {
+               return readout.intervals ? std::optional(readout.intervals->now()) : std::nullopt;
+             }));
+           })
       .def(
           "with_classes",
           [](Online& online, const std::vector<Index>& places, Index classes) {

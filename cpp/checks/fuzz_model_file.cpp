@@ -13,8 +13,10 @@ using namespace elmcore;
 void predict(const FrozenModel& model, const Table& x) {
   Workspace workspace;
   model.reserve(workspace, x.rows);
-  std::vector<double> out(x.rows * std::max(model.outputs(), model.classes()));
+  std::vector<double> out(x.rows * std::max(2 * model.outputs(), model.classes()));
   model.run(x, 0, x.rows, {Sink::kDouble, out.data()}, workspace);
+  if (model.has_intervals())
+    model.run(x, 0, x.rows, {Sink::kIntervals, out.data(), 0.9}, workspace);
   if (model.classes()) model.run(x, 0, x.rows, {Sink::kProbabilities, out.data()}, workspace);
 }
 

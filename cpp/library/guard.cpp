@@ -66,7 +66,7 @@ using namespace elmcore::library;
 const char* elmcore_status_text(elmcore_status status) {
   static const char* const texts[] = {
       "no error",
-      "an argument is null, out of range or of the wrong shape, or the model has no classes",
+      "an argument is null, out of range or of the wrong shape, or the model has no such answer",
       "the input holds NaN or infinity",
       "the numbers are so large that the result overflows",
       "another thread is using this predictor; give each thread a copy",

@@ -1,5 +1,8 @@
 #include <atomic>
+#include <cerrno>
+#include <fstream>
 #include <limits>
+#include <random>
 #include <system_error>
 #include <utility>
 
@@ -45,13 +48,40 @@ struct elmcore_predictor {
 
 struct elmcore_learner {
   explicit elmcore_learner(ModelFile file)
-      : model(OnlineModel::read(file)), description(describe(file, model.model())) {}
+      : model(OnlineModel::read(file)), description(describe(file, model.model())) {
+    for (const std::string& name : file.names()) {
+      const std::string family = name.substr(0, name.find('.'));
+      for (const char* wanted :
+           {"labels", "feature_names", "column_types", "categories", "interface"}) {
+        if (family == wanted)
+          file.read(name, (lasting[name] = std::string(file.size(name), '\0')).data());
+      }
+    }
+  }
 
   OnlineModel model;
   std::shared_ptr<const Description> description;
+  std::map<std::string, std::string> lasting;  // the entries of its file that learning leaves alone
 };
 
 namespace {
+
+void write_in_place_of(const ModelWriter& file, const char* path) {
+  const std::filesystem::path target =
+      std::filesystem::weakly_canonical(std::filesystem::u8path(path));
+  if (std::filesystem::exists(target) && !std::filesystem::is_regular_file(target))
+    throw std::invalid_argument(std::string("path must name a regular file; got ") + path);
+  const std::filesystem::path draft =
+      target.parent_path() / (".elmcore-" + std::to_string(std::random_device()()) + ".tmp");
+  std::ofstream out(draft, std::ios::binary);
+  file.write([&](std::string_view piece) { out << piece; });
+  out.close();
+  std::error_code error(out ? 0 : errno ? errno : EIO, std::generic_category()), ignored;
+  if (!error) std::filesystem::rename(draft, target, error);
+  if (!error) return;
+  std::filesystem::remove(draft, ignored);
+  throw std::system_error(error, std::string("cannot write ") + path);
+}
 
 ModelFile file_at(const char* path) {
   try {
@@ -68,17 +98,18 @@ elmcore_predictor* predictor_of(ModelFile file) {
                                std::move(description));
 }
 
-elmcore_status predict(elmcore_predictor* predictor, const elmcore_matrix* x, Sink::Kind kind,
-                       void* out) noexcept {
+elmcore_status predict(elmcore_predictor* predictor, const elmcore_matrix* x, Sink sink) noexcept {
   if (!predictor || !x) return ELMCORE_BAD_ARGUMENT;
   const FrozenModel& model = *predictor->model;
-  if (x->cols != model.inputs() || (kind != Sink::kDouble && model.classes() == 0))
-    return ELMCORE_BAD_ARGUMENT;
+  const bool offered = sink.kind == Sink::kIntervals
+                           ? model.has_intervals() && sink.coverage > 0 && sink.coverage < 1
+                           : sink.kind == Sink::kDouble || model.classes() > 0;
+  if (x->cols != model.inputs() || !offered) return ELMCORE_BAD_ARGUMENT;
   if (x->rows == 0) return ELMCORE_OK;
-  if (flaw_of(x) || !out) return ELMCORE_BAD_ARGUMENT;
+  if (flaw_of(x) || !sink.data) return ELMCORE_BAD_ARGUMENT;
   // Two threads in one workspace would get wrong answers, and no sign of it.
   if (predictor->busy.test_and_set(std::memory_order_acquire)) return ELMCORE_BUSY;
-  const auto fault = model.run(table_of(*x), 0, x->rows, {kind, out}, predictor->workspace);
+  const auto fault = model.run(table_of(*x), 0, x->rows, sink, predictor->workspace);
   predictor->busy.clear(std::memory_order_release);
   return !fault ? ELMCORE_OK : fault->in_input ? ELMCORE_NOT_FINITE : ELMCORE_OVERFLOW;
 }
@@ -149,17 +180,22 @@ elmcore_status elmcore_read_row(const elmcore_predictor* predictor, const char* 
 
 elmcore_status elmcore_scores(elmcore_predictor* predictor, const elmcore_matrix* x,
                               double* scores) {
-  return predict(predictor, x, Sink::kDouble, scores);
+  return predict(predictor, x, {Sink::kDouble, scores});
 }
 
 elmcore_status elmcore_classify(elmcore_predictor* predictor, const elmcore_matrix* x,
                                 int64_t* classes) {
-  return predict(predictor, x, Sink::kClass, classes);
+  return predict(predictor, x, {Sink::kClass, classes});
 }
 
 elmcore_status elmcore_probabilities(elmcore_predictor* predictor, const elmcore_matrix* x,
                                      double* probabilities) {
-  return predict(predictor, x, Sink::kProbabilities, probabilities);
+  return predict(predictor, x, {Sink::kProbabilities, probabilities});
+}
+
+elmcore_status elmcore_intervals(elmcore_predictor* predictor, const elmcore_matrix* x,
+                                 double coverage, double* ends) {
+  return predict(predictor, x, {Sink::kIntervals, ends, coverage});
 }
 
 elmcore_status elmcore_learner_load(const char* path, elmcore_learner** learner) {
@@ -180,6 +216,16 @@ elmcore_status elmcore_learner_freeze(const elmcore_learner* learner,
   return create(predictor, [&] {
     auto frozen = std::make_shared<const FrozenModel>(given(learner, "learner")->model.model());
     return new elmcore_predictor(std::move(frozen), learner->description);
+  });
+}
+
+elmcore_status elmcore_learner_save(const elmcore_learner* learner, const char* path) {
+  return guarded([&] {
+    ModelWriter file;
+    given(learner, "learner")->model.write(file);
+    for (const auto& [name, bytes] : learner->lasting)
+      file.add(name, 1, 1, static_cast<Index>(bytes.size()), bytes.data(), nullptr);
+    write_in_place_of(file, given(path, "path"));
   });
 }
 

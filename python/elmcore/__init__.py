@@ -10,11 +10,13 @@ from ._model.predictor import Predictor, freeze
 from ._threads import offer_the_pool as _offer_the_pool
 
 if TYPE_CHECKING:
+    from ._estimators.convolutions import RandomConvolutions
     from ._estimators.dpelm import DPELMClassifier, DPELMRegressor
     from ._estimators.elm import ELMClassifier, ELMRegressor
     from ._estimators.helm import HELMClassifier, HELMRegressor
     from ._estimators.kernel import KernelELMClassifier, KernelELMRegressor
     from ._estimators.mlelm import MLELMClassifier, MLELMRegressor
+    from ._estimators.one_class import OneClassELM
     from ._estimators.oselm import OSELMClassifier, OSELMRegressor
     from ._estimators.sdae import SDAE
     from ._estimators.sdae_dpelm import SDAEDPELMClassifier, SDAEDPELMRegressor
@@ -41,7 +43,9 @@ __all__ = [
     "MLELMRegressor",
     "OSELMClassifier",
     "OSELMRegressor",
+    "OneClassELM",
     "Predictor",
+    "RandomConvolutions",
     "RandomFeatures",
     "SDAEDPELMClassifier",
     "SDAEDPELMRegressor",
@@ -69,6 +73,8 @@ _ESTIMATORS = {
     "MLELMRegressor": "._estimators.mlelm",
     "OSELMClassifier": "._estimators.oselm",
     "OSELMRegressor": "._estimators.oselm",
+    "OneClassELM": "._estimators.one_class",
+    "RandomConvolutions": "._estimators.convolutions",
     "RandomFeatures": "._estimators.transformers",
     "SDAE": "._estimators.sdae",
     "SDAEDPELMClassifier": "._estimators.sdae_dpelm",

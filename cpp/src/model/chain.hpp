@@ -8,6 +8,7 @@
 #include "model/steps/affine.hpp"
 #include "model/steps/clip.hpp"
 #include "model/steps/columns.hpp"
+#include "model/steps/convolutions.hpp"
 #include "model/steps/dense.hpp"
 #include "model/steps/filters.hpp"
 #include "model/steps/normalize.hpp"
@@ -16,8 +17,8 @@
 namespace elmcore {
 
 template <class T>
-using Step =
-    std::variant<Affine, Clip, ColumnPlan, Normalize, Layer<T>, RuleLayer<T>, PooledFilters>;
+using Step = std::variant<Affine, Clip, ColumnPlan, Normalize, Layer<T>, RuleLayer<T>,
+                          PooledFilters, Convolutions>;
 
 inline constexpr std::size_t kMostSteps = 1000;
 

@@ -10,9 +10,34 @@
 #include "platform/threads.hpp"
 
 namespace elmcore {
+namespace {
+
+// The scale of the intervals reads what the readout does, so it is folded as part of that.
+Chain<double> folded_with(Chain<double> chain, std::optional<Intervals>& intervals) {
+  if (!intervals) return folded(std::move(chain));
+  const auto readout = [&]() -> Layer<double>& {
+    return std::get<Layer<double>>(chain.steps[chain.layer_places().back()]);
+  };
+  const Index targets = chain.outputs();
+  Layer<double> both{Matrix<double>(readout().inputs(), 2 * targets),
+                     RowVector<double>(2 * targets)};
+  both.weights << readout().weights, intervals->scale.weights;
+  both.bias << readout().bias, intervals->scale.bias;
+  readout() = std::move(both);
+  chain = folded(std::move(chain));
+  both = std::move(readout());
+  readout() = {both.weights.leftCols(targets), both.bias.head(targets)};
+  intervals->scale = {both.weights.rightCols(targets), both.bias.tail(targets)};
+  return chain;
+}
+
+}  // namespace
 
 FrozenModel::FrozenModel(Model model)
-    : inputs_(model.chain.inputs()), outputs_(model.chain.outputs()), settings_(model.settings) {
+    : inputs_(model.chain.inputs()),
+      outputs_(model.chain.outputs()),
+      settings_(model.settings),
+      intervals_(std::move(model.intervals)) {
   // A gap passes through the steps that work on each column alone.
   bool gaps_pass = true;
   for (const Step<double>& step : model.chain.steps) {
@@ -37,13 +62,18 @@ FrozenModel::FrozenModel(Model model)
       after_.steps.emplace_back(std::move(kind));
     }
   };
-  for (Step<double>& step : folded(std::move(model.chain)).steps) std::visit(add, step);
+  for (Step<double>& step : folded_with(std::move(model.chain), intervals_).steps)
+    std::visit(add, step);
   if (segments_.empty()) throw std::invalid_argument("the model has no layer");
   // Weights beyond the cache are fetched once a block. Otherwise the block itself should stay in
   // it. 24 rows make whole tiles with every instruction set.
   const Index fitting = (Index{1} << 22) / stride_;
   block_rows_ = std::min<Index>(work_ > 100'000 ? 192 : 24,
                                 fitting >= 24 ? fitting / 24 * 24 : std::max<Index>(fitting, 1));
+  if (!intervals_) return;
+  scale_ = single() ? AnyLayer(intervals_->scale.packed<float>())
+                    : AnyLayer(intervals_->scale.packed<double>());
+  scratch_ = std::max(scratch_, block_rows_ * Packed<float>::stride(outputs_));
 }
 
 std::vector<Record> FrozenModel::records() const {
@@ -53,6 +83,7 @@ std::vector<Record> FrozenModel::records() const {
     all.push_back(std::visit([](const auto& layer) { return layer->record(); }, segment.layer));
   }
   for (Record& record : after_.records()) all.push_back(std::move(record));
+  if (intervals_) all.push_back(intervals_->record());
   return all;
 }
 
@@ -110,13 +141,30 @@ std::optional<Fault> FrozenModel::run_block(const Table& x, Index first, Index c
     width = layer.outputs;
     stride = layer.out_stride;
   }
+  const bool intervals = sink.kind == Sink::kIntervals;
+  if (intervals) (*std::get_if<PackedPointer<T>>(&scale_))->apply(out, count, scratch, nullptr);
   for (Index i = 0; i < count; ++i) {
     cast_row(in + i * stride, outputs_, row);
     if (!all_finite(row, outputs_)) return Fault{first + i, false};  // which a clip would hide
     apply_to_row(after_.steps.begin(), after_.steps.end(), row, outputs_, single());
-    if (!deliver(row, first + i, sink)) return Fault{first + i, false};
+    if (!(intervals ? deliver_intervals(row, scratch + i * stride, first + i, sink)
+                    : deliver(row, first + i, sink)))
+      return Fault{first + i, false};
   }
   return std::nullopt;
+}
+
+template <class T>
+bool FrozenModel::deliver_intervals(const double* scores, const T* scales, Index row,
+                                    Sink sink) const noexcept {
+  double* ends = static_cast<double*>(sink.data) + 2 * row * outputs_;
+  for (Index j = 0; intervals_ && j < outputs_; ++j) {
+    const double half =
+        std::exp(intervals_->bounded(j, scales[j]) + intervals_->width(j, sink.coverage));
+    ends[2 * j] = scores[j] - half;
+    ends[2 * j + 1] = scores[j] + half;
+  }
+  return all_finite(ends, 2 * outputs_);
 }
 
 bool FrozenModel::deliver(const double* scores, Index row, Sink sink) const noexcept {

@@ -14,13 +14,15 @@ namespace elmcore {
 // Where the answers go, in contiguous rows.
 struct Sink {
   enum Kind {
-    kFloat,         // scores
-    kDouble,        // scores
-    kClass,         // the number of the best class, as std::int64_t
-    kProbabilities  // a double for each class, or each label
+    kFloat,          // scores
+    kDouble,         // scores
+    kClass,          // the number of the best class, as std::int64_t
+    kProbabilities,  // a double for each class, or each label
+    kIntervals       // two doubles for each target: the lower end, and the upper
   };
   Kind kind;
   void* data;
+  double coverage = 0;
 };
 
 // One thread's scratch memory.
@@ -43,6 +45,7 @@ class FrozenModel {
   Index classes() const { return settings_.classes; }
   double sharpness() const { return settings_.sharpness; }
   bool single() const { return settings_.single; }
+  bool has_intervals() const { return intervals_.has_value(); }
   // Multiply-adds for one row.
   Index work() const { return work_; }
   // The steps that it runs.
@@ -63,21 +66,27 @@ class FrozenModel {
  private:
   template <class T>
   using PackedPointer = std::unique_ptr<const Packed<T>>;
+  using AnyLayer = std::variant<PackedPointer<float>, PackedPointer<double>>;
   struct Segment {
     Chain<double> before;
-    std::variant<PackedPointer<float>, PackedPointer<double>> layer;
+    AnyLayer layer;
   };
 
   template <class T>
   std::optional<Fault> run_block(const Table& x, Index first, Index count, Sink sink,
                                  Workspace& workspace) const noexcept;
   bool deliver(const double* scores, Index row, Sink sink) const noexcept;
+  template <class T>
+  bool deliver_intervals(const double* scores, const T* scales, Index row,
+                         Sink sink) const noexcept;
 
   Index inputs_, outputs_;
   bool takes_gaps_ = false;
   ModelSettings settings_;
   std::vector<Segment> segments_;
   Chain<double> after_;
+  std::optional<Intervals> intervals_;
+  AnyLayer scale_;  // of those
   Index work_ = 0, stride_ = 0, scratch_ = 0, block_rows_;
 };
 

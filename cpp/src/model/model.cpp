@@ -14,6 +14,11 @@ std::string prefix_of(std::size_t step) { return std::to_string(step) + "."; }
 }  // namespace
 
 Model Model::of(std::vector<Record> steps, ModelSettings settings) {
+  std::optional<Record> last;
+  if (!steps.empty() && steps.back().kind == "intervals") {
+    last = std::move(steps.back());
+    steps.pop_back();
+  }
   Chain<double> chain(std::move(steps));
   if (chain.depth() == 0) refuse_damaged("it has no layer");
   for (auto step = chain.steps.rbegin(); !is_layer(*step); ++step) {
@@ -22,7 +27,18 @@ Model Model::of(std::vector<Record> steps, ModelSettings settings) {
   if ((settings.classes != 0 && label_columns(settings.classes) != chain.outputs()) ||
       !(settings.sharpness >= 0))
     refuse_settings();
-  return {std::move(chain), settings};
+  if (!last) return {std::move(chain), settings};
+  const auto* readout = std::get_if<Layer<double>>(&chain.steps[chain.layer_places().back()]);
+  if (!readout || !readout->linear() || settings.classes != 0)
+    refuse_damaged("its intervals have no readout");
+  Intervals intervals = Intervals::read(std::move(*last), readout->inputs(), readout->outputs());
+  return {std::move(chain), settings, std::move(intervals)};
+}
+
+std::vector<Record> Model::records() const {
+  std::vector<Record> all = chain.records();
+  if (intervals) all.push_back(intervals->record());
+  return all;
 }
 
 Model Model::read(ModelFile& file) {

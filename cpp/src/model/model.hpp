@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/chain.hpp"
+#include "model/intervals.hpp"
 
 namespace elmcore {
 
@@ -17,10 +17,12 @@ struct ModelSettings {
 struct Model {
   Chain<double> chain;
   ModelSettings settings;
+  std::optional<Intervals> intervals = {};
 
   // Both throw BadModelFile unless the steps fit each other and the settings.
   static Model of(std::vector<Record> steps, ModelSettings settings);
   static Model read(ModelFile& file);
+  std::vector<Record> records() const;
 };
 
 void write_model(ModelWriter& file, std::vector<Record> steps, ModelSettings settings);

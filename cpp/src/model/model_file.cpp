@@ -157,6 +157,13 @@ const ModelFile::Entry& ModelFile::entry(const std::string& name) const {
   return entries_.at(name);
 }
 
+std::vector<std::string> ModelFile::names() const {
+  std::vector<std::string> all;
+  all.reserve(entries_.size());
+  for (const auto& each : entries_) all.push_back(each.first);
+  return all;
+}
+
 std::size_t ModelFile::size(const std::string& name) const {
   const Entry& found = entry(name);
   const std::size_t bytes = found.rows * found.cols * found.item_size;

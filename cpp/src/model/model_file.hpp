@@ -46,6 +46,7 @@ class ModelFile {
   explicit ModelFile(std::string_view bytes);
 
   bool has(const std::string& name) const { return entries_.count(name) > 0; }
+  std::vector<std::string> names() const;
   // The length of an entry in bytes, and those bytes.
   std::size_t size(const std::string& name) const;
   void read(const std::string& name, char* to);

@@ -129,6 +129,25 @@ struct PackedFields {
   const Span *across_spans, *down_spans;  // of each pool; of the pools that hold each line
 };
 
+// Convolutions, laid out for lines that are padded with zeros.
+inline constexpr int kTaps = 9;
+enum class Pool : std::uint8_t { kShare, kExcess, kPlace, kKinds };
+struct SeriesKernel {
+  Index dilation, places, terms_end, pools_end;
+};
+template <class T>
+struct SeriesTerm {
+  Index start;  // among the lines, of its first tap at its first place
+  T weights[kTaps];
+};
+template <class T>
+struct PackedSeries {
+  const SeriesKernel *kernels, *end;
+  const SeriesTerm<T>* terms;
+  const Pool* kinds;
+  const T *thresholds, *ramp;  // the last is 0, 1, 2, ...
+};
+
 template <class T>
 struct SparseEntry {
   std::int32_t col;
@@ -201,6 +220,8 @@ struct KernelsOf {
   void (*panels)(const PackedWeights<T>& weights, Block<const T> in, Block<T> out);
   void (*dots)(const PackedWeights<T>& weights, Block<const T> in, Block<T> out);
   void (*pool_filters)(const PackedFields<T>& fields, const T* image, T* out, T* scratch);
+  // The lines, the ramp and the responses need two registers of room beyond their ends.
+  void (*pool_series)(const PackedSeries<T>& series, const T* lines, T* out, T* responses);
 
   FistaMeasures (*measure_fista)(const FistaRow<T>& row);
   // Writes the next iterate over old_z, and spoils old_image. True if the momentum overshot.

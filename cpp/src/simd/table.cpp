@@ -4,6 +4,7 @@
 #include "simd/filters.hpp"
 #include "simd/fista.hpp"
 #include "simd/layers.hpp"
+#include "simd/series.hpp"
 #include "simd/triangles.hpp"
 
 namespace elmcore::simd {
@@ -38,6 +39,7 @@ void fill(KernelsOf<T>& table) {
   table.panels = panels<T>;
   table.dots = dots<T>;
   table.pool_filters = pool_filters<T>;
+  table.pool_series = pool_series<T>;
   table.measure_fista = measure_fista<T>;
   table.step_fista = step_fista<T>;
   table.corrupt = corrupt<T>;

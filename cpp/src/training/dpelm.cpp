@@ -51,7 +51,8 @@ Tuned tune_alpha(const Source<T>& features, const Sample<T>& sample, const Rows<
     auto scores = solver.predictions(alpha, sample.subjects);
     if (!scores) return {given.value_or(alpha * wider), Loss(), targets};
     const auto loss = classify ? classification_loss : regression_loss;
-    return {given.value_or(alpha * wider), loss(*scores, targets, sample.say), std::move(*scores)};
+    return {given.value_or(alpha * wider), loss(*scores, targets, sample.among_judges(sample.say)),
+            std::move(*scores)};
   };
   // From above, so that a tie goes to the smoother model.
   return given ? try_step(0) : detail::search_alpha(detail::kHighestAlphaStep, true, try_step);
@@ -143,8 +144,8 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
     second = tune_alpha(TableSource<T>(Table::of(nodes)), sample, to_y, y.classify(),
                         sampler.share_of_evidence(sample), wider, unit.alpha(options.alpha));
     if (!sample.subjects.empty()) {
-      of_subjects = {second.held_out, sample.targets.template cast<double>(), sample.say,
-                     Vector<double>::Zero(sample.x.rows)};
+      of_subjects = {second.held_out, sample.targets.template cast<double>(),
+                     sample.among_judges(sample.say), Vector<double>::Zero(sample.x.rows)};
     }
   }
   stage.finish();
@@ -168,6 +169,9 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
   model.readout_seed.weight_divisor = unit.divisor();
   model.readout_seed.tilt = model.calibration.tilt;
   add_readout(model.chain, std::move(readout.layer), model.calibration, y, !options.alpha);
+  if (model.calibration.noise.size() > 0)
+    model.calibration.intervals =
+        fit_intervals(model.chain, to_y, sampler, of_subjects.value_or(readout.held_out));
   model.input_alpha = options.input_alpha.value_or(first.alpha() * unit.divisor());
   model.alpha = options.alpha.value_or(second.alpha() * unit.divisor());
   return model;

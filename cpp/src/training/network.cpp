@@ -264,6 +264,9 @@ Network<T> train_on_all(const Table& x, const Targets& given, const double* row_
   network.readout_seed.tilt = network.calibration.tilt;
   add_readout(network.chain, std::move(readout.layer), network.calibration, targets,
               !choices.alpha);
+  if (network.calibration.noise.size() > 0)
+    network.calibration.intervals =
+        fit_intervals(network.chain, rows, sampler, std::move(held_out));
   network.settings.alpha =
       options.choices.alpha.value_or(network.settings.alpha * weights.divisor());
   return network;

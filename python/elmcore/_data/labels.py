@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from .blocks import Blocks, Matrix, computed
-from .checks import refuse_masked
+from .checks import choice, refuse_masked
 
 _FEW_LABELS = 64
 
@@ -56,6 +56,10 @@ def encode_groups(groups: Any, rows: int) -> NDArray[np.int64] | None:
     """A number for each row, which is the same within a group."""
     if groups is None:
         return None
+    if isinstance(groups, str):
+        choice("groups", groups, ("time",))
+        # The last three tenths are one group. A negative one does not judge the tuning.
+        return np.minimum(10 * np.arange(1, rows + 1, dtype=np.int64) // (rows + 1) - 7, 0)
     groups = computed(groups)
     refuse_masked("groups", groups)
     labels = np.asarray(groups, object if isinstance(groups, list | tuple) else None)

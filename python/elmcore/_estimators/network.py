@@ -26,6 +26,7 @@ from .._data.labels import (
     has_label_columns,
 )
 from .._model.chain import Chain
+from .._model.plan import Lowered
 from .importance import importances
 from .progress import Progress, progress_bars
 from .tables import TableEstimator
@@ -47,7 +48,7 @@ class Job:
 
 
 class Network(TableEstimator):
-    _FITTED = frozenset({"_sharpness", "_noise", "_spread", "_profile"})
+    _FITTED = frozenset({"_sharpness", "_noise", "_spread", "_intervals", "_profile"})
     dtype: DTypeLike | None
     verbose: bool
     _sharpness: float
@@ -56,6 +57,7 @@ class Network(TableEstimator):
     _flags: NDArray[Any] | None = None  # no and yes, if a row may have several labels
     _noise: NDArray[np.float64] | None = None
     _spread: dict[str, Any] | None = None
+    _intervals: dict[str, NDArray[Any]] | None = None
     _profile: NDArray[np.float64] | None = None  # of the chain's input; see importance.py
     _takes_dask = False  # otherwise a Dask collection is computed whole
     _takes_new_classes = False  # in its first rows
@@ -68,7 +70,7 @@ class Network(TableEstimator):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         *,
-        groups: ArrayLike | None = None,
+        groups: ArrayLike | str | None = None,
     ) -> _Self:
         """Train the model. If this fails or is interrupted, the model stays as it was.
 
@@ -83,9 +85,10 @@ class Network(TableEstimator):
             Labels, or targets. For a classifier, several columns hold 0 or 1 for each label.
         sample_weight : array-like of shape (n_samples,), optional
             A weight of 2 counts a row twice.
-        groups : array-like of shape (n_samples,), optional
+        groups : array-like of shape (n_samples,) or "time", optional
             A label for the subject, session or site of each row, if the model is to predict for new
-            ones. The tuning and the calibration then leave each group out whole.
+            ones. The tuning and the calibration then leave each group out whole. ``"time"`` says
+            that the rows are in order of time: they are then judged on the last 30%.
 
         Returns
         -------
@@ -101,7 +104,7 @@ class Network(TableEstimator):
         X: ArrayLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None,
-        groups: ArrayLike | None = None,
+        groups: ArrayLike | str | None = None,
     ) -> Iterator[tuple[_Self, Job]]:
         with self._replacement() as model, progress_bars(self.verbose) as progress:
             X, y, sample_weight, groups = in_one_order(X, y, sample_weight, groups)
@@ -147,7 +150,14 @@ class Network(TableEstimator):
         """A Dask array of what this method gives for the model as it is now."""
         from .._data.dask import empty_like, lazily
 
-        unneeded = ("_readout", "_warm_up", "_watch", "_spread", "encoder_components_")
+        unneeded = (
+            "_readout",
+            "_warm_up",
+            "_watch",
+            "_spread",
+            "_intervals",
+            "encoder_components_",
+        )
         state = {name: value for name, value in vars(self).items() if name not in unneeded}
         if self._is_raw(empty := empty_like(X), fitting=False):
             self._check_names(empty, fitting=False)
@@ -176,7 +186,7 @@ class Network(TableEstimator):
         self._chain = Chain(trained["chain"])
         self._sharpness = trained["sharpness"]
         self._noise, self._spread = trained["noise"], trained["spread"]
-        self._profile = trained["profile"]
+        self._profile, self._intervals = trained["profile"], trained["intervals"]
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
@@ -195,6 +205,9 @@ class Network(TableEstimator):
         """The variance of each row's prediction, in units of the targets' noise."""
         assert self._spread is not None
         return self._chain.native.leverages(self._spread, x)
+
+    def _present_intervals(self) -> dict[str, NDArray[Any]] | None:
+        return self._intervals
 
     def _targets(self, y: Any) -> Matrix:
         raise NotImplementedError
@@ -326,8 +339,46 @@ class NetworkRegressor(RegressorMixin, Network):
             raise ValueError("X lies so far from the training data that the deviation overflows")
         return predicted, deviations.reshape(predicted.shape)
 
+    def predict_interval(
+        self, X: ArrayLike, coverage: float = 0.9
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The lower and the upper end of an interval around each prediction, each shaped as that.
+
+        It is conformal: its width comes from the model's leave-one-out errors, and is greater
+        where those are. With ``partial_fit`` it adapts, so that it keeps its coverage in a stream.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+        coverage : float, default=0.9
+            The share of new rows whose target is to lie within it.
+        """
+        model, coverage = self._snapshot(), checks.positive("coverage", coverage, below=1)
+        if (intervals := model._present_intervals()) is None:
+            raise ValueError(
+                "predict_interval needs a new fit: this model is from an early release"
+            )
+        x, shape = model._features(X, fitting=False), (-1, *model._target_shape)
+        middle, half = (
+            model._chain.forward(x),
+            model._chain.native.half_widths(intervals, x, coverage),
+        )
+        with np.errstate(over="ignore"):
+            lower, upper = middle - half, middle + half
+        if not (np.isfinite(lower) & np.isfinite(upper)).all():
+            raise ValueError("the targets are so large that the interval overflows")
+        return lower.reshape(shape), upper.reshape(shape)
+
+    def _lowered(self) -> Lowered:
+        lowered, intervals = super()._lowered(), self._present_intervals()
+        return lowered._replace(
+            steps=lowered.steps + [("intervals", intervals)] if intervals else lowered.steps
+        )
+
     def _try_out(self, room: int) -> None:
         super()._try_out(room)
+        if intervals := self._present_intervals():
+            self._chain.native.half_widths(intervals, np.asarray(self._typical_row()), 0.5)
         if self._noise is not None:
             self._try_deviation()
 

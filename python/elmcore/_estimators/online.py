@@ -57,6 +57,7 @@ class OnlineNetwork(Network):
     _fixed: tuple[Any, ...]
     _watch: dict[str, Any] | None = None  # if the features may be chosen anew; see review.py
 
+    _learns_in_c = True  # as its lowered steps end with the readout
     _FIXED_NAMES: tuple[str, ...] = ("n_hidden", "alpha")
 
     def _fixed_values(self) -> tuple[Any, ...]:
@@ -180,6 +181,20 @@ class OnlineNetwork(Network):
             return self._readout.native.leverages(self._chain.native, x)
         return super()._leverages(x)
 
+    def _present_intervals(self) -> dict[str, NDArray[Any]] | None:
+        return (
+            self._readout.native.intervals()
+            if isinstance(self._readout, Learner)
+            else self._intervals
+        )
+
+    def _new_learner(self, native: core.Online) -> Learner:
+        """It takes over the intervals of the fit."""
+        if self._intervals is not None:
+            native.adopt(self._intervals)
+        self._intervals = None
+        return Learner(native)
+
     def _more_targets(self, y: Any, declared: Any) -> tuple[NDArray[Any] | None, Matrix]:
         raise NotImplementedError
 
@@ -197,7 +212,7 @@ class OnlineNetwork(Network):
         """
         learner, known = self._readout, self._classes()
         if isinstance(learner, dict):
-            learner = Learner(core.Online.resume(self._chain.native, learner))
+            learner = self._new_learner(core.Online.resume(self._chain.native, learner))
         assert isinstance(learner, Learner)
         if chunk.classes is not None and chunk.classes is not known:
             assert known is not None

@@ -66,7 +66,9 @@ def _copy_of(chunk: Chunk, rows: int) -> _Rows:
     )
 
 
-class _OSELM(RandomNetwork, OnlineNetwork):
+class Stream(RandomNetwork, OnlineNetwork):
+    """A random layer that is chosen on the first rows, and a readout that learns them all."""
+
     _FITTED = frozenset({"_warm_up"})
     forgetting: float
     n_warmup: int
@@ -132,10 +134,13 @@ class _OSELM(RandomNetwork, OnlineNetwork):
         checks.auto_or(checks.positive, "alpha", self.alpha)
         checks.forgetting(self.forgetting)
         core.check_readout(nodes, nodes, np.dtype(np.float64))
-        length = checks.count("n_warmup", self.n_warmup)
+        length = self._warm_up_length(len(job.x))
         self._watch = None
         self._warm_up = WarmUp(self._network_options(), job.dtype, length)
         self._learn(Chunk(job.x, job.y, self._classes(), job.weights, job.groups))
+
+    def _warm_up_length(self, rows: int) -> int:
+        return checks.count("n_warmup", self.n_warmup)
 
     def _learn(self, chunk: Chunk) -> None:
         warm_up = self._warm_up
@@ -199,7 +204,7 @@ class _OSELM(RandomNetwork, OnlineNetwork):
         native = core.Online(
             self.n_hidden_, targets, self.alpha_ / unit, float(self.forgetting), True, unit
         )
-        self._keep_readout(Learner(native))
+        self._keep_readout(self._new_learner(native))
         self._watch = None
         profile = review.profile_of(x, y, weights, classes is not None)
         return review.new_watch(options, dtype, profile, network["explained"])
@@ -236,12 +241,12 @@ class _OSELM(RandomNetwork, OnlineNetwork):
 
     def _errors(self, columns: int) -> tuple[NDArray[Any], NDArray[Any]]:
         assert isinstance(self._readout, Learner)
-        return self._readout.native.left_out_errors(
-            self._chain.native, columns, self._kind_of_targets()
-        )
+        return self._readout.native.left_out(self._chain.native, columns, self._kind_of_targets())[
+            :2
+        ]
 
 
-class OSELMClassifier(_OSELM, OnlineClassifier):
+class OSELMClassifier(Stream, OnlineClassifier):
     """An ELM that learns from a stream, in chunks of any size from one row on, for classification.
 
     The model depends on the rows and their order, not on how they were cut into chunks. ``fit``
@@ -310,7 +315,7 @@ class OSELMClassifier(_OSELM, OnlineClassifier):
         self._store(locals())
 
 
-class OSELMRegressor(_OSELM, OnlineRegressor):
+class OSELMRegressor(Stream, OnlineRegressor):
     """An ELM that learns from a stream, in chunks of any size from one row on, for regression.
 
     It has the parameters and attributes of :class:`OSELMClassifier`, but for those of classes.

@@ -148,6 +148,60 @@ def _filters(graph: _Graph, x: str, activation: str, arrays: dict[str, NDArray[A
     return reshaped(x, len(down) * len(across) * count)
 
 
+def _convolutions(graph: _Graph, x: str, arrays: dict[str, NDArray[Any]]) -> str:
+    """Kernels of one dilation and padding go together."""
+
+    def whole(*values: int) -> str:
+        return graph.constant(np.array(values, np.int64))
+
+    def picked(name: str, places: NDArray[Any], axis: int) -> str:
+        return graph.add("Gather", name, graph.constant(places.astype(np.int64)), axis=axis)
+
+    channels, length = arrays["series"].ravel().astype(int)
+    kernels, terms, (kinds, thresholds) = (
+        arrays["kernels"].astype(int),
+        arrays["terms"],
+        arrays["pools"].T,
+    )
+    x = graph.add("Reshape", x, whole(0, channels, length))
+    changes = graph.add("Sub", x, picked(x, np.arange(-1, length - 1).clip(0), 2))
+    lines = graph.add("Pad", graph.add("Concat", x, changes, axis=1), whole(0, 0, 0, 0, 0, 1))
+    weights = np.zeros((len(kernels), 2 * channels, 9))
+    np.add.at(
+        weights,
+        (np.arange(len(kernels)).repeat(kernels[:, 2]), terms[:, 0].astype(int)),
+        terms[:, 1:],
+    )
+    owners, parts, order = np.arange(len(kernels)).repeat(kernels[:, 3]), [], []
+    for dilation, padded in np.unique(kernels[:, :2], axis=0):
+        own = (kernels[:, :2] == (dilation, padded)).all(axis=1)
+        count = length - 8 * dilation * (1 - padded)
+        taps = dilation * (np.arange(9)[:, None] - 4 * padded) + np.arange(count)
+        fields = picked(lines, np.where((taps >= 0) & (taps < length), taps, length), 2)
+        fields = graph.add("Reshape", fields, whole(0, 18 * channels, count))
+        responses = graph.add("MatMul", weights[own].reshape(own.sum(), -1), fields)
+        for kind in np.unique(kinds[own[owners]]):
+            order.append(pools := np.flatnonzero(own[owners] & (kinds == kind)))
+            excess = graph.add(
+                "Sub",
+                picked(responses, (own.cumsum() - 1)[owners[pools]], 1),
+                thresholds[pools, None],
+            )
+            values = (
+                graph.add("Relu", excess)
+                if kind == 1
+                else graph.add("Sign", graph.add("Relu", excess))
+            )
+            parts.append(
+                graph.add(
+                    "MatMul",
+                    values,
+                    (np.arange(count) / count if kind == 2 else np.ones(count)) / count,
+                )
+            )
+    return picked(graph.add("Concat", *parts, axis=1), np.argsort(np.concatenate(order)), 1)
+
+
 def _rules(graph: _Graph, x: str, rules: NDArray[np.float64]) -> str:
     """Each is a product of ramps and their complements, along its path of gates."""
     columns, gates = rules[:, :2].T.astype(np.int64)
@@ -226,13 +280,15 @@ def _scores(graph: _Graph, x: str, plan: Plan) -> str:
     came_as = graph.dtype
     for step, arrays in plan.steps:
         kind, _, detail = step.partition(" ")
-        is_layer = kind in ("dense", "filters", "rules")
+        is_layer = kind in ("convolutions", "dense", "filters", "rules")
         came_as = plan.dtype if is_layer else came_as
         x = graph.cast(x, plan.dtype if is_layer else wide)
         if kind == "dense":
             x = _dense(graph, x, detail, arrays)
         elif kind == "filters":
             x = _filters(graph, x, detail, arrays)
+        elif kind == "convolutions":
+            x = _convolutions(graph, x, arrays)
         elif kind == "rules":
             dense = _dense(graph, x, step.rpartition(" ")[2], arrays)
             x = graph.add("Concat", dense, _rules(graph, x, arrays["rules"]), axis=1)
@@ -244,7 +300,7 @@ def _scores(graph: _Graph, x: str, plan: Plan) -> str:
             most = np.finfo(graph.dtype).max
             low, high = arrays["bounds"].clip(-most, most).T
             x = graph.add("Min", graph.add("Max", x, low), high)
-        else:
+        elif kind == "normalize":
             x = _normalize(graph, x, detail, came_as)
     return x
 
@@ -264,6 +320,8 @@ def _classify(graph: _Graph, x: str, plan: Plan, dtype: np.dtype[Any]) -> None:
         x = graph.add("Concat", graph.add("Neg", x), x, axis=1)
     best = graph.add("ArgMax", x, axis=1, keepdims=0)
     graph.output("label", graph.add("Gather", graph.constant(labels), best), labels.dtype)
+    if plan.interface.task == "detect":
+        return
     odds = graph.add("Softmax", graph.add("Mul", x, plan.sharpness), axis=1)
     odds = graph.add("Cast", odds, to=helper.np_dtype_to_tensor_dtype(dtype))
     graph.output("probabilities", odds, dtype, len(labels))
@@ -284,7 +342,7 @@ def export(predictor: Predictor, outer: np.dtype[Any]) -> onnx.ModelProto:
     plan, graph = predictor._plan(), _Graph(outer)
     cells, inputs = _table(graph, predictor)
     scores = _scores(graph, cells, plan)
-    if plan.interface.task == "classify":
+    if plan.interface.task in ("classify", "detect"):
         _classify(graph, scores, plan, outer)
     elif plan.interface.task == "label":
         _label(graph, scores, plan, outer, predictor.n_outputs)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from operator import index
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -32,19 +33,20 @@ class Lowered(NamedTuple):
 class Interface(NamedTuple):
     """What goes in and what comes out."""
 
-    task: str  # "classify", "label" (several a row), "regress" or "transform"
+    task: str  # "classify", "label" (several a row), "detect", "regress" or "transform"
     flat: bool  # the one score of a row has no axis
     classes: NDArray[Any] | None
     feature_names: NDArray[Any] | None
     flags: NDArray[Any] | None = None  # no and yes, for labelling
     schema: dict[str, Any] | None = None  # the state of one, unless all columns are numbers
+    series: tuple[int, int] | None = None  # the channels and length of a row that is one
 
     @staticmethod
     def read(file: core.ModelFile, model: core.FrozenModel) -> Interface:
         with blaming_the_file():
             found = Interface(**Decoder(file).read("interface"))
             classes, names = found.classes, found.feature_names
-            tasks = ("classify",) if model.classes else ("label", "regress", "transform")
+            tasks = ("classify", "detect") if model.classes else ("label", "regress", "transform")
             shape = (model.classes,) if model.classes else None
             if (
                 found.task not in tasks
@@ -54,6 +56,10 @@ class Interface(NamedTuple):
                 or (found.flags is not None and found.flags.shape != (2,))
                 or (names is not None and names.shape != (model.inputs,))
                 or (found.schema is not None and len(Schema(**found.schema).types) != model.inputs)
+                or (
+                    found.series is not None
+                    and index(found.series[0]) * index(found.series[1]) != model.inputs
+                )
             ):
                 raise ValueError("its interface does not fit its steps")
             return found

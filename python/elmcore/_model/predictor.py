@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _elmcore as core
 from .._data import checks, frames
 from .._data.schema import Schema
+from .._data.series import flattened
 from .plan import Interface, Plan
 
 
@@ -20,7 +21,7 @@ class Predictor:
 
     It never changes, and threads may share it. Each method takes one row, of shape
     ``(n_features,)``, or many, of shape ``(n, n_features)``; for one row the result lacks the first
-    axis. A raw row is a list or, quickest of all, a dict. Infinity, a wrong width, misplaced column
+    axis. Series may keep their axis of channels. A raw row is a list or, quickest of all, a dict. Infinity, a wrong width, misplaced column
     names and, unless the model fills gaps, NaN raise ``ValueError``.
 
     Examples
@@ -57,13 +58,17 @@ class Predictor:
 
     def _take(self, model: core.FrozenModel, interface: Interface) -> Predictor:
         self._model, self._interface = model, interface
-        dtype = np.dtype(np.float64) if interface.task in ("regress", "label") else model.dtype
+        dtype = (
+            np.dtype(np.float64)
+            if interface.task in ("regress", "label", "detect")
+            else model.dtype
+        )
         self._score = model.scorer(dtype, interface.flat)
         self._classes, self._names = interface.classes, self.feature_names or ()
         given = interface.schema
         self._schema = Schema(**given) if given else Schema.of_numbers(model.inputs)
         self._numeric, self._read_row = (
-            self._schema.numeric,
+            self._schema.numeric and (interface.series is None),
             self._schema.row_reader(self._names).read,
         )
         if interface.classes is not None:
@@ -121,13 +126,32 @@ class Predictor:
 
     def predict_proba(self, x: ArrayLike) -> NDArray[np.float64]:
         """A classifier's probabilities, in the order of ``classes`` or of the label columns."""
-        if self._classes is None and self._interface.flags is None:
+        if self._interface.task not in ("classify", "label"):
             raise TypeError("this model is not a classifier, so it has no probabilities")
         found = self._weigh(x, None) if self._numeric else None
         odds: NDArray[np.float64] = self._weigh(self._array(x), None) if found is None else found
         return odds
 
+    def predict_interval(self, x: ArrayLike, coverage: float = 0.9) -> tuple[Any, Any]:
+        """A regressor's lower and upper ends, as the estimator's method of this name gives them."""
+        if self._interface.task != "regress":
+            raise TypeError("this model is not a regressor, so it has no intervals")
+        rows, coverage = self._array(x), checks.positive("coverage", coverage, below=1)
+        if rows.ndim > 2 or rows.shape[-1:] != (self.n_features,) or rows.size == 0:
+            empty = self.scores(rows)  # which raises, unless there are no rows
+            return empty, empty.copy()
+        shape = rows.shape[:-1] + (() if self._interface.flat else (-1,))
+        ends = self._model.intervals(np.atleast_2d(rows), coverage)
+        return ends[:, ::2].reshape(shape)[()], ends[:, 1::2].reshape(shape)[()]
+
     def _array(self, x: Any) -> NDArray[Any]:
+        if (
+            (series := self._interface.series) is not None
+            and not frames.is_frame(x)
+            and not frames.is_record(x)
+        ):
+            rows = checks.numeric("x", flattened("x", x, series)[0])
+            return rows.reshape(-1) if rows.shape == series and series[0] > 1 else rows
         if (row := self._read_row(x)) is not None:
             return row
         if frames.is_record(x):

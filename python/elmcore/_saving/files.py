@@ -49,7 +49,11 @@ class _ModelEncoder(Encoder):
         kind = type(value)
         if kind is DeferredSeed:
             return self.encode(value.completed(), name)
-        if isinstance(value, Learner) and value is vars(self._last).get("_readout"):
+        if (
+            isinstance(value, Learner)
+            and value is vars(self._last).get("_readout")
+            and self._last._learns_in_c
+        ):
             first_step = self._steps - len(self._last._chain.native.steps())
             return {"Learner": self.encode(value.state(self._file, first_step), name)}
         if kind in _PARTS.values():
@@ -138,7 +142,9 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     plan = plan_of(_planned(model))
     file = plan.writer()
     *_, last = parts_of(_planned(model))
-    _ModelEncoder(file, last, len(plan.steps)).write(model, "model")
+    _ModelEncoder(file, last, sum(kind != "intervals" for kind, _ in plan.steps)).write(
+        model, "model"
+    )
     write(file, path)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import preprocessing
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import OutlierMixin, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -114,7 +114,12 @@ def plan_of(model: Any) -> Plan:
     last, names = parts[-1], getattr(parts[0], "feature_names_in_", None)
     columns = getattr(parts[0], "_columns", None)
     schema = columns.schema.state() if columns and set(columns.schema.types) != {"number"} else None
-    interface = partial(Interface, feature_names=names, schema=schema)
+    interface = partial(
+        Interface,
+        feature_names=names,
+        schema=schema,
+        series=getattr(parts[0], "series_shape_", None),
+    )
     if is_classifier(last) and last._flags is not None:
         return Plan(
             steps, dtype, last._sharpness, interface("label", False, None, flags=last._flags)
@@ -124,6 +129,8 @@ def plan_of(model: Any) -> Plan:
         return Plan(
             steps, dtype, last._sharpness, interface("classify", len(classes) <= 2, classes)
         )
+    if isinstance(last, OutlierMixin):
+        return Plan(steps, dtype, 0, interface("detect", True, np.array([-1, 1])))
     if is_regressor(last):
         return Plan(steps, dtype, 0, interface("regress", last._target_shape == (), None))
     return Plan(steps, dtype, 0, interface("transform", False, None))

@@ -40,7 +40,8 @@ typedef struct elmcore_matrix {
 
 /* A fixed text for a status. */
 ELMCORE_API const char* elmcore_status_text(elmcore_status status);
-/* The cause of this thread's last failure, in any function but the four that predict. */
+/* The cause of this thread's last failure, in any function but the five that read a row or predict.
+ */
 ELMCORE_API const char* elmcore_last_error(void);
 ELMCORE_API const char* elmcore_version(void);
 /* "baseline", "avx2" or "avx512". */
@@ -70,10 +71,10 @@ ELMCORE_API const char* elmcore_predictor_feature_name(const elmcore_predictor* 
                                                        int64_t number);
 ELMCORE_API void elmcore_predictor_free(elmcore_predictor* predictor);
 
-/* These four allocate nothing, take no lock and make no system call. After a failure, the contents
+/* These five allocate nothing, take no lock and make no system call. After a failure, the contents
  * of the output are unspecified. */
 
-/* Turns a raw row of a table into the numbers that the next three functions and a learner take.
+/* Turns a raw row of a table into the numbers that the next four functions and a learner take.
  * `cells` are UTF-8, as in a CSV file: a number, an ISO date, a category, or NULL or "" for a gap.
  * An unknown category is no fault. `bad_column`, unless NULL, gets the number of a cell that is not
  * of its column's type, or else -1. Any thread may call this at any time. */
@@ -90,6 +91,10 @@ ELMCORE_API elmcore_status elmcore_classify(elmcore_predictor* predictor, const 
 /* rows × classes. */
 ELMCORE_API elmcore_status elmcore_probabilities(elmcore_predictor* predictor,
                                                  const elmcore_matrix* x, double* probabilities);
+/* rows × outputs × 2: the lower and the upper end of a regressor's prediction intervals. `coverage`
+ * lies strictly between 0 and 1. */
+ELMCORE_API elmcore_status elmcore_intervals(elmcore_predictor* predictor, const elmcore_matrix* x,
+                                             double coverage, double* ends);
 
 /* A saved model whose readout goes on learning */
 
@@ -102,6 +107,9 @@ ELMCORE_API elmcore_status elmcore_learner_update(elmcore_learner* learner, cons
 /* A predictor of the model as it is now. Later updates do not change it. */
 ELMCORE_API elmcore_status elmcore_learner_freeze(const elmcore_learner* learner,
                                                   elmcore_predictor** predictor);
+/* Writes a file that loads as a learner or a predictor, and in Python as a Predictor. A reader sees
+ * the old file or the new one. */
+ELMCORE_API elmcore_status elmcore_learner_save(const elmcore_learner* learner, const char* path);
 ELMCORE_API void elmcore_learner_free(elmcore_learner* learner);
 
 /* Solvers. The first two compute in float if every matrix is float32 or uint8. All else is double.

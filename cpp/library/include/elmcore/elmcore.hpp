@@ -125,6 +125,9 @@ class Predictor {
   [[nodiscard]] Status probabilities(MatrixView x, double* out) noexcept {
     return elmcore_probabilities(handle_.get(), &x, out);
   }
+  [[nodiscard]] Status intervals(MatrixView x, double coverage, double* ends) noexcept {
+    return elmcore_intervals(handle_.get(), &x, coverage, ends);
+  }
 
  private:
   friend class Learner;
@@ -140,6 +143,9 @@ class Learner {
   }
   void update(MatrixView x, MatrixView y, const double* weights = nullptr) {
     detail::check(elmcore_learner_update(handle_.get(), &x, &y, weights));
+  }
+  void save(const std::string& path) const {
+    detail::check(elmcore_learner_save(handle_.get(), path.c_str()));
   }
   Predictor freeze() const {
     return Predictor(detail::make<elmcore_predictor>(elmcore_learner_freeze, handle_.get()));

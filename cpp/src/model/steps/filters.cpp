@@ -2,8 +2,6 @@
 
 #include <vector>
 
-#include "platform/threads.hpp"
-
 namespace elmcore {
 namespace {
 
@@ -104,12 +102,7 @@ std::unique_ptr<const Packed<T>> PooledFilters::packed() const {
 
 template <class T>
 void PooledFilters::apply(ConstView<T> in, Index first, View<T> out, Rounding) const {
-  const PackedFilters<T> layer(*this);
-  parallel_for(in.rows(), [&](Index i) {
-    RowVector<T> pools(layer.out_stride), scratch(layer.scratch_size());
-    layer.apply(in.row(i).data(), 1, pools.data(), scratch.data());
-    out.row(i) = pools.segment(first, out.cols());
-  });
+  apply_packed<T>(PackedFilters<T>(*this), in, first, out);
 }
 
 #define ELMCORE_INSTANTIATE(T)                                             \

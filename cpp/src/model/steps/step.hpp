@@ -27,6 +27,7 @@
 #include <utility>
 
 #include "model/model_file.hpp"
+#include "platform/threads.hpp"
 
 namespace elmcore {
 
@@ -97,5 +98,15 @@ class Packed {
 
   const Index inputs, outputs, in_stride, out_stride;
 };
+
+// For a layer that gains nothing from large blocks, and reads no padding.
+template <class T>
+void apply_packed(const Packed<T>& layer, ConstView<T> in, Index first, View<T> out) {
+  parallel_for(in.rows(), [&](Index i) {
+    RowVector<T> all(layer.out_stride), scratch(layer.scratch_size());
+    layer.apply(in.row(i).data(), 1, all.data(), scratch.data());
+    out.row(i) = all.segment(first, out.cols());
+  });
+}
 
 }  // namespace elmcore

@@ -1,6 +1,7 @@
 // How sure a model may be, judged by its held-out scores.
 #pragma once
 
+#include "training/readout/conformal.hpp"
 #include "training/readout/loss.hpp"
 #include "training/rows/rare_classes.hpp"
 #include "training/rows/targets.hpp"
@@ -12,8 +13,9 @@ struct Calibration {
   Tilt tilt;             // of the readout's outputs
   // For each real target and in its units: errors have the deviation noise √(1 + leverage).
   RowVector<double> noise;
-  RowVector<double> reach;  // see Envelope
-  double explained = 0;     // the share of the targets' variance
+  RowVector<double> reach;             // see Envelope
+  double explained = 0;                // the share of the targets' variance
+  std::optional<Intervals> intervals;  // which `calibrate` leaves to its caller
 };
 
 template <class T>

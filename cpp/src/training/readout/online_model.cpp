@@ -14,9 +14,14 @@ Matrix<double> read_sample(ModelFile& file, const Model& front, double first_ste
   if (!file.has("online.sample")) return {};
   const Matrix<double> given = file.numbers("online.sample");
   const Index lead = StreamSample::kFields + columns;
-  if (!(first_step >= 0 && first_step < static_cast<double>(front.chain.steps.size())) ||
+  if (!(first_step >= 0 && first_step <= static_cast<double>(front.chain.steps.size())) ||
       given.rows() > StreamSample::kRows + 1)
     refuse_damaged("its online sample does not fit its steps");
+  if (first_step == static_cast<double>(front.chain.steps.size())) {
+    if (given.cols() != lead + front.chain.outputs())
+      refuse_damaged("its online sample does not fit its steps");
+    return given;
+  }
   Model rest{{}, {front.settings.single}};
   rest.chain.steps.assign(front.chain.steps.begin() + static_cast<Index>(first_step),
                           front.chain.steps.end());
@@ -78,6 +83,10 @@ std::shared_ptr<const Vector<double>> write_online_state(ModelWriter& file,
   if (Matrix<double> sample = readout.sample.entries(); sample.size() > 0)
     file.add("online.sample", std::move(sample));
   if (!readout.tilt.empty()) file.add("online.tilt", readout.tilt.lines);
+  if (readout.intervals) {
+    file.add("online.widths", readout.intervals->base.widths);
+    file.add("online.drift", readout.intervals->drift);
+  }
   return upper;
 }
 
@@ -106,6 +115,14 @@ OnlineModel OnlineModel::read(ModelFile& file) {
   }
   model.chain = model.chain.without_last_layer();
   OnlineReadout readout = read_readout(file, model, head.inputs(), head.outputs());
+  if (auto base = std::exchange(model.intervals, {})) {
+    const auto table = [&](const char* name) {
+      return file.numbers(name, head.outputs(), Intervals::kLevels);
+    };
+    const bool adapted = file.has("online.drift");
+    if (adapted) base->widths = table("online.widths");
+    readout.adopt(std::move(*base), adapted ? table("online.drift") : Matrix<double>());
+  }
   return {std::move(model), std::move(head), std::move(readout)};
 }
 
@@ -133,7 +150,13 @@ void OnlineModel::learn(const Table& x, const Table& y, const double* weights) {
 Model OnlineModel::model() const {
   Model whole = front_;
   whole.chain.steps.insert(whole.chain.steps.end(), head_.steps.begin() + 1, head_.steps.end());
+  if (readout_.intervals) whole.intervals = readout_.intervals->now();
   return whole;
+}
+
+void OnlineModel::write(ModelWriter& file) const {
+  write_model(file, model().records(), front_.settings);
+  write_online_state(file, readout_, static_cast<Index>(front_.chain.steps.size()));
 }
 
 }  // namespace elmcore

@@ -23,6 +23,8 @@ class OnlineModel {
 
   // The model as it is now.
   Model model() const;
+  // That model, and all that `read` needs.
+  void write(ModelWriter& file) const;
 
  private:
   OnlineModel(Model front, Chain<double> head, OnlineReadout readout);

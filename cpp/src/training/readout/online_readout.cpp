@@ -15,6 +15,8 @@ namespace {
 // However fast the readout forgets, the sample reaches back about 500 rows.
 constexpr double kFastestSampling = 0.998;
 constexpr Index kLeastMilestoneGap = 250;
+// A longer chunk is taken for training data, and not for rows that were predicted first.
+constexpr Index kMostJudgedRows = 1000;
 
 // The gap is a power of two times the least: about an eighth of the rows so far, or of all that are
 // remembered.
@@ -97,6 +99,16 @@ OnlineReadout::OnlineReadout(OnlineRidge solver, double divisor, const Matrix<do
   tilt.check(ridge.targets());
 }
 
+void OnlineReadout::adopt(Intervals base, Matrix<double> drift) {
+  if (drift.size() == 0)
+    drift =
+        intervals ? intervals->drift : Matrix<double>::Zero(ridge.targets(), Intervals::kLevels);
+  if (base.scale.inputs() != ridge.features() || base.scale.outputs() != ridge.targets() ||
+      drift.rows() != ridge.targets() || drift.cols() != Intervals::kLevels || !drift.allFinite())
+    throw std::invalid_argument("the intervals do not fit the online state");
+  intervals = {std::move(base), std::move(drift)};
+}
+
 Index OnlineReadout::room() const {
   return rows_to_milestone(sample.count(), ridge.options().forgetting);
 }
@@ -146,7 +158,14 @@ Lesson<T> OnlineReadout::learn(const Chain<T>& model, const Table& x, const Targ
   }
   const ScaledTargets<double> targets(y, target_scaling(own));
   const ChainSource<T> hidden(next, x);
-  const auto& features = in_double(hidden);
+  const auto& computed = in_double(hidden);
+  const bool judged = intervals && first == 0 && ridge.rows() > 0 && x.rows <= kMostJudgedRows;
+  const Matrix<double> held =
+      judged ? read_all(computed, "the chunk's hidden layer") : Matrix<double>();
+  Matrix<double> drift =
+      judged ? intervals->drift_after(model, held, y.values, units) : Matrix<double>();
+  const TableSource<double> kept(Table::of(held));
+  const Source<double>& features = judged ? kept : static_cast<const Source<double>&>(computed);
   const auto learn_up_to = [&](Index end, OnlineReadout& readout) {
     const Index from = std::exchange(lesson.end, end);
     if (from == end) return;
@@ -192,11 +211,13 @@ Lesson<T> OnlineReadout::learn(const Chain<T>& model, const Table& x, const Targ
   if (lesson.calibration) {
     twin->tilt = lesson.calibration->tilt;
     if (!own.envelope.empty()) own.envelope.reach = lesson.calibration->reach;
+    if (lesson.calibration->intervals) twin->adopt(*lesson.calibration->intervals);
   }
   if (twin) {
     const auto changing = hold_off_fork();
     *this = std::move(*twin);
   }
+  if (judged) intervals->drift.swap(drift);
   const Matrix<double> solution = ridge.solution();
   Layer<T> last{solution.bottomRows(ridge.features()).cast<T>(), solution.row(0).cast<T>()};
   if (!tilt.empty())

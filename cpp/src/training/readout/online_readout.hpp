@@ -35,6 +35,7 @@ struct OnlineReadout {
   double weight_divisor;  // the caller's weights are divided by it, as alpha was
   StreamSample sample;
   Tilt tilt;
+  std::optional<AdaptiveIntervals> intervals;
 
   // `entries` and `count` are those of its StreamSample. Throws std::invalid_argument unless the
   // parts fit.
@@ -51,6 +52,10 @@ struct OnlineReadout {
   template <class T>
   Lesson<T> learn(const Chain<T>& model, const Table& x, const Targets& y, const double* weights,
                   Index first = 0, bool pause = false);
+
+  // Takes these as the base of its intervals. Without a `drift`, it keeps what it has.
+  // Throws std::invalid_argument unless they fit.
+  void adopt(Intervals base, Matrix<double> drift = {});
 
   // Rows of positive weight up to the next milestone.
   Index room() const;

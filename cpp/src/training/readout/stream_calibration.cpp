@@ -149,6 +149,12 @@ std::optional<Calibration> detail::calibrate_stream(const OnlineReadout& readout
   held.targets = held.targets(all, present).eval();
   if (kind.classes > 0 && cover >= kLeastCoverToTilt) match_shares(plus(present), held);
   Calibration found = calibrate(held, ScaledTargets<double>(kind, scaling));
+  if (!labels) {
+    const Matrix<double> solution = readout.ridge.solution();
+    const Layer<T> last{solution.bottomRows(readout.ridge.features()).cast<T>(),
+                        solution.row(0).cast<T>()};
+    found.intervals = fit_intervals(features, last, Table::of(rows.x), held, units.scale);
+  }
   if (cover < kLeastCoverToTilt) {
     found.tilt = readout.tilt;
   } else if (!found.tilt.empty()) {

@@ -267,6 +267,9 @@ Sample<T> RowSampler::draw(const Rows<T>& rows, Index count) const {
     if (is_new) sample.subjects.emplace_back();
     sample.subjects[entry->second].push_back(i);
   }
+  if (subject_of_)
+    sample.judges = Vector<double>::NullaryExpr(
+        count, [&](Index i) { return subject_of_[firsts[i]] >= 0 ? 1.0 : 0.0; });
   if (sample.subjects.size() == 1) sample.subjects.clear();  // nothing would be left to fit
   return sample;
 }

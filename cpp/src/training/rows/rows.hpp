@@ -45,7 +45,12 @@ struct Sample {
   // What each row counts for when a model is judged. No row outweighs all others, and those of
   // rare classes count for as much less as they were drawn more often.
   Vector<double> say;
-  RowGroups subjects;  // places in the sample; empty if the rows have none
+  RowGroups subjects;          // places in the sample; empty if the rows have none
+  Vector<double> judges = {};  // unless empty, 1 for each row that may judge the tuning, else 0
+
+  Vector<double> among_judges(const Vector<double>& shares) const {
+    return judges.size() > 0 && judges.dot(shares) > 0 ? judges.cwiseProduct(shares) : shares;
+  }
 };
 
 // Draws rows at random, merging those with the same x into one of their total weight and mean

@@ -12,7 +12,8 @@ struct Targets {
   Table values;
   Index classes = 0;
   bool signs = false;  // the real values are ±1, for labels that a row has or lacks
-  // Null, or a number for each row. Rows of one subject are left out together.
+  // Null, or a number for each row. Rows of one subject are left out together. Those of a
+  // negative one do not judge the tuning.
   const std::int64_t* subjects = nullptr;
 };
 

@@ -108,8 +108,8 @@ Trial Pilot<T>::with_alpha_step(Trial trial, const LeaveOneOut<T>& solver, int s
   trial.of_subjects.reset();
   const double alpha = std::max(trial.settings.alpha / to_full, least);
   if (auto scores = solver.predictions(alpha, sample_.subjects)) {
-    HeldOut held{std::move(*scores), sample_.targets.template cast<double>(), typical_,
-                 Vector<double>::Zero(rows)};
+    HeldOut held{std::move(*scores), sample_.targets.template cast<double>(),
+                 sample_.among_judges(typical_), Vector<double>::Zero(rows)};
     const auto loss = problem_.classify ? classification_loss : regression_loss;
     trial.loss = problem_.signs
                      ? labelling_loss(held.scores, held.targets, held.weights, *problem_.signs)

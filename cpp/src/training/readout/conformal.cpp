@@ -1,0 +1,214 @@
+#include "training/readout/conformal.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+#include <utility>
+
+#include "linalg/cholesky.hpp"
+#include "linalg/product.hpp"
+
+namespace elmcore {
+namespace {
+
+// The size of the noise is regressed on this many of the nodes, and of the predictions.
+constexpr Index kScaleNodes = 32, kScalePredictions = 4, kLeastRowsForScale = 30;
+// In the logarithm of a width: for a row, and at most for a chunk.
+constexpr double kDriftStep = 0.1, kMostDriftStep = 2, kMostDrift = 30;
+
+template <class T>
+Matrix<double> values_of_nodes(Chain<T> features, const std::vector<Index>& nodes, const Table& x) {
+  auto* dense = std::get_if<Layer<T>>(&features.steps.back());
+  if (dense) *dense = dense->chosen(nodes);
+  Matrix<double> values(x.rows, nodes.size());
+  for_row_blocks(ChainSource<T>(features, x), [&](Index row, View<T> block) {
+    for (Index j = 0; j < values.cols(); ++j) {
+      for (Index i = 0; i < block.rows(); ++i) values(row + i, j) = block(i, dense ? j : nodes[j]);
+    }
+  });
+  return values;
+}
+
+struct NoiseFit {
+  Matrix<double> weights;  // a row for each target
+  RowVector<double> bias;
+  Matrix<double> held_out;  // a row for each target
+};
+
+// Ridge regression on standardised columns, which stays at zero for a target unless it clearly
+// gains.
+NoiseFit regress_noise(Matrix<double> a, Matrix<double> sizes, const Vector<double>& shares) {
+  const Index rows = a.rows(), cols = a.cols(), targets = sizes.rows();
+  NoiseFit best{Matrix<double>::Zero(targets, cols), RowVector<double>::Zero(targets),
+                Matrix<double>::Zero(targets, rows)};
+  const double count = 1 / shares.squaredNorm();
+  if (count < kLeastRowsForScale) return best;
+  const RowVector<double> mean = product<double>(shares.transpose(), a);
+  a.rowwise() -= mean;
+  RowVector<double> scales = product<double>(shares.transpose(), a.cwiseAbs2().eval()).cwiseSqrt();
+  scales = (scales.array() > 1e-4 * mean.array().abs() + 1e-20).select(scales.cwiseInverse(), 0.0);
+  a.array().rowwise() *= scales.array();
+  const Matrix<double> weighted = shares.asDiagonal() * a,
+                       gram = product<double>(weighted.transpose(), a);
+  Vector<double> least(targets);
+  for (Index v = 0; v < targets; ++v) {
+    sizes.row(v).array() -= sizes.row(v).dot(shares);
+    least[v] = sizes.row(v).cwiseAbs2().dot(shares) * (1 - 2 / count);
+  }
+  const Matrix<double> cross = product<double>(sizes, weighted).transpose();
+  for (const double alpha : {1.0, 0.03, 1e-3, 3e-5}) {
+    Matrix<double> lower = gram, whitened = a;
+    lower.diagonal().array() += alpha;
+    if (!cholesky<double>(lower)) break;
+    solve_lower<double>(lower, whitened);
+    const RowVector<double> own =
+        (shares.array() * (1 + whitened.rowwise().squaredNorm().array())).min(0.999);
+    const Matrix<double> weights = cholesky_solve<double>(lower, cross).transpose();
+    const Matrix<double> fitted = product<double>(weights, a.transpose());
+    for (Index v = 0; v < targets; ++v) {
+      const RowVector<double> errors = (sizes.row(v) - fitted.row(v)).array() / (1 - own.array());
+      const double loss = errors.cwiseAbs2().dot(shares);
+      if (!(loss < least[v])) continue;
+      least[v] = loss * (1 - 1 / count);
+      best.weights.row(v) = weights.row(v).cwiseProduct(scales);
+      best.bias[v] = -best.weights.row(v).dot(mean);
+      best.held_out.row(v) = sizes.row(v) - errors;
+    }
+  }
+  return best;
+}
+
+// A new row counts as one more, which may lie above all of these.
+void write_quantiles(std::vector<std::pair<double, double>> ratios, double new_share, double* out) {
+  std::sort(ratios.begin(), ratios.end());
+  std::size_t taken = 0;
+  double covered = 0;
+  for (const double coverage : Intervals::kCoverages) {
+    while (covered < coverage - 1e-9 && taken < ratios.size())
+      covered += ratios[taken++].second / (1 + new_share);
+    *out++ = std::log(ratios[taken - 1].first + 1e-15) +
+             std::max(0.0, Intervals::tail(coverage) - Intervals::tail(covered));
+  }
+}
+
+}  // namespace
+
+template <class T>
+std::optional<Intervals> fit_intervals(const Chain<T>& features, const Layer<T>& readout,
+                                       const Table& x, const HeldOut& held,
+                                       const RowVector<double>& units) {
+  const Index rows = x.rows, targets = units.size(), width = readout.inputs();
+  const Vector<double> shares = held.weights / held.weights.sum();
+  const Matrix<double> errors = (held.scores - held.targets).cwiseAbs().transpose();
+  if (!errors.allFinite() || !shares.allFinite()) return std::nullopt;
+  // The floor keeps a chance hit from counting as far better than a usual one.
+  Matrix<double> sizes = errors;
+  for (auto row : sizes.rowwise()) row.array() += 0.1 * row.dot(shares) + 1e-15;
+  kernels().logarithm(sizes.data(), sizes.size());
+
+  std::vector<Index> nodes(std::min(width, kScaleNodes));
+  const auto count = static_cast<Index>(nodes.size()),
+             predictions = std::min(targets, kScalePredictions);
+  for (Index i = 0; i < count; ++i) nodes[i] = i * width / count;
+  Matrix<double> a(rows, count + predictions);
+  a << values_of_nodes(features, nodes, x), held.scores.leftCols(predictions);
+  NoiseFit fit = regress_noise(std::move(a), std::move(sizes), shares);
+
+  const Matrix<double> of_predictions = fit.weights.rightCols(predictions).transpose();
+  const auto through = [&](const auto& values) {
+    return product<double>(Matrix<double>(values.leftCols(predictions).template cast<double>()),
+                           of_predictions);
+  };
+  Intervals found{{through(readout.weights), through(readout.bias) + fit.bias},
+                  Matrix<double>(targets, 2),
+                  Matrix<double>(targets, Intervals::kLevels)};
+  for (Index i = 0; i < count; ++i)
+    found.scale.weights.row(nodes[i]) += fit.weights.col(i).transpose();
+  for (Index v = 0; v < targets; ++v) {
+    // A far row gets no scale that held-out rows have not vouched for.
+    std::vector<double> scales;
+    for (Index i = 0; i < rows; ++i) {
+      if (shares[i] > 0) scales.push_back(fit.held_out(v, i));
+    }
+    std::sort(scales.begin(), scales.end());
+    found.bounds.row(v) << scales[scales.size() / 20],
+        scales.rbegin()[static_cast<Index>(scales.size() / 100)];
+    std::vector<std::pair<double, double>> ratios;
+    for (Index i = 0; i < rows; ++i) {
+      if (shares[i] > 0)
+        ratios.emplace_back(errors(v, i) * std::exp(-found.bounded(v, fit.held_out(v, i))),
+                            shares[i]);
+    }
+    write_quantiles(std::move(ratios), shares.squaredNorm(), &found.widths(v, 0));
+    found.widths.row(v).array() += std::log(std::max(units[v], 1e-300));
+  }
+  if (!found.scale.weights.allFinite() || !found.scale.bias.allFinite() ||
+      !found.widths.allFinite())
+    return std::nullopt;
+  return found;
+}
+
+template <class T>
+std::optional<Intervals> fit_intervals(const Chain<T>& model, const Rows<T>& rows,
+                                       const RowSampler& sampler, HeldOut held) {
+  const Sample<T> sample = sampler.draw(rows, held.scores.rows());
+  // Copies were merged, and the mean of their targets is less noisy than a new one will be.
+  std::vector<Index> firsts;
+  bool merged = false;
+  for (const std::vector<Index>& group : sampler.groups(sample.x.rows)) {
+    firsts.push_back(group.front());
+    merged = merged || group.size() > 1;
+  }
+  if (merged) held.targets = rows.targets.pick(firsts).template cast<double>();
+  return fit_intervals(model.without_last_layer(), model.layer(-1), sample.x, held,
+                       model.units().scale);
+}
+
+Intervals AdaptiveIntervals::now() const {
+  Intervals found = base;
+  found.widths += drift;
+  for (Index level = 1; level < Intervals::kLevels; ++level)
+    found.widths.col(level) = found.widths.col(level).cwiseMax(found.widths.col(level - 1));
+  return found;
+}
+
+template <class T>
+Matrix<double> AdaptiveIntervals::drift_after(const Chain<T>& model, const Matrix<double>& hidden,
+                                              const Table& y, Weights weights) const {
+  const Layer<T>& readout = model.layer(-1);
+  if (base.scale.inputs() != hidden.cols() || base.scale.outputs() != y.cols)
+    throw std::invalid_argument("the online state does not fit the model");
+  const auto units = std::find_if(model.steps.rbegin(), model.steps.rend(), is_layer<T>).base();
+  Matrix<double> scores = product<double>(hidden, readout.weights.template cast<double>().eval());
+  const Matrix<double> scales = product<double>(hidden, base.scale.weights);
+  Matrix<double> truth(1, y.cols), next = drift;
+  const double step = std::min(kDriftStep, kMostDriftStep / static_cast<double>(y.rows));
+  for (Index i = 0; i < y.rows; ++i) {
+    if (weights[i] == 0) continue;
+    y.read<double>(i, 0, truth);
+    scores.row(i) += readout.bias.template cast<double>();
+    apply_to_row(units, model.steps.end(), &scores(i, 0), y.cols, false);
+    for (Index v = 0; v < y.cols; ++v) {
+      const double size = std::log(std::abs(truth(0, v) - scores(i, v))) -
+                          base.bounded(v, scales(i, v) + base.scale.bias[v]);
+      // Each width answers for its own misses, so none is wound up behind a wider one below it.
+      for (Index level = 0; level < Intervals::kLevels; ++level)
+        next(v, level) += step * (Intervals::kCoverages[level] -
+                                  (size <= base.widths(v, level) + drift(v, level)));
+    }
+  }
+  return next.cwiseMax(-kMostDrift).cwiseMin(kMostDrift);
+}
+
+#define ELMCORE_INSTANTIATE(T)                                                                    \
+  template std::optional<Intervals> fit_intervals(const Chain<T>&, const Layer<T>&, const Table&, \
+                                                  const HeldOut&, const RowVector<double>&);      \
+  template std::optional<Intervals> fit_intervals(const Chain<T>&, const Rows<T>&,                \
+                                                  const RowSampler&, HeldOut);                    \
+  template Matrix<double> AdaptiveIntervals::drift_after(const Chain<T>&, const Matrix<double>&,  \
+                                                         const Table&, Weights) const;
+ELMCORE_INSTANTIATE(float)
+ELMCORE_INSTANTIATE(double)
+#undef ELMCORE_INSTANTIATE
+
+}  // namespace elmcore

@@ -1,0 +1,37 @@
+// Conformal intervals from held-out residuals, and their adaptation in a stream.
+#pragma once
+
+#include <optional>
+
+#include "model/intervals.hpp"
+#include "training/readout/loss.hpp"
+#include "training/rows/rows.hpp"
+
+namespace elmcore {
+
+// `held` is for the rows of `x`, in the units of the `readout`, which `units` multiply. Nothing if
+// its scores are not finite.
+template <class T>
+std::optional<Intervals> fit_intervals(const Chain<T>& features, const Layer<T>& readout,
+                                       const Table& x, const HeldOut& held,
+                                       const RowVector<double>& units);
+
+// The same for a whole `model`, where `held` is for the first rows of the sampler.
+template <class T>
+std::optional<Intervals> fit_intervals(const Chain<T>& model, const Rows<T>& rows,
+                                       const RowSampler& sampler, HeldOut held);
+
+// Each miss widens an interval, and each hit narrows it, so that in the long run it has its
+// coverage whatever the stream does (Gibbs and Candès, 2021).
+struct AdaptiveIntervals {
+  Intervals base;
+  Matrix<double> drift;  // what is added to its widths
+
+  Intervals now() const;
+  // The drift after rows that all had the same interval, but for their scale.
+  template <class T>
+  Matrix<double> drift_after(const Chain<T>& model, const Matrix<double>& hidden, const Table& y,
+                             Weights weights) const;
+};
+
+}  // namespace elmcore

@@ -1,0 +1,177 @@
+"""Random dilated kernels on series."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from .. import _elmcore as core
+from .._data import checks
+from .._data.blocks import Blocks, Matrix, computed
+from .._data.series import flattened
+from .._model.chain import Chain
+from .._model.plan import affine_step
+from .base import ChainTransformer
+
+_Array = NDArray[Any]
+_TAPS, _MOST_TERMS = 9, 9
+_POOLS = 6  # for each kernel
+_KINDS = (0, 0, 1, 0, 0, 2)
+_CHANGES = 0.5
+_SAMPLED_NUMBERS = 2**20
+# Of a channel's deviation. It keeps the rounding errors of a flat stretch below the threshold.
+_CLEARANCE = 1e-4
+
+
+def _draw_kernels(
+    rng: np.random.Generator, features: int, channels: int, length: int
+) -> tuple[_Array, _Array]:
+    """The arrays ``kernels`` and ``terms`` of docs/format.md."""
+    count = -(-features // _POOLS)
+    widest = (length - 1) // (_TAPS - 1)
+    dilations = ((widest + 1) ** ((np.arange(count) + 0.5) / count)).astype(int)
+    padded = (np.arange(count) % 2 == 0) | (widest == 0)
+    mixed = ((min(channels, _MOST_TERMS) + 1) ** rng.random(count)).astype(int)
+    pools = np.diff(np.arange(count + 1) * features // count)
+    lines = rng.integers(channels, size=mixed.sum()) + channels * (
+        rng.random(count) < _CHANGES
+    ).repeat(mixed)
+    weights = rng.permuted(np.tile([2.0] * 3 + [-1.0] * 6, (count, 1)), axis=1).repeat(
+        mixed, axis=0
+    )
+    return np.column_stack([dilations, padded, mixed, pools]), np.column_stack([lines, weights])
+
+
+def _draw_responses(
+    rng: np.random.Generator, cases: _Array, kernels: _Array, terms: _Array
+) -> _Array:
+    """For each pool, its kernel's response at a random place of a random case: a random quantile."""
+    length = cases.shape[2]
+    lines = np.concatenate([cases, np.diff(cases, prepend=cases[..., :1])], axis=1)
+    own = np.arange(len(kernels)).repeat(kernels[:, 3])
+    dilation, padded, mixed = kernels[own, :3].T
+    before = padded * dilation * (_TAPS // 2)
+    case = rng.integers(len(cases), size=len(own))
+    start = rng.integers(length - dilation * (_TAPS - 1) + 2 * before) - before
+    pool = np.arange(len(own)).repeat(mixed)
+    term = terms[np.arange(len(pool)) + (kernels[:, 2].cumsum()[own] - mixed.cumsum())[pool]]
+    places = start[pool, None] + dilation[pool, None] * np.arange(_TAPS)
+    inside = places.clip(0, length - 1)
+    values = lines.take(
+        ((case[pool] * lines.shape[1] + term[:, 0].astype(int)) * length)[:, None] + inside
+    )
+    return np.bincount(pool, np.einsum("ij,ij->i", values * (places == inside), term[:, 1:]))
+
+
+class RandomConvolutions(ChainTransformer):
+    """Features of signals: random dilated kernels slide along them, and their responses are pooled.
+
+    Put a linear readout on top, such as ``KernelELMClassifier("linear")``.
+
+    Parameters
+    ----------
+    n_features : int, default=10000
+        Outputs.
+    dtype, random_state
+        Those of :class:`ELMClassifier`.
+
+    Attributes
+    ----------
+    series_shape_ : tuple of int
+        The channels, and the length.
+    n_features_in_ : int
+        Their product.
+
+    References
+    ----------
+    A. Dempster, D. F. Schmidt and G. I. Webb, "MiniRocket: a very fast (almost) deterministic
+    transform for time series classification", 2021.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(5, 3, 40))
+    >>> RandomConvolutions(100).fit_transform(X).shape
+    (5, 100)
+    """
+
+    __module__ = "elmcore"
+    _FITTED = frozenset({"series_shape_"})
+    n_features: int
+    series_shape_: tuple[int, int]
+
+    def __init__(
+        self, n_features: int = 10_000, *, dtype: DTypeLike | None = None, random_state: Any = None
+    ) -> None:
+        self._store(locals())
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Draw the kernels, and their thresholds from the responses to these series.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_cases, n_channels, length) or (n_cases, length)
+            Of one length. Channels may have any units.
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
+        with self._replacement() as model:
+            features = checks.count("n_features", self.n_features)
+            if features > 10**6:
+                raise ValueError(f"n_features must be at most 1000000; got {features}")
+            x = model._features(X, fitting=True)
+            if x.shape[1] > core.MOST_IMAGE_NUMBERS:
+                raise ValueError(
+                    f"X has {x.shape[1]} numbers in a case, but the most is {core.MOST_IMAGE_NUMBERS}"
+                )
+            core.check_finite(x, "X")
+            rng, (channels, length) = np.random.default_rng(self._seed()), model.series_shape_
+            rows = np.sort(rng.permutation(len(x))[: math.ceil(_SAMPLED_NUMBERS / x.shape[1])])
+            cases = (
+                (x.take(rows) if isinstance(x, Blocks) else x[rows])
+                .astype(np.float64)
+                .reshape(-1, channels, length)
+            )
+            unit = (
+                np.abs(cases).max(axis=(0, 2)).clip(1e-290)[:, None]
+            )  # so that no square overflows
+            cases /= unit
+            mean, deviation = cases.mean(axis=(0, 2))[:, None], cases.std(axis=(0, 2))[:, None]
+            scale = np.divide(1, deviation, out=np.zeros_like(mean), where=deviation > 1e-14)
+            kernels, terms = _draw_kernels(rng, features, channels, length)
+            thresholds = _draw_responses(rng, (cases - mean) * scale, kernels, terms) + _CLEARANCE
+            arrays = {
+                "series": np.array([[channels, length]]),
+                "kernels": kernels,
+                "terms": terms,
+                "pools": np.column_stack([np.resize(_KINDS, features), thresholds]),
+            }
+            scaling = affine_step(
+                x.shape[1], (mean * unit).repeat(length), (scale / unit).repeat(length)
+            )
+            model._chain = Chain(
+                core.Chain([scaling, ("convolutions", arrays)], checks.precision(self.dtype, x))
+            )
+        return self
+
+    def _features(self, X: Any, *, fitting: bool) -> Matrix:
+        rows, shape = flattened("X", computed(X), None if fitting else self.series_shape_)
+        x = super()._features(rows, fitting=fitting)
+        if fitting:
+            self.series_shape_ = shape or (1, x.shape[1])
+        return x
+
+    @property
+    def components_(self) -> NDArray[Any]:
+        """The nine weights of each kernel, once for each channel that it reads."""
+        weights: NDArray[Any] = self._snapshot()._chain.native.steps()[1][1]["terms"][:, 1:]
+        return weights
+
+    @property
+    def _n_features_out(self) -> int:
+        return self._chain.native.outputs

@@ -1,0 +1,195 @@
+"""An outlier detector: a hidden layer, and how little the rows so far tell of a new one."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+from scipy.linalg import solve_triangular
+from sklearn.base import OutlierMixin
+
+from .. import _elmcore as core
+from .._data import checks
+from .._data.blocks import Matrix
+from .._model.learner import Learner
+from .._model.plan import Lowered
+from .online import Chunk
+from .oselm import Stream
+
+_MOST_FIRST_ROWS = 10_000  # of the first chunk, that set the scaling
+# The threshold is set anew after this share of the rows that the model remembers.
+_STALE_SHARE = 1 / 16
+
+
+class OneClassELM(OutlierMixin, Stream):
+    """Learns what normal rows are like, at once or row by row, and tells outliers.
+
+    A row's score is minus its leverage in a ridge regression on random sine nodes, which is the
+    variance of a Gaussian process there. It is low where few rows have been. The model's size does
+    not grow with the rows.
+
+    Parameters
+    ----------
+    n_hidden : int, default=500
+        Hidden nodes. A row takes time in proportion to their square.
+    contamination : float, default=0.05
+        The share of new rows like those learned that ``predict`` is to call outliers, up to 0.5.
+    gain : float, default=0.7
+        The standard deviation of ``x·w``. A larger one sees finer detail, but needs more nodes.
+    alpha : float, default=1.0
+        The penalty. With a larger one, it takes more rows to make a place normal.
+    scaling : {"standard", "range", "sample", "common"}, default="standard"
+    forgetting : float, default=1.0
+        Each new row multiplies the weight of all earlier ones by this.
+    n_warmup : int, default=1000
+        The scaling comes from this many first rows, or from up to 10,000 of the first chunk.
+    missing, dtype, random_state, verbose
+        These and ``scaling`` are explained under :class:`ELMClassifier`.
+
+    Attributes
+    ----------
+    offset_ : float
+        The threshold on ``score_samples``. It comes from the scores of up to 1000 rows, each as if
+        it had not been learned.
+    n_features_in_, feature_names_in_
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> OneClassELM(random_state=0).fit(X).predict([[0, 0], [5, 5]])
+    array([ 1, -1])
+    """
+
+    __module__ = "elmcore"
+    _FITTED = frozenset({"offset_", "_fresh_for"})
+    contamination: float
+    activation = "sine"
+    _fresh_for = 0.0  # rows, until the threshold is set anew
+    _takes_dask = _learns_in_c = False
+    __metadata_request__fit: ClassVar = {"groups": "$UNUSED$"}
+
+    def __init__(
+        self,
+        n_hidden: int = 500,
+        *,
+        contamination: float = 0.05,
+        gain: float = 0.7,
+        alpha: float = 1.0,
+        scaling: str = "standard",
+        forgetting: float = 1.0,
+        n_warmup: int = 1000,
+        missing: str = "auto",
+        dtype: DTypeLike | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:  # type: ignore[override]
+        """Learn these rows as normal, and forget all earlier ones.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            A table, or numbers of any scale.
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        self
+        """
+        return super().fit(X, (), sample_weight)
+
+    def partial_fit(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Learn more rows as normal. It has the parameters of :meth:`fit`."""
+        return self._partial_fit(X, None, None, sample_weight)
+
+    def score_samples(self, X: ArrayLike) -> NDArray[np.float64]:
+        """A negative number for each row. The lower it is, the less usual the row."""
+        model = self._snapshot()
+        x = model._features(X, fitting=False)
+        core.check_finite(x, "X")
+        scores = -model._leverages(x)
+        if not np.isfinite(scores).all():
+            raise ValueError("X lies so far from the training data that the model overflows")
+        return scores
+
+    def decision_function(self, X: ArrayLike) -> NDArray[np.float64]:
+        """``score_samples`` less ``offset_``, which is negative for an outlier."""
+        model = self._snapshot()
+        return model.score_samples(X) - model.offset_
+
+    def predict(self, X: ArrayLike) -> NDArray[np.int64]:
+        """1 for a normal row, and -1 for an outlier."""
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """An outlier detector has none."""
+        raise AttributeError("OneClassELM has no feature_importances_")
+
+    def _cells_and_raw_targets(self, X: Any, y: Any, *, fitting: bool) -> tuple[Matrix, Any]:
+        """The leverages do not depend on the targets."""
+        x = self._cells(X, fitting=fitting)
+        return x, np.broadcast_to(0.0, (len(x), 1))
+
+    def _targets(self, y: Any) -> Any:
+        return y
+
+    def _more_targets(self, y: Any, declared: Any) -> tuple[None, Matrix]:
+        return None, y
+
+    def _warm_up_length(self, rows: int) -> int:
+        return max(super()._warm_up_length(rows), min(rows, _MOST_FIRST_ROWS))
+
+    def _network_options(self) -> dict[str, Any]:
+        """Without targets, nothing can be tuned."""
+        checks.gain("gain", self.gain)
+        checks.positive("alpha", self.alpha)
+        checks.choice("scaling", self.scaling, self._scalings)
+        return super()._network_options() | {"opens_stream": True}
+
+    def _learn(self, chunk: Chunk) -> None:
+        share = checks.positive("contamination", self.contamination)
+        if share > 0.5:
+            raise ValueError(f"contamination must be at most 0.5; got {self.contamination!r}")
+        earlier = self._readout
+        super()._learn(chunk)
+        self._watch = None  # sine nodes serve as well wherever the stream moves
+        self._fresh_for -= len(chunk.x)
+        if self._fresh_for <= 0 or self._readout is not earlier:
+            self._set_threshold(share)
+
+    def _set_threshold(self, share: float) -> None:
+        assert isinstance(self._readout, Learner)
+        _, weights, leverages = self._readout.native.left_out(self._chain.native, 1, 0)
+        order, shares = np.argsort(leverages), weights / weights.sum()
+        # A new row counts as one more, which may lie above all of these.
+        covered = shares[order].cumsum() / (1 + shares @ shares)
+        place = min(np.searchsorted(covered, 1 - share - 1e-9), len(order) - 1)
+        self.offset_ = -1.00001 * float(
+            leverages[order[place]]
+        )  # a tie, but for rounding, is normal
+        self._fresh_for = _STALE_SHARE / (shares @ shares)
+
+    def _lowered(self) -> Lowered:
+        """With UᵀDU for the equations, the leverage of h is the squared length of [1 h] U⁻¹ / √D."""
+        assert isinstance(self._readout, Learner)
+        state, (steps, dtype, _) = self._readout.state(), super()._lowered()
+        size = len(state["pivots"])
+        upper = np.eye(size, size + 1)
+        upper[np.triu_indices(size, 1, size + 1)] = state["upper"]
+        inverse = solve_triangular(upper[:, :size], np.diag(state["pivots"] ** -0.5))
+        readout = max(place for place, (_, arrays) in enumerate(steps) if "weights" in arrays)
+        squares = {"weights": inverse[1:].astype(dtype), "bias": inverse[:1].astype(dtype)}
+        total = {
+            "weights": np.full((size, 1), -1, dtype),
+            "bias": np.array([[-self.offset_]], dtype),
+        }
+        return Lowered(
+            [*steps[:readout], ("dense square", squares), ("dense identity", total)], dtype, 1
+        )
