@@ -25,6 +25,8 @@ else()
   add_compile_options(-Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${ELMCORE_WERROR}>:-Werror>)
 endif()
 
+add_compile_definitions($<$<BOOL:${WIN32}>:NOMINMAX>)
+
 find_package(Threads REQUIRED)
 include(cmake/Eigen.cmake)
 include(cmake/InstructionSets.cmake)
@@ -32,7 +34,8 @@ include(cmake/InstructionSets.cmake)
 # All but the kernels is built once, for the baseline, in memory that is aligned for any set.
 add_library(elmcore_core STATIC)
 target_include_directories(elmcore_core PUBLIC cpp/src)
-target_compile_definitions(elmcore_core PUBLIC EIGEN_MAX_ALIGN_BYTES=64)
+# Its Eigen has a name of its own, so that a program with another can link the static library.
+target_compile_definitions(elmcore_core PUBLIC EIGEN_MAX_ALIGN_BYTES=64 Eigen=Eigen_core)
 target_link_libraries(elmcore_core PUBLIC Eigen3::Eigen Threads::Threads PRIVATE elmcore_kernels)
 target_precompile_headers(elmcore_core PRIVATE <Eigen/Core>)
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS cpp/src/*.cpp)

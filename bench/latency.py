@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 
 import datasets
 import elmcore
+from native_programs import microseconds
 from onnx_peer import Array, Call, bound_call, folded_layers, plain_call, session, trained_layers
 from races import report
 
@@ -57,18 +58,9 @@ def race_runtime(
 
 
 def from_cpp(model: Any, X: Array, count: int, folder: Path) -> Array:
-    build, prefix = folder / "build", f"-DCMAKE_PREFIX_PATH={elmcore.library_prefix()}"
-    source = Path(__file__).with_name("native")
-    subprocess.check_output(
-        ["cmake", "-S", source, "-B", build, "-DCMAKE_BUILD_TYPE=Release", prefix]
-    )
-    subprocess.check_output(["cmake", "--build", build])
     elmcore.save(elmcore.freeze(model), folder / "native.elm")
     X.tofile(folder / "rows")
-    printed = subprocess.check_output(
-        [build / "latency", "native.elm", "rows", str(count)], cwd=folder
-    )
-    return np.array([int(word) / 1000 for word in printed.split()])
+    return microseconds(folder, "latency", "native.elm", "rows", count)
 
 
 def show(title: str, times: dict[str, Array]) -> None:
@@ -112,7 +104,7 @@ def small_model(folder: Path) -> None:
         compare(times, "MLPClassifier.predict", "Predictor.predict", "at least", 30)
         times = race_runtime({OURS: scores}, {PEER: peer}, X, 1000, 2000)
         show("16-200-3, 1000 rows", times)
-        compare(times, PEER, OURS, "at least", 1)
+        compare(times, PEER, OURS, "at least", 2)
     elmcore.save(model, folder / "small.elm")
     new_processes(folder)
 

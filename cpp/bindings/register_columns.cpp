@@ -36,6 +36,7 @@ struct RowReader {
     py::object codes;
   };
   std::vector<Column> columns;
+  std::optional<ColumnPlan> plan;
 
   static std::optional<double> cell_of(const Column& column, PyObject* value) {
     const bool real = PyFloat_Check(value), text = PyUnicode_CheckExact(value);
@@ -48,6 +49,10 @@ struct RowReader {
       const long long whole = PyLong_AsLongLongAndOverflow(value, &overflow);
       return overflow ? std::nullopt : std::optional(static_cast<double>(whole));
     }
+    if (column.type == CellType::kCategory && (PyLong_CheckExact(value) || PyBool_Check(value)))
+      return cell_of(column, py::str(py::handle(value)).ptr());
+    if (column.type == CellType::kDate && !text && py::hasattr(value, "toordinal"))
+      return cell_of(column, py::str(py::handle(value)).ptr());
     if (!text) return std::nullopt;
     if (column.type == CellType::kCategory) {
       if (PyObject* code = PyDict_GetItem(column.codes.ptr(), value)) return PyFloat_AsDouble(code);
@@ -81,11 +86,29 @@ struct RowReader {
     }
     return std::move(cells);
   }
+
+  // The same under the plan, as a matrix. None also for a gap that is a fault and, if the stream is
+  // `open` to new categories, for one of those.
+  py::object encode(const py::handle& row, bool open) const {
+    py::object given = read(row);
+    if (given.is_none()) return given;
+    const double* cells = py::reinterpret_borrow<py::array_t<double>>(given).data();
+    const auto width = static_cast<Index>(columns.size());
+    for (Index j = 0; j < width; ++j) {
+      if (std::isnan(cells[j]) ? !plan || !plan->takes_gaps
+                               : open && columns[j].type == CellType::kCategory && cells[j] < 0)
+        return py::none();
+    }
+    py::array_t<double> out({Index{1}, plan ? plan->outputs() : width});
+    plan ? plan->encode(cells, out.mutable_data()) : void(std::copy_n(cells, width, out.mutable_data()));
+    return std::move(out);
+  }
 };
 
 RowReader row_reader(const std::vector<py::object>& names, const std::vector<std::string>& types,
-                     const std::vector<py::dict>& codes) {
+                     const std::vector<py::dict>& codes, const py::iterable& steps) {
   RowReader reader;
+  for (Record& step : steps_of(steps)) reader.plan = ColumnPlan::read(step, static_cast<Index>(types.size()));
   for (std::size_t j = 0; j < types.size(); ++j) {
     const auto type = std::find(kCellTypeNames.begin(), kCellTypeNames.end(), types[j]);
     require(type != kCellTypeNames.end(), "unknown type of column");
@@ -104,7 +127,8 @@ void register_columns(py::module_& module) {
   module.def("number_in", &number_in, "text"_a);
   module.def("date_in", &date_in, "text"_a);
   py::class_<RowReader>(module, "RowReader", py::module_local())
-      .def(py::init(&row_reader), "names"_a, "types"_a, "codes"_a)
+      .def(py::init(&row_reader), "names"_a, "types"_a, "codes"_a, "steps"_a)
+      .def("encode", &RowReader::encode, "row"_a, "open"_a)
       .def("read", &RowReader::read, "row"_a);
 }
 

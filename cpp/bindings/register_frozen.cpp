@@ -127,6 +127,7 @@ py::object function_of(Caller caller) {
 void register_frozen(py::module_& module) {
   using Frozen = std::shared_ptr<FrozenModel>;
   module.attr("LEAST_NORMS") = std::pair(kLeastNorm<float>, kLeastNorm<double>);
+  module.attr("COVERAGES") = py::tuple(py::cast(Intervals::kCoverages));
   module.attr("VARIANCE_FLOOR") = kVarianceFloor;
   module.attr("MOST_STEPS") = kMostSteps;
   module.attr("MOST_IMAGE_NUMBERS") = PooledFilters::kMostNumbers;

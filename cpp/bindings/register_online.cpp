@@ -4,7 +4,7 @@
 #include "common.hpp"
 #include "platform/threads.hpp"
 #include "training/readout/iterated_readout.hpp"
-#include "training/readout/online_model.hpp"
+#include "training/readout/online_file.hpp"
 
 namespace elmcore::bindings {
 namespace {
@@ -89,6 +89,16 @@ std::unique_ptr<Online> online_of_state(const py::dict& state) {
     readout.adopt(intervals_of(state["intervals"], readout.ridge.features(), targets),
                   matrix_or_none(state, "drift"));
   return std::make_unique<Online>(std::move(readout));
+}
+
+// What the library has left in a file: the learner, the steps from its first one on, and the noise.
+py::tuple online_of_file(ModelFile& file) {
+  Model model = Model::read(file);
+  OnlineState state = read_online_state(file, model);
+  model.chain.steps.erase(model.chain.steps.begin(), model.chain.steps.begin() + state.first_step);
+  return py::make_tuple(std::make_unique<Online>(std::move(state.readout)),
+                        steps_to_python(model.chain.records()), model.settings.sharpness,
+                        std::move(state.noise));
 }
 
 ReadoutSeed seed_of(const py::dict& given) {
@@ -212,6 +222,7 @@ py::object seed_to_python(const ReadoutSeed& seed) {
 }
 
 void register_online(py::module_& module) {
+  module.def("least_fading_alpha", &least_fading_alpha, "forgetting"_a);
   py::class_<Online>(module, "Online", py::module_local())
       .def(py::init([](Index features, Index targets, double alpha, double forgetting,
                        bool intercept, double weight_divisor) {
@@ -222,6 +233,7 @@ void register_online(py::module_& module) {
            "features"_a, "targets"_a, "alpha"_a, "forgetting"_a, "intercept"_a = false,
            "weight_divisor"_a = 1.0)
       .def_static("of_state", &online_of_state, "state"_a)
+      .def_static("of_file", &online_of_file, "file"_a)
       .def_static("resume", &resume, "model"_a, "seed"_a)
       .def_static("completed_seed", &py_completed_seed, "model"_a, "seed"_a)
       .def("state", &online_state, "file"_a = py::none(), "first_step"_a = 0)

@@ -29,7 +29,11 @@ void use(const std::string& bytes) try {
   OnlineModel online = OnlineModel::read(file);
   const Matrix<double> y = Matrix<double>::Zero(x.rows(), model.classes() ? 1 : model.outputs());
   online.learn(Table::of(x), Table::of(y), nullptr);
-  predict(FrozenModel(online.model()), Table::of(x));
+  std::vector<double> out(2 * x.rows() * model.outputs());
+  online.predict(Table::of(x),
+                 {online.has_intervals() ? Sink::kIntervals : Sink::kDouble, out.data(), 0.9});
+  online.learn(Table::of(x.replicate(2, 1).eval()), Table::of(y.replicate(2, 1).eval()), nullptr);
+  predict(FrozenModel(online.settle()), Table::of(x));
 } catch (const std::invalid_argument&) {
 }
 

@@ -3,7 +3,7 @@ project(elmcore_cpp_examples LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 17)
 find_package(elmcore REQUIRED)
-foreach(name serve learn)
+foreach(name serve learn monitor)
   add_executable(${name} ${name}.cpp)
   target_link_libraries(${name} PRIVATE elmcore::elmcore)
 endforeach()

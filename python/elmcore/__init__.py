@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ._estimators.sdae import SDAE
     from ._estimators.sdae_dpelm import SDAEDPELMClassifier, SDAEDPELMRegressor
     from ._estimators.transformers import ELMAutoencoder, RandomFeatures
+    from ._model.c_header import to_c
     from ._model.onnx import to_onnx
     from ._saving.files import load, save
 
@@ -55,6 +56,7 @@ __all__ = [
     "save",
     "show_config",
     "solvers",
+    "to_c",
     "to_onnx",
 ]
 
@@ -84,6 +86,7 @@ _HOMES = {
     **_ESTIMATORS,
     "load": "._saving.files",
     "save": "._saving.files",
+    "to_c": "._model.c_header",
     "to_onnx": "._model.onnx",
     # Pickles name these parts so, wherever they are defined.
     "_Chain": "._model.chain",

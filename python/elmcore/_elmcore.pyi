@@ -24,6 +24,7 @@ MOST_IMAGE_NUMBERS: int
 MOST_STEPS: int
 SCALINGS: tuple[str, ...]
 SIGNS: int
+COVERAGES: tuple[float, ...]
 VARIANCE_FLOOR: float
 VERSION: str
 COMPILER: str
@@ -72,8 +73,9 @@ def date_in(text: str) -> float | None: ...
 
 class RowReader:
     def __init__(
-        self, names: list[Any], types: list[str], codes: list[dict[str, float]]
+        self, names: list[Any], types: list[str], codes: list[dict[str, float]], steps: Iterable[_Step]
     ) -> None: ...
+    def encode(self, row: object, open: bool) -> NDArray[np.float64] | None: ...
     def read(self, row: object) -> NDArray[np.float64] | None: ...
 
 class Chain:
@@ -129,6 +131,8 @@ class ModelWriter:
     def add_strings(self, name: str, strings: list[bytes]) -> None: ...
     def write(self, take: Callable[[bytes], object]) -> None: ...
 
+def least_fading_alpha(forgetting: float) -> float: ...
+
 class Online:
     def __init__(
         self,
@@ -141,6 +145,8 @@ class Online:
     ) -> None: ...
     @staticmethod
     def of_state(state: dict[str, Any]) -> Online: ...
+    @staticmethod
+    def of_file(file: ModelFile) -> tuple[Online, list[_Step], float, _Array]: ...
     @staticmethod
     def resume(model: Chain, seed: dict[str, Any]) -> Online: ...
     @staticmethod

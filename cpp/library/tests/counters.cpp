@@ -39,4 +39,8 @@ int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
       reinterpret_cast<int (*)(pthread_mutex_t*)>(dlsym(RTLD_NEXT, "pthread_mutex_lock"));
   return ++locks, next(mutex);
 }
+int pthread_rwlock_rdlock(pthread_rwlock_t* lock) noexcept {
+  static const auto next = reinterpret_cast<int (*)(pthread_rwlock_t*)>(dlsym(RTLD_NEXT, "pthread_rwlock_rdlock"));
+  return ++locks, next(lock);
+}
 }

@@ -89,3 +89,33 @@ TEST(paths_on_a_diagonal_matrix_that_is_dense_or_sparse) {
   CHECK(throws<elmcore::Error>([&] { elmcore::sparse_fista_path(sparse, b, options); }));
   CHECK(throws<elmcore::Error>([&] { elmcore::sparse_ridge(sparse, b, 1); }));
 }
+
+TEST(a_learner_starts_from_nothing_and_answers_as_its_frozen_model) {
+  const Curve curve(400);
+  for (const double forgetting : {1.0, 0.98}) {
+    elmcore::Learner learner(3, 1, {0, 37, 0.01, 1, "tanh", 0, forgetting, 40});
+    double live = 0, frozen = 0, worst = 0;
+    CHECK(learner.scores(curve.rows(0), &live) == ELMCORE_BAD_ARGUMENT);
+    CHECK(throws<elmcore::Error>([&] { learner.freeze(); }));
+    for (std::int64_t i = 0; i < 399; ++i) {
+      learner.update(curve.rows(i), {&curve.y[i], 1, 1});
+      CHECK(learner.scores(curve.rows(i + 1), &live) == ELMCORE_OK);
+      if (i > 300) worst = std::max(worst, std::abs(live - curve.y[i + 1]));
+    }
+    CHECK(learner.freeze().scores(curve.rows(399), &frozen) == ELMCORE_OK);
+    CHECK(worst < 0.3 && std::abs(live - frozen) < (forgetting < 1 ? 0.03 : 1e-9));
+  }
+}
+
+TEST(networks_are_fitted_on_rows_in_memory) {
+  const Curve curve(150);
+  const MatrixView labels(curve.labels.data(), 100, 1);
+  const elmcore::ModelOptions options{3, 40, 0.01, 1, nullptr, 0, 0, 0};
+  for (Predictor model : {Predictor::fit_elm(curve.rows(0, 100), labels, options),
+                          Predictor::fit_helm(curve.rows(0, 100), labels, {5}, options)}) {
+    std::int64_t found[50], right = 0;
+    CHECK(model.classify(curve.rows(100, 50), found) == ELMCORE_OK);
+    for (int i = 0; i < 50; ++i) right += found[i] == curve.labels[100 + i];
+    CHECK(right >= 35 && std::string(model.label(2)) == "2");
+  }
+}

@@ -29,3 +29,22 @@ TEST(prediction_neither_allocates_nor_locks_from_the_first_call_on) {
   CHECK(predictor.scores(x, out.data()) == ELMCORE_BAD_ARGUMENT);
   CHECK(allocations_so_far() + locks_so_far() == before);
 }
+
+TEST(a_warm_learner_neither_allocates_nor_locks) {
+  const Curve curve(3100);
+  for (const double forgetting : {1.0, 0.999, 0.9}) {
+    elmcore::Learner regressor(3, 1, {0, 40, 0, 0, nullptr, 0, forgetting, 100}),
+        classifier(3, 1, {3, 40, 0, 0, nullptr, 0, forgetting, 100});
+    regressor.update(curve.rows(0, 100), {curve.y.data(), 100, 1});
+    classifier.update(curve.rows(0, 100), {curve.labels.data(), 100, 1});
+    const long before = allocations_so_far() + locks_so_far();
+    double out[3 * 16];
+    for (std::int64_t i = 100, count = 1; i < 3000; i += count, count = i % 7 ? 1 : 16) {
+      CHECK(regressor.intervals(curve.rows(i, count), 0.9, out) == ELMCORE_OK);
+      CHECK(classifier.probabilities(curve.rows(i, count), out) == ELMCORE_OK);
+      regressor.update(curve.rows(i, count), {&curve.y[i], count, 1});
+      classifier.update(curve.rows(i, count), {&curve.labels[i], count, 1});
+    }
+    CHECK(allocations_so_far() + locks_so_far() == before);
+  }
+}

@@ -67,11 +67,24 @@ RunningFactor RunningFactor::copy() const {
   return *this;
 }
 
-void RunningFactor::add_row(double* values) noexcept {
-  double weight = 1;
-  for (Index top = 0; top < size(); top += kStrip) {
-    const auto strip = writable(strips_[top / kStrip].topRows(std::min(kStrip, size() - top)));
-    weight = kernels().rotate_into(strip, &pivots_[top], values + top, weight);
+void RunningFactor::rotate_in(View<double> rows, const Index* starts) noexcept {
+  for (Index first = 0; first < rows.rows(); first += simd::kMostRotated) {
+    const Index most = std::min<Index>(simd::kMostRotated, rows.rows() - first);
+    double weights[simd::kMostRotated];
+    std::fill_n(weights, most, 1.0);
+    for (Index top = 0, count = 0; top < size(); top += kStrip) {
+      while (count < most && (!starts || starts[first + count] < top + kStrip)) ++count;
+      kernels().rotate_into(
+          writable(strips_[top / kStrip].topRows(std::min(kStrip, size() - top))), &pivots_[top],
+          {&rows(first, top), count, padded_width() - top, rows.outerStride()}, weights);
+    }
+  }
+}
+
+void RunningFactor::subtract_fit(View<double> rows) const noexcept {
+  for (Index top = 0; top < size(); top += kLanes) {
+    kernels().substitute_forward(&at(top, top), strips_[top / kStrip].cols(),
+                                 writable(rows.rightCols(rows.cols() - top)));
   }
 }
 
@@ -175,11 +188,8 @@ RowVector<double> RunningFactor::squared_lengths() const {
 }
 
 void RunningFactor::solve(Matrix<double>& rows) const {
-  for (Index top = 0; top < size(); top += kLanes) {
-    kernels().substitute_forward(&at(top, top), strips_[top / kStrip].cols(),
-                                 writable(rows.middleCols(top, size() - top)));
-  }
-  rows.rightCols(rows.cols() - size()).setZero();  // Z has leaked into the padding
+  subtract_fit(rows);
+  rows.rightCols(rows.cols() - size()).setZero();
   const auto pivots = pivots_.transpose().array();
   for (auto x : rows.rowwise())
     x.head(size()) = (pivots >= kLeastPivot).select(x.head(size()).array() / pivots, 0.0);

@@ -25,7 +25,7 @@ class RunningFactor {
   Index size() const { return pivots_.size(); }
   Index targets() const { return targets_; }
   Index width() const { return size() + targets_; }
-  // The length of the rows that add_row and the solves take. They are padded with zeros.
+  // The length of the rows that rotate_in and the solves take. They are padded with zeros.
   Index padded_width() const { return round_up(width(), kLanes); }
 
   Vector<double>& pivots() { return pivots_; }
@@ -34,8 +34,12 @@ class RunningFactor {
   auto row(Index i) { return RowVector<double>::Map(&at(i, i + 1), width() - i - 1); }
   auto row(Index i) const { return RowVector<double>::Map(&at(i, i + 1), width() - i - 1); }
 
-  // Adds a row of [A B] by Gentleman's rotations, and spoils it. It cannot be interrupted.
-  void add_row(double* values) noexcept;
+  // Adds padded rows of [A B] by Gentleman's rotations, which cannot be interrupted. Each is left
+  // with its errors under the solution before it, in place of B. `starts` is null, or has the
+  // place before which each row is zero, and ascends.
+  void rotate_in(View<double> rows, const Index* starts = nullptr) noexcept;
+  // Subtracts what the solution predicts for a padded row of [A B] from its B, and spoils its A.
+  void subtract_fit(View<double> rows) const noexcept;
 
   // Adds the columns of `rows` (of height width()) as rows, by Householder reflections, and spoils
   // them. Their numbers before place `first` count as zero. An interruption spoils the factor.

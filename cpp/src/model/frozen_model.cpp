@@ -37,7 +37,8 @@ FrozenModel::FrozenModel(Model model)
     : inputs_(model.chain.inputs()),
       outputs_(model.chain.outputs()),
       settings_(model.settings),
-      intervals_(std::move(model.intervals)) {
+      intervals_(std::move(model.intervals)),
+      stride_(Packed<float>::stride(inputs_)) {
   // A gap passes through the steps that work on each column alone.
   bool gaps_pass = true;
   for (const Step<double>& step : model.chain.steps) {
@@ -64,7 +65,6 @@ FrozenModel::FrozenModel(Model model)
   };
   for (Step<double>& step : folded_with(std::move(model.chain), intervals_).steps)
     std::visit(add, step);
-  if (segments_.empty()) throw std::invalid_argument("the model has no layer");
   // Weights beyond the cache are fetched once a block. Otherwise the block itself should stay in
   // it. 24 rows make whole tiles with every instruction set.
   const Index fitting = (Index{1} << 22) / stride_;
@@ -123,10 +123,7 @@ std::optional<Fault> FrozenModel::run_block(const Table& x, Index first, Index c
     if (opening || !before.empty()) {
       for (Index i = 0; i < count; ++i) {
         if (opening) {
-          auto values = Matrix<double>::Map(row, 1, width);
-          x.read<double>(first + i, 0, values);
-          if (!all_finite(row, width) && (!takes_gaps_ || values.array().isInf().any()))
-            return Fault{first + i, true};
+          if (!read_row(x, first + i, row)) return Fault{first + i, true};
         } else {
           cast_row(in + i * stride, width, row);
         }
@@ -141,46 +138,46 @@ std::optional<Fault> FrozenModel::run_block(const Table& x, Index first, Index c
     width = layer.outputs;
     stride = layer.out_stride;
   }
-  const bool intervals = sink.kind == Sink::kIntervals;
+  const Intervals* intervals = sink.kind == Sink::kIntervals && intervals_ ? &*intervals_ : nullptr;
   if (intervals) (*std::get_if<PackedPointer<T>>(&scale_))->apply(out, count, scratch, nullptr);
   for (Index i = 0; i < count; ++i) {
-    cast_row(in + i * stride, outputs_, row);
-    if (!all_finite(row, outputs_)) return Fault{first + i, false};  // which a clip would hide
-    apply_to_row(after_.steps.begin(), after_.steps.end(), row, outputs_, single());
-    if (!(intervals ? deliver_intervals(row, scratch + i * stride, first + i, sink)
-                    : deliver(row, first + i, sink)))
+    if (segments_.empty()) {
+      if (!read_row(x, first + i, row)) return Fault{first + i, true};
+    } else {
+      cast_row(in + i * stride, width, row);
+      if (!all_finite(row, width)) return Fault{first + i, false};  // which a clip would hide
+    }
+    apply_to_row(after_.steps.begin(), after_.steps.end(), row, width,
+                 segments_.empty() ? x.element == Element::kFloat32 : single());
+    const auto scale_of = [&](Index j) { return scratch[i * stride + j]; };
+    if (!(intervals ? sink.take_intervals(row, outputs_, first + i, *intervals, scale_of)
+                    : sink.take(row, outputs_, first + i, settings_)))
       return Fault{first + i, false};
   }
   return std::nullopt;
 }
 
-template <class T>
-bool FrozenModel::deliver_intervals(const double* scores, const T* scales, Index row,
-                                    Sink sink) const noexcept {
-  double* ends = static_cast<double*>(sink.data) + 2 * row * outputs_;
-  for (Index j = 0; intervals_ && j < outputs_; ++j) {
-    const double half =
-        std::exp(intervals_->bounded(j, scales[j]) + intervals_->width(j, sink.coverage));
-    ends[2 * j] = scores[j] - half;
-    ends[2 * j + 1] = scores[j] + half;
-  }
-  return all_finite(ends, 2 * outputs_);
+bool FrozenModel::read_row(const Table& x, Index row, double* to) const noexcept {
+  auto values = Matrix<double>::Map(to, 1, inputs_);
+  x.read<double>(row, 0, values);
+  return all_finite(to, inputs_) || (takes_gaps_ && !values.array().isInf().any());
 }
 
-bool FrozenModel::deliver(const double* scores, Index row, Sink sink) const noexcept {
-  if (!all_finite(scores, outputs_)) return false;
-  if (sink.kind == Sink::kFloat) {
-    float* to = static_cast<float*>(sink.data) + row * outputs_;
-    cast_row(scores, outputs_, to);
-    return all_finite(to, outputs_);
+bool Sink::take(const double* scores, Index count, Index row,
+                const ModelSettings& settings) const noexcept {
+  if (kind == kFloat) {
+    float* to = static_cast<float*>(data) + row * count;
+    cast_row(scores, count, to);
+    return all_finite(to, count);
   }
-  if (sink.kind == Sink::kDouble) {
-    std::copy_n(scores, outputs_, static_cast<double*>(sink.data) + row * outputs_);
-  } else if (sink.kind == Sink::kClass) {
-    static_cast<std::int64_t*>(sink.data)[row] = best_class(scores, classes());
+  if (!all_finite(scores, count)) return false;
+  if (kind == kDouble) {
+    std::copy_n(scores, count, static_cast<double*>(data) + row * count);
+  } else if (kind == kClass) {
+    static_cast<std::int64_t*>(data)[row] = best_class(scores, settings.classes);
   } else {
-    double* out = static_cast<double*>(sink.data) + row * probability_columns(outputs_, classes());
-    write_probabilities(scores, outputs_, classes(), sharpness(), out);
+    double* out = static_cast<double*>(data) + row * probability_columns(count, settings.classes);
+    write_probabilities(scores, count, settings.classes, settings.sharpness, out);
   }
   return true;
 }

@@ -23,6 +23,22 @@ struct Sink {
   Kind kind;
   void* data;
   double coverage = 0;
+
+  // Each writes the answers for one row, and returns whether they are finite.
+  bool take(const double* scores, Index count, Index row,
+            const ModelSettings& settings) const noexcept;
+  template <class Scale>
+  bool take_intervals(const double* scores, Index count, Index row, const Intervals& intervals,
+                      const Scale& scale_of) const noexcept {
+    double* ends = static_cast<double*>(data) + 2 * row * count;
+    for (Index j = 0; j < count; ++j) {
+      const double half =
+          std::exp(intervals.bounded(j, scale_of(j)) + intervals.width(j, coverage));
+      ends[2 * j] = scores[j] - half;
+      ends[2 * j + 1] = scores[j] + half;
+    }
+    return all_finite(ends, 2 * count);
+  }
 };
 
 // One thread's scratch memory.
@@ -38,6 +54,7 @@ struct Fault {
 
 class FrozenModel {
  public:
+  // It needs no layer.
   explicit FrozenModel(Model model);
 
   Index inputs() const { return inputs_; }
@@ -48,6 +65,7 @@ class FrozenModel {
   bool has_intervals() const { return intervals_.has_value(); }
   // Multiply-adds for one row.
   Index work() const { return work_; }
+  const ModelSettings& settings() const { return settings_; }
   // The steps that it runs.
   std::vector<Record> records() const;
 
@@ -75,10 +93,7 @@ class FrozenModel {
   template <class T>
   std::optional<Fault> run_block(const Table& x, Index first, Index count, Sink sink,
                                  Workspace& workspace) const noexcept;
-  bool deliver(const double* scores, Index row, Sink sink) const noexcept;
-  template <class T>
-  bool deliver_intervals(const double* scores, const T* scales, Index row,
-                         Sink sink) const noexcept;
+  bool read_row(const Table& x, Index row, double* to) const noexcept;
 
   Index inputs_, outputs_;
   bool takes_gaps_ = false;
@@ -87,7 +102,7 @@ class FrozenModel {
   Chain<double> after_;
   std::optional<Intervals> intervals_;
   AnyLayer scale_;  // of those
-  Index work_ = 0, stride_ = 0, scratch_ = 0, block_rows_;
+  Index work_ = 1, stride_, scratch_ = 0, block_rows_;
 };
 
 }  // namespace elmcore

@@ -6,10 +6,13 @@
 #include <stdexcept>
 #include <string_view>
 
-#if defined(_M_X64)
-#include <intrin.h>
-#elif defined(__x86_64__)
+#if defined(__x86_64__)
 #include <cpuid.h>
+#elif defined(_M_X64)
+#include <intrin.h>
+#endif
+#if defined(__APPLE__)
+#include <sys/sysctl.h>
 #endif
 
 namespace elmcore {
@@ -20,6 +23,7 @@ constexpr std::uint32_t kFmaAndAvx = 1u << 12 | 1u << 28 | kOsXsave;
 constexpr std::uint32_t kAvx2 = 1u << 5;
 constexpr std::uint32_t kAvx512 =
     1u << 16 | 1u << 17 | 1u << 28 | 1u << 30 | 1u << 31;  // F DQ CD BW VL
+constexpr std::uint32_t kVnni = 1u << 11;
 constexpr std::uint64_t kYmmSaved = 0x06;
 constexpr std::uint64_t kZmmSaved = 0xe6;
 
@@ -29,7 +33,18 @@ constexpr bool has_all(std::uint64_t bits, std::uint64_t wanted) {
 
 CpuReport probe() {
   CpuReport report;
-#if defined(_M_X64)
+#if defined(__x86_64__)
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  if (__get_cpuid(1, &eax, &ebx, &ecx, &edx)) report.leaf1_ecx = ecx;
+  if (__get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx)) {
+    report.leaf7_ebx = ebx;
+    report.leaf7_ecx = ecx;
+  }
+  if (report.leaf1_ecx & kOsXsave) {
+    __asm__ volatile("xgetbv" : "=a"(eax), "=d"(edx) : "c"(0));
+    report.saved_registers = eax;
+  }
+#elif defined(_M_X64)
   int registers[4];
   __cpuid(registers, 0);
   if (registers[0] < 7) return report;
@@ -38,14 +53,13 @@ CpuReport probe() {
   __cpuidex(registers, 7, 0);
   report.leaf7_ebx = static_cast<std::uint32_t>(registers[1]);
   if (report.leaf1_ecx & kOsXsave) report.saved_registers = _xgetbv(0);
-#elif defined(__x86_64__)
-  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
-  if (__get_cpuid(1, &eax, &ebx, &ecx, &edx)) report.leaf1_ecx = ecx;
-  if (__get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx)) report.leaf7_ebx = ebx;
-  if (report.leaf1_ecx & kOsXsave) {
-    __asm__ volatile("xgetbv" : "=a"(eax), "=d"(edx) : "c"(0));
-    report.saved_registers = eax;
-  }
+#endif
+#if defined(__APPLE__)
+  // macOS saves these registers only from their first use on.
+  int offered = 0;
+  std::size_t size = sizeof offered;
+  if (sysctlbyname("hw.optional.avx512f", &offered, &size, nullptr, 0) == 0 && offered)
+    report.saved_registers |= kZmmSaved;
 #endif
   return report;
 }
@@ -73,6 +87,11 @@ const Built* built(std::string_view name) {
 }
 
 }  // namespace
+
+bool simd::has_vnni() {
+  static const bool found = has_all(probe().leaf7_ecx, kVnni);
+  return found;
+}
 
 std::vector<std::string> usable_instruction_sets(const CpuReport& report) {
   std::vector<std::string> sets{"baseline"};

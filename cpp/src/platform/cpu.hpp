@@ -14,6 +14,7 @@ struct CpuReport {
   std::uint32_t leaf1_ecx = 0;
   std::uint32_t leaf7_ebx = 0;
   std::uint64_t saved_registers = 0;  // XCR0
+  std::uint32_t leaf7_ecx = 0;
 };
 
 // Names from "baseline", "avx2" and "avx512", lowest first. A set counts only if the

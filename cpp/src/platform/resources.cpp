@@ -12,7 +12,6 @@
 #include <vector>
 
 #if defined(_WIN32)
-#define NOMINMAX
 #include <windows.h>
 #else
 #include <sys/mman.h>
@@ -21,6 +20,8 @@
 #endif
 #if defined(__linux__)
 #include <sched.h>
+#elif defined(__APPLE__)
+#include <sys/sysctl.h>
 #endif
 
 namespace elmcore {
@@ -60,8 +61,10 @@ void read_cgroup(const std::string& folder, CgroupLimits& limits) {
   const auto used = [&](const char* name) {
     return read_field(folder + "/memory.stat", name).value_or(0);
   };
-  for (double bytes : read_limits(folder + "/memory.max"))
-    tighten(limits.bytes, bytes - used("anon") - used("shmem"));
+  for (const char* name : {"/memory.max", "/memory.high"}) {
+    for (double bytes : read_limits(folder + name))
+      tighten(limits.bytes, bytes - used("anon") - used("shmem"));
+  }
   for (double bytes : read_limits(folder + "/memory.limit_in_bytes"))
     tighten(limits.bytes, bytes - used("total_rss") - used("total_shmem"));
 }
@@ -74,6 +77,12 @@ double available_memory() {
   return static_cast<double>(status.ullAvailPhys);
 #else
   double bytes = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+#if defined(__APPLE__)
+  int percent = 0;  // that is free or can be freed, as `memory_pressure` shows it
+  std::size_t size = sizeof percent;
+  if (sysctlbyname("kern.memorystatus_level", &percent, &size, nullptr, 0) == 0 && percent > 0)
+    bytes *= percent / 100.0;
+#endif
   if (const auto kibibytes = read_field("/proc/meminfo", "MemAvailable:"))
     bytes = *kibibytes * 1024;
   for (const auto& [resource, usage] :

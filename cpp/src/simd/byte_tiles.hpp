@@ -47,13 +47,15 @@ struct ByteLanes {
 };
 #endif
 
-template <int Vectors>
+// With `Fused`, the processor must suit a PairTile.
+template <int Vectors, bool Fused>
 struct ByteTile : ByteLanes {
   static constexpr Index kRows = kByteRows, kCols = kByteCols;
   static constexpr int kSumsPerVector = kRegisters / 16;
 
   // Assembly, or the compiler reorders the additions and runs out of registers.
   static void add_products(Integers& place, Integers a, Integers b) {
+    if constexpr (Fused) return PairTile::add_products(place, a, b);
     Integers sum = place;  // an array whose element is an operand would stay in memory
     Integers products;
     __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
@@ -131,7 +133,7 @@ struct ByteTile : ByteLanes {
 #else
 
 // The same sums, which are exact, as dot products of 16-bit numbers. Compilers vectorise those.
-template <int Vectors>
+template <int Vectors, bool>
 struct ByteTile {
   static constexpr Index kRows = kByteRows, kCols = kByteCols;
 

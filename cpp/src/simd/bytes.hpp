@@ -31,7 +31,11 @@ ByteKernels kernels_for(Index vectors) {
   if constexpr (Vectors > 2) {
     if (vectors <= Vectors - 2) return kernels_for<Vectors - 2>(vectors);
   }
-  return {Vectors, ByteTile<Vectors>::along_rows, ByteTile<Vectors>::down_columns};
+#if defined(ELMCORE_HAS_PAIR_TILE) && defined(EIGEN_VECTORIZE_AVX512)
+  if (PairTile::usable())
+    return {Vectors, ByteTile<Vectors, true>::along_rows, ByteTile<Vectors, true>::down_columns};
+#endif
+  return {Vectors, ByteTile<Vectors, false>::along_rows, ByteTile<Vectors, false>::down_columns};
 }
 
 inline double store_bytes(Block<const float> values, std::int8_t* __restrict out, float* middles,

@@ -105,6 +105,7 @@ inline constexpr Index kLeaf = 48;
 
 // Rows of a RunningFactor are padded to this many numbers, and smaller pivots count as zero.
 inline constexpr Index kFactorLanes = 8;
+inline constexpr int kMostRotated = 4;  // rows in one pass
 inline constexpr double kLeastPivot = 1e-300;
 
 // Weights in panels of `product.cols` columns, `apart` from each other, or in rows for `dots`.
@@ -131,7 +132,6 @@ struct PackedFields {
 
 // Convolutions, laid out for lines that are padded with zeros.
 inline constexpr int kTaps = 9;
-enum class Pool : std::uint8_t { kShare, kExcess, kPlace, kKinds };
 struct SeriesKernel {
   Index dilation, places, terms_end, pools_end;
 };
@@ -144,8 +144,7 @@ template <class T>
 struct PackedSeries {
   const SeriesKernel *kernels, *end;
   const SeriesTerm<T>* terms;
-  const Pool* kinds;
-  const T *thresholds, *ramp;  // the last is 0, 1, 2, ...
+  const T* thresholds;
 };
 
 template <class T>
@@ -220,7 +219,7 @@ struct KernelsOf {
   void (*panels)(const PackedWeights<T>& weights, Block<const T> in, Block<T> out);
   void (*dots)(const PackedWeights<T>& weights, Block<const T> in, Block<T> out);
   void (*pool_filters)(const PackedFields<T>& fields, const T* image, T* out, T* scratch);
-  // The lines, the ramp and the responses need two registers of room beyond their ends.
+  // The lines and the responses need a register of room beyond their ends.
   void (*pool_series)(const PackedSeries<T>& series, const T* lines, T* out, T* responses);
 
   FistaMeasures (*measure_fista)(const FistaRow<T>& row);
@@ -272,10 +271,10 @@ struct Kernels : KernelsOf<float>, KernelsOf<double> {
   // Turns each pair (x, y) through an angle.
   void (*rotate)(double* x, double* y, Index size, double cosine, double sine);
 
-  // On a strip of a RunningFactor, which starts at its first row's diagonal. The first returns what
-  // is left of the row's weight. The others solve kFactorLanes unknowns of each of `rows`, so
+  // On a strip of a RunningFactor, which starts at its first row's diagonal. The first leaves what
+  // is left of each row's weight. The others solve kFactorLanes unknowns of each of `rows`, so
   // that few steps wait for each other.
-  double (*rotate_into)(Block<double> strip, double* pivots, double* values, double weight);
+  void (*rotate_into)(Block<double> strip, double* pivots, Block<double> rows, double* weights);
   void (*substitute_forward)(const double* u, Index stride, Block<double> rows);
   void (*substitute_back)(const double* u, Index stride, Block<double> rows);
 
@@ -296,6 +295,8 @@ struct Kernels : KernelsOf<float>, KernelsOf<double> {
   ProductKernel<std::int32_t, std::int32_t, float> pair_product;
   ProductKernel<float, std::int32_t, float> rounding_product;  // rounds as it packs
 };
+
+bool has_vnni();  // of AVX-512
 
 // Call one only if the processor has its set.
 Kernels baseline_kernels();

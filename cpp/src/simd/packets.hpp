@@ -11,7 +11,8 @@
 
 #include "simd/kernels.hpp"
 
-#if defined(__GNUC__)
+#if defined(__GNUC__) || defined(__clang__)  // which lacks the first where it stands in for MSVC
+#define ELMCORE_GNU_DIALECT
 #define ELMCORE_UNROLL _Pragma("GCC unroll 16")
 #define ELMCORE_UNROLL_STEPS _Pragma("GCC unroll 4")
 #define ELMCORE_FLATTEN __attribute__((flatten))

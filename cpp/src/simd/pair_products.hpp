@@ -7,7 +7,7 @@
 
 namespace elmcore::simd::ELMCORE_ISA {
 
-#if defined(__GNUC__) && defined(EIGEN_VECTORIZE_AVX2)
+#if defined(ELMCORE_GNU_DIALECT) && defined(EIGEN_VECTORIZE_AVX2)
 #define ELMCORE_HAS_PAIR_TILE
 
 // Each 32-bit number of a panel holds two steps of the sum. Each line has a unit, the value of 1.
@@ -21,7 +21,7 @@ struct PairTile {
 
   static bool usable() {
 #if defined(EIGEN_VECTORIZE_AVX512)
-    return __builtin_cpu_supports("avx512vnni");
+    return has_vnni();
 #else
     return true;
 #endif

@@ -7,7 +7,7 @@
 
 namespace elmcore::simd::ELMCORE_ISA {
 
-// Writes whole pairs of packets, of which the places from `count` on are below any threshold.
+// Writes whole packets, of which the places from `count` on are below any threshold.
 template <class T>
 void convolve(const SeriesTerm<T>* first, const SeriesTerm<T>* end, const T* lines, Index dilation,
               Index count, T* out) {
@@ -25,43 +25,42 @@ void convolve(const SeriesTerm<T>* first, const SeriesTerm<T>* end, const T* lin
       pstoreu(out + t, sum);
     }
   }
-  for (int k = 0; k < 2 * kLanes<T>; ++k) out[count + k] = -std::numeric_limits<T>::infinity();
+  for (int k = 0; k < kLanes<T>; ++k) out[count + k] = -std::numeric_limits<T>::infinity();
 }
 
-template <class T, class Term>
-T sum_along(Index count, const Term& term) {
+// The share of the responses above each of Count thresholds.
+template <int Count, class T>
+void shares_above(const T* responses, Index places, const T* thresholds, T* out) {
   using namespace Eigen::internal;
-  Packet<T> even = pset1<Packet<T>>(T(0)), odd = even;
-  for (Index t = 0; t < count; t += 2 * kLanes<T>) {
-    even = padd(even, term(t));
-    odd = padd(odd, term(t + kLanes<T>));
+  const Packet<T> one = pset1<Packet<T>>(T(1));
+  Packet<T> levels[Count], sums[Count];
+  ELMCORE_UNROLL
+  for (int k = 0; k < Count; ++k) {
+    levels[k] = pset1<Packet<T>>(thresholds[k]);
+    sums[k] = pzero(one);
   }
-  return predux(padd(even, odd));
+  for (Index t = 0; t < places; t += kLanes<T>) {
+    const Packet<T> response = ploadu<Packet<T>>(responses + t);
+    ELMCORE_UNROLL
+    for (int k = 0; k < Count; ++k)
+      sums[k] = padd(sums[k], pand(pcmp_lt(levels[k], response), one));
+  }
+  ELMCORE_UNROLL
+  for (int k = 0; k < Count; ++k) out[k] = predux(sums[k]) / static_cast<T>(places);
 }
 
 template <class T>
 void pool_series(const PackedSeries<T>& series, const T* lines, T* out, T* responses) {
-  using namespace Eigen::internal;
-  const Packet<T> zero = pset1<Packet<T>>(T(0)), one = pset1<Packet<T>>(T(1));
+  constexpr int kTogether = 6;
   Index term = 0, pool = 0;
   for (const SeriesKernel* kernel = series.kernels; kernel != series.end; ++kernel) {
     convolve(series.terms + term, series.terms + kernel->terms_end, lines, kernel->dilation,
              kernel->places, responses);
     term = kernel->terms_end;
-    const T share = 1 / static_cast<T>(kernel->places);
-    for (; pool < kernel->pools_end; ++pool) {
-      const Packet<T> threshold = pset1<Packet<T>>(series.thresholds[pool]);
-      const auto at = [&](Index t) { return ploadu<Packet<T>>(responses + t); };
-      const auto above = [&](Index t) { return pand(pcmp_lt(threshold, at(t)), one); };
-      const auto excess = [&](Index t) { return pmax(psub(at(t), threshold), zero); };
-      const auto place = [&](Index t) {
-        return pand(pcmp_lt(threshold, at(t)), ploadu<Packet<T>>(series.ramp + t));
-      };
-      const Pool kind = series.kinds[pool];
-      out[pool] = share * (kind == Pool::kShare    ? sum_along<T>(kernel->places, above)
-                           : kind == Pool::kExcess ? sum_along<T>(kernel->places, excess)
-                                                   : sum_along<T>(kernel->places, place) * share);
-    }
+    for (; pool + kTogether <= kernel->pools_end; pool += kTogether)
+      shares_above<kTogether>(responses, kernel->places, series.thresholds + pool, out + pool);
+    for (; pool < kernel->pools_end; ++pool)
+      shares_above<1>(responses, kernel->places, series.thresholds + pool, out + pool);
   }
 }
 

@@ -64,7 +64,7 @@ Kernels ELMCORE_KERNELS() {
   table.logistic = logistic;
   table.bidiagonal_forms = bidiagonal_forms;
   table.rotate = rotate;
-  table.rotate_into = rotate_into;
+  table.rotate_into = rotate_into<>;
   table.substitute_forward = substitute_forward;
   table.substitute_back = substitute_back;
   table.store_bytes = store_bytes;

@@ -101,31 +101,62 @@ inline void bidiagonal_forms(Block<const double> x, const double* below, const d
   }
 }
 
-// Gentleman's rotations. The mask spares what lies left of the diagonal.
-inline double rotate_into(Block<double> strip, double* pivots, double* values, double weight) {
+// Gentleman's rotations, for Count rows in one pass. The mask spares what lies left of the
+// diagonal.
+template <int Count>
+ELMCORE_FLATTEN void rotate_rows(Block<double> strip, double* pivots, Block<double> rows,
+                                 double* weights) {
   using Lanes = Eigen::Array<double, kFactorLanes, 1>;
   static constexpr double kMasks[2 * kFactorLanes] = {0, 0, 0, 0, 0, 0, 0, 0,
                                                       1, 1, 1, 1, 1, 1, 1, 1};
-  for (Index i = 0; i < strip.rows && weight > 0; ++i) {
-    const double lead = values[i], weighted = weight * lead;
-    const double pivot = pivots[i] + weighted * lead;
-    if (lead == 0 || pivot < kLeastPivot) continue;
-    const double inverse = 1 / pivot, keep = pivots[i] * inverse, gain = weighted * inverse;
+  double *values[Count], left[Count];
+  for (int r = 0; r < Count; ++r) {
+    values[r] = row_of(rows, r);
+    left[r] = weights[r];
+  }
+  for (Index i = 0; i < strip.rows; ++i) {
+    double lead[Count], keep[Count], gain[Count], pivot = pivots[i];
+    bool turns = false;
+    ELMCORE_UNROLL
+    for (int r = 0; r < Count; ++r) {
+      const double weighted = left[r] * values[r][i], next = pivot + weighted * values[r][i];
+      lead[r] = gain[r] = 0;
+      keep[r] = 1;
+      if (weighted == 0 || next < kLeastPivot) continue;
+      const double inverse = 1 / next;
+      lead[r] = values[r][i];
+      keep[r] = pivot * inverse;
+      gain[r] = weighted * inverse;
+      left[r] *= keep[r];
+      pivot = next;
+      turns = true;
+    }
+    if (!turns) continue;
     pivots[i] = pivot;
-    weight *= keep;
     double* entries = row_of(strip, i);
-    const auto turn = [=](const Lanes& x, Index j) {
-      const Lanes u = Lanes::Map(entries + j);
-      Lanes::Map(values + j) = x - lead * u;
-      Lanes::Map(entries + j) = keep * u + gain * x;
+    const auto turn = [&](Index j, const auto& masked) {
+      Lanes u = Lanes::Map(entries + j);
+      ELMCORE_UNROLL
+      for (int r = 0; r < Count; ++r) {
+        const Lanes x = masked(Lanes::Map(values[r] + j));
+        Lanes::Map(values[r] + j) = x - lead[r] * u;
+        u = keep[r] * u + gain[r] * x;
+      }
+      Lanes::Map(entries + j) = u;
     };
     const Index first = i / kFactorLanes * kFactorLanes;
-    turn(Lanes::Map(values + first) * Lanes::Map(kMasks + kFactorLanes - 1 - i % kFactorLanes),
-         first);
+    const Lanes mask = Lanes::Map(kMasks + kFactorLanes - 1 - i % kFactorLanes);
+    turn(first, [&](const Lanes& x) -> Lanes { return x * mask; });
     for (Index j = first + kFactorLanes; j < strip.cols; j += kFactorLanes)
-      turn(Lanes::Map(values + j), j);
+      turn(j, [](const Lanes& x) { return x; });
   }
-  return weight;
+  for (int r = 0; r < Count; ++r) weights[r] = left[r];
+}
+
+template <int Count = kMostRotated>
+void rotate_into(Block<double> strip, double* pivots, Block<double> rows, double* weights) {
+  if (rows.rows == Count) return rotate_rows<Count>(strip, pivots, rows, weights);
+  if constexpr (Count > 1) rotate_into<Count - 1>(strip, pivots, rows, weights);
 }
 
 inline void substitute_forward(const double* u, Index stride, Block<double> rows) {

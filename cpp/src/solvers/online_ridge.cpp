@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -18,9 +19,11 @@ namespace {
 constexpr Index kFewRows = 12;
 constexpr Index kBlockRows = 256;
 // Topping up the penalty takes cubic time, so the factor may lack this share of what it holds.
-// solution() makes up for that with a series whose terms fall by at least this ratio.
+// solution() makes up for that.
 constexpr double kMostLacking = 0.125;
-constexpr int kMostTerms = 16;
+constexpr int kMostTerms = 64;
+// Between two of its turns in a stream of steps, a penalty fades by at most this factor.
+constexpr double kMostFading = 10;
 // Of a column's sums, what the rounding errors of removed rows may amount to.
 constexpr double kMostWear = 1e-5;
 
@@ -30,11 +33,15 @@ Index triangle_block(Index size) {
 }
 
 // Forgotten numbers would otherwise end as subnormal ones, which are slow.
-void flush_forgotten(RunningFactor& factor) {
-  for (Index i = 0; i < factor.size(); ++i) {
-    auto row = factor.row(i);
-    row = (row.array().abs() < 1e-280).select(0.0, row);
-  }
+void flush_forgotten(RunningFactor& factor, Index i) noexcept {
+  for (double& value : factor.row(i)) value = std::abs(value) < 1e-280 ? 0 : value;
+}
+
+// It visits every place, and mixes early ones, which are dear, with late ones.
+Index scattering_stride(Index size) {
+  auto stride = static_cast<Index>(0.618 * static_cast<double>(size));
+  while (std::gcd(stride, size) != 1) ++stride;
+  return stride;
 }
 
 }  // namespace
@@ -48,7 +55,7 @@ OnlineRidge::OnlineRidge(RunningFactor factor, double held_penalty, double rows,
                          const OnlineOptions& options)
     : options_(options),
       factor_(std::move(factor)),
-      held_penalty_(held_penalty),
+      held_(Vector<double>::Constant(features(), held_penalty)),
       rows_(rows),
       wear_{RowVector<double>::Zero(factor_.width()), RowVector<double>::Zero(targets())} {
   if (!(options.alpha >= kLeastAlpha && options.alpha <= kMostAlpha))
@@ -95,22 +102,90 @@ Matrix<double> OnlineRidge::read_rows(const Source<double>& a, const Source<doub
   return rows;
 }
 
-void OnlineRidge::restore_penalty(RunningFactor& factor, double held) const {
-  const double lacking = options_.alpha - held;
-  if (lacking == 0) return;
+void OnlineRidge::restore_penalty(RunningFactor& factor, const Vector<double>& held) const {
   const Index step = triangle_block(factor.size());
-  for (Index first = 0; first < factor.size(); first += step) {
-    const Index count = std::min(step, factor.size() - first);
-    Matrix<double> rows = Matrix<double>::Zero(factor.width(), count);
-    rows.middleRows(first, count).diagonal().setConstant(std::sqrt(std::abs(lacking)));
-    if (options_.intercept) rows(0, 0) = 0;
-    if (lacking > 0) {
-      factor.add_rows(rows, first);
-    } else if (!factor.remove_rows(rows, 0, first)) {
-      throw std::invalid_argument("alpha is lost in the rounding errors of the rows; raise it");
+  for (const double sign : {1.0, -1.0}) {
+    Vector<double> roots = Vector<double>::Zero(factor.size());
+    roots.tail(features()) = (sign * (options_.alpha - held.array())).max(0).sqrt();
+    if (roots.isZero(0)) continue;
+    for (Index first = 0; first < factor.size(); first += step) {
+      const Index count = std::min(step, factor.size() - first);
+      Matrix<double> rows = Matrix<double>::Zero(factor.width(), count);
+      rows.middleRows(first, count).diagonal() = roots.segment(first, count);
+      if (sign > 0) {
+        factor.add_rows(rows, first);
+      } else if (!factor.remove_rows(rows, 0, first)) {
+        throw std::invalid_argument("alpha is lost in the rounding errors of the rows; raise it");
+      }
     }
   }
-  flush_forgotten(factor);
+  for (Index i = 0; i < factor.size(); ++i) flush_forgotten(factor, i);
+}
+
+void OnlineRidge::even_out() {
+  if ((held_.array() == held_[0]).all() && held_[0] <= options_.alpha &&
+      held_[0] * (1 + kMostLacking) >= options_.alpha)
+    return;
+  RunningFactor factor = factor_.copy();
+  restore_penalty(factor, held_);
+  factor_ = std::move(factor);
+  held_.setConstant(options_.alpha);
+}
+
+void OnlineRidge::reserve() { room_.resize(simd::kMostRotated, factor_.padded_width()); }
+
+void OnlineRidge::load(const double* a) noexcept {
+  room_.row(0).setZero();
+  room_(0, 0) = 1;
+  std::copy_n(a, features(), &room_(0, options_.intercept));
+}
+
+void OnlineRidge::predict(const double* a, double* b) noexcept {
+  load(a);
+  factor_.subtract_fit(room_.topRows(1));
+  for (Index v = 0; v < targets(); ++v) b[v] = -room_(0, factor_.size() + v);
+}
+
+void OnlineRidge::step(const double* a, const double* b, double weight, double* before) noexcept {
+  const Index size = factor_.size();
+  const double root = weight > 1e-280 ? std::sqrt(weight) : 0;
+  load(a);
+  std::copy_n(b, targets(), &room_(0, size));
+  room_.row(0) *= root;
+  wear_.nonzeros += (room_.row(0).segment(size, targets()).array() != 0).cast<double>().matrix();
+  rows_ += 1;
+
+  // A turn in each step costs little. More are taken only to keep the fading within its bound.
+  double full = options_.alpha;
+  if (options_.forgetting < 1) {
+    factor_.pivots() *= options_.forgetting;
+    held_ *= options_.forgetting;
+    const double fading = -std::log(options_.forgetting) * static_cast<double>(size);
+    const double turns =
+        std::max(std::min(1.0, fading / std::log1p(kMostLacking)), fading / std::log(kMostFading));
+    owed_ += std::min(turns, static_cast<double>(size));
+    // So that the harmonic mean of the penalties is alpha.
+    if (turns < static_cast<double>(size)) full *= std::expm1(fading / turns) / (fading / turns);
+  }
+  Index starts[simd::kMostRotated] = {};
+  for (Index taken = 1; taken > 0 || owed_ >= 1; taken = 0) {
+    Index count = taken;
+    for (; count < simd::kMostRotated && owed_ >= 1; owed_ -= 1) {
+      flush_forgotten(factor_, turn_);
+      if (turn_ >= options_.intercept) starts[count++] = turn_;
+      turn_ = (turn_ + scattering_stride(size)) % size;
+    }
+    for (Index r = taken; r < count; ++r) {
+      std::iter_swap(starts + r, std::min_element(starts + r, starts + count));
+      double& held = held_[starts[r] - options_.intercept];
+      room_.row(r).setZero();
+      room_(r, starts[r]) = std::sqrt(std::max(full - held, 0.0));
+      held = std::max(full, held);
+    }
+    factor_.rotate_in(room_.topRows(count), starts);
+    for (Index v = 0; taken > 0 && before && root > 0 && v < targets(); ++v)
+      before[v] = b[v] - room_(0, size + v) / root;
+  }
 }
 
 void OnlineRidge::update(const Source<double>& a, const Source<double>& b, Weights weights) {
@@ -126,8 +201,8 @@ void OnlineRidge::add(const Source<double>& a, const Source<double>& b, Weights 
                       bool in_place) {
   check_shapes(a, b);
   const double faded = std::pow(options_.forgetting, static_cast<double>(a.rows()));
-  double held = held_penalty_ * faded;
-  const bool top_up = held * (1 + kMostLacking) < options_.alpha;
+  Vector<double> held = held_ * faded;
+  const bool top_up = held.minCoeff() * (1 + kMostLacking) < options_.alpha;
   RowVector<double> nonzeros = wear_.nonzeros;
   std::shared_lock<std::shared_mutex> changing;
   if (a.rows() <= kFewRows && !top_up) {
@@ -135,19 +210,22 @@ void OnlineRidge::add(const Source<double>& a, const Source<double>& b, Weights 
     nonzeros += nonzero_targets(rows);
     changing = hold_off_fork();
     factor_.pivots() *= faded;
-    for (Index i = 0; i < rows.rows(); ++i) factor_.add_row(&rows(i, 0));
+    factor_.rotate_in(rows);
   } else {
     Stage stage("learning", static_cast<double>(a.rows()));
     std::optional<RunningFactor> copy;
     RunningFactor& factor = in_place ? factor_ : copy.emplace(factor_.copy());
     factor.pivots() *= faded;
-    if (top_up) restore_penalty(factor, std::exchange(held, options_.alpha));
+    if (top_up) {
+      restore_penalty(factor, held);
+      held.setConstant(options_.alpha);
+    }
     const Index step = ceil_div(a.rows(), ceil_div(a.rows(), kBlockRows));
     for (Index first = 0; first < a.rows(); first += step) {
       Matrix<double> rows = read_rows(a, b, weights, first, std::min(step, a.rows() - first));
       nonzeros += nonzero_targets(rows);
       if (rows.rows() <= kFewRows) {
-        for (Index i = 0; i < rows.rows(); ++i) factor.add_row(&rows(i, 0));
+        factor.rotate_in(rows);
       } else if (!rows.isZero(0)) {
         Matrix<double> columns = rows.leftCols(factor.width()).transpose();
         factor.add_rows(columns);
@@ -159,7 +237,7 @@ void OnlineRidge::add(const Source<double>& a, const Source<double>& b, Weights 
     if (copy) factor_ = std::move(*copy);
   }
   wear_.nonzeros.swap(nonzeros);
-  held_penalty_ = held;
+  held_.swap(held);
   rows_ += static_cast<double>(a.rows());
 }
 
@@ -224,14 +302,14 @@ void OnlineRidge::merge(const OnlineRidge& later) {
     }
     factor.add_rows(rows, first);
   }
-  restore_penalty(factor, faded * held_penalty_ + later.held_penalty_);
+  restore_penalty(factor, faded * held_ + later.held_);
   if (!(factor.pivots().array() < 1e170).all())
     throw std::overflow_error("the merged state is too large for float64");
   const auto changing = hold_off_fork();
   factor_ = std::move(factor);
   wear_.peaks = wear_.peaks.cwiseMax(later.wear_.peaks);
   wear_.nonzeros += later.wear_.nonzeros;
-  held_penalty_ = options_.alpha;
+  held_.setConstant(options_.alpha);
   rows_ += later.rows_;
 }
 
@@ -245,7 +323,7 @@ OnlineRidge OnlineRidge::with_mapped_targets(const Matrix<double>& map,
     factor.row(i).tail(map.cols()) = factor_.row(i).tail(targets()) * map;
   }
   factor.row(0).tail(map.cols()) += offset;
-  return {std::move(factor), held_penalty_, rows_, options_};
+  return {std::move(factor), held_penalty(), rows_, options_};
 }
 
 void OnlineRidge::assume_solution(const Matrix<double>& x) {
@@ -265,18 +343,31 @@ Vector<double> OnlineRidge::leverages(const Source<double>& a) const {
   return found;
 }
 
-// With M the matrix in the factor and δ the penalty that it lacks, (M + δ)⁻¹ = Σ (−δ M⁻¹)ᵏ M⁻¹.
+// With M the matrix in the factor and Δ the penalty that it lacks, this solves (I + M⁻¹Δ) x = x₀ by
+// Chebyshev's iteration. The eigenvalues lie between 1 and the ratios of alpha to what is held.
 Matrix<double> OnlineRidge::solution() const {
   Matrix<double> x = factor_.solution();
-  if (const double lacking = options_.alpha - held_penalty_; lacking > 0) {
+  const double low = std::min(1.0, options_.alpha / held_.maxCoeff()),
+               high = std::max(1.0, options_.alpha / held_.minCoeff());
+  if (high > low) {
+    Vector<double> lacking = Vector<double>::Zero(x.cols());
+    lacking.segment(options_.intercept, features()) = options_.alpha - held_.array();
+    const auto effect = [&](const Matrix<double>& rows) {
+      Matrix<double> found = rows * lacking.asDiagonal();
+      factor_.solve(found);
+      return found;
+    };
     const auto sizes = [](const Matrix<double>& m) { return m.array().abs().rowwise().maxCoeff(); };
     const Eigen::ArrayXd negligible = 1e-13 * sizes(x);
-    Matrix<double> term = x;
-    for (int k = 0; k < kMostTerms && (sizes(term) > negligible).any(); ++k) {
-      term *= -lacking;
-      if (options_.intercept) term.col(0).setZero();
-      factor_.solve(term);
-      x += term;
+    const double middle = (high + low) / 2, radius = (high - low) / 2;
+    Matrix<double> residual = -effect(x), move = residual / middle;
+    double ratio = radius / middle;
+    for (int k = 0; k < kMostTerms && (sizes(move) > negligible).any(); ++k) {
+      x += move;
+      residual -= move + effect(move);
+      const double gain = 1 / (2 * middle - ratio * radius);
+      move = gain * (radius * ratio * move + 2 * residual);
+      ratio = gain * radius;
     }
   }
   return x.leftCols(factor_.size()).transpose();

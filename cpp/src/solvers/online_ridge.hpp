@@ -42,6 +42,18 @@ class OnlineRidge {
   void remove(const Source<double>& a, const Source<double>& b, Weights weights = {});
   // The same as update, but it takes no copy, so an exception spoils the state.
   void update_in_place(const Source<double>& a, const Source<double>& b, Weights weights);
+
+  // Makes room for the next two, which then allocate nothing and take no lock.
+  void reserve();
+  // Learns one row, whose numbers must lie within kLargest with the root of its weight. Unless it
+  // is null, `before` gets what `predict` would have given. With forgetting, a few features get
+  // their penalty back in each step, so each holds between a quarter and four times alpha.
+  void step(const double* a, const double* b, double weight, double* before) noexcept;
+  // Under the penalties that the factor holds.
+  void predict(const double* a, double* b) noexcept;
+  // Gives all features the same penalty again, after steps.
+  void even_out();
+
   // As if `later`'s rows were added now. Throws std::invalid_argument unless the two are alike.
   void merge(const OnlineRidge& later);
 
@@ -59,7 +71,8 @@ class OnlineRidge {
   const OnlineOptions& options() const { return options_; }
   const RunningFactor& factor() const { return factor_; }
   // The part of alpha that the factor holds. It fades with the rows, and is topped up at times.
-  double held_penalty() const { return held_penalty_; }
+  // After steps, call even_out first.
+  double held_penalty() const { return held_[0]; }
   double rows() const { return rows_; }
   const Wear& wear() const { return wear_; }
   // Throws std::invalid_argument if it does not fit.
@@ -70,13 +83,19 @@ class OnlineRidge {
                            Index first, Index count) const;
   void add(const Source<double>& a, const Source<double>& b, Weights weights, bool in_place);
   RowVector<double> nonzero_targets(const Matrix<double>& rows) const;
-  void restore_penalty(RunningFactor& factor, double held) const;
+  void restore_penalty(RunningFactor& factor, const Vector<double>& held) const;
+  void load(const double* a) noexcept;
   void check_shapes(const Source<double>& a, const Source<double>& b) const;
 
   OnlineOptions options_;
   RunningFactor factor_;
-  double held_penalty_, rows_;
+  Vector<double> held_;  // the penalty on each feature
+  double rows_;
   Wear wear_;
+  // For steps: the new row and some of penalty, the feature whose turn is next, and turns owed.
+  Matrix<double> room_;
+  Index turn_ = 0;
+  double owed_ = 0;
 };
 
 }  // namespace elmcore

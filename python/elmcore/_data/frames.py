@@ -65,6 +65,19 @@ def names_of(X: Any) -> list[Any]:
     return list(first if is_record(first) else checks.columns_of(X))
 
 
+def only_row(X: Any, names: list[str]) -> dict[str, Any] | None:
+    """That of a pandas or polars frame of one row, if it has these columns."""
+    if type(X).__name__ != "DataFrame" or not type(X).__module__.startswith(("pandas", "polars")):
+        return None
+    polars = hasattr(type(X), "row")
+    if len(X) != 1 or (X.columns if polars else X.columns.tolist()) != names:
+        return None
+    if polars:
+        return dict(zip(names, X.row(0), strict=True))
+    values = X.to_numpy()  # which makes floats of the integers beside them
+    return None if values.dtype.kind in "Mm" else dict(zip(names, values.tolist()[0], strict=True))
+
+
 def split(X: Any, name: str, names: Sequence[Any] = ()) -> list[Column]:
     """A dict is one row. Its keys come in any order, and others than ``names`` are ignored."""
     if is_frame(X):

@@ -96,9 +96,10 @@ class Schema:
             for texts in self.categories
         ]
 
-    def row_reader(self, names: Sequence[str]) -> core.RowReader:
-        """A quick way for one row of the usual types."""
-        return core.RowReader([*names] or [*range(len(self.types))], [*self.types], self._codes)
+    def row_reader(self, names: Sequence[str], steps: Sequence[Any] = ()) -> core.RowReader:
+        """A quick way for one row of the usual types. ``steps`` may hold one of ``columns``."""
+        keys = [*names] or [*range(len(self.types))]
+        return core.RowReader(keys, [*self.types], self._codes, steps)
 
     def read(self, X: Any, names: Sequence[str] = (), name: str = "X") -> NDArray[np.float64]:
         columns = frames.split(X, name, names)

@@ -10,7 +10,7 @@ from . import checks
 def flattened(
     name: str, series: Any, fitted: tuple[int, int] | None
 ) -> tuple[Any, tuple[int, int] | None]:
-    """The rows, and the channels and length that they had. What has not three axes stays as it is."""
+    """The rows, and the channels and length that they had. Only three axes are changed."""
     if isinstance(series, list | tuple):
         shapes = {
             getattr(case, "shape", None) or np.shape(np.array(case, object)) for case in series
@@ -26,6 +26,7 @@ def flattened(
     count, channels, length = cases.shape
     if fitted not in (None, (channels, length)):
         raise ValueError(
-            f"{name} has {channels} channels of length {length}, but the model expects {fitted} as (channels, length)"
+            f"{name} has {channels} channels of length {length}, but the model expects "
+            f"{fitted} as (channels, length)"
         )
     return cases.reshape(count, channels * length), (channels, length)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,7 +25,7 @@ from .._data.blocks import Blocks, Matrix, TensorRows, computed, is_stored, is_t
 from .._data.schema import survey
 from .._data.sparse import SparseRows
 from .._model.chain import Chain
-from .._model.plan import Lowered
+from .._model.plan import Lowered, Step
 
 _Self = TypeVar("_Self", bound="ChainEstimator")
 
@@ -193,6 +194,14 @@ class ChainEstimator(BaseEstimator):
 
     def _lowered(self) -> Lowered:
         return self._chain.lowered()
+
+    @property
+    def weights_(self) -> list[Step]:
+        """Copies of all that the model computes with, as a list of steps.
+
+        Each is a kind and a dict of arrays. :doc:`format` says what each kind does.
+        """
+        return copy.deepcopy(self._snapshot()._lowered().steps)
 
     def _typical_row(self) -> NDArray[np.float64]:
         row: NDArray[np.float64] = self._chain.native.scaling()[0][None]

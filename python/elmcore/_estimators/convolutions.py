@@ -19,8 +19,7 @@ from .base import ChainTransformer
 _Array = NDArray[Any]
 _TAPS, _MOST_TERMS = 9, 9
 _POOLS = 6  # for each kernel
-_KINDS = (0, 0, 1, 0, 0, 2)
-_CHANGES = 0.5
+_CHANGES = 0.3  # the share of kernels that read the differences of the series
 _SAMPLED_NUMBERS = 2**20
 # Of a channel's deviation. It keeps the rounding errors of a flat stretch below the threshold.
 _CLEARANCE = 1e-4
@@ -48,7 +47,7 @@ def _draw_kernels(
 def _draw_responses(
     rng: np.random.Generator, cases: _Array, kernels: _Array, terms: _Array
 ) -> _Array:
-    """For each pool, its kernel's response at a random place of a random case: a random quantile."""
+    """For each pool, a random quantile: its kernel's response at some place of some case."""
     length = cases.shape[2]
     lines = np.concatenate([cases, np.diff(cases, prepend=cases[..., :1])], axis=1)
     own = np.arange(len(kernels)).repeat(kernels[:, 3])
@@ -67,7 +66,7 @@ def _draw_responses(
 
 
 class RandomConvolutions(ChainTransformer):
-    """Features of signals: random dilated kernels slide along them, and their responses are pooled.
+    """Features of signals: how often random dilated kernels respond above a threshold.
 
     Put a linear readout on top, such as ``KernelELMClassifier("linear")``.
 
@@ -127,7 +126,7 @@ class RandomConvolutions(ChainTransformer):
             x = model._features(X, fitting=True)
             if x.shape[1] > core.MOST_IMAGE_NUMBERS:
                 raise ValueError(
-                    f"X has {x.shape[1]} numbers in a case, but the most is {core.MOST_IMAGE_NUMBERS}"
+                    f"a case of X has {x.shape[1]} numbers; the most is {core.MOST_IMAGE_NUMBERS}"
                 )
             core.check_finite(x, "X")
             rng, (channels, length) = np.random.default_rng(self._seed()), model.series_shape_
@@ -137,10 +136,8 @@ class RandomConvolutions(ChainTransformer):
                 .astype(np.float64)
                 .reshape(-1, channels, length)
             )
-            unit = (
-                np.abs(cases).max(axis=(0, 2)).clip(1e-290)[:, None]
-            )  # so that no square overflows
-            cases /= unit
+            unit = np.abs(cases).max(axis=(0, 2)).clip(1e-290)[:, None]
+            cases /= unit  # so that no square overflows
             mean, deviation = cases.mean(axis=(0, 2))[:, None], cases.std(axis=(0, 2))[:, None]
             scale = np.divide(1, deviation, out=np.zeros_like(mean), where=deviation > 1e-14)
             kernels, terms = _draw_kernels(rng, features, channels, length)
@@ -149,7 +146,7 @@ class RandomConvolutions(ChainTransformer):
                 "series": np.array([[channels, length]]),
                 "kernels": kernels,
                 "terms": terms,
-                "pools": np.column_stack([np.resize(_KINDS, features), thresholds]),
+                "thresholds": thresholds[None],
             }
             scaling = affine_step(
                 x.shape[1], (mean * unit).repeat(length), (scale / unit).repeat(length)

@@ -371,9 +371,8 @@ class NetworkRegressor(RegressorMixin, Network):
 
     def _lowered(self) -> Lowered:
         lowered, intervals = super()._lowered(), self._present_intervals()
-        return lowered._replace(
-            steps=lowered.steps + [("intervals", intervals)] if intervals else lowered.steps
-        )
+        last = [("intervals", intervals)] if intervals else []
+        return lowered._replace(steps=[*lowered.steps, *last])
 
     def _try_out(self, room: int) -> None:
         super()._try_out(room)

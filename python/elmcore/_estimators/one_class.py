@@ -35,11 +35,11 @@ class OneClassELM(OutlierMixin, Stream):
         Hidden nodes. A row takes time in proportion to their square.
     contamination : float, default=0.05
         The share of new rows like those learned that ``predict`` is to call outliers, up to 0.5.
-    gain : float, default=0.7
+    gain : float, default=1.4
         The standard deviation of ``x·w``. A larger one sees finer detail, but needs more nodes.
     alpha : float, default=1.0
         The penalty. With a larger one, it takes more rows to make a place normal.
-    scaling : {"standard", "range", "sample", "common"}, default="standard"
+    scaling : {"standard", "range", "sample", "common"}, default="range"
     forgetting : float, default=1.0
         Each new row multiplies the weight of all earlier ones by this.
     n_warmup : int, default=1000
@@ -74,9 +74,9 @@ class OneClassELM(OutlierMixin, Stream):
         n_hidden: int = 500,
         *,
         contamination: float = 0.05,
-        gain: float = 0.7,
+        gain: float = 1.4,
         alpha: float = 1.0,
-        scaling: str = "standard",
+        scaling: str = "range",
         forgetting: float = 1.0,
         n_warmup: int = 1000,
         missing: str = "auto",
@@ -171,13 +171,12 @@ class OneClassELM(OutlierMixin, Stream):
         # A new row counts as one more, which may lie above all of these.
         covered = shares[order].cumsum() / (1 + shares @ shares)
         place = min(np.searchsorted(covered, 1 - share - 1e-9), len(order) - 1)
-        self.offset_ = -1.00001 * float(
-            leverages[order[place]]
-        )  # a tie, but for rounding, is normal
+        # A tie, but for rounding, is normal.
+        self.offset_ = -1.00001 * float(leverages[order[place]])
         self._fresh_for = _STALE_SHARE / (shares @ shares)
 
     def _lowered(self) -> Lowered:
-        """With UᵀDU for the equations, the leverage of h is the squared length of [1 h] U⁻¹ / √D."""
+        """With UᵀDU for the equations, the leverage of h is ‖[1 h] U⁻¹ / √D‖²."""
         assert isinstance(self._readout, Learner)
         state, (steps, dtype, _) = self._readout.state(), super()._lowered()
         size = len(state["pivots"])

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _elmcore as core
-from .._data import checks
+from .._data import checks, frames
 from .._data.blocks import Matrix, in_one_order
 from .._data.class_weights import weigh_rows
 from .._data.labels import (
@@ -23,14 +23,15 @@ from .._data.labels import (
     places_of_few,
 )
 from .._model.chain import Chain
-from .._model.deferred import DeferredSeed
 from .._model.learner import Learner
+from .._model.plan import Step
 from .base import is_plain
 from .network import Network, NetworkClassifier, NetworkRegressor
 from .progress import progress_bars
 
 _Self = TypeVar("_Self", bound="OnlineNetwork")
 
+_PLAIN = frozenset({bool, int, float, str, np.int64, np.float64, np.str_})
 # Outside the estimators, whose state must pickle and is replaced whole.
 _LOCKS: WeakKeyDictionary[OnlineNetwork, RLock] = WeakKeyDictionary()
 if hasattr(os, "register_at_fork"):  # the threads that held them are not in the child
@@ -48,12 +49,22 @@ class Chunk:
     groups: NDArray[np.int64] | None = None
 
 
+def _one_target(y: Any) -> NDArray[Any] | None:
+    """A list or a Series of one plain value."""
+    values = y if type(y) is list else y.tolist() if _is_short_series(y) else ()
+    return np.array(values) if len(values) == 1 and type(values[0]) in _PLAIN else None
+
+
+def _is_short_series(y: Any) -> bool:
+    return type(y).__name__ == "Series" and hasattr(y, "tolist") and len(y) == 1
+
+
 class OnlineNetwork(Network):
     _FITTED = frozenset({"_readout", "_fixed", "_watch"})
     alpha: float | str
     n_hidden: Any
     # After a fit, the core's seed of a Learner, if the model can go on.
-    _readout: Learner | DeferredSeed | dict[str, Any] | None = None
+    _readout: Learner | dict[str, Any] | None = None
     _fixed: tuple[Any, ...]
     _watch: dict[str, Any] | None = None  # if the features may be chosen anew; see review.py
 
@@ -66,8 +77,12 @@ class OnlineNetwork(Network):
 
     def _keep_readout(self, readout: Learner | dict[str, Any] | None) -> None:
         self._readout, self._fixed = readout, self._fixed_values()
-        if isinstance(readout, dict) and "codes" in readout:
-            self._readout = DeferredSeed(self._chain, readout)
+
+    def _take_over(self, steps: list[Step], dtype: Any, sharpness: float, noise: Any) -> None:
+        """What the C library has learned, beside the Learner."""
+        self._chain = Chain(core.Chain(steps, dtype))
+        self._sharpness = sharpness or 1.0
+        self._noise = noise if noise.size else self._noise
 
     def _twin(self: _Self) -> _Self:
         """It shares the Learner."""
@@ -83,6 +98,8 @@ class OnlineNetwork(Network):
 
     def _partial_fit(self: _Self, X: Any, y: Any, classes: Any, sample_weight: Any) -> _Self:
         with _LOCKS.get(self) or _LOCKS.setdefault(self, RLock()):
+            if type(X) is dict and np.isscalar(y):
+                y = [y]
             if classes is None and sample_weight is None and self._learn_plain_rows(X, y):
                 return self
             if isinstance(self.class_weight, str):
@@ -102,7 +119,7 @@ class OnlineNetwork(Network):
         return self
 
     def _learn_plain_rows(self, X: Any, y: Any) -> bool:
-        """Learns arrays that need no conversion and bring nothing new, or else returns False.
+        """Learns plain arrays or one raw row, if they bring nothing new, or else returns False.
 
         For one row, the general way takes longer than the learning does.
         """
@@ -115,8 +132,13 @@ class OnlineNetwork(Network):
             or self.class_weight is not None
             or self._flags is not None
             or state["_fixed"] != self._fixed_values()
-            or not (is_plain(X, state) and type(y) is np.ndarray and y.shape[:1] == X.shape[:1])
         ):
+            return False
+        if not is_plain(X, state) and (X := self._one_row(X, learner)) is None:
+            return False
+        if type(y) is not np.ndarray:
+            y = _one_target(y)
+        if y is None or y.shape[:1] != X.shape[:1]:
             return False
         classes = state.get("classes_", ())
         if len(classes):
@@ -132,6 +154,22 @@ class OnlineNetwork(Network):
         )
         state["_chain"] = Chain(lesson[0])
         return True
+
+    def _one_row(self, X: Any, learner: Learner) -> NDArray[np.float64] | None:
+        """A dict or a frame of one row, encoded, if its values are of the usual types."""
+        columns = self._columns
+        if learner.reading is None or learner.reading[0] is not columns:
+            steps = [("columns", columns.step)] if columns else []
+            names = self._names()
+            learner.reading = columns, names, self._schema().row_reader(names, steps)
+        _, names, reader = learner.reading
+        if type(X) is list and len(X) == 1:
+            X = X[0]
+        elif type(X) is not dict:
+            X = frames.only_row(X, names)
+        if type(X) is not dict or not names:
+            return None
+        return reader.encode(X, columns is not None and columns.schema.has_vacancy)
 
     def _start(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> None:
         self.fit(X, y, sample_weight)
@@ -156,8 +194,8 @@ class OnlineNetwork(Network):
             self._advance(Chunk(np.asarray(self._typical_row()), y, classes, np.zeros(1)))
 
     def _refuse_to_go_on(self) -> None:
-        if isinstance(self._readout, DeferredSeed):
-            self._readout = self._readout.completed()
+        if isinstance(self._readout, dict) and "codes" in self._readout:  # of a fit that iterated
+            self._readout = core.Online.completed_seed(self._chain.native, self._readout)
         if self._readout is None:
             raise ValueError(
                 "partial_fit needs the state that fit keeps, and this model has none: it was "

@@ -17,6 +17,7 @@ from .._data.column_plan import stream_columns
 from .._data.labels import encode_more_labels
 from .._data.schema import Schema, survey
 from .._model.learner import Learner
+from .._model.plan import Step
 from . import review
 from .elm import RandomNetwork
 from .network import Job
@@ -24,9 +25,6 @@ from .online import Chunk, OnlineClassifier, OnlineNetwork, OnlineRegressor
 
 # Up to here, the features are chosen anew with every row. After that, when the rows have doubled.
 _EAGER_ROWS = 64
-# Rows that are to be forgotten will differ from later ones, which tuning on them cannot see. This
-# is for a memory of up to 100 rows; it falls with the square of a longer one.
-_LEAST_FADING_ALPHA = 0.1
 # From here on, a readout remembers as much as its sample does, so a fit on that is a fair rival.
 _SLOW_FORGETTING = 0.998
 
@@ -95,6 +93,10 @@ class Stream(RandomNetwork, OnlineNetwork):
 
     def _fixed_values(self) -> tuple[Any, ...]:
         return self.n_hidden, self.alpha, self.forgetting
+
+    def _take_over(self, steps: list[Step], dtype: Any, sharpness: float, noise: Any) -> None:
+        super()._take_over(steps, dtype, sharpness, noise)
+        self._warm_up = None
 
     def _encoder_options(self) -> dict[str, Any]:
         return {"encoder_widths": [], "opens_stream": True}
@@ -195,8 +197,7 @@ class Stream(RandomNetwork, OnlineNetwork):
             present, y = len(labels), numbers.reshape(-1, 1)
             self.classes_ = classes
         unit = weights.max()
-        haste = min(1, 100 * (1 - self.forgetting))
-        least = _LEAST_FADING_ALPHA * haste**2 * unit * np.mean(weights / unit)
+        least = core.least_fading_alpha(self.forgetting) * unit * np.mean(weights / unit)
         settings = core.NetworkOptions(**options, least_alpha=least)
         network = core.train_network(x, y, present, weights, rows.groups, settings, dtype, None)
         self._keep(network)

@@ -10,6 +10,8 @@ from .. import _elmcore as core
 
 class Learner:
     __module__, __qualname__ = "elmcore", "_Learner"
+    # For single raw rows, made on demand: the encoding that it is for, the names, and the reader.
+    reading: tuple[Any, list[str], core.RowReader] | None = None
 
     def __init__(self, native: core.Online) -> None:
         self.native = native

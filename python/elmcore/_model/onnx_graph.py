@@ -15,7 +15,7 @@ from onnx import helper, numpy_helper
 
 from .. import _elmcore as core
 from .._data.columns import COPY, EQUALS, LOOK_UP
-from .plan import Plan, text_of
+from .plan import Plan, subtracting_first, text_of
 from .predictor import Predictor
 
 _OPSET, _ML = 17, "ai.onnx.ml"
@@ -69,12 +69,7 @@ def _rows(name: str, dtype: np.dtype[Any], *width: int) -> onnx.ValueInfoProto:
 
 
 def _affine(graph: _Graph, x: str, rows: NDArray[np.float64]) -> str:
-    offset, scale, shift = rows
-    if graph.dtype == np.float32:
-        # Subtracting first, and in two parts, keeps the digits of values like 10⁶ ± 1.
-        movable = (scale != 0) & (np.abs(shift) > 1)
-        offset = offset - np.divide(shift, scale, out=np.zeros_like(shift), where=movable)
-        shift = np.where(movable, 0, shift)
+    offset, scale, shift = subtracting_first(rows) if graph.dtype == np.float32 else rows
     if offset.any():
         x = graph.add("Sub", x, offset)
         remainder = offset - offset.astype(graph.dtype)
@@ -158,11 +153,7 @@ def _convolutions(graph: _Graph, x: str, arrays: dict[str, NDArray[Any]]) -> str
         return graph.add("Gather", name, graph.constant(places.astype(np.int64)), axis=axis)
 
     channels, length = arrays["series"].ravel().astype(int)
-    kernels, terms, (kinds, thresholds) = (
-        arrays["kernels"].astype(int),
-        arrays["terms"],
-        arrays["pools"].T,
-    )
+    kernels, terms = arrays["kernels"].astype(int), arrays["terms"]
     x = graph.add("Reshape", x, whole(0, channels, length))
     changes = graph.add("Sub", x, picked(x, np.arange(-1, length - 1).clip(0), 2))
     lines = graph.add("Pad", graph.add("Concat", x, changes, axis=1), whole(0, 0, 0, 0, 0, 1))
@@ -180,25 +171,10 @@ def _convolutions(graph: _Graph, x: str, arrays: dict[str, NDArray[Any]]) -> str
         fields = picked(lines, np.where((taps >= 0) & (taps < length), taps, length), 2)
         fields = graph.add("Reshape", fields, whole(0, 18 * channels, count))
         responses = graph.add("MatMul", weights[own].reshape(own.sum(), -1), fields)
-        for kind in np.unique(kinds[own[owners]]):
-            order.append(pools := np.flatnonzero(own[owners] & (kinds == kind)))
-            excess = graph.add(
-                "Sub",
-                picked(responses, (own.cumsum() - 1)[owners[pools]], 1),
-                thresholds[pools, None],
-            )
-            values = (
-                graph.add("Relu", excess)
-                if kind == 1
-                else graph.add("Sign", graph.add("Relu", excess))
-            )
-            parts.append(
-                graph.add(
-                    "MatMul",
-                    values,
-                    (np.arange(count) / count if kind == 2 else np.ones(count)) / count,
-                )
-            )
+        order.append(pools := np.flatnonzero(own[owners]))
+        pooled = picked(responses, (own.cumsum() - 1)[owners[pools]], 1)
+        excess = graph.add("Relu", graph.add("Sub", pooled, arrays["thresholds"].T[pools]))
+        parts.append(graph.add("MatMul", graph.add("Sign", excess), np.ones(count) / count))
     return picked(graph.add("Concat", *parts, axis=1), np.argsort(np.concatenate(order)), 1)
 
 

@@ -22,6 +22,14 @@ def affine_step(width: int, offset: ArrayLike, scale: ArrayLike, shift: ArrayLik
     return "affine", {"affine": rows}
 
 
+def subtracting_first(affine: NDArray[Any]) -> NDArray[np.float64]:
+    """An affine step with its large shifts as offsets, which keeps the digits of 10⁶ ± 1."""
+    offset, scale, shift = affine
+    movable = (scale != 0) & (np.abs(shift) > 1)
+    offset = offset - np.divide(shift, scale, out=np.zeros_like(shift), where=movable)
+    return np.array([offset, scale, np.where(movable, 0, shift)])
+
+
 class Lowered(NamedTuple):
     """One estimator's part of a plan."""
 

@@ -21,8 +21,9 @@ class Predictor:
 
     It never changes, and threads may share it. Each method takes one row, of shape
     ``(n_features,)``, or many, of shape ``(n, n_features)``; for one row the result lacks the first
-    axis. Series may keep their axis of channels. A raw row is a list or, quickest of all, a dict. Infinity, a wrong width, misplaced column
-    names and, unless the model fills gaps, NaN raise ``ValueError``.
+    axis. Series may keep their axis of channels. A raw row is a list or, quickest of all, a dict.
+    Infinity, a wrong width, misplaced column names and, unless the model fills gaps, NaN raise
+    ``ValueError``.
 
     Examples
     --------

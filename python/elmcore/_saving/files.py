@@ -18,12 +18,12 @@ from .._data.columns import Columns
 from .._estimators.base import ChainEstimator, Wrapper
 from .._estimators.oselm import WarmUp
 from .._model.chain import Chain
-from .._model.deferred import DeferredSeed
 from .._model.learner import Learner
 from .._model.predictor import Predictor, open_file
 from .._model.values import Decoder, Encoder, blaming_the_file
 from .._model.writing import write
 from ..vision._filter_bank import FilterBank
+from .learned import Learned
 from .lowering import SCALERS, parts_of, plan_of
 from .trial import try_out
 
@@ -47,8 +47,6 @@ class _ModelEncoder(Encoder):
 
     def other(self, value: Any, name: str) -> Any:
         kind = type(value)
-        if kind is DeferredSeed:
-            return self.encode(value.completed(), name)
         if (
             isinstance(value, Learner)
             and value is vars(self._last).get("_readout")
@@ -69,7 +67,13 @@ class _ModelEncoder(Encoder):
 
 
 class _ModelDecoder(Decoder):
+    def __init__(self, file: core.ModelFile, newer: Learned | None) -> None:
+        super().__init__(file)
+        self._newer = newer
+
     def other(self, tag: str, body: Any) -> Any:
+        if tag == "Learner" and self._newer:
+            return self._newer.learner
         if tag not in _ESTIMATORS and tag not in _PARTS:
             return super().other(tag, body)
         state = self.decode(body)
@@ -90,6 +94,8 @@ class _ModelDecoder(Decoder):
                 getattr(model, f"set_{method}_request")(**requests[method])
         if isinstance(model, ChainEstimator):
             model.__setstate__(state)
+            if self._newer and vars(model).get("_readout") is self._newer.learner:
+                self._newer.update(model)
         else:
             vars(model).update(state)
         return model
@@ -151,16 +157,22 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 def load(path: str | os.PathLike[str]) -> Any:
     """The estimator, pipeline or Predictor that :func:`save` wrote. It runs no code from the file.
 
+    A learner that the C library saved comes back as an estimator, which goes on training.
+
     Raises
     ------
     ValueError
         If the file is damaged, is of a newer version, or is no model file.
     """
     file = open_file(path)
-    if not file.has("state"):
+    newer = Learned.of(file) if file.has("online.newer") else None
+    if not (newer or file.has("state")):
         return Predictor.__new__(Predictor)._open(file)
     steps = file.count_steps()
-    model = _ModelDecoder(file).read("state")
+    if newer and not file.has("state"):
+        model = newer.estimator(file)
+    else:
+        model = _ModelDecoder(file, newer).read("state")
     if not isinstance(model, BaseEstimator):
         raise ValueError("the model file is damaged: its state is not a model")
     with blaming_the_file():

@@ -40,8 +40,7 @@ typedef struct elmcore_matrix {
 
 /* A fixed text for a status. */
 ELMCORE_API const char* elmcore_status_text(elmcore_status status);
-/* The cause of this thread's last failure, in any function but the five that read a row or predict.
- */
+/* The cause of this thread's last failure, in any function but those that read a row or predict. */
 ELMCORE_API const char* elmcore_last_error(void);
 ELMCORE_API const char* elmcore_version(void);
 /* "baseline", "avx2" or "avx512". */
@@ -69,6 +68,9 @@ ELMCORE_API int64_t elmcore_predictor_classes(const elmcore_predictor* predictor
 ELMCORE_API const char* elmcore_predictor_label(const elmcore_predictor* predictor, int64_t number);
 ELMCORE_API const char* elmcore_predictor_feature_name(const elmcore_predictor* predictor,
                                                        int64_t number);
+/* A reader sees the old file or the new one. */
+ELMCORE_API elmcore_status elmcore_predictor_save(const elmcore_predictor* predictor,
+                                                  const char* path);
 ELMCORE_API void elmcore_predictor_free(elmcore_predictor* predictor);
 
 /* These five allocate nothing, take no lock and make no system call. After a failure, the contents
@@ -96,19 +98,66 @@ ELMCORE_API elmcore_status elmcore_probabilities(elmcore_predictor* predictor,
 ELMCORE_API elmcore_status elmcore_intervals(elmcore_predictor* predictor, const elmcore_matrix* x,
                                              double coverage, double* ends);
 
-/* A saved model whose readout goes on learning */
+/* Training. `y` holds targets, or one column of class numbers. `weights` is NULL, or has one for
+ * each row. */
 
+/* Zeros and NULLs ask for the defaults, as does NULL for the whole. Python's estimators explain
+ * the settings; those that are left open are tuned. */
+typedef struct elmcore_model_options {
+  int64_t classes; /* 0 for regression */
+  int64_t hidden;  /* nodes; a learner has 500 by default */
+  double alpha, gain;
+  const char* activation;
+  uint64_t seed;
+  double forgetting; /* these two are for a learner */
+  int64_t warm_up;   /* rows, 1000 by default */
+} elmcore_model_options;
+
+/* They compute in float if `x` is float32 or uint8. An H-ELM has `depth` autoencoders of the widths
+ * in `layers` or, with a depth of 0, the default ones. */
+ELMCORE_API elmcore_status elmcore_fit_elm(const elmcore_matrix* x, const elmcore_matrix* y,
+                                           const double* weights,
+                                           const elmcore_model_options* options,
+                                           elmcore_predictor** predictor);
+ELMCORE_API elmcore_status elmcore_fit_helm(const elmcore_matrix* x, const elmcore_matrix* y,
+                                            const double* weights, const int64_t* layers,
+                                            int64_t depth, const elmcore_model_options* options,
+                                            elmcore_predictor** predictor);
+
+/* A model whose readout goes on learning */
 typedef struct elmcore_learner elmcore_learner;
 
+/* An OS-ELM, for `y` of this many columns. It has no answer before its first row. During its
+ * warm-up, it chooses its features anew whenever the rows have doubled. */
+ELMCORE_API elmcore_status elmcore_learner_new(int64_t inputs, int64_t targets,
+                                               const elmcore_model_options* options,
+                                               elmcore_learner** learner);
+/* It is warm at once, and keeps its features. */
 ELMCORE_API elmcore_status elmcore_learner_load(const char* path, elmcore_learner** learner);
-/* `y` holds targets, or one column of class numbers. `weights` is NULL, or has one for each row. */
+ELMCORE_API int64_t elmcore_learner_inputs(const elmcore_learner* learner);
+ELMCORE_API int64_t elmcore_learner_outputs(const elmcore_learner* learner);
+ELMCORE_API int64_t elmcore_learner_classes(const elmcore_learner* learner);
+/* Once it is warm, up to 16 sound rows allocate nothing, take no lock and make no system call. */
 ELMCORE_API elmcore_status elmcore_learner_update(elmcore_learner* learner, const elmcore_matrix* x,
                                                   const elmcore_matrix* y, const double* weights);
-/* A predictor of the model as it is now. Later updates do not change it. */
+/* As a predictor's, and as free of allocation, but a row costs half an update. With forgetting,
+ * each node's penalty is only near alpha; a frozen learner's is exact. */
+ELMCORE_API elmcore_status elmcore_learner_scores(elmcore_learner* learner, const elmcore_matrix* x,
+                                                  double* scores);
+ELMCORE_API elmcore_status elmcore_learner_classify(elmcore_learner* learner,
+                                                    const elmcore_matrix* x, int64_t* classes);
+ELMCORE_API elmcore_status elmcore_learner_probabilities(elmcore_learner* learner,
+                                                         const elmcore_matrix* x,
+                                                         double* probabilities);
+ELMCORE_API elmcore_status elmcore_learner_intervals(elmcore_learner* learner,
+                                                     const elmcore_matrix* x, double coverage,
+                                                     double* ends);
+/* A predictor of the model as it is now. Later updates do not change it. This, a save and a longer
+ * update also calibrate the learner's probabilities and intervals anew, when that is due. */
 ELMCORE_API elmcore_status elmcore_learner_freeze(const elmcore_learner* learner,
                                                   elmcore_predictor** predictor);
-/* Writes a file that loads as a learner or a predictor, and in Python as a Predictor. A reader sees
- * the old file or the new one. */
+/* Writes a file that loads as a learner or a predictor, and that Python goes on training. A reader
+ * sees the old file or the new one. */
 ELMCORE_API elmcore_status elmcore_learner_save(const elmcore_learner* learner, const char* path);
 ELMCORE_API void elmcore_learner_free(elmcore_learner* learner);
 

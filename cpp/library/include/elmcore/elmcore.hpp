@@ -16,6 +16,7 @@ inline namespace v1 {
 
 using Status = elmcore_status;
 using FistaOptions = elmcore_fista_options;
+using ModelOptions = elmcore_model_options;
 using PathOptions = elmcore_path_options;
 using SparseView = elmcore_sparse;
 
@@ -92,6 +93,20 @@ class Predictor {
   static Predictor from_memory(const void* file, std::size_t size) {
     return Predictor(detail::make<elmcore_predictor>(elmcore_predictor_from_memory, file, size));
   }
+  static Predictor fit_elm(MatrixView x, MatrixView y, const ModelOptions& options = {},
+                           const double* weights = nullptr) {
+    return Predictor(detail::make<elmcore_predictor>(elmcore_fit_elm, &x, &y, weights, &options));
+  }
+  static Predictor fit_helm(MatrixView x, MatrixView y,
+                            const std::vector<std::int64_t>& layers = {},
+                            const ModelOptions& options = {}, const double* weights = nullptr) {
+    return Predictor(
+        detail::make<elmcore_predictor>(elmcore_fit_helm, &x, &y, weights, layers.data(),
+                                        static_cast<std::int64_t>(layers.size()), &options));
+  }
+  void save(const std::string& path) const {
+    detail::check(elmcore_predictor_save(handle_.get(), path.c_str()));
+  }
   Predictor(const Predictor& other)
       : handle_(detail::make<elmcore_predictor>(elmcore_predictor_copy, other.handle_.get())) {}
   Predictor(Predictor&&) noexcept = default;
@@ -138,9 +153,29 @@ class Predictor {
 
 class Learner {
  public:
+  Learner(std::int64_t inputs, std::int64_t targets, const ModelOptions& options = {})
+      : handle_(detail::make<elmcore_learner>(elmcore_learner_new, inputs, targets, &options)) {}
   static Learner load(const std::string& path) {
     return Learner(detail::make<elmcore_learner>(elmcore_learner_load, path.c_str()));
   }
+
+  std::int64_t inputs() const noexcept { return elmcore_learner_inputs(handle_.get()); }
+  std::int64_t outputs() const noexcept { return elmcore_learner_outputs(handle_.get()); }
+  std::int64_t classes() const noexcept { return elmcore_learner_classes(handle_.get()); }
+
+  [[nodiscard]] Status scores(MatrixView x, double* out) noexcept {
+    return elmcore_learner_scores(handle_.get(), &x, out);
+  }
+  [[nodiscard]] Status classify(MatrixView x, std::int64_t* out) noexcept {
+    return elmcore_learner_classify(handle_.get(), &x, out);
+  }
+  [[nodiscard]] Status probabilities(MatrixView x, double* out) noexcept {
+    return elmcore_learner_probabilities(handle_.get(), &x, out);
+  }
+  [[nodiscard]] Status intervals(MatrixView x, double coverage, double* ends) noexcept {
+    return elmcore_learner_intervals(handle_.get(), &x, coverage, ends);
+  }
+
   void update(MatrixView x, MatrixView y, const double* weights = nullptr) {
     detail::check(elmcore_learner_update(handle_.get(), &x, &y, weights));
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <limits>
+#include <tuple>
 
 #include "model/steps/step.hpp"
 
@@ -12,6 +13,11 @@ struct Envelope {
   RowVector<double> low, high, reach;  // all empty if there is none
 
   bool empty() const { return low.size() == 0; }
+  std::pair<double, double> bounds(Index j) const noexcept {
+    constexpr double kMost = std::numeric_limits<double>::max();
+    const double margin = reach[j] * std::min(high[j] - low[j], kMost);
+    return {std::max(low[j] - margin, -kMost), std::min(high[j] + margin, kMost)};
+  }
 };
 
 struct Clip {
@@ -21,12 +27,8 @@ struct Clip {
   Envelope envelope = {};  // that gave them, so that a stream can widen it
 
   static Clip around(Envelope envelope) {
-    constexpr double kMost = std::numeric_limits<double>::max();
-    const auto& [low, high, reach] = envelope;
-    const RowVector<double> margin = reach.cwiseProduct((high - low).cwiseMin(kMost));
-    Matrix<double> both(low.size(), 2);
-    both.col(0) = (low - margin).cwiseMax(-kMost);
-    both.col(1) = (high + margin).cwiseMin(kMost);
+    Matrix<double> both(envelope.low.size(), 2);
+    for (Index j = 0; j < both.rows(); ++j) std::tie(both(j, 0), both(j, 1)) = envelope.bounds(j);
     return {std::move(both), std::move(envelope)};
   }
 

@@ -17,9 +17,7 @@ class PackedConvolutions final : public Packed<T> {
         margin_(kReach * static_cast<Index>(plain.kernels.col(0).maxCoeff())),
         apart_(round_up(plain.length + margin_, Packed<T>::kLine)),
         lines_(round_up(margin_ + 2 * plain.channels * apart_ + kRoom, Packed<T>::kLine)),
-        thresholds_(plain.pools.col(1).cast<T>()),
-        ramp_(Vector<T>::NullaryExpr(plain.length + kRoom,
-                                     [](Index t) { return static_cast<T>(t); })) {
+        thresholds_(plain.thresholds.cast<T>()) {
     for (const auto& kernel : plain.kernels.rowwise()) {
       const auto dilation = static_cast<Index>(kernel[0]),
                  before = static_cast<Index>(kernel[1]) * kReach * dilation;
@@ -34,14 +32,11 @@ class PackedConvolutions final : public Packed<T> {
       kernels_.push_back({dilation, places, static_cast<Index>(terms_.size()), pools});
       work_ += places * static_cast<Index>(simd::kTaps * kernel[2] + kernel[3]);
     }
-    for (const double kind : plain.pools.col(0))
-      kinds_.push_back(static_cast<simd::Pool>(static_cast<int>(kind)));
   }
 
   void apply(const T* in, Index rows, T* out, T* scratch) const noexcept override {
-    const simd::PackedSeries<T> series{kernels_.data(),    kernels_.data() + kernels_.size(),
-                                       terms_.data(),      kinds_.data(),
-                                       thresholds_.data(), ramp_.data()};
+    const simd::PackedSeries<T> series{kernels_.data(), kernels_.data() + kernels_.size(),
+                                       terms_.data(), thresholds_.data()};
     const Index length = plain_.length;
     std::fill_n(scratch, lines_, T(0));
     for (Index i = 0; i < rows; ++i, in += this->in_stride, out += this->out_stride) {
@@ -60,17 +55,16 @@ class PackedConvolutions final : public Packed<T> {
     }
   }
 
-  Index scratch_size() const override { return lines_ + ramp_.size(); }
+  Index scratch_size() const override { return lines_ + plain_.length + kRoom; }
   Index work() const override { return work_; }
   Record record() const override { return plain_.record(); }
 
  private:
   Convolutions plain_;
   Index margin_, apart_, lines_, work_ = 0;  // the zeros before a line; two lines; all of them
-  Vector<T> thresholds_, ramp_;
+  RowVector<T> thresholds_;
   std::vector<simd::SeriesKernel> kernels_;
   std::vector<simd::SeriesTerm<T>> terms_;
-  std::vector<simd::Pool> kinds_;
 };
 
 }  // namespace
@@ -84,19 +78,15 @@ std::optional<Convolutions> Convolutions::read(Record& record, Index width) {
     refuse_damaged("its series have the wrong shape");
   Convolutions step{static_cast<Index>(shape[0]), static_cast<Index>(shape[1]),
                     record.take("kernels", kAnyWidth, 4),
-                    record.take("terms", kAnyWidth, 1 + simd::kTaps),
-                    record.take("pools", kAnyWidth, 2)};
+                    record.take("terms", kAnyWidth, 1 + simd::kTaps), record.take("thresholds", 1)};
   bool valid = step.kernels.col(2).sum() == static_cast<double>(step.terms.rows()) &&
-               step.kernels.col(3).sum() == static_cast<double>(step.pools.rows());
+               step.kernels.col(3).sum() == static_cast<double>(step.outputs());
   const Index widest = (step.length - 1) / (simd::kTaps - 1);  // dilation that fits without padding
   for (const auto& kernel : step.kernels.rowwise()) {
     valid = valid && is_index(kernel[1], 2) && is_index(kernel[0] - 1, widest + (kernel[1] == 1)) &&
-            is_index(kernel[2] - 1, step.terms.rows()) &&
-            is_index(kernel[3] - 1, step.pools.rows());
+            is_index(kernel[2] - 1, step.terms.rows()) && is_index(kernel[3] - 1, step.outputs());
   }
   for (const double line : step.terms.col(0)) valid = valid && is_index(line, 2 * step.channels);
-  for (const double kind : step.pools.col(0))
-    valid = valid && is_index(kind, static_cast<Index>(simd::Pool::kKinds));
   if (!valid) refuse_damaged("its convolutions do not fit their series");
   return step;
 }
@@ -107,7 +97,7 @@ Record Convolutions::record() const {
       .add("series", shape.cast<double>())
       .add("kernels", kernels)
       .add("terms", terms)
-      .add("pools", pools);
+      .add("thresholds", thresholds);
 }
 
 template <class T>

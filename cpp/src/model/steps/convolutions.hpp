@@ -11,9 +11,9 @@ struct Convolutions {
   static constexpr Index kMostNumbers = Index{1} << 22;  // in a series
 
   Index channels, length;
-  Matrix<double> kernels;  // dilation, whether it is padded, its terms, its pools
-  Matrix<double> terms;    // a line, and its weights
-  Matrix<double> pools;    // kind, threshold
+  Matrix<double> kernels;        // dilation, whether it is padded, its terms, its thresholds
+  Matrix<double> terms;          // a line, and its weights
+  RowVector<double> thresholds;  // an output is the share of the responses above one
 
   static std::optional<Convolutions> read(Record& record, Index width);
   Record record() const;
@@ -23,7 +23,7 @@ struct Convolutions {
   void apply(ConstView<T> in, Index first, View<T> out, Rounding) const;
 
   Index inputs() const { return channels * length; }
-  Index outputs() const { return pools.rows(); }
+  Index outputs() const { return thresholds.size(); }
 };
 
 }  // namespace elmcore

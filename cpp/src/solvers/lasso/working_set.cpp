@@ -1,17 +1,12 @@
 #include "solvers/lasso/working_set.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <limits>
 #include <utility>
 
 #include "data/allocate.hpp"
 #include "platform/threads.hpp"
 #include "solvers/fista_iteration.hpp"
-inline double knob(const char* name, double usual) {
-  const char* v = std::getenv(name);
-  return v ? std::atof(v) : usual;
-}
 
 namespace elmcore::detail {
 namespace {
@@ -395,7 +390,7 @@ Index WorkingSet::solve(double l1, double slack, Index most_iterations, bool stu
     done += spent.count;
     if (spent.converged || done == most_iterations) return done;
     support_.emplace(*gram_, penalty.positive,
-                     (values.array() != 0).count() < knob("FROM", 1) * a.rows ? values : start);
+                     (values.array() != 0).count() < a.rows ? values : start);
   }
   const Index rounds =
       support_->solve(own, thresholds, slack, std::numeric_limits<double>::infinity());

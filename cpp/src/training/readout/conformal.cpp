@@ -166,10 +166,32 @@ std::optional<Intervals> fit_intervals(const Chain<T>& model, const Rows<T>& row
 
 Intervals AdaptiveIntervals::now() const {
   Intervals found = base;
-  found.widths += drift;
-  for (Index level = 1; level < Intervals::kLevels; ++level)
-    found.widths.col(level) = found.widths.col(level).cwiseMax(found.widths.col(level - 1));
+  write_widths(found.widths);
   return found;
+}
+
+void AdaptiveIntervals::write_widths(Matrix<double>& widths) const noexcept {
+  widths = base.widths + drift;
+  for (Index level = 1; level < Intervals::kLevels; ++level)
+    widths.col(level) = widths.col(level).cwiseMax(widths.col(level - 1));
+}
+
+double AdaptiveIntervals::scale(const double* hidden, Index target) const noexcept {
+  return base.scale.weights.col(target).dot(Vector<double>::Map(hidden, base.scale.inputs())) +
+         base.scale.bias[target];
+}
+
+void AdaptiveIntervals::judge(const double* hidden, Index target, double error, Index rows,
+                              Matrix<double>& next) const noexcept {
+  const double step = std::min(kDriftStep, kMostDriftStep / static_cast<double>(rows));
+  const double size = std::log(std::abs(error)) - base.bounded(target, scale(hidden, target));
+  // Each width answers for its own misses, so none is wound up behind a wider one below it.
+  for (Index level = 0; level < Intervals::kLevels; ++level) {
+    const bool hit = size <= base.widths(target, level) + drift(target, level);
+    double& value = next(target, level);
+    value =
+        std::clamp(value + step * (Intervals::kCoverages[level] - hit), -kMostDrift, kMostDrift);
+  }
 }
 
 template <class T>
@@ -180,24 +202,16 @@ Matrix<double> AdaptiveIntervals::drift_after(const Chain<T>& model, const Matri
     throw std::invalid_argument("the online state does not fit the model");
   const auto units = std::find_if(model.steps.rbegin(), model.steps.rend(), is_layer<T>).base();
   Matrix<double> scores = product<double>(hidden, readout.weights.template cast<double>().eval());
-  const Matrix<double> scales = product<double>(hidden, base.scale.weights);
   Matrix<double> truth(1, y.cols), next = drift;
-  const double step = std::min(kDriftStep, kMostDriftStep / static_cast<double>(y.rows));
   for (Index i = 0; i < y.rows; ++i) {
     if (weights[i] == 0) continue;
     y.read<double>(i, 0, truth);
     scores.row(i) += readout.bias.template cast<double>();
     apply_to_row(units, model.steps.end(), &scores(i, 0), y.cols, false);
-    for (Index v = 0; v < y.cols; ++v) {
-      const double size = std::log(std::abs(truth(0, v) - scores(i, v))) -
-                          base.bounded(v, scales(i, v) + base.scale.bias[v]);
-      // Each width answers for its own misses, so none is wound up behind a wider one below it.
-      for (Index level = 0; level < Intervals::kLevels; ++level)
-        next(v, level) += step * (Intervals::kCoverages[level] -
-                                  (size <= base.widths(v, level) + drift(v, level)));
-    }
+    for (Index v = 0; v < y.cols; ++v)
+      judge(&hidden(i, 0), v, truth(0, v) - scores(i, v), y.rows, next);
   }
-  return next.cwiseMax(-kMostDrift).cwiseMin(kMostDrift);
+  return next;
 }
 
 #define ELMCORE_INSTANTIATE(T)                                                                    \

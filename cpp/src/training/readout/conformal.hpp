@@ -28,6 +28,13 @@ struct AdaptiveIntervals {
   Matrix<double> drift;  // what is added to its widths
 
   Intervals now() const;
+  // Its widths alone, into a matrix of their size.
+  void write_widths(Matrix<double>& widths) const noexcept;
+  // The scale of a target for these hidden nodes, before its bounds.
+  double scale(const double* hidden, Index target) const noexcept;
+  // Adds what one of `rows` such errors does to the drift to `next`, which may be the drift itself.
+  void judge(const double* hidden, Index target, double error, Index rows,
+             Matrix<double>& next) const noexcept;
   // The drift after rows that all had the same interval, but for their scale.
   template <class T>
   Matrix<double> drift_after(const Chain<T>& model, const Matrix<double>& hidden, const Table& y,

@@ -78,6 +78,18 @@ RunningFactor factor_of(const ReadoutSeed& seed, Index targets) {
   return factor;
 }
 
+template <class T>
+std::optional<Calibration> recalibrate(OnlineReadout& readout, const Chain<T>& features,
+                                       Units& units, const Targets& kind) {
+  readout.ridge.even_out();
+  auto found = detail::calibrate_stream(readout, features, units, kind);
+  if (!found) return found;
+  if (found->intervals) readout.adopt(*found->intervals);
+  readout.tilt = found->tilt;
+  if (!units.envelope.empty()) units.envelope.reach = found->reach;
+  return found;
+}
+
 // A float readout must be able to hold the solution.
 void require_float_range(const Source<double>& targets, Weights weights) {
   for_row_blocks(targets, [&](Index row, View<double> block) {
@@ -89,6 +101,14 @@ void require_float_range(const Source<double>& targets, Weights weights) {
 }
 
 }  // namespace
+
+Units usable_units(Units units) {
+  for (Index j = 0; j < units.scale.size(); ++j) {
+    const double size = std::abs(units.offset[j]);
+    if (units.scale[j] == 0) units.scale[j] = size > 1e-300 ? size : 1;
+  }
+  return units;
+}
 
 OnlineReadout::OnlineReadout(OnlineRidge solver, double divisor, const Matrix<double>& entries,
                              double count, Tilt lines)
@@ -140,7 +160,7 @@ OnlineReadout OnlineReadout::resume(const Chain<T>& model, const ReadoutSeed& se
 template <class T>
 Lesson<T> OnlineReadout::learn(const Chain<T>& model, const Table& x, const Targets& y,
                                const double* weights, Index first, bool pause) {
-  Units own = model.units();
+  Units own = usable_units(model.units());
   if (x.cols != model.inputs() || own.scale.size() != (y.classes ? 0 : y.values.cols))
     throw std::invalid_argument("the rows do not fit the model");
   if (first == 0) largest_finite_magnitude(x, "X");
@@ -151,11 +171,6 @@ Lesson<T> OnlineReadout::learn(const Chain<T>& model, const Table& x, const Targ
 
   Lesson<T> lesson{model.without_last_layer(), std::nullopt, first};
   Chain<T>& next = lesson.model;
-  // A target that has not varied yet has no unit, and its weights are zero in any.
-  for (Index j = 0; j < own.scale.size(); ++j) {
-    const double size = std::abs(own.offset[j]);
-    if (own.scale[j] == 0) own.scale[j] = size > 1e-300 ? size : 1;
-  }
   const ScaledTargets<double> targets(y, target_scaling(own));
   const ChainSource<T> hidden(next, x);
   const auto& computed = in_double(hidden);
@@ -198,7 +213,7 @@ Lesson<T> OnlineReadout::learn(const Chain<T>& model, const Table& x, const Targ
       require_memory(4.0 * static_cast<double>(ridge.features() * ridge.features()),
                      "the online state");
       learn_up_to(*milestone, twin.emplace(*this));
-      if (is_last) lesson.calibration = detail::calibrate_stream(*twin, next, own, y);
+      if (is_last) lesson.calibration = recalibrate(*twin, next, own, y);
       if (!pause) learn_up_to(x.rows, *twin);
     } else {
       learn_up_to(x.rows, *this);
@@ -208,23 +223,27 @@ Lesson<T> OnlineReadout::learn(const Chain<T>& model, const Table& x, const Targ
                                             "that the model overflows: ") +
                                 error.what());
   }
-  if (lesson.calibration) {
-    twin->tilt = lesson.calibration->tilt;
-    if (!own.envelope.empty()) own.envelope.reach = lesson.calibration->reach;
-    if (lesson.calibration->intervals) twin->adopt(*lesson.calibration->intervals);
-  }
   if (twin) {
     const auto changing = hold_off_fork();
     *this = std::move(*twin);
   }
   if (judged) intervals->drift.swap(drift);
+  next = conclude(std::move(next), std::move(own), y, false).model;
+  lesson.at_milestone = milestone && pause;
+  return lesson;
+}
+
+template <class T>
+Lesson<T> OnlineReadout::conclude(Chain<T> features, Units units, const Targets& kind,
+                                  bool calibrate) {
+  Lesson<T> lesson{std::move(features), std::nullopt, 0};
+  if (calibrate) lesson.calibration = recalibrate(*this, lesson.model, units, kind);
   const Matrix<double> solution = ridge.solution();
   Layer<T> last{solution.bottomRows(ridge.features()).cast<T>(), solution.row(0).cast<T>()};
   if (!tilt.empty())
-    last = detail::present_tilt(*this, y, target_scaling(own)).into(std::move(last));
-  next.add(std::move(last));
-  next.add_units(std::move(own));
-  lesson.at_milestone = milestone && pause;
+    last = detail::present_tilt(*this, kind, target_scaling(units)).into(std::move(last));
+  lesson.model.add(std::move(last));
+  lesson.model.add_units(std::move(units));
   return lesson;
 }
 
@@ -274,6 +293,7 @@ OnlineReadout OnlineReadout::with_classes(const std::vector<Index>& places, Inde
                                           const double*, Index, bool);
 ELMCORE_INSTANTIATE(float)
 ELMCORE_INSTANTIATE(double)
+template Lesson<double> OnlineReadout::conclude(Chain<double>, Units, const Targets&, bool);
 #undef ELMCORE_INSTANTIATE
 
 }  // namespace elmcore

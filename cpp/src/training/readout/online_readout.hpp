@@ -53,6 +53,11 @@ struct OnlineReadout {
   Lesson<T> learn(const Chain<T>& model, const Table& x, const Targets& y, const double* weights,
                   Index first = 0, bool pause = false);
 
+  // The model with the readout as it is now, and these `units`, for targets of this `kind`. To
+  // `calibrate` is what a milestone does.
+  template <class T>
+  Lesson<T> conclude(Chain<T> features, Units units, const Targets& kind, bool calibrate);
+
   // Takes these as the base of its intervals. Without a `drift`, it keeps what it has.
   // Throws std::invalid_argument unless they fit.
   void adopt(Intervals base, Matrix<double> drift = {});
@@ -75,6 +80,18 @@ struct OnlineReadout {
   // As if there had been this many classes all along. Class i so far becomes class places[i].
   OnlineReadout with_classes(const std::vector<Index>& places, Index classes) const;
 };
+
+// Rows that are to be forgotten will differ from later ones, which tuning on them cannot see. So a
+// tuned alpha is at least 0.1 for a memory of up to 100 rows; that falls with the square of a
+// longer one.
+inline double least_fading_alpha(double forgetting) {
+  const double haste = std::min(1.0, 100 * (1 - forgetting));
+  return 0.1 * haste * haste;
+}
+
+// Those of a model that is to learn. A target that has not varied yet has no unit, and its weights
+// are zero in any.
+Units usable_units(Units units);
 
 // The scaling of the targets that a model in a stream is trained on.
 inline Scaling target_scaling(const Units& units) {

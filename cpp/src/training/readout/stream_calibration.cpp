@@ -21,12 +21,12 @@ constexpr double kLeastCover = 0.2, kLeastCoverToTilt = 0.8;
 // More copies than this are an idle stream, whose next row will be one too.
 constexpr std::size_t kMostCopies = 10;
 
-// Of ±1 in each column of the readout. The intercept's row of the factor holds their means.
-RowVector<double> plus_shares(const OnlineRidge& ridge, const Targets& kind,
-                              const Scaling& scaling) {
-  RowVector<double> means = ridge.factor().row(0).tail(ridge.targets());
-  if (kind.signs) means = means.cwiseProduct(reciprocal(scaling.scale)) + scaling.offset;
-  return (1 + means.array()) / 2;
+// Of ±1 in a column of the readout. The intercept's row of the factor holds their means.
+double plus_share(const OnlineRidge& ridge, const Targets& kind, const Scaling& scaling,
+                  Index k) noexcept {
+  double mean = ridge.factor().row(0)[ridge.features() + k];
+  if (kind.signs) mean = (scaling.scale[k] > 0 ? mean / scaling.scale[k] : 0) + scaling.offset[k];
+  return (1 + mean) / 2;
 }
 
 // The oldest rows, which together have next to no say.
@@ -138,9 +138,10 @@ std::optional<Calibration> detail::calibrate_stream(const OnlineReadout& readout
   if (!held.scores.allFinite()) return std::nullopt;
   // A class that is only declared must not count.
   const Scaling scaling = target_scaling(units);
-  const RowVector<double> plus = plus_shares(readout.ridge, kind, scaling);
+  RowVector<double> plus(readout.ridge.targets());
   std::vector<Index> present;
   for (Index k = 0; k < plus.size(); ++k) {
+    plus[k] = plus_share(readout.ridge, kind, scaling, k);
     if (kind.classes <= 2 || plus[k] > 1e-9) present.push_back(k);
   }
   if (present.size() < 2 && kind.classes > 2) return std::nullopt;
@@ -164,14 +165,18 @@ std::optional<Calibration> detail::calibrate_stream(const OnlineReadout& readout
   return found;
 }
 
+bool detail::keeps_line(const OnlineReadout& readout, const Targets& kind, const Scaling& scaling,
+                        Index score) noexcept {
+  if (readout.tilt.empty()) return false;
+  const double plus = plus_share(readout.ridge, kind, scaling, score);
+  return !(std::min(plus, 1 - plus) > 2 * readout.tilt.lines(Tilt::kShare, score));
+}
+
 Tilt detail::present_tilt(const OnlineReadout& readout, const Targets& kind,
                           const Scaling& scaling) {
   Tilt tilt = readout.tilt;
-  if (tilt.empty()) return tilt;
-  const RowVector<double> plus = plus_shares(readout.ridge, kind, scaling);
-  for (Index k = 0; k < plus.size(); ++k) {
-    if (std::min(plus[k], 1 - plus[k]) > 2 * tilt.lines(Tilt::kShare, k))
-      tilt.lines.col(k) << 1, 0, 0;
+  for (Index k = 0; k < tilt.lines.cols(); ++k) {
+    if (!keeps_line(readout, kind, scaling, k)) tilt.lines.col(k) << 1, 0, 0;
   }
   return tilt;
 }

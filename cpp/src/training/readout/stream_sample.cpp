@@ -36,6 +36,39 @@ StreamSample::StreamSample(double fading, const Matrix<double>& entries, double 
   std::make_heap(heap_.begin(), heap_.end(), outranks);
 }
 
+// As a logarithm, in which a later row's priority is raised, so that no earlier one need change.
+double StreamSample::priority_of(double weight, double time, double number) const noexcept {
+  const double luck = 1 - Random(0).stream(static_cast<std::uint64_t>(number)).uniform();
+  return std::log(weight) - std::log(luck) - time * std::log(fading_);
+}
+
+void StreamSample::reserve(Index numbers) {
+  const Index width = kFields + numbers;
+  if (!heap_.empty() && heap_.front().size() != width)
+    throw std::invalid_argument("the rows do not fit the online state");
+  const std::size_t places = std::max(places_for(width), heap_.size());
+  heap_.reserve(places);
+  spare_.resize(places - heap_.size(), RowVector<double>::Zero(width));
+}
+
+double* StreamSample::offer(double weight, double time) noexcept {
+  const double priority = priority_of(weight, time, count_++);
+  if (!spare_.empty()) {
+    heap_.push_back(std::move(spare_.back()));
+    spare_.pop_back();
+  } else if (priority > heap_.front()[kPriority]) {
+    std::pop_heap(heap_.begin(), heap_.end(), outranks);
+  } else {
+    return nullptr;
+  }
+  double* entry = heap_.back().data();
+  entry[kPriority] = priority;
+  entry[kTime] = time;
+  entry[kWeight] = weight;
+  std::push_heap(heap_.begin(), heap_.end(), outranks);
+  return entry + kFields;
+}
+
 StreamSample::Intake StreamSample::intake(const Table& x, const Table& y, Weights weights,
                                           Index first, Index rows, double time) const {
   const Index width = kFields + y.cols + x.cols;
@@ -44,7 +77,6 @@ StreamSample::Intake StreamSample::intake(const Table& x, const Table& y, Weight
   const std::size_t places = places_for(width);
   const double least =
       heap_.size() < places ? -std::numeric_limits<double>::infinity() : heap_.front()[kPriority];
-  // As logarithms, in which a later row's priority is raised, so that no earlier one need change.
   std::vector<std::pair<double, Index>> best;
   const auto prune = [&] {
     if (best.size() <= places) return;
@@ -55,9 +87,8 @@ StreamSample::Intake StreamSample::intake(const Table& x, const Table& y, Weight
   Intake found{{}, count_};
   for (Index i = 0; i < rows; ++i) {
     if (weights[first + i] == 0) continue;
-    const double luck = 1 - Random(0).stream(static_cast<std::uint64_t>(found.count++)).uniform();
-    const double priority = std::log(weights[first + i]) - std::log(luck) -
-                            (time + static_cast<double>(i)) * std::log(fading_);
+    const double priority =
+        priority_of(weights[first + i], time + static_cast<double>(i), found.count++);
     if (priority > least) best.emplace_back(priority, first + i);
     if (best.size() == 4 * places) prune();
   }

@@ -30,6 +30,12 @@ class StreamSample {
                 double time) const;
   void take(Intake intake);
 
+  // Makes room for entries with this many numbers of targets and x, so that `offer` allocates
+  // nothing. Throws std::invalid_argument if those so far have another length.
+  void reserve(Index numbers);
+  // Counts a row of positive weight. If the sample takes it, returns where its targets and x go.
+  double* offer(double weight, double time) noexcept;
+
   // The rows of positive weight that have come.
   double count() const { return count_; }
   double fading() const { return fading_; }
@@ -43,8 +49,10 @@ class StreamSample {
   static constexpr Index kRows = 1000;
 
  private:
+  double priority_of(double weight, double time, double number) const noexcept;
+
   double fading_, count_;
-  Entries heap_;  // the least priority first
+  Entries heap_, spare_;  // the first has the least priority first
 };
 
 }  // namespace elmcore

@@ -1,0 +1,55 @@
+// What predictors and learners share: all that a model file holds beside the steps, and the checks
+// of a prediction.
+#pragma once
+
+#include <memory>
+
+#include "guard.hpp"
+#include "model/cells.hpp"
+#include "model/frozen_model.hpp"
+
+namespace elmcore::library {
+
+using Entries = std::map<std::string, std::string>;
+
+// The bytes of the entries whose names are, or start with, one of these words.
+Entries entries_of(ModelFile& file, std::initializer_list<std::string_view> families);
+// The entries must outlive the file.
+void add_entries(ModelWriter& file, const Entries& entries);
+
+struct Description {
+  // Throws BadModelFile.
+  Description(ModelFile& file, Index input_count, Index output_count, Index class_count);
+  // Of a model that was made here. Its labels are the numbers of its classes.
+  static std::shared_ptr<const Description> of_numbers(Index input_count, Index output_count,
+                                                       Index class_count);
+
+  std::int64_t inputs, outputs, classes;
+  std::vector<std::string> labels, feature_names;
+  CellReader cells;
+  Entries entries;  // from which all this was read
+};
+
+ModelFile file_at(const char* path);
+// A reader sees the old file or the new one.
+void write_in_place_of(const ModelWriter& file, const char* path);
+
+elmcore_predictor* new_predictor(Model model, std::shared_ptr<const Description> description);
+
+// Checks the arguments, and then calls run(table), which returns a status.
+template <class AnyModel, class Run>
+elmcore_status answer(const AnyModel& model, const elmcore_matrix* x, Sink sink,
+                      const Run& run) noexcept {
+  const bool offered = sink.kind == Sink::kIntervals
+                           ? model.has_intervals() && sink.coverage > 0 && sink.coverage < 1
+                           : sink.kind == Sink::kDouble || model.classes() > 0;
+  if (!x || x->cols != model.inputs() || !offered) return ELMCORE_BAD_ARGUMENT;
+  if (x->rows == 0) return ELMCORE_OK;
+  return flaw_of(x) || !sink.data ? ELMCORE_BAD_ARGUMENT : run(table_of(*x));
+}
+
+inline elmcore_status status_of(std::optional<Fault> fault) noexcept {
+  return !fault ? ELMCORE_OK : fault->in_input ? ELMCORE_NOT_FINITE : ELMCORE_OVERFLOW;
+}
+
+}  // namespace elmcore::library
