@@ -49,7 +49,9 @@ def measure(name: str, seed: int) -> list[float]:
 
 def main() -> None:
     names = sorted(path.stem for path in datasets.path("anomaly").glob("*.npz"))
-    table = 100 * np.mean([[measure(name, seed) for name in names] for seed in range(SEEDS)], axis=0)
+    table = 100 * np.mean(
+        [[measure(name, seed) for name in names] for seed in range(SEEDS)], axis=0
+    )
     table = np.vstack([table, table.mean(axis=0)])
     better = table[-1, 2:].reshape(-1, 2).argmax(axis=1)  # each peer's scaling, by these figures
     columns = [0, 1, *(2 + 2 * np.arange(len(PEERS)) + better)]

@@ -40,7 +40,9 @@ def main() -> None:
     for name, column in (("price", 3), ("demand", 4)):
         series = datasets.load("electricity")["x"][:, column].astype(float)
         windows = sliding_window_view(series, LAGS + 1)
-        (x, later), (y, truth) = (np.split(part, [FIRST_ROWS]) for part in (windows[:, :-1], windows[:, -1]))
+        (x, later), (y, truth) = (
+            np.split(part, [FIRST_ROWS]) for part in (windows[:, :-1], windows[:, -1])
+        )
         for groups in (None, "time"):
             model = elmcore.ELMRegressor(random_state=0).fit(x, y, groups=groups)
             show(f"{name}, `ELMRegressor`, `groups={groups!r}`", hits(model, later, truth))

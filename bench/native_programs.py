@@ -12,7 +12,9 @@ import elmcore
 def microseconds(folder: Path, name: str, *arguments: object) -> NDArray[np.float64]:
     build, prefix = folder / "build", f"-DCMAKE_PREFIX_PATH={elmcore.library_prefix()}"
     source = Path(__file__).with_name("native")
-    subprocess.check_output(["cmake", "-S", source, "-B", build, "-DCMAKE_BUILD_TYPE=Release", prefix])
+    subprocess.check_output(
+        ["cmake", "-S", source, "-B", build, "-DCMAKE_BUILD_TYPE=Release", prefix]
+    )
     subprocess.check_output(["cmake", "--build", build])
     printed = subprocess.check_output([build / name, *map(str, arguments)], cwd=folder)
     return np.array(printed.split(), float) / 1000

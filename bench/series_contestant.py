@@ -25,7 +25,9 @@ def model_of(who: str, seed: int, threads: int) -> Any:
 
 def measure(who: str, seeds: int, threads: int, name: str) -> tuple[float, float]:
     data, runs = datasets.load(f"series/{name}"), []
-    model_of(who, 0, threads).fit(data["x_train"][::3], data["y_train"][::3]).predict(data["x_test"][:2])
+    model_of(who, 0, threads).fit(data["x_train"][::3], data["y_train"][::3]).predict(
+        data["x_test"][:2]
+    )
     for seed in range(seeds):
         model, start = model_of(who, seed, threads), time.perf_counter()
         found = model.fit(data["x_train"], data["y_train"]).predict(data["x_test"])

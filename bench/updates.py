@@ -15,7 +15,9 @@ ROWS, ROUNDS = 20_000, 3
 
 
 def from_cpp(folder: Path) -> None:
-    print("\n| Nodes | Forgetting | Predict | Update | Over no forgetting | 99.9th percentile over median |")
+    print(
+        "\n| Nodes | Forgetting | Predict | Update | Over no forgetting | 99.9th percentile over median |"
+    )
     print("|---" * 6 + "|")
     factors = 1, 0.999, 0.99, 0.95
     for nodes in (100, 500, 1000):
@@ -27,7 +29,12 @@ def from_cpp(folder: Path) -> None:
         ratios = middles[..., 1] / middles[:, :1, 1], tails[..., 1] / middles[..., 1]
         table = np.median(np.dstack([middles, *ratios]), axis=0)
         for factor, row in zip(factors, table, strict=True):
-            print(f"| {nodes} | {factor} |", " | ".join(f"{cell:.2f}" for cell in row), "|", flush=True)
+            print(
+                f"| {nodes} | {factor} |",
+                " | ".join(f"{cell:.2f}" for cell in row),
+                "|",
+                flush=True,
+            )
 
 
 def median_update(x: Any, y: Any, rows: list[Any]) -> float:

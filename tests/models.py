@@ -68,6 +68,10 @@ UNFITTED = {
     "filters": make_pipeline(
         LocalReceptiveFields(3, 2, 2, image_shape=(1, 5), random_state=0), small(ELMClassifier)
     ),
+    "convolutions": make_pipeline(
+        elmcore.RandomConvolutions(20, random_state=0), small(ELMClassifier)
+    ),
+    "outliers": small(elmcore.OneClassELM),
     "scaler last": make_pipeline(small(RandomFeatures), scalers.StandardScaler()),
 }
 NAMES = list(UNFITTED)

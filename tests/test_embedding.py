@@ -2,6 +2,7 @@
 
 import ctypes as c
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -17,7 +18,17 @@ from sklearn.preprocessing import StandardScaler
 import elmcore
 from elmcore._elmcore import USABLE_SETS
 from models import NAMES, assert_close, bad_files, fitted
-from support import ROOT, code_of, output, problem, raw_table, run_python, small
+from support import (
+    ROOT,
+    code_of,
+    last_hidden_layer,
+    output,
+    problem,
+    raw_table,
+    relative_error,
+    run_python,
+    small,
+)
 
 PREFIX = elmcore.library_prefix()
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
@@ -96,7 +107,7 @@ def test_each_instruction_set(isa, built, path):
 def test_learning_goes_on_in_cpp(built, path):
     X, y = problem(elmcore.ELMRegressor(), rows=600)
     y = np.c_[y, 1e6 - y]
-    head = small(elmcore.OSELMRegressor, n_warmup=50, forgetting=0.98)
+    head = small(elmcore.OSELMRegressor, n_warmup=50)
     model = make_pipeline(StandardScaler(), head).fit(X[:60], y[:60])
     elmcore.save(model, path)
     expected = []
@@ -105,6 +116,37 @@ def test_learning_goes_on_in_cpp(built, path):
         head.partial_fit(row, targets)
     printed = table(run(built / "cpp/learn", path, rows=np.c_[X, y][60:]))
     assert_allclose(printed.astype(float), expected, rtol=0, atol=1e-7)
+    loaded = elmcore.load(path)
+    assert loaded.get_params()["oselmregressor__n_warmup"] == 50
+    for each in (loaded, model):
+        each[1].partial_fit(each[0].transform(X), -y)
+    assert_allclose(loaded.predict(X), model.predict(X), rtol=0, atol=1e-7)
+
+
+def test_the_monitor_learns_raises_an_alarm_and_saves(built, path):
+    signal = np.sin(np.arange(6000) / 5) + np.random.default_rng(0).normal(0, 0.05, 6000)
+    signal[[*range(2000, 2010), *range(5000, 5010)]] += np.resize([1, -1], 20)
+    for part in np.split(signal[:, None], 2):
+        done = run(built / "cpp/monitor", path, rows=part)
+        assert done.stdout == "alarm at sample 2002\n", done.stderr
+    model = elmcore.load(path)
+    assert model.predict(signal[None, -25:-1]) == pytest.approx(signal[-1], abs=0.2)
+
+
+@pytest.mark.parametrize("package", ["elmcore", "elmcore_static"])
+def test_pkg_config(package, path, tmp_path):
+    model, X = fitted("ELMClassifier")
+    elmcore.save(model, path)
+    found = run(
+        "pkg-config", "--cflags", "--libs", package, PKG_CONFIG_PATH=str(PREFIX / "lib/pkgconfig")
+    )
+    done = run(
+        "cc", ROOT / "examples/c/predict.c", "-o", tmp_path / "predict", *shlex.split(found.stdout)
+    )
+    assert done.returncode == 0, found.stderr + done.stderr
+    folder = str(PREFIX / "lib") if package == "elmcore" else ""
+    printed = run(tmp_path / "predict", path, *map(repr, X[0].tolist()), LD_LIBRARY_PATH=folder)
+    assert table(printed)[0, 0] == str(model.predict(X)[0])
 
 
 def test_the_python_predictor_calls_no_allocator(built, path):
@@ -236,6 +278,114 @@ def test_a_classifier_learns_through_c(dtype, lib, path):
     assert lib.scores(predictor, matrix(X), scores) == OK
     assert_close(scores, output(model.partial_fit(X, y, sample_weight=weights), X), dtype)
     lib.predictor_free(predictor)
+
+
+class Options(c.Structure):
+    _fields_ = (
+        *(
+            ("classes", c.c_int64),
+            ("hidden", c.c_int64),
+            ("alpha", c.c_double),
+            ("gain", c.c_double),
+        ),
+        *(
+            ("activation", c.c_char_p),
+            ("seed", c.c_uint64),
+            ("forgetting", c.c_double),
+            ("warm_up", c.c_int64),
+        ),
+    )
+
+
+def options(**given):
+    return c.byref(Options(**given))
+
+
+@pytest.mark.parametrize("forgetting", [1, 0.999, 0.98, 0.3])
+def test_rows_one_by_one_give_the_exact_readout(forgetting, lib, path):
+    X, y = problem(elmcore.ELMRegressor(), rows=700)
+    X[300:, 2], weights = 50, np.random.default_rng(0).choice([0, 0.5, 4], 700)
+    model = small(elmcore.OSELMRegressor, n_warmup=50, forgetting=forgetting, alpha=0.01)
+    elmcore.save(model.fit(X[:60], y[:60]), path)
+    learner, live, frozen = lib.new("learner_load", bytes(path)), np.empty(700), np.empty(700)
+    for rows in np.split(np.arange(60, 700), [1, 2, 18, 50, *range(51, 640)]):
+        assert lib.learner_update(learner, matrix(X[rows]), matrix(y[rows]), weights[rows]) == OK
+    assert lib.learner_scores(learner, matrix(X), live) == OK
+    assert lib.scores(lib.new("learner_freeze", learner), matrix(X), frozen) == OK
+    assert lib.learner_save(learner, bytes(path)) == OK
+    hidden = np.c_[np.ones(700), last_hidden_layer(model, X)]
+    faded = np.r_[np.ones(60), weights[60:]] * forgetting ** np.arange(700.0)[::-1]
+    gram = hidden.T * faded @ hidden + np.diag([0] + [0.01] * 40)
+    expected = hidden @ np.linalg.solve(gram, hidden.T * faded @ y)
+    assert_allclose(frozen, expected, atol=1e-7)
+    assert_allclose(elmcore.load(path).predict(X), expected, atol=1e-7)
+    assert relative_error(live[-50:], expected[-50:]) < (1e-9 if forgetting == 1 else 0.1)
+
+
+@pytest.mark.parametrize("classes", [0, 2, 4])
+def test_a_learner_from_nothing_goes_on_in_python(classes, lib, path):
+    X, y = problem(elmcore.ELMClassifier() if classes else elmcore.ELMRegressor(), rows=900)
+    y = y % classes if classes else y  # the fourth class never comes
+    given = options(classes=classes, hidden=60, warm_up=200)
+    learner, twin = (lib.new("learner_new", 5, 1, given) for _ in range(2))
+    for row in range(600):
+        assert lib.learner_update(learner, matrix(X[[row]]), matrix(y[[row]]), None) == OK
+        assert (
+            lib.learner_update(learner, matrix(X[[row]] * np.nan), matrix(y[[row]]), None)
+            == BAD_ARGUMENT
+        )
+    assert lib.learner_update(twin, matrix(X[:600]), matrix(y[:600]), None) == OK
+    assert lib.learner_save(learner, bytes(path)) == OK
+    model, live = elmcore.load(path), np.empty((900, classes or 2))
+    assert (model.n_hidden_, model.n_features_in_) == (60, 5)
+    if classes:
+        assert lib.learner_probabilities(learner, matrix(X), live) == OK
+        assert_allclose(live, model.predict_proba(X), atol=1e-9)
+    else:
+        assert lib.learner_intervals(learner, matrix(X), 0.8, live) == OK
+        assert_allclose(live.T, model.predict_interval(X, 0.8), atol=1e-9)
+        assert model.predict(X, return_std=True)[1].max() < 0.1
+    assert lib.learner_update(twin, matrix(X[600:]), matrix(y[600:]), None) == OK
+    expected = output(model.partial_fit(X[600:], y[600:]), X)
+    assert lib.learner_scores(twin, matrix(X), scores := np.empty(expected.shape)) == OK
+    assert_allclose(scores, expected, atol=1e-7)
+    assert model.score(X, y) > 0.85
+    elmcore.save(model, path)
+    assert lib.learner_save(lib.new("learner_load", bytes(path)), bytes(path)) == OK
+    assert_allclose(output(elmcore.load(path), X), expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("classes", [0, 3])
+def test_fitting_through_c(classes, dtype, lib, path):
+    X, y = problem(elmcore.ELMClassifier() if classes else elmcore.ELMRegressor(), rows=500)
+    rows = matrix(X[:300].astype(dtype)), matrix(y[:300]), None
+    for predictor in (
+        lib.new("fit_elm", *rows, options(classes=classes)),
+        lib.new("fit_helm", *rows, np.array([8, 8]), 2, options(classes=classes, hidden=200)),
+    ):
+        assert lib.predictor_save(predictor, bytes(path)) == OK
+        found = elmcore.load(path).predict(X[300:])
+        assert np.mean(abs(found - y[300:]) < 0.05) > 0.85
+
+
+def test_bad_arguments_of_training(lib):
+    x, y, handle = matrix(np.eye(3)), matrix(np.arange(3)), c.byref(c.c_void_p())
+    for name, arguments, message in [
+        ("learner_new", (0, 1, None), b"inputs must be"),
+        ("learner_new", (3, 2, options(classes=2)), b"targets must be 1"),
+        ("learner_new", (3, 1, options(forgetting=1.5)), b"forgetting must be"),
+        ("learner_new", (3, 1, options(activation=b"exp")), b"no activation 'exp'"),
+        ("fit_elm", (x, y, None, options(classes=2)), b"not a class number"),
+        ("fit_elm", (x, y, None, options(alpha=np.nan)), b"alpha is"),
+        ("fit_elm", (x, y, np.zeros(3), None), b"all weights are zero"),
+        ("fit_elm", (matrix(np.eye(3) * np.nan), y, None, None), b"NaN"),
+        ("fit_helm", (x, y, None, None, 2, None), b"layers is null"),
+        ("fit_helm", (x, matrix(np.arange(2)), None, None, 0, None), b"y has 2 rows"),
+    ]:
+        assert getattr(lib, name)(*arguments, handle) == BAD_ARGUMENT, name
+        assert message in lib.last_error()
+    assert lib.learner_new(3, 1, options(hidden=10**9), handle) == OUT_OF_MEMORY
 
 
 @pytest.mark.parametrize("labels", [1, 2])

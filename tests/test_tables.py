@@ -332,3 +332,25 @@ def test_damaged_steps(entry, value, message, path):
     path.write_bytes(file_of(entries_of(path.read_bytes()) | {entry: value}))
     with pytest.raises(ValueError, match=message):
         elmcore.Predictor.load(path)
+
+
+@pytest.mark.parametrize("form", ["dict", "pandas", "polars"])
+@pytest.mark.parametrize("kind", [elmcore.OSELMClassifier, elmcore.OSELMRegressor])
+def test_single_raw_rows_take_the_quick_way_to_the_same_model(kind, form, monkeypatch):
+    X, y = raw_table(400)
+    X["id"], y = (
+        X.index % 3,
+        np.where(y > 2, "high", "low") if kind is elmcore.OSELMClassifier else y,
+    )
+    X["id"], X.loc[350:, "town"] = X["id"].astype("category"), "a new town"
+    model, twin = (small(kind, n_warmup=300, dtype="f8").fit(X[:300], y[:300]) for _ in range(2))
+    twin.partial_fit(X[300:], y[300:])
+    slow, general = [], kind._chunk
+    monkeypatch.setattr(kind, "_chunk", lambda *given: slow.append(1) or general(*given))
+    for i, record in enumerate(X[300:].to_dict("records"), 300):
+        row = {"dict": record, "pandas": X[i : i + 1], "polars": pl.DataFrame([record])}[form]
+        model.partial_fit(row, y[i] if form == "dict" else pd.Series(y[i : i + 1]))
+    assert len(slow) == 1  # for the new town
+    with pytest.raises(ValueError, match="infinity"):
+        model.partial_fit(record | {"size": np.inf}, y[:1])
+    assert_allclose(output(model, X), output(twin, X), atol=1e-7)

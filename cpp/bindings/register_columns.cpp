@@ -100,7 +100,8 @@ struct RowReader {
         return py::none();
     }
     py::array_t<double> out({Index{1}, plan ? plan->outputs() : width});
-    plan ? plan->encode(cells, out.mutable_data()) : void(std::copy_n(cells, width, out.mutable_data()));
+    plan ? plan->encode(cells, out.mutable_data())
+         : void(std::copy_n(cells, width, out.mutable_data()));
     return std::move(out);
   }
 };
@@ -108,7 +109,8 @@ struct RowReader {
 RowReader row_reader(const std::vector<py::object>& names, const std::vector<std::string>& types,
                      const std::vector<py::dict>& codes, const py::iterable& steps) {
   RowReader reader;
-  for (Record& step : steps_of(steps)) reader.plan = ColumnPlan::read(step, static_cast<Index>(types.size()));
+  for (Record& step : steps_of(steps))
+    reader.plan = ColumnPlan::read(step, static_cast<Index>(types.size()));
   for (std::size_t j = 0; j < types.size(); ++j) {
     const auto type = std::find(kCellTypeNames.begin(), kCellTypeNames.end(), types[j]);
     require(type != kCellTypeNames.end(), "unknown type of column");

@@ -1,7 +1,7 @@
 // learn MODEL.elm < ROWS
 //
-// Goes on training a saved online regressor, and saves it. A row holds the features and then the targets, and
-// its prediction is printed before it is learned.
+// Goes on training a saved online regressor, and saves it. A row holds the features and then the
+// targets, and its prediction is printed before it is learned.
 #include <elmcore/elmcore.hpp>
 #include <iomanip>
 

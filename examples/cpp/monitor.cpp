@@ -17,7 +17,8 @@ int main(int argc, char** argv) try {
   options.forgetting = 0.999;
   options.warm_up = kSettlingRows;
   const bool known = std::filesystem::exists(argv[1]);
-  elmcore::Learner learner = known ? elmcore::Learner::load(argv[1]) : elmcore::Learner(kLags, 1, options);
+  elmcore::Learner learner =
+      known ? elmcore::Learner::load(argv[1]) : elmcore::Learner(kLags, 1, options);
 
   std::vector<double> past(kLags);
   long time = 0, misses = 0;

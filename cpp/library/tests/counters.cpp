@@ -40,7 +40,8 @@ int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
   return ++locks, next(mutex);
 }
 int pthread_rwlock_rdlock(pthread_rwlock_t* lock) noexcept {
-  static const auto next = reinterpret_cast<int (*)(pthread_rwlock_t*)>(dlsym(RTLD_NEXT, "pthread_rwlock_rdlock"));
+  static const auto next =
+      reinterpret_cast<int (*)(pthread_rwlock_t*)>(dlsym(RTLD_NEXT, "pthread_rwlock_rdlock"));
   return ++locks, next(lock);
 }
 }

@@ -27,7 +27,9 @@ struct Curve {
       labels.push_back((y.back() > -0.2) + (y.back() > 0.2));
     }
   }
-  elmcore::MatrixView rows(std::int64_t first, std::int64_t count = 1) const { return {&x[3 * first], count, 3}; }
+  elmcore::MatrixView rows(std::int64_t first, std::int64_t count = 1) const {
+    return {&x[3 * first], count, 3};
+  }
 
   std::vector<double> x, y;
   std::vector<std::int64_t> labels;

@@ -118,7 +118,9 @@ def _forward(source: Source, steps: list[Step], width: int) -> None:
     sizes, given = {"a": 1, "b": 1}, "x"
     for place, (kind, arrays) in enumerate(steps):
         if place == last and intervals:
-            lines.append(f"if (scales) {add('dense identity', intervals, width)[0]}({given}, scales);")
+            lines.append(
+                f"if (scales) {add('dense identity', intervals, width)[0]}({given}, scales);"
+            )
         name, width = add(kind, arrays, width)
         out = "scores" if place == len(steps) - 1 else "ab"[place % 2]
         lines.append(f"{name}({given}, {out});")
@@ -156,7 +158,11 @@ def _decide(source: Source, plan: Plan, outputs: int) -> None:
             {each} most = scores[j] > most ? scores[j] : most;
             {each} total += out[j] = exp({sharpness} * (scores[j] - most));
             {each} out[j] /= total;"""
-    source.function("void @probabilities(const @real *scores, @real *out)", body, "One for each class, or each label.")
+    source.function(
+        "void @probabilities(const @real *scores, @real *out)",
+        body,
+        "One for each class, or each label.",
+    )
 
 
 def _intervals(source: Source, arrays: dict[str, NDArray[Any]], targets: int) -> None:

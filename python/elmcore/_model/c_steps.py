@@ -53,8 +53,12 @@ class Source:
 
     def texts(self, values: Any, name: str = "") -> str:
         """Octal escapes keep quotes, trigraphs and any other character from being read as code."""
-        encoded = (text_of(each).replace("\0", "\ufffd").encode(errors="replace") for each in values)
-        escaped = (re.sub(rb"[^\w.+-]", lambda byte: b"\\%03o" % byte[0][0], each) for each in encoded)
+        encoded = (
+            text_of(each).replace("\0", "\ufffd").encode(errors="replace") for each in values
+        )
+        escaped = (
+            re.sub(rb"[^\w.+-]", lambda byte: b"\\%03o" % byte[0][0], each) for each in encoded
+        )
         return self.array("char *const", [f'"{each.decode()}"' for each in escaped], name)
 
     def array(self, kind: str, items: list[str], name: str = "") -> str:
@@ -64,7 +68,9 @@ class Source:
         return name
 
     def function(self, signature: str, body: str, comment: str = "") -> None:
-        body = textwrap.indent("\n".join(textwrap.dedent(part).strip("\n") for part in body.split("\f")), "  ")
+        body = textwrap.indent(
+            "\n".join(textwrap.dedent(part).strip("\n") for part in body.split("\f")), "  "
+        )
         if self.dtype == np.float32:
             body = _FUNCTIONS.sub(r"\1f(", body)
         lead = f"/* {comment} */\n" if comment else ""
@@ -85,11 +91,14 @@ def _affine(source: Source, _: str, arrays: _Arrays, width: int) -> tuple[str, i
 def _clip(source: Source, _: str, arrays: _Arrays, width: int) -> tuple[str, int]:
     most = np.finfo(source.dtype).max
     bounds = source.reals(arrays["bounds"].clip(-most, most))
-    return f"""
+    return (
+        f"""
         for (long j = 0; j < {width}; ++j) {{
           const @real *pair = {bounds}{" + 2 * j" * (len(arrays["bounds"]) > 1)};
           y[j] = x[j] < pair[0] ? pair[0] : x[j] > pair[1] ? pair[1] : x[j];
-        }}""", width
+        }}""",
+        width,
+    )
 
 
 def _normalize(source: Source, norm: str, _: _Arrays, width: int) -> tuple[str, int]:
@@ -115,26 +124,35 @@ def _dense(source: Source, activation: str, arrays: _Arrays, width: int) -> tupl
         radial = f" + square * {source.reals(arrays['radial'])}[j]"
     if activation == "mixed":
         codes = source.wholes(arrays["mixed"])
-        value = "".join(
-            f"{codes}[j] == {code} ? ({_ACTIVATIONS[core.ALL_ACTIVATIONS[code]]}) : "
-            for code in np.unique(arrays["mixed"]).astype(int)
-        ) + "v"
+        value = (
+            "".join(
+                f"{codes}[j] == {code} ? ({_ACTIVATIONS[core.ALL_ACTIVATIONS[code]]}) : "
+                for code in np.unique(arrays["mixed"]).astype(int)
+            )
+            + "v"
+        )
     else:
         value = _ACTIVATIONS[activation]
-    return lead + f"""
+    return (
+        lead
+        + f"""
         for (long j = 0; j < {nodes}; ++j) {{
           @real v = 0;
           for (long i = 0; i < {width}; ++i) v += x[i] * {weights}[j * {width} + i];
           v += {bias}[j]{radial};
           y[j] = {value};
-        }}""", nodes
+        }}""",
+        nodes,
+    )
 
 
 def _rules(source: Source, rest: str, arrays: _Arrays, width: int) -> tuple[str, int]:
     dense, nodes = _dense(source, rest.removeprefix("and dense "), arrays, width)
     count = len(arrays["rules"])
     links, ramps = source.wholes(arrays["rules"][:, :2]), source.reals(arrays["rules"][:, 2:])
-    return dense + f"""\f
+    return (
+        dense
+        + f"""\f
         @real *rules = y + {nodes}, rests[{count}];
         for (long j = 0; j < {count}; ++j) {{
           const long code = {links}[2 * j + 1];
@@ -142,14 +160,17 @@ def _rules(source: Source, rest: str, arrays: _Arrays, width: int) -> tuple[str,
           const @real v = (x[{links}[2 * j]] - {ramps}[2 * j]) * {ramps}[2 * j + 1];
           rules[j] = v < 0 ? 0 : v > 1 ? gate : v * gate;
           rests[j] = gate - rules[j];
-        }}""", nodes + count
+        }}""",
+        nodes + count,
+    )
 
 
 def _columns(source: Source, _: str, arrays: _Arrays, __: int) -> tuple[str, int]:
     plan = arrays["plan"]
     links, numbers = source.wholes(plan[:, :2]), source.reals(plan[:, 2:])
     values = source.reals(arrays.get("values", 0))
-    return f"""
+    return (
+        f"""
         for (long j = 0; j < {len(plan)}; ++j) {{
           const @real c = x[{links}[2 * j]], a = {numbers}[3 * j], b = {numbers}[3 * j + 1];
           const long kind = {links}[2 * j + 1];
@@ -158,7 +179,9 @@ def _columns(source: Source, _: str, arrays: _Arrays, __: int) -> tuple[str, int
           else if (kind == 1) y[j] = c == a;
           else if (kind == 2) y[j] = c >= 0 && c < b ? {values}[(long)a + (long)c] : 0;
           else y[j] = c + b - a * floor((c + b) / a);
-        }}""", len(plan)
+        }}""",
+        len(plan),
+    )
 
 
 def _filters(source: Source, activation: str, arrays: _Arrays, _: int) -> tuple[str, int]:
@@ -166,9 +189,11 @@ def _filters(source: Source, activation: str, arrays: _Arrays, _: int) -> tuple[
     (rows, lines), (cols, places) = arrays["down"].shape, arrays["across"].shape
     count, run = arrays["bias"].size, wide * channels
     weights, bias, down, across = (
-        source.reals(each) for each in (arrays["weights"].T, arrays["bias"], arrays["down"], arrays["across"])
+        source.reals(each)
+        for each in (arrays["weights"].T, arrays["bias"], arrays["down"], arrays["across"])
     )
-    return f"""
+    return (
+        f"""
         for (long j = 0; j < {rows * cols * count}; ++j) y[j] = 0;
         for (long at = 0; at < {lines * places * count}; ++at) {{
           const long f = at % {count}, place = at / {count} % {places}, line = at / {count * places};
@@ -184,14 +209,17 @@ def _filters(source: Source, activation: str, arrays: _Arrays, _: int) -> tuple[
               y[(p * {cols} + q) * {count} + f] += share * {across}[q * {places} + place] * v;
           }}
         }}
-        for (long j = 0; j < {rows * cols * count}; ++j) y[j] = sqrt(fabs(y[j]));""", rows * cols * count
+        for (long j = 0; j < {rows * cols * count}; ++j) y[j] = sqrt(fabs(y[j]));""",
+        rows * cols * count,
+    )
 
 
 def _convolutions(source: Source, _: str, arrays: _Arrays, __: int) -> tuple[str, int]:
     channels, length = arrays["series"].ravel().astype(int)
     kernels, lines = source.wholes(arrays["kernels"]), source.wholes(arrays["terms"][:, 0])
     taps, thresholds = source.reals(arrays["terms"][:, 1:]), source.reals(arrays["thresholds"])
-    return f"""
+    return (
+        f"""
         for (long i = 0, term = 0, pool = 0; i < {len(arrays["kernels"])}; ++i) {{
           const long dilation = {kernels}[4 * i], before = 4 * dilation * {kernels}[4 * i + 1];
           const long terms_end = term + {kernels}[4 * i + 2], end = pool + {kernels}[4 * i + 3];
@@ -210,7 +238,9 @@ def _convolutions(source: Source, _: str, arrays: _Arrays, __: int) -> tuple[str
           }}
           for (; pool < end; ++pool) y[pool] /= (@real)places;
           term = terms_end;
-        }}""", arrays["thresholds"].size
+        }}""",
+        arrays["thresholds"].size,
+    )
 
 
 # From the rest of the kind's name, the arrays and the width so far, to a body and its outputs.
