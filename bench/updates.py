@@ -16,9 +16,10 @@ ROWS, ROUNDS = 20_000, 3
 
 def from_cpp(folder: Path) -> None:
     print(
-        "\n| Nodes | Forgetting | Predict | Update | Over no forgetting | 99.9th percentile over median |"
+        "\n| Nodes | Forgetting | Predict | Update | Over no forgetting | 99.9% over median |",
+        "The same, without the machine's stalls |",
     )
-    print("|---" * 6 + "|")
+    print("|---" * 7 + "|")
     factors = 1, 0.999, 0.99, 0.95
     for nodes in (100, 500, 1000):
         runs = [
@@ -27,7 +28,9 @@ def from_cpp(folder: Path) -> None:
         ]
         middles, tails = np.percentile(runs, [50, 99.9], axis=2)
         ratios = middles[..., 1] / middles[:, :1, 1], tails[..., 1] / middles[..., 1]
-        table = np.median(np.dstack([middles, *ratios]), axis=0)
+        # Each round has the same rows, so a row's least time shows the stalls that are its own.
+        own = np.percentile(np.min(runs, axis=0)[..., 1], [50, 99.9], axis=1)
+        table = np.c_[np.median(np.dstack([middles, *ratios]), axis=0), own[1] / own[0]]
         for factor, row in zip(factors, table, strict=True):
             print(
                 f"| {nodes} | {factor} |",

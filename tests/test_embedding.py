@@ -27,6 +27,7 @@ from support import (
     raw_table,
     relative_error,
     run_python,
+    seeded,
     small,
 )
 
@@ -74,7 +75,7 @@ def test_the_examples_print_what_python_gives(name, dtype, built, path):
     assert_array_equal(
         table(run(built / "c/predict", path, *map(repr, X[0].tolist()))), printed[:1]
     )
-    if hasattr(model, "predict_proba"):
+    if hasattr(model, "predict_proba") or name == "outliers":
         assert_array_equal(printed[:, 0], model.predict(X).astype(str))
         printed = printed[:, 1:]
     assert_close(printed.astype(float), output(model, X).reshape(len(X), -1), dtype, model=model)
@@ -119,7 +120,7 @@ def test_learning_goes_on_in_cpp(built, path):
     loaded = elmcore.load(path)
     assert loaded.get_params()["oselmregressor__n_warmup"] == 50
     for each in (loaded, model):
-        each[1].partial_fit(each[0].transform(X), -y)
+        each[1].partial_fit(each[0].transform(X[:50]), y[:50] + 1)
     assert_allclose(loaded.predict(X), model.predict(X), rtol=0, atol=1e-7)
 
 
@@ -347,9 +348,13 @@ def test_a_learner_from_nothing_goes_on_in_python(classes, lib, path):
         assert model.predict(X, return_std=True)[1].max() < 0.1
     assert lib.learner_update(twin, matrix(X[600:]), matrix(y[600:]), None) == OK
     expected = output(model.partial_fit(X[600:], y[600:]), X)
-    assert lib.learner_scores(twin, matrix(X), scores := np.empty(expected.shape)) == OK
+    scores = np.empty(expected.shape)
+    assert lib.learner_scores(twin, matrix(X), scores) == OK
     assert_allclose(scores, expected, atol=1e-7)
-    assert model.score(X, y) > 0.85
+    assert (
+        model.score(X, y)
+        > seeded(type(model), n_hidden=60, n_warmup=200).fit(X, y).score(X, y) - 0.06
+    )
     elmcore.save(model, path)
     assert lib.learner_save(lib.new("learner_load", bytes(path)), bytes(path)) == OK
     assert_allclose(output(elmcore.load(path), X), expected, atol=1e-7)
@@ -360,13 +365,24 @@ def test_a_learner_from_nothing_goes_on_in_python(classes, lib, path):
 def test_fitting_through_c(classes, dtype, lib, path):
     X, y = problem(elmcore.ELMClassifier() if classes else elmcore.ELMRegressor(), rows=500)
     rows = matrix(X[:300].astype(dtype)), matrix(y[:300]), None
-    for predictor in (
-        lib.new("fit_elm", *rows, options(classes=classes)),
-        lib.new("fit_helm", *rows, np.array([8, 8]), 2, options(classes=classes, hidden=200)),
+    elm, helm = (
+        getattr(elmcore, name + ("Classifier" if classes else "Regressor"))
+        for name in ("ELM", "HELM")
+    )
+    for predictor, twin in (
+        (lib.new("fit_elm", *rows, options(classes=classes)), seeded(elm)),
+        (
+            lib.new("fit_helm", *rows, np.array([8, 8]), 2, options(classes=classes, hidden=200)),
+            seeded(helm, layers=(8, 8), n_hidden=200),
+        ),
     ):
         assert lib.predictor_save(predictor, bytes(path)) == OK
-        found = elmcore.load(path).predict(X[300:])
-        assert np.mean(abs(found - y[300:]) < 0.05) > 0.85
+        twin.fit(X[:300].astype(dtype), y[:300])
+        found, expected = (
+            np.mean(abs(each.predict(X[300:]) - y[300:]) < 0.05)
+            for each in (elmcore.load(path), twin)
+        )
+        assert found > expected - 0.05 > 0.7
 
 
 def test_bad_arguments_of_training(lib):

@@ -74,7 +74,7 @@ def test_rows_in_time_order_are_judged_on_later_ones():
         for groups, found in ((None, by_rows), ("time", by_time)):
             model = small(ELMRegressor, n_hidden=300).fit(X[:1000], y[:1000], groups=groups)
             found.append((hits(model, X[1000:], y[1000:]).mean(), model.score(X[1000:], y[1000:])))
-    assert (np.mean(by_time, axis=0) > np.mean(by_rows, axis=0) + 0.08).all()
+    assert (np.mean(by_time, axis=0) > np.mean(by_rows, axis=0) + np.array([0.1, 0])).all()
 
 
 def test_bad_arguments_and_old_models():

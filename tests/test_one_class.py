@@ -34,8 +34,7 @@ def test_a_score_is_minus_the_leverage():
     model = detector(alpha=0.3).fit(X, sample_weight=weights)
     old, fresh = (np.c_[np.ones(len(rows)), last_hidden_layer(model, rows)] for rows in (X, new))
     inverse = np.linalg.inv(old.T * weights @ old + np.diag([0] + [0.3] * 100))
-    ratios = model.score_samples(new) / -np.einsum("ij,jk,ik->i", fresh, inverse, fresh)
-    assert_allclose(ratios, weights.max(), rtol=1e-7)
+    assert_allclose(model.score_samples(new), -np.einsum("ij,jk,ik->i", fresh, inverse, fresh))
     assert_allclose(elmcore.freeze(model).scores(new), model.decision_function(new), atol=1e-9)
 
 

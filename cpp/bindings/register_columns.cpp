@@ -51,6 +51,9 @@ struct RowReader {
     }
     if (column.type == CellType::kCategory && (PyLong_CheckExact(value) || PyBool_Check(value)))
       return cell_of(column, py::str(py::handle(value)).ptr());
+    if (!text && !PyLong_Check(value) && PyIndex_Check(value) &&
+        !PySequence_Check(value))  // as NumPy's integers
+      return cell_of(column, py::int_(py::reinterpret_borrow<py::object>(value)).ptr());
     if (column.type == CellType::kDate && !text && py::hasattr(value, "toordinal"))
       return cell_of(column, py::str(py::handle(value)).ptr());
     if (!text) return std::nullopt;

@@ -21,14 +21,17 @@ int main(int argc, char** argv) try {
       known ? elmcore::Learner::load(argv[1]) : elmcore::Learner(kLags, 1, options);
 
   std::vector<double> past(kLags);
-  long time = 0, misses = 0;
+  long time = 0, misses = 0, next_alarm = 0;
   for_each_row(1, [&](const std::vector<double>& sample) {
     if (time >= kLags + (known ? 0 : kSettlingRows)) {
       double ends[2];
       if (const elmcore::Status status = learner.intervals(past, 0.995, ends))
         throw std::runtime_error(elmcore_status_text(status));
       misses = sample[0] < ends[0] || sample[0] > ends[1] ? misses + 1 : 0;
-      if (misses == kMissesForAlarm) std::cout << "alarm at sample " << time << std::endl;
+      if (misses >= kMissesForAlarm && time >= next_alarm) {
+        std::cout << "alarm at sample " << time << std::endl;
+        next_alarm = time + 2 * kLags;  // the fault misleads it while it is among the lags
+      }
     }
     if (time++ >= kLags) learner.update(past, sample);
     past.erase(past.begin());

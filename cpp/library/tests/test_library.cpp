@@ -94,16 +94,17 @@ TEST(a_learner_starts_from_nothing_and_answers_as_its_frozen_model) {
   const Curve curve(400);
   for (const double forgetting : {1.0, 0.98}) {
     elmcore::Learner learner(3, 1, {0, 37, 0.01, 1, "tanh", 0, forgetting, 40});
-    double live = 0, frozen = 0, worst = 0;
+    double live = 0, frozen = 0, squares = 0;
     CHECK(learner.scores(curve.rows(0), &live) == ELMCORE_BAD_ARGUMENT);
     CHECK(throws<elmcore::Error>([&] { learner.freeze(); }));
     for (std::int64_t i = 0; i < 399; ++i) {
       learner.update(curve.rows(i), {&curve.y[i], 1, 1});
       CHECK(learner.scores(curve.rows(i + 1), &live) == ELMCORE_OK);
-      if (i > 300) worst = std::max(worst, std::abs(live - curve.y[i + 1]));
+      if (i >= 299) squares += std::pow(live - curve.y[i + 1], 2);
     }
     CHECK(learner.freeze().scores(curve.rows(399), &frozen) == ELMCORE_OK);
-    CHECK(worst < 0.3 && std::abs(live - frozen) < (forgetting < 1 ? 0.03 : 1e-9));
+    CHECK(squares < 2.5);  // a tenth of the targets'
+    CHECK(std::abs(live - frozen) < (forgetting < 1 ? 0.03 : 1e-9));
   }
 }
 

@@ -12,6 +12,9 @@
 namespace elmcore {
 namespace {
 
+// Short rows are converted and checked together.
+constexpr Index kNumbersAtOnce = 2048;
+
 // The scale of the intervals reads what the readout does, so it is folded as part of that.
 Chain<double> folded_with(Chain<double> chain, std::optional<Intervals>& intervals) {
   if (!intervals) return folded(std::move(chain));
@@ -92,7 +95,7 @@ void FrozenModel::reserve(Workspace& workspace, Index rows) const {
     if (buffer.size() < size) buffer = std::decay_t<decltype(buffer)>(size);
   };
   const Index size = 2 * std::min(rows, block_rows_) * stride_ + scratch_;
-  grow(workspace.row, stride_);
+  grow(workspace.row, std::max(stride_, kNumbersAtOnce));
   single() ? grow(std::get<0>(workspace.blocks), size) : grow(std::get<1>(workspace.blocks), size);
 }
 
@@ -120,16 +123,30 @@ std::optional<Fault> FrozenModel::run_block(const Table& x, Index first, Index c
     const auto& before = segment.before.steps;
     const bool opening = &segment == segments_.data();
     const bool narrow = opening ? x.element == Element::kFloat32 : single();
+    const Affine* alone = opening && before.size() == 1 && count * width <= kNumbersAtOnce
+                              ? std::get_if<Affine>(before.data())
+                              : nullptr;
+    if (alone) {
+      auto values = Matrix<double>::Map(row, count, width);
+      x.read<double>(first, 0, values);
+      if (!all_finite(row, count * width)) alone = nullptr;
+    }
     if (opening || !before.empty()) {
       for (Index i = 0; i < count; ++i) {
+        T* to = out + i * layer.in_stride;
+        Packed<T>::pad(to, layer.inputs);
+        if (alone) {
+          kernels<T>().affine(row + i * width, alone->offset.data(), alone->scale.data(),
+                              alone->shift.data(), to, width);
+          continue;
+        }
         if (opening) {
           if (!read_row(x, first + i, row)) return Fault{first + i, true};
         } else {
           cast_row(in + i * stride, width, row);
         }
         apply_to_row(before.begin(), before.end(), row, width, narrow);
-        cast_row(row, layer.inputs, out + i * layer.in_stride);
-        Packed<T>::pad(out + i * layer.in_stride, layer.inputs);
+        cast_row(row, layer.inputs, to);
       }
       std::swap(in, out);
     }
@@ -137,6 +154,13 @@ std::optional<Fault> FrozenModel::run_block(const Table& x, Index first, Index c
     std::swap(in, out);
     width = layer.outputs;
     stride = layer.out_stride;
+  }
+  if (after_.steps.empty() && sink.kind == (single() ? Sink::kFloat : Sink::kDouble)) {
+    T* to = static_cast<T*>(sink.data) + first * width;
+    kernels<T>().convert(single() ? Element::kFloat32 : Element::kFloat64,
+                         reinterpret_cast<const std::byte*>(in), stride * Index{sizeof(T)},
+                         {to, count, width, width});
+    if (all_finite(to, count * width)) return std::nullopt;
   }
   const Intervals* intervals = sink.kind == Sink::kIntervals && intervals_ ? &*intervals_ : nullptr;
   if (intervals) (*std::get_if<PackedPointer<T>>(&scale_))->apply(out, count, scratch, nullptr);

@@ -160,8 +160,18 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
   hidden.apply(codes.held_out.scores.template cast<T>(), 0, nodes);
   Matrix<T> moved(nodes.rows(), y.cols());
   readout.layer.apply(nodes, 0, moved);
-  readout.held_out.scores += moved.template cast<double>() -
-                             forward<double>(model.chain, sampler.draw(to_y, nodes.rows()).x);
+  Matrix<double> moves = moved.template cast<double>() -
+                         forward<double>(model.chain, sampler.draw(to_y, nodes.rows()).x);
+  // Held-out codes leave the few directions that codes can take, and a small alpha magnifies that,
+  // though a second solve would follow them. A row's true move is about its leverage times its
+  // error in the first solve, for which the standardised targets' deviation leaves room.
+  const HeldOut& held = readout.held_out;
+  for (Index v = 0; !y.classify() && !y.signs() && v < moves.cols(); ++v) {
+    const Eigen::ArrayXd errors = (held.scores.col(v) - held.targets.col(v)).cwiseAbs();
+    const Eigen::ArrayXd most = 3 * codes.held_out.leverages.array() * (errors + 1);
+    moves.col(v) = moves.col(v).array().min(most).max(-most);
+  }
+  readout.held_out.scores += moves;
   model.chain.steps.pop_back();
   model.calibration = calibrate(of_subjects.value_or(readout.held_out), y);
   model.spread = std::move(readout.spread);

@@ -65,17 +65,30 @@ def names_of(X: Any) -> list[Any]:
     return list(first if is_record(first) else checks.columns_of(X))
 
 
-def only_row(X: Any, names: list[str]) -> dict[str, Any] | None:
-    """That of a pandas or polars frame of one row, if it has these columns."""
-    if type(X).__name__ != "DataFrame" or not type(X).__module__.startswith(("pandas", "polars")):
-        return None
-    polars = hasattr(type(X), "row")
-    if len(X) != 1 or (X.columns if polars else X.columns.tolist()) != names:
-        return None
-    if polars:
-        return dict(zip(names, X.row(0), strict=True))
-    values = X.to_numpy()  # which makes floats of the integers beside them
-    return None if values.dtype.kind in "Mm" else dict(zip(names, values.tolist()[0], strict=True))
+class OnlyRow:
+    """Turns a pandas or polars frame of one row into a dict, if it has these columns."""
+
+    def __init__(self, names: list[str]) -> None:
+        self._names = names
+        self._checked: Any = None  # pandas' columns, which are slow to list
+
+    def __call__(self, X: Any) -> dict[str, Any] | None:
+        if type(X).__name__ != "DataFrame" or not hasattr(type(X), "to_numpy") or len(X) != 1:
+            return None
+        if hasattr(type(X), "row"):
+            return (
+                dict(zip(self._names, X.row(0), strict=True)) if X.columns == self._names else None
+            )
+        if not X.columns.is_(self._checked):
+            if X.columns.tolist() != self._names:
+                return None
+            self._checked = X.columns
+        # Each public way to a row of mixed types takes five times as long as learning it.
+        columns = getattr(X, "_iter_column_arrays", None)
+        if columns is None:
+            return None
+        values = [each.item() if type(each) is np.ndarray else each[0] for each in columns()]
+        return dict(zip(self._names, values, strict=True))
 
 
 def split(X: Any, name: str, names: Sequence[Any] = ()) -> list[Column]:

@@ -20,6 +20,12 @@ from .oselm import Stream
 _MOST_FIRST_ROWS = 10_000  # of the first chunk, that set the scaling
 # The threshold is set anew after this share of the rows that the model remembers.
 _STALE_SHARE = 1 / 16
+_TOLERANCE = 0.5  # in standard errors of the share of false alarms
+
+
+def _quantile(values: NDArray[Any], shares: NDArray[Any], level: float) -> float:
+    order = np.argsort(values)
+    return float(values[order[np.searchsorted(shares[order].cumsum()[:-1], level - 1e-9)]])
 
 
 class OneClassELM(OutlierMixin, Stream):
@@ -164,16 +170,26 @@ class OneClassELM(OutlierMixin, Stream):
         if self._fresh_for <= 0 or self._readout is not earlier:
             self._set_threshold(share)
 
+    def _unit_of(self, weights: NDArray[np.float64]) -> float:
+        return 1.0  # a score depends on it
+
     def _set_threshold(self, share: float) -> None:
         assert isinstance(self._readout, Learner)
-        _, weights, leverages = self._readout.native.left_out(self._chain.native, 1, 0)
-        order, shares = np.argsort(leverages), weights / weights.sum()
+        _, weights, left_out = self._readout.native.left_out(self._chain.native, 1, 0)
+        rows, first, copies = np.unique(
+            self._readout.native.recall(1)[0], axis=0, return_index=True, return_inverse=True
+        )
+        left_out, shares = left_out[first], np.bincount(copies.ravel(), weights / weights.sum())
+        one_row = shares @ shares
         # A new row counts as one more, which may lie above all of these.
-        covered = shares[order].cumsum() / (1 + shares @ shares)
-        place = min(np.searchsorted(covered, 1 - share - 1e-9), len(order) - 1)
-        # A tie, but for rounding, is normal.
-        self.offset_ = -1.00001 * float(leverages[order[place]])
-        self._fresh_for = _STALE_SHARE / (shares @ shares)
+        threshold = _quantile(left_out, shares, (1 - share) * (1 + one_row))
+        # scikit-learn's detectors flag exactly that share of the rows that they learned. So does
+        # this one, where new rows could not tell the difference.
+        own = _quantile(self._leverages(rows), shares, 1 - share)
+        if shares @ (left_out > own) <= share + _TOLERANCE * np.sqrt(share * one_row):
+            threshold = own
+        self.offset_ = -1.00001 * threshold  # a tie, but for rounding, is normal
+        self._fresh_for = _STALE_SHARE * weights.sum() ** 2 / (weights @ weights)
 
     def _lowered(self) -> Lowered:
         """With UᵀDU for the equations, the leverage of h is ‖[1 h] U⁻¹ / √D‖²."""

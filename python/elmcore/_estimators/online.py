@@ -161,13 +161,17 @@ class OnlineNetwork(Network):
         if learner.reading is None or learner.reading[0] is not columns:
             steps = [("columns", columns.step)] if columns else []
             names = self._names()
-            learner.reading = columns, names, self._schema().row_reader(names, steps)
-        _, names, reader = learner.reading
+            learner.reading = (
+                columns,
+                frames.OnlyRow(names),
+                self._schema().row_reader(names, steps),
+            )
+        _, only_row, reader = learner.reading
         if type(X) is list and len(X) == 1:
             X = X[0]
         elif type(X) is not dict:
-            X = frames.only_row(X, names)
-        if type(X) is not dict or not names:
+            X = only_row(X)
+        if type(X) is not dict or "feature_names_in_" not in self.__dict__:
             return None
         return reader.encode(X, columns is not None and columns.schema.has_vacancy)
 

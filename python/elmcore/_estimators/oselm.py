@@ -196,7 +196,7 @@ class Stream(RandomNetwork, OnlineNetwork):
             labels, numbers = np.unique(y, return_inverse=True)
             present, y = len(labels), numbers.reshape(-1, 1)
             self.classes_ = classes
-        unit = weights.max()
+        unit = self._unit_of(weights)
         least = core.least_fading_alpha(self.forgetting) * unit * np.mean(weights / unit)
         settings = core.NetworkOptions(**options, least_alpha=least)
         network = core.train_network(x, y, present, weights, rows.groups, settings, dtype, None)
@@ -209,6 +209,10 @@ class Stream(RandomNetwork, OnlineNetwork):
         self._watch = None
         profile = review.profile_of(x, y, weights, classes is not None)
         return review.new_watch(options, dtype, profile, network["explained"])
+
+    def _unit_of(self, weights: NDArray[np.float64]) -> float:
+        """What the readout divides all weights by."""
+        return float(weights.max())
 
     def _review(self, chunk: Chunk) -> None:
         """If the stream has moved, start anew from its sample, should that be clearly better."""

@@ -177,7 +177,8 @@ def _intervals(source: Source, arrays: dict[str, NDArray[Any]], targets: int) ->
         long k = 0;
         while (k < {levels - 1} && {tails}[k] < tail) ++k;
         for (long j = 0; j < {targets}; ++j) {{
-          const @real *at = {widths} + j * {levels} + k, low = {bounds}[2 * j], high = {bounds}[2 * j + 1];
+          const @real *at = {widths} + j * {levels} + k;
+          const @real low = {bounds}[2 * j], high = {bounds}[2 * j + 1];
           const int within = k > 0 && tail <= {tails}[k];
           const @real slope = within ? (at[0] - at[-1]) / ({tails}[k] - {tails}[k - 1]) : 1;
           const @real scale = scales[j] < low ? low : scales[j] > high ? high : scales[j];

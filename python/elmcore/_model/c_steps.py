@@ -196,7 +196,8 @@ def _filters(source: Source, activation: str, arrays: _Arrays, _: int) -> tuple[
         f"""
         for (long j = 0; j < {rows * cols * count}; ++j) y[j] = 0;
         for (long at = 0; at < {lines * places * count}; ++at) {{
-          const long f = at % {count}, place = at / {count} % {places}, line = at / {count * places};
+          const long f = at % {count}, place = at / {count} % {places};
+          const long line = at / {count * places};
           @real v = {bias}[f];
           for (long k = 0; k < {high * run}; ++k) {{
             const long pixel = (line + k / {run}) * {places + wide - 1} + place;

@@ -6,12 +6,13 @@ from typing import Any
 
 from .. import _compat
 from .. import _elmcore as core
+from .._data.frames import OnlyRow
 
 
 class Learner:
     __module__, __qualname__ = "elmcore", "_Learner"
-    # For single raw rows, made on demand: the encoding that it is for, the names, and the reader.
-    reading: tuple[Any, list[str], core.RowReader] | None = None
+    # For single raw rows, made on demand: the encoding that they are for, and two readers.
+    reading: tuple[Any, OnlyRow, core.RowReader] | None = None
 
     def __init__(self, native: core.Online) -> None:
         self.native = native
