@@ -8,10 +8,12 @@ python dev.py tidy                 run clang-tidy
 python dev.py sanitize [ISA]       run the C++ tests under ASan and UBSan, then TSan; needs clang
 python dev.py fuzz [SECONDS]       fuzz the model file's reader under ASan and UBSan; needs clang
 python dev.py bench [NAME [ARGS]]  run a benchmark: speed (the default), lasso, tabular,
-                                   raw_tables, paper_tables, paper_images, family, sdae, noise,
-                                   stability, streams, disk, latency, fields, cars, tracking,
-                                   weizmann, numerals or gpu
+                                   raw_tables, series, anomalies, intervals, streams, updates, disk,
+                                   latency, family, paper_tables, paper_images, sdae, noise,
+                                   stability, fields, cars, tracking, weizmann, numerals or gpu
 python dev.py wheel                build the last commit into dist/, and try it as a user would
+python dev.py platforms [SYSTEMS]  from Linux, build wheels for linux-arm, windows, macos-arm and
+                                   macos-intel, and test the first two under QEMU and Wine
 """
 
 import os
@@ -30,6 +32,15 @@ BUILD_TOOLS = "cmake", "ninja", *PROJECT["build-system"]["requires"]
 BUILD = ROOT / "build"
 # The lowest set that has every kind of kernel.
 CHECKED_ISA = "avx2" if platform.machine() == "x86_64" else "baseline"
+SOURCES_OF_TOOLS = {
+    "aarch64-linux-gnu-g++": "Debian's g++-aarch64-linux-gnu",
+    "clang++": "Debian's clang and libclang-rt-dev",
+    "git": "Debian's git",
+    "micromamba": "conda-forge",
+    "qemu-aarch64": "Debian's qemu-user",
+    "qemu-x86_64": "Debian's qemu-user",
+    "wine": "Debian's wine and wine64",
+}
 
 
 class Environment:
@@ -66,6 +77,12 @@ class Environment:
         self.run("python", "-m", "pip", "install", "--quiet", "--no-compile", *arguments)
 
 
+def require(*tools: str) -> None:
+    """Fail before the minutes of compiling, not after them."""
+    if missing := [tool for tool in tools if not shutil.which(tool)]:
+        sys.exit("\n".join(f"Install {tool}, from {SOURCES_OF_TOOLS[tool]}." for tool in missing))
+
+
 def build(*groups: str, cpp_tests: bool = False) -> Environment:
     """Install into .venv, without isolation and in one folder, so that a rebuild is incremental."""
     print("Building elmcore; the first time takes a few minutes.", flush=True)
@@ -89,6 +106,7 @@ def checkers(*tools: str) -> Environment:
 
 def sanitized(program: str, sanitizers: str, isa: str) -> Path:
     """Build a program of cpp/checks."""
+    require("clang++")
     environment, folder = checkers(*BUILD_TOOLS), BUILD / f"{sanitizers.split(',')[0]}-{isa}"
     options = {
         "CMAKE_CXX_COMPILER": "clang++",
@@ -197,13 +215,25 @@ def bench(name: str = "speed", *arguments: str) -> None:
 
 
 def wheel() -> None:
+    require("git", "qemu-x86_64")
     checkers(*GROUPS["wheel"]).run("python", ROOT / "tests" / "try_wheel.py")
 
 
+def platforms(*arguments: str) -> None:
+    runners = {"linux-arm": "qemu-aarch64", "windows": "wine"}
+    if all(word.startswith("-") for word in arguments):
+        arguments = (*runners, "macos-arm", "macos-intel", *arguments)
+    emulators = [runners[name] for name in arguments if name in runners]
+    emulators *= "--build-only" not in arguments
+    require("micromamba", *emulators, *["aarch64-linux-gnu-g++"] * ("linux-arm" in arguments))
+    tools = *BUILD_TOOLS, *GROUPS["platforms"]
+    environment = build("platforms", "test") if emulators else checkers(*tools)
+    environment.run("python", ROOT / "tests" / "try_platforms.py", *arguments)
+
+
 if __name__ == "__main__":
-    tasks = {
-        task.__name__: task for task in (demo, test, docs, lint, tidy, sanitize, fuzz, bench, wheel)
-    }
+    every = demo, test, docs, lint, tidy, sanitize, fuzz, bench, wheel, platforms
+    tasks = {task.__name__: task for task in every}
     if len(sys.argv) < 2 or sys.argv[1] not in tasks:
         sys.exit(__doc__)
     tasks[sys.argv[1]](*sys.argv[2:])

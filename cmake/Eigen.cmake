@@ -9,7 +9,7 @@ if(Python_EXECUTABLE AND NOT Eigen3_DIR AND NOT DEFINED ENV{Eigen3_DIR})
   find_path(
     eigen_headers Eigen/Core
     PATHS ${python_path}
-    PATH_SUFFIXES eigency/eigen cmeel.prefix/include/eigen3
+    PATH_SUFFIXES eigency/eigen
     NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH NO_CACHE REQUIRED)
   add_library(Eigen3::Eigen INTERFACE IMPORTED)
   target_include_directories(Eigen3::Eigen INTERFACE "${eigen_headers}")

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import threading
 
 import numpy as np
 import pandas as pd
@@ -65,6 +66,15 @@ def test_vision_models(kind):
         assert not model.__getstate__()["others"]
         found = model.detect(X).scores[:1] if kind is vision.Detector else output(model, X)
         assert_allclose(found, expected, atol=1e-3)
+
+
+def test_a_save_waits_for_a_reader_of_the_old_file(path):
+    """Only Windows makes it wait."""
+    path.write_bytes(b"old")
+    with path.open("rb") as reader:
+        threading.Timer(0.1, reader.close).start()
+        elmcore.save(load("v1-predictor"), path)
+    assert elmcore.Predictor.load(path).n_features == 3
 
 
 def test_a_pickled_predictor():

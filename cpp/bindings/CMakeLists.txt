@@ -1,4 +1,7 @@
-find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+if(NOT PYBIND11_USE_CROSSCOMPILING) # another system's Python cannot run
+  set(interpreter Interpreter)
+endif()
+find_package(Python REQUIRED COMPONENTS ${interpreter} Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 
 # The bindings hold no hot loop, so link-time optimisation would only slow the build.

@@ -4,6 +4,7 @@
 #include <fstream>
 #include <random>
 #include <system_error>
+#include <thread>
 
 namespace elmcore::library {
 
@@ -68,6 +69,12 @@ void write_in_place_of(const ModelWriter& file, const char* path) {
   out.close();
   std::error_code error(out ? 0 : errno ? errno : EIO, std::generic_category()), ignored;
   if (!error) std::filesystem::rename(draft, target, error);
+#if defined(_WIN32)  // It refuses while a reader has the file open, which is seldom for long.
+  for (int tries = 0; out && error && tries < 200; ++tries) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    std::filesystem::rename(draft, target, error);
+  }
+#endif
   if (!error) return;
   std::filesystem::remove(draft, ignored);
   throw std::system_error(error, std::string("cannot write ") + path);

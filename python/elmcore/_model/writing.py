@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import time
+from contextlib import suppress
 from pathlib import Path
 
 from .. import _elmcore as core
@@ -11,6 +13,16 @@ def bytes_of(file: core.ModelWriter) -> bytes:
     pieces: list[bytes] = []
     file.write(pieces.append)
     return b"".join(pieces)
+
+
+def _replace(target: Path, draft: Path) -> None:
+    """Windows refuses while a reader has the file open, which is seldom for long."""
+    for _ in range(200 if os.name == "nt" and target.is_file() else 0):
+        with suppress(PermissionError):
+            draft.replace(target)
+            return
+        time.sleep(0.01)
+    draft.replace(target)
 
 
 def write(file: core.ModelWriter, path: str | os.PathLike[str]) -> None:
@@ -26,7 +38,7 @@ def write(file: core.ModelWriter, path: str | os.PathLike[str]) -> None:
             file.write(out.write)
             out.flush()
             os.fsync(out.fileno())
-        draft.replace(target)
+        _replace(target, draft)
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from error
     finally:
