@@ -78,20 +78,26 @@ def test_iteration_does_not_depend_on_the_threads():
     assert relative_error(model.decision_function(X), again.decision_function(X)) < 0.01
 
 
-def test_an_iterated_fit_goes_on_learning_and_saves_without_the_sums(tmp_path):
+def test_an_iterated_fit_goes_on_learning_and_its_files_hold_no_rows(tmp_path):
     (X, y), (more, labels) = classes_of(ROWS, 0), classes_of(600, 2)
     labels = (labels + 1) % 5  # far from what it has learned
     elmcore.save(iterated(), tmp_path / "model.elm")
     loaded, unpickled = elmcore.load(tmp_path / "model.elm"), pickle.loads(pickle.dumps(iterated()))
     for model in (loaded, unpickled):
-        assert "lower" not in model._readout
+        assert model._readout.keys() == {
+            "alpha",
+            "weight_divisor",
+            "tilt",
+            "lower",
+            "mean",
+            "total_weight",
+        }
     expected = exact_scores(iterated(), np.r_[X, more], 2 * np.eye(5)[np.r_[y, labels]] - 1, more)
     assert relative_error(iterated().decision_function(more), expected) > 0.2
     for model in (copy.deepcopy(iterated()), loaded):
         assert (
             relative_error(model.partial_fit(more, labels).decision_function(more), expected) < 0.03
         )
-    assert len(loaded._readout.state()["sample"]) == len(more)  # the encoded rows are gone
 
 
 @pytest.mark.parametrize(

@@ -199,7 +199,7 @@ class ChainEstimator(BaseEstimator):
     def weights_(self) -> list[Step]:
         """Copies of all that the model computes with, as a list of steps.
 
-        Each is a kind and a dict of arrays. :doc:`format` says what each kind does.
+        Each is a kind and a dict of arrays. :doc:`/docs/format` says what each kind does.
         """
         return copy.deepcopy(self._snapshot()._lowered().steps)
 

@@ -23,6 +23,7 @@ from .._data.labels import (
     places_of_few,
 )
 from .._model.chain import Chain
+from .._model.deferred import DeferredSeed
 from .._model.learner import Learner
 from .._model.plan import Step
 from .base import is_plain
@@ -64,7 +65,7 @@ class OnlineNetwork(Network):
     alpha: float | str
     n_hidden: Any
     # After a fit, the core's seed of a Learner, if the model can go on.
-    _readout: Learner | dict[str, Any] | None = None
+    _readout: Learner | DeferredSeed | dict[str, Any] | None = None
     _fixed: tuple[Any, ...]
     _watch: dict[str, Any] | None = None  # if the features may be chosen anew; see review.py
 
@@ -77,6 +78,8 @@ class OnlineNetwork(Network):
 
     def _keep_readout(self, readout: Learner | dict[str, Any] | None) -> None:
         self._readout, self._fixed = readout, self._fixed_values()
+        if isinstance(readout, dict) and "codes" in readout:
+            self._readout = DeferredSeed(self._chain, readout)
 
     def _take_over(self, steps: list[Step], dtype: Any, sharpness: float, noise: Any) -> None:
         """What the C library has learned, beside the Learner."""
@@ -198,8 +201,8 @@ class OnlineNetwork(Network):
             self._advance(Chunk(np.asarray(self._typical_row()), y, classes, np.zeros(1)))
 
     def _refuse_to_go_on(self) -> None:
-        if isinstance(self._readout, dict) and "codes" in self._readout:  # of a fit that iterated
-            self._readout = core.Online.completed_seed(self._chain.native, self._readout)
+        if isinstance(self._readout, DeferredSeed):
+            self._readout = self._readout.completed()
         if self._readout is None:
             raise ValueError(
                 "partial_fit needs the state that fit keeps, and this model has none: it was "

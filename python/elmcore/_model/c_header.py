@@ -19,7 +19,7 @@ def to_c(model: Any, name: str = "model", *, dtype: DTypeLike | None = None) -> 
     """A fitted model as the text of a C99 header, which needs only ``math.h`` and no heap.
 
     Its main function is ``int model_predict(const model_real *x, model_real *scores)``.
-    :doc:`embedding` lists the rest.
+    :doc:`/docs/embedding` lists the rest.
 
     Parameters
     ----------

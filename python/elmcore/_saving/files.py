@@ -18,6 +18,7 @@ from .._data.columns import Columns
 from .._estimators.base import ChainEstimator, Wrapper
 from .._estimators.oselm import WarmUp
 from .._model.chain import Chain
+from .._model.deferred import DeferredSeed
 from .._model.learner import Learner
 from .._model.predictor import Predictor, open_file
 from .._model.values import Decoder, Encoder, blaming_the_file
@@ -47,6 +48,8 @@ class _ModelEncoder(Encoder):
 
     def other(self, value: Any, name: str) -> Any:
         kind = type(value)
+        if kind is DeferredSeed:
+            return self.encode(value.completed(), name)
         if (
             isinstance(value, Learner)
             and value is vars(self._last).get("_readout")
