@@ -26,7 +26,6 @@ class Race:
     job: str
     sizes: tuple[object, ...]
     peers: tuple[str, ...]
-    target: float
     operations: float = 0  # of the textbook method
     dtype: str = "f8"
     ours: str = "elmcore"
@@ -36,50 +35,50 @@ def ridge_operations(rows: int, cols: int) -> float:
     return min(rows, cols) ** 2 * (max(rows, cols) + min(rows, cols) / 3)
 
 
-def image_race(ours: str, nodes: int, peer: str, target: float, rows: int = ROWS) -> Race:
+def image_race(ours: str, nodes: int, peer: str, rows: int = ROWS) -> Race:
     inputs = 700 if ours == "HELMClassifier" else PIXELS
     operations = ridge_operations(rows, nodes) + 2 * rows * inputs * nodes
     title = f"{ours.replace('Classifier', '')}, MNIST, {nodes} nodes".replace("HELM", "H-ELM")
-    return Race(title, "images", (nodes, rows), (peer,), target, operations, "f4", ours)
+    return Race(title, "images", (nodes, rows), (peer,), operations, "f4", ours)
 
 
 def ridge_race(rows: int, cols: int) -> Race:
-    title, target = f"`ridge`, {rows} × {cols}", 2 if cols <= 200 else 1
-    return Race(title, "ridge", (rows, cols), ("SciPy",), target, ridge_operations(rows, cols))
+    title = f"`ridge`, {rows} × {cols}"
+    return Race(title, "ridge", (rows, cols), ("SciPy",), ridge_operations(rows, cols))
 
 
 def all_races(bfloat16: bool) -> Iterator[Race]:
-    yield image_race("HELMClassifier", 12000, "recipe", 6)
+    yield image_race("HELMClassifier", 12000, "recipe")
     for nodes in (1000, 4000, 12000):
-        yield image_race("ELMClassifier", nodes, "hpelm", 2)
-    yield image_race("ELM, settings given", 1000, "hpelm", 2)
+        yield image_race("ELMClassifier", nodes, "hpelm")
+    yield image_race("ELM, settings given", 1000, "hpelm")
     for name, rows in (("glass", 149), ("diabetes", 537), ("dna", 2000), ("satimage", 4435)):
         for nodes in (100, 1000):
             title, operations = f"ELM, {name}, {nodes} nodes", ridge_operations(rows, nodes)
-            yield Race(title, "table", (name, nodes), ("hpelm", "RBFSampler"), 3, operations, "f4")
+            yield Race(title, "table", (name, nodes), ("hpelm", "RBFSampler"), operations, "f4")
     # Lasso, with a precomputed Gram matrix, takes several times as long as NumPy here.
-    yield Race("`fista`, 700 × 784", "autoencoder", (ROWS, 700), ("FISTA in NumPy",), 3)
-    yield Race("`fista`, 1000 × 20000", "wide lasso", (1000, 20000), ("skglm", "Lasso"), 3)
+    yield Race("`fista`, 700 × 784", "autoencoder", (ROWS, 700), ("FISTA in NumPy",))
+    yield Race("`fista`, 1000 × 20000", "wide lasso", (1000, 20000), ("skglm", "Lasso"))
     for cols in (50, 200, 1000, 8000):
         yield ridge_race(cols // 4, cols)
         for rows in (16000,) if cols > 200 else (5 * cols, 16000):
             yield ridge_race(rows, cols)
     for rows, cols in ((20000, 200), (5000, 1000), (1000, 5000)):
         peers = ("RidgeCV, svd", "RidgeCV, eigen")
-        yield Race(f"`ridge_path`, {rows} × {cols}", "ridge_path", (rows, cols), peers, 2)
+        yield Race(f"`ridge_path`, {rows} × {cols}", "ridge_path", (rows, cols), peers)
     modes = ("eager", "compiled", "compiled, bfloat16")[: 2 + bfloat16]
     torch = tuple(f"PyTorch, {mode}" for mode in modes)
-    yield Race("SDAE epoch, 784-800", "sdae", (), torch, 2, 10 * ROWS * PIXELS * 800, "f4")
+    yield Race("SDAE epoch, 784-800", "sdae", (), torch, 10 * ROWS * PIXELS * 800, "f4")
 
 
 def quick_races() -> Iterator[Race]:
     """Small sizes, and only peers that need nothing installed."""
-    yield image_race("HELMClassifier", 800, "recipe", 6, rows=1000)
-    yield Race("ELM, glass", "table", ("glass", 100), ("RBFSampler",), 3)
-    yield Race("`fista`, tall", "autoencoder", (500, 30), ("FISTA in NumPy",), 3)
-    yield Race("`fista`, wide", "wide lasso", (100, 2000), ("Lasso",), 3)
+    yield image_race("HELMClassifier", 800, "recipe", rows=1000)
+    yield Race("ELM, glass", "table", ("glass", 100), ("RBFSampler",))
+    yield Race("`fista`, tall", "autoencoder", (500, 30), ("FISTA in NumPy",))
+    yield Race("`fista`, wide", "wide lasso", (100, 2000), ("Lasso",))
     yield ridge_race(250, 50)
-    yield Race("`ridge_path`", "ridge_path", (500, 50), ("RidgeCV, svd",), 2)
+    yield Race("`ridge_path`", "ridge_path", (500, 50), ("RidgeCV, svd",))
 
 
 @dataclass(frozen=True)
@@ -114,7 +113,7 @@ class Track:
         return ours, fastest, peers[fastest]
 
     def peak_rate(self, dtype: str, size: int) -> float:
-        race = Race("Product", "product", (size, dtype), (), 0)
+        race = Race("Product", "product", (size, dtype), ())
         return 2 * size**3 / float(self.run(race, "NumPy", 0)["least"])
 
 
@@ -140,7 +139,7 @@ def quality(race: Race, runs: list[Run]) -> str:
 def beside_peers(track: Track, chosen: list[Race], size: int) -> tuple[list[str], list[float]]:
     peak = {dtype: track.peak_rate(dtype, size) for dtype in ("f4", "f8")}
     lines = [f"Peak: {peak['f4'] / 1e9:.0f} GFLOP/s in float32, {peak['f8'] / 1e9:.0f} in float64."]
-    titles = "Time", "Fastest peer", "Its time", "Ratio", "Target", "Quality", "Peak memory, GiB"
+    titles = "Time", "Fastest peer", "Its time", "Ratio", "Quality", "Peak memory, GiB"
     lines += heading("Work", *titles, "Share of peak")
     ratios = []
     for race in chosen:
@@ -149,7 +148,6 @@ def beside_peers(track: Track, chosen: list[Race], size: int) -> tuple[list[str]
         share = race.operations / races.seconds(ours) / peak[race.dtype]
         cells = (
             *(race.title, duration(ours), peer, duration(theirs), f"{ratios[-1]:.2f}"),
-            f"{race.target:g}" + ("" if ratios[-1] >= race.target else ", missed"),
             f"{quality(race, ours)}, {quality(race, theirs)}",
             f"{races.memory(ours):.2f}, {races.memory(theirs):.2f}",
             f"{share:.0%}" if share else "",
@@ -175,7 +173,7 @@ def on_threads(track: Track, chosen: list[Race]) -> list[str]:
 def at_sizes(track: Track, sizes: list[tuple[str, int, int]]) -> list[str]:
     lines = heading("Work", "Rows", "Time", "Test accuracy, %", "Peak memory, GiB")
     for model, nodes, rows in sizes:
-        race = image_race(model, nodes, "", 0, rows)
+        race = image_race(model, nodes, "", rows)
         runs = [track.run(race, model, 0)]
         memory = f"{races.memory(runs):.2f}"
         lines.append(line(race.title, rows, duration(runs), quality(race, runs), memory))
@@ -185,13 +183,11 @@ def at_sizes(track: Track, sizes: list[tuple[str, int, int]]) -> list[str]:
 def draw(chosen: list[Race], ratios: list[float], path: Path) -> None:
     figure = Figure((7, 1 + len(chosen) / 5), layout="constrained")
     axes, titles = figure.subplots(), [race.title.replace("`", "") for race in chosen]
-    met = [ratio >= race.target for race, ratio in zip(chosen, ratios, strict=True)]
-    axes.barh(titles, [r - 1 for r in ratios], left=1, color=["C0" if m else "C1" for m in met])
-    axes.plot([race.target for race in chosen], titles, "k|", markersize=11, label="Target")
+    colours = ["C0" if ratio >= 1 else "C1" for ratio in ratios]
+    axes.barh(titles, [r - 1 for r in ratios], left=1, color=colours)
     axes.set(xscale="log", xlabel="The fastest peer's time over elmcore's")
-    axes.set_xticks([1, 2, 3, 6, 10, 20], ["1", "2", "3", "6", "10", "20"])
+    axes.set_xticks([0.5, 1, 2, 5, 10], ["½", "1", "2", "5", "10"])
     axes.set_ylim(len(chosen) - 0.3, -0.7)
-    axes.legend(loc="lower right")
     figure.savefig(path, dpi=100)
 
 
@@ -216,8 +212,8 @@ def main() -> None:
     if quick:
         lines += on_threads(track, chosen[-1:]) + at_sizes(track, [("ELMClassifier", 50, 200)])
     elif not (arguments.only or arguments.avx2):
-        helm, elm = image_race("HELMClassifier", 12000, "", 0), "ELMClassifier"
-        lines += on_threads(track, [helm, image_race(elm, 4000, "", 0), ridge_race(16000, 4000)])
+        helm, elm = image_race("HELMClassifier", 12000, ""), "ELMClassifier"
+        lines += on_threads(track, [helm, image_race(elm, 4000, ""), ridge_race(16000, 4000)])
         sizes = [(elm, 4000, ROWS), (elm, 4000, 10 * ROWS), (helm.ours, 25000, ROWS)]
         lines += at_sizes(track, sizes)
     arguments.out.mkdir(exist_ok=True)
