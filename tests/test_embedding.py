@@ -81,15 +81,15 @@ def test_the_examples_print_what_python_gives(name, dtype, built, path):
     assert_close(printed.astype(float), output(model, X).reshape(len(X), -1), dtype, model=model)
 
 
-def test_the_manuals_program(tmp_path, monkeypatch, capsys):
-    page = ROOT / "docs" / "embedding.md"
+def test_the_tutorials_program(tmp_path, monkeypatch, capsys):
+    page = ROOT / "docs" / "tutorial.md"
     monkeypatch.chdir(tmp_path)
     exec(code_of(page, "python"), {})
     Path("CMakeLists.txt").write_text(code_of(page, "cmake"))
     Path("app.cpp").write_text(code_of(page, "cpp"))
     shutil.copytree(PREFIX, "moved")
     build(".", "out", tmp_path / "moved")
-    assert run("out/app").stdout == capsys.readouterr().out == "setosa\n"
+    assert run("out/app").stdout.split() == capsys.readouterr().out.split()[-1:] == ["fails"]
 
 
 @pytest.mark.parametrize("isa", USABLE_SETS)
