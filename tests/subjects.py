@@ -46,7 +46,9 @@ class Estimator:
         return self.set(**SETTLED)
 
     def widen(self, nodes):
-        return self.set(n_hidden=nodes, layers=(nodes,), n_filters=min(nodes, 2000))
+        return self.set(
+            n_hidden=nodes, layers=(nodes,), n_filters=min(nodes, 2000), n_features=nodes
+        )
 
     def problem(self, rows=120, seed=0, sample=None):
         X, y = problem(getattr(self, "model", elmcore.ELMRegressor()), rows, seed)
@@ -125,6 +127,8 @@ class Solver(Plain):
                 self.x = solvers.pinv(X, 0.5)
             case solvers.fista:
                 self.x = solvers.fista(X, y, 0.1, l2=0.5).x
+            case solvers.fista_path:
+                self.x = solvers.fista_path(X, y, [9, 0.1], l2=0.5).x
             case solvers.OnlineRidge:
                 self.x = solvers.OnlineRidge(np.shape(X)[1], 1, 0.5).update(X, y).x
         return self
@@ -133,10 +137,17 @@ class Solver(Plain):
         return self.x
 
 
-SOLVERS = [solvers.ridge, solvers.ridge_path, solvers.pinv, solvers.fista, solvers.OnlineRidge]
+SOLVERS = [
+    solvers.ridge,
+    solvers.ridge_path,
+    solvers.pinv,
+    solvers.fista,
+    solvers.fista_path,
+    solvers.OnlineRidge,
+]
 
 _ALL = [
-    *map(Estimator, ROW_MODELS),
+    *map(Estimator, [*ROW_MODELS, elmcore.OneClassELM, elmcore.RandomConvolutions]),
     *map(Solver, SOLVERS),
     Recogniser(vision.CharacterClassifier, (7, 8), crop=False),
     Recogniser(vision.GestureClassifier, (3, 7, 8), n_frames=3, shifts=1),

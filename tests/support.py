@@ -60,6 +60,8 @@ def seeded(kind, **params):
 def small(kind, **params):
     if kind is LocalReceptiveFields:
         return kind(4, 3, 2, image_shape=(1, -1), random_state=0, **params)
+    if kind is elmcore.RandomConvolutions:
+        return seeded(kind, n_features=40, **params)
     if kind is ShiftAugmented:
         return kind(small(elmcore.ELMClassifier, **params), (), image_shape=(1, -1))
     params = {"n_hidden": 40, **params}

@@ -32,8 +32,7 @@ def assert_alike(found, expected, bound):
 def test_every_public_estimator_and_solver_is_a_subject():
     public = [getattr(home, name) for home in (elmcore, solvers, vision) for name in home.__all__]
     learners = {each for each in public if hasattr(each, "fit") or hasattr(each, "update")}
-    functions = {each for each in public if inspect.isfunction(each)}
-    functions = {each for each in functions if each.__module__ == solvers.__name__}
+    functions = set(filter(inspect.isfunction, map(vars(solvers).get, solvers.__all__)))
     assert learners | functions == {subject.kind for subject in SUBJECTS.values()}
 
 
@@ -73,6 +72,8 @@ def test_units_do_not_matter(name, exponents, dtype):
     factors = 2.0 ** np.array(exponents)
     if subject.kind.__module__.startswith("elmcore.vision"):  # pixels share one unit
         factors = 2.0 ** (exponents[0] if subject.takes_rows else exponents[0] // 25)
+    if name == "RandomConvolutions":  # as does a channel
+        factors = factors[0]
     assert_alike(subject.fit(X * factors, y).answer(X * factors), subject.fit(X, y).answer(X), 1e-6)
 
 
@@ -176,7 +177,7 @@ def test_float32_near_a_million(name):
     wide = X.astype("f8")
     found, expected = subject.fit(X, y).answer(X), subject.fit(wide, y.astype("f8")).answer(wide)
     # fista works on AᵀA, whose rounding moves the answer for float64 by 2e-3 too.
-    assert_alike(found, expected, 1e-2 if name == "fista" else 1e-3)
+    assert_alike(found, expected, 1e-2 if name.startswith("fista") else 1e-3)
 
 
 @for_each(classifies)

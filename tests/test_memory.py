@@ -46,7 +46,8 @@ def fit_under_a_cap(name, cap):
     return str(caught.value), seconds, len(ballast)
 
 
-@for_each(lambda subject: takes_rows(subject) and "Fields" not in subject.kind.__name__)
+# The fit of filters or convolutions needs little.
+@for_each(lambda each: takes_rows(each) and not re.search("Fields|Convol", each.kind.__name__))
 @pytest.mark.parametrize("cap", CAPS)
 def test_a_job_beyond_a_cap_is_refused_at_once_with_its_need(name, cap):
     message, seconds, _ = in_child(fit_under_a_cap, name, cap)
@@ -69,10 +70,12 @@ def test_the_need_counts_the_targets(solver):
 
 @for_each(lambda subject: is_estimator(subject) and subject.kind not in KERNELS)
 def test_ten_million_nodes(name):
-    subject = new(name).set(n_hidden=10**7, n_filters=10**7)
+    subject = new(name).set(n_hidden=10**7, n_filters=10**7, n_features=10**7)
     if subject.kind in (elmcore.SDAE, elmcore.RandomFeatures):  # these have no normal equations
         subject.widen(10**7).sample = (50_000,)
-    with pytest.raises((MemoryError, ValueError), match=r"needs [\d.]+ TiB|too many features"):
+    with pytest.raises(
+        (MemoryError, ValueError), match=r"needs [\d.]+ TiB|too many features|n_features must"
+    ):
         subject.fit(*subject.problem(20))
 
 

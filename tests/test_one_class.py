@@ -22,7 +22,9 @@ def detector(**params):
     return OneClassELM(100, random_state=0, **params)
 
 
-@estimator_checks.parametrize_with_checks([detector(), elmcore.RandomConvolutions(30)])
+@estimator_checks.parametrize_with_checks(
+    [detector(), detector(novelty=False), elmcore.RandomConvolutions(30)]
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

@@ -88,7 +88,14 @@ def kinds(model):
 
 def test_what_is_folded():
     assert kinds(fitted("StandardScaler()")[0]) == ["affine", "dense", "dense"]
-    assert kinds(fitted("linear chain")[0]) == ["affine", "dense", "dense", "affine", "clip"]
+    assert kinds(fitted("linear chain")[0]) == [
+        "affine",
+        "dense",
+        "dense",
+        "affine",
+        "clip",
+        "intervals",
+    ]
     assert kinds(fitted("two layers")[0]) == ["affine", "dense", "dense", "dense"]
     X, y = problem(ELMClassifier())
     narrow = make_pipeline(small(elmcore.ELMAutoencoder, n_hidden=2), small(ELMClassifier))
@@ -322,5 +329,6 @@ def test_the_columns_of_an_arrow_table_are_checked():
 def test_the_same_steps_give_the_same_scores_in_large_blocks(name):
     model, X = fitted(name)
     plan = plan_of(model)
-    found = core.Chain(plan.steps, plan.dtype).forward(X)
+    steps = [step for step in plan.steps if step[0] != "intervals"]
+    found = core.Chain(steps, plan.dtype).forward(X)
     assert_close(found, output(model, X).reshape(found.shape), "f8")

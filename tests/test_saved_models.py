@@ -171,3 +171,18 @@ def test_models_of_raw_tables(name):
         if hasattr(model, "partial_fit"):
             later = model.partial_fit(X, answers["y"]).predict(X)
             assert_allclose(later, answers[f"{name} after"], atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["series", "outliers", "intervals", "stream", "learned in C"])
+def test_models_of_sensors(name):
+    folder = ROOT / "tests" / "saved" / "sensors-v5"
+    with np.load(folder / "answers.npz") as arrays:
+        X, y, answers = arrays["X"], arrays["y"], dict(arrays)
+    predictor = elmcore.Predictor.load(folder / f"{name}.elm")
+    assert_allclose(predictor.scores(X), answers[name], atol=1e-6)
+    for model in elmcore.load(folder / f"{name}.elm"), load("v5-sensors")[name]:
+        assert_allclose(output(model, X), answers[name], atol=1e-6)
+        for each in (model, predictor) if f"{name} ends" in answers else ():
+            assert_allclose(each.predict_interval(X), answers[f"{name} ends"], atol=1e-6)
+        if hasattr(model, "partial_fit"):
+            assert_allclose(output(model.partial_fit(X, y), X), answers[f"{name} after"], atol=1e-6)

@@ -7,8 +7,9 @@ namespace elmcore {
 Intervals Intervals::read(Record record, Index nodes, Index targets) {
   Matrix<double> weights = record.take("weights", nodes, targets);
   targets = weights.cols();
-  return {{std::move(weights), record.take("bias", 1, targets)},
-          record.take("bounds", targets, 2),
+  // Not nested in the next braces: if a later entry throws, GCC 12 would destroy it twice.
+  Layer<double> scale{std::move(weights), record.take("bias", 1, targets)};
+  return {std::move(scale), record.take("bounds", targets, 2),
           record.take("widths", targets, kLevels)};
 }
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 from scipy.linalg import solve_triangular
 from sklearn.base import OutlierMixin
+from sklearn.utils.metaestimators import available_if
 
 from .. import _elmcore as core
 from .._data import checks
@@ -20,12 +21,17 @@ from .oselm import Stream
 _MOST_FIRST_ROWS = 10_000  # of the first chunk, that set the scaling
 # The threshold is set anew after this share of the rows that the model remembers.
 _STALE_SHARE = 1 / 16
-_TOLERANCE = 0.5  # in standard errors of the share of false alarms
 
 
 def _quantile(values: NDArray[Any], shares: NDArray[Any], level: float) -> float:
     order = np.argsort(values)
     return float(values[order[np.searchsorted(shares[order].cumsum()[:-1], level - 1e-9)]])
+
+
+def _judges_its_own_rows(model: OneClassELM) -> bool:
+    if model.novelty:
+        raise AttributeError("fit_predict needs novelty=False: this threshold is for new rows")
+    return True
 
 
 class OneClassELM(OutlierMixin, Stream):
@@ -41,6 +47,10 @@ class OneClassELM(OutlierMixin, Stream):
         Hidden nodes. A row takes time in proportion to their square.
     contamination : float, default=0.05
         The share of new rows like those learned that ``predict`` is to call outliers, up to 0.5.
+    novelty : bool, default=True
+        A row looks more usual once it is learned, so one threshold cannot suit both kinds. With
+        False, that share is of the learned rows instead, and there is ``fit_predict``, as in
+        scikit-learn's ``LocalOutlierFactor``.
     gain : float, default=1.4
         The standard deviation of ``x·w``. A larger one sees finer detail, but needs more nodes.
     alpha : float, default=1.0
@@ -56,8 +66,7 @@ class OneClassELM(OutlierMixin, Stream):
     Attributes
     ----------
     offset_ : float
-        The threshold on ``score_samples``. It comes from the scores of up to 1000 rows, each as if
-        it had not been learned.
+        The threshold on ``score_samples``. It comes from the scores of up to 1000 learned rows.
     n_features_in_, feature_names_in_
 
     Examples
@@ -70,6 +79,7 @@ class OneClassELM(OutlierMixin, Stream):
     __module__ = "elmcore"
     _FITTED = frozenset({"offset_", "_fresh_for"})
     contamination: float
+    novelty: bool
     activation = "sine"
     _fresh_for = 0.0  # rows, until the threshold is set anew
     _takes_dask = _learns_in_c = False
@@ -80,6 +90,7 @@ class OneClassELM(OutlierMixin, Stream):
         n_hidden: int = 500,
         *,
         contamination: float = 0.05,
+        novelty: bool = True,
         gain: float = 1.4,
         alpha: float = 1.0,
         scaling: str = "range",
@@ -107,6 +118,11 @@ class OneClassELM(OutlierMixin, Stream):
         self
         """
         return super().fit(X, (), sample_weight)
+
+    @available_if(_judges_its_own_rows)  # type: ignore[untyped-decorator]
+    def fit_predict(self, X: ArrayLike, y: object = None, **arguments: Any) -> NDArray[np.int64]:
+        """:meth:`fit`, and then :meth:`predict` of the same rows. It needs ``novelty=False``."""
+        return self.fit(X, **arguments).predict(X)
 
     def partial_fit(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
@@ -163,6 +179,7 @@ class OneClassELM(OutlierMixin, Stream):
         share = checks.positive("contamination", self.contamination)
         if share > 0.5:
             raise ValueError(f"contamination must be at most 0.5; got {self.contamination!r}")
+        checks.flag("novelty", self.novelty)
         earlier = self._readout
         super()._learn(chunk)
         self._watch = None  # sine nodes serve as well wherever the stream moves
@@ -179,15 +196,11 @@ class OneClassELM(OutlierMixin, Stream):
         rows, first, copies = np.unique(
             self._readout.native.recall(1)[0], axis=0, return_index=True, return_inverse=True
         )
-        left_out, shares = left_out[first], np.bincount(copies.ravel(), weights / weights.sum())
-        one_row = shares @ shares
-        # A new row counts as one more, which may lie above all of these.
-        threshold = _quantile(left_out, shares, (1 - share) * (1 + one_row))
-        # scikit-learn's detectors flag exactly that share of the rows that they learned. So does
-        # this one, where new rows could not tell the difference.
-        own = _quantile(self._leverages(rows), shares, 1 - share)
-        if shares @ (left_out > own) <= share + _TOLERANCE * np.sqrt(share * one_row):
-            threshold = own
+        shares = np.bincount(copies.ravel(), weights / weights.sum())
+        if self.novelty:  # a new row counts as one more, which may lie above all of these
+            threshold = _quantile(left_out[first], shares, (1 - share) * (1 + shares @ shares))
+        else:
+            threshold = _quantile(self._leverages(rows), shares, 1 - share)
         self.offset_ = -1.00001 * threshold  # a tie, but for rounding, is normal
         self._fresh_for = _STALE_SHARE * weights.sum() ** 2 / (weights @ weights)
 

@@ -119,8 +119,8 @@ std::optional<Intervals> fit_intervals(const Chain<T>& features, const Layer<T>&
     return product<double>(Matrix<double>(values.leftCols(predictions).template cast<double>()),
                            of_predictions);
   };
-  Intervals found{{through(readout.weights), through(readout.bias) + fit.bias},
-                  Matrix<double>(targets, 2),
+  Layer<double> scale{through(readout.weights), through(readout.bias) + fit.bias};
+  Intervals found{std::move(scale), Matrix<double>(targets, 2),
                   Matrix<double>(targets, Intervals::kLevels)};
   for (Index i = 0; i < count; ++i)
     found.scale.weights.row(nodes[i]) += fit.weights.col(i).transpose();
