@@ -11,11 +11,11 @@ from elmcore import ELMRegressor, OSELMRegressor
 from support import REGRESSORS, ROOT, run_example, small
 
 
-def funnel(rows, seed=0, noisy=0):
+def funnel(rows, seed=0):
     """Noise with heavy tails, which is ten times as large at one end."""
     rng = np.random.default_rng(seed)
     X = rng.uniform(0, 1, (rows, 3))
-    return X, 1e3 * (np.sin(3 * X[:, 1]) + (0.05 + 0.45 * X[:, noisy]) * rng.standard_t(4, rows))
+    return X, 1e3 * (np.sin(3 * X[:, 1]) + (0.05 + 0.45 * X[:, 0]) * rng.standard_t(4, rows))
 
 
 def hits(model, X, y, coverage=0.9):
@@ -25,13 +25,13 @@ def hits(model, X, y, coverage=0.9):
 
 @pytest.mark.parametrize("kind", REGRESSORS)
 def test_coverage_and_width(kind, path):
-    noisy = int("DPELM" in kind.__name__)  # its nodes see little but the columns that predict
-    model, (X, y) = small(kind).fit(*funnel(1000, 0, noisy)), funnel(4000, 1, noisy)
+    model, (X, y) = small(kind).fit(*funnel(1000)), funnel(4000, 1)
     for coverage in (0.5, 0.87, 0.98):
         error = 3.5 * np.sqrt(coverage * (1 - coverage) / 800)
         assert hits(model, X, y, coverage).mean() == pytest.approx(coverage, abs=error)
     widths = np.ptp(model.predict_interval(X), axis=0)
-    assert widths[X[:, noisy] > 0.8].mean() > 2 * widths[X[:, noisy] < 0.2].mean()
+    least = 1.5 if kind is elmcore.SDAEDPELMRegressor else 2  # its nodes carry only half of X[:, 0]
+    assert widths[X[:, 0] > 0.8].mean() > least * widths[X[:, 0] < 0.2].mean()
     elmcore.save(model, path)
     for twin in (elmcore.load(path), elmcore.Predictor.load(path)):
         assert_allclose(twin.predict_interval(X, 0.8), model.predict_interval(X, 0.8), atol=1e-3)
