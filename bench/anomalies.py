@@ -32,7 +32,7 @@ def oddness(model: Any, x: NDArray[Any]) -> Any:
     return model.kneighbors(x)[0][:, -1] if near else -model.score_samples(x)
 
 
-def measure(name: str, seed: int) -> list[float]:
+def measure(name: str, seed: int) -> list[Any]:
     """The share of false alarms and our AUC, and each peer's AUC under both scalings."""
     data = datasets.load(f"anomaly/{name}")
     normal = np.random.default_rng(seed).permutation(np.flatnonzero(data["y"] == 0))

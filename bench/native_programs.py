@@ -17,4 +17,4 @@ def microseconds(folder: Path, name: str, *arguments: object) -> NDArray[np.floa
     )
     subprocess.check_output(["cmake", "--build", build])
     printed = subprocess.check_output([build / name, *map(str, arguments)], cwd=folder)
-    return np.array(printed.split(), float) / 1000
+    return np.asarray(np.array(printed.split(), float) / 1000)

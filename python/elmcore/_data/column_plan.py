@@ -140,7 +140,9 @@ def _plan_numbers(plan: _Plan, schema: Schema, cells: _Array, stream: bool) -> N
         plan.constant_unless_gap(column, 1)
 
 
-def _plan_indicators(plan: _Plan, column: int, counts: _Array, most: int, least: float) -> None:
+def _plan_indicators(
+    plan: _Plan, column: int, counts: NDArray[Any], most: int, least: float
+) -> None:
     commonest = np.argsort(-counts, kind="stable")[:most]
     codes = commonest[counts[commonest] >= least].tolist()
     plan.outputs += [(column, EQUALS, code, 0, 0) for code in codes]
@@ -151,7 +153,7 @@ def _plan_means(
 ) -> list[_Means]:
     places = sample[:, -1].astype(np.intp) * (count + 2) + _places(sample[:, column], count)
 
-    def by_fold(values: _Array) -> _Array:
+    def by_fold(values: _Array) -> NDArray[Any]:
         return np.bincount(places, values, _FOLDS * (count + 2)).reshape(_FOLDS, -1)
 
     means, totals = [], by_fold(weights)
@@ -216,7 +218,7 @@ def fit_columns(
             means += _plan_means(plan, j, len(texts), sample, aims, shares)
     if not plan.outputs:
         raise ValueError(
-            f"X has nothing to learn from: its columns, such as {(names or [0])[0]!r}, hold "
+            f"X has nothing to learn from: its columns, such as {names[0] if names else 0!r}, hold "
             "text that never recurs; was it read with the right separator?"
         )
     columns = _columns_of(plan, schema, sample, fills)

@@ -110,7 +110,7 @@ class Partitions(Blocks):
         ]
         return np.concatenate(dask.compute(*pieces))
 
-    def fold(self, summarise: Convert, combine: Callable[[Any, Any], Any]) -> Any:
+    def fold(self, summarise: Callable[..., Any], combine: Callable[[Any, Any], Any]) -> Any:
         return _tree([dask.delayed(summarise)(part) for part in self.parts], combine)
 
     def mapped(self, change: Convert, width: int) -> Partitions:

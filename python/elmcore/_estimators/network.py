@@ -62,7 +62,7 @@ class Network(TableEstimator):
     _takes_dask = False  # otherwise a Dask collection is computed whole
     _takes_new_classes = False  # in its first rows
     # Unless asked for, groups that are routed to a splitter go there alone.
-    __metadata_request__fit: ClassVar = {"groups": False}
+    __metadata_request__fit: ClassVar[dict[str, Any]] = {"groups": False}
 
     def fit(
         self: _Self,

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 from scipy.linalg import solve_triangular
 from sklearn.base import OutlierMixin
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.metaestimators import available_if
 
 from .. import _elmcore as core
@@ -83,7 +84,7 @@ class OneClassELM(OutlierMixin, Stream):
     activation = "sine"
     _fresh_for = 0.0  # rows, until the threshold is set anew
     _takes_dask = _learns_in_c = False
-    __metadata_request__fit: ClassVar = {"groups": "$UNUSED$"}
+    __metadata_request__fit: ClassVar = {"groups": UNUSED}
 
     def __init__(
         self,
@@ -198,7 +199,7 @@ class OneClassELM(OutlierMixin, Stream):
         )
         shares = np.bincount(copies.ravel(), weights / weights.sum())
         if self.novelty:  # a new row counts as one more, which may lie above all of these
-            threshold = _quantile(left_out[first], shares, (1 - share) * (1 + shares @ shares))
+            threshold = _quantile(left_out[first], shares, (1 - share) * float(1 + shares @ shares))
         else:
             threshold = _quantile(self._leverages(rows), shares, 1 - share)
         self.offset_ = -1.00001 * threshold  # a tie, but for rounding, is normal

@@ -52,7 +52,7 @@ class Chunk:
 
 def _one_target(y: Any) -> NDArray[Any] | None:
     """A list or a Series of one plain value."""
-    values = y if type(y) is list else y.tolist() if _is_short_series(y) else ()
+    values = y if type(y) is list else y.tolist() if _is_short_series(y) else []
     return np.array(values) if len(values) == 1 and type(values[0]) in _PLAIN else None
 
 

@@ -158,12 +158,12 @@ class Predictor:
         if frames.is_record(x):
             if not self._names:
                 raise ValueError("x is a dict, which needs a model whose columns have names")
-            return self._schema.read(x, self._names, "x")[0]
+            return self._schema.read(x, self._names, "x")[0, :]
         if self._names:
             checks.column_names("x", checks.columns_of(x), self._names)
         checks.refuse_masked("x", x)
         if frames.is_row(x) and (not self._numeric or frames.is_raw([x])):
-            return self._schema.read([list(x)], self._names, "x")[0]
+            return self._schema.read([list(x)], self._names, "x")[0, :]
         if self._numeric and not frames.is_raw(x):
             return checks.numeric("x", x)
         return self._schema.read(x, self._names, "x")

@@ -22,8 +22,8 @@ class Learned(NamedTuple):
 
     @staticmethod
     def of(file: core.ModelFile) -> Learned:
-        native, *rest = core.Online.of_file(file)
-        return Learned(Learner(native), *rest)
+        native, steps, sharpness, noise = core.Online.of_file(file)
+        return Learned(Learner(native), steps, sharpness, noise)
 
     def update(self, model: Any) -> None:
         """The estimator that the library loaded."""
