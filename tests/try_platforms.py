@@ -22,8 +22,9 @@ ZIG = Path(ziglang.__file__).with_name("zig")
 VERSION = "{}.{}".format(*sys.version_info)
 ABI = VERSION.replace(".", "")
 QUICK_TESTS = [
-    TESTS / f"test_{name}.py"
-    for name in ("saved_models", "ridge", "online_ridge", "fista", "networks", "one_class")
+    *(TESTS / f"test_{name}.py" for name in ("saved_models", "ridge", "online_ridge", "lasso")),
+    *(TESTS / f"test_{name}.py" for name in ("one_class", "series", "predictor")),
+    *("-k", "not million and not 2_to_the_31"),
 ]
 
 
@@ -72,7 +73,12 @@ SYSTEMS = {
 
 def run(*command, **environment):
     print("$", *command, flush=True)
-    subprocess.run(command, env=os.environ | environment, check=True)
+    # Pipes, since Python under Wine cannot start with a file as a standard stream.
+    streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(command, env=os.environ | environment, **streams) as process:
+        shutil.copyfileobj(process.stdout.raw, sys.stdout.buffer.raw)
+    if process.returncode != 0:
+        sys.exit(f"{command[0]} failed")
 
 
 def python_of(system, folder):
@@ -88,7 +94,7 @@ def toolchain(system, folder):
     if not system.zig_target:
         return {"CMAKE_SYSTEM_NAME": "Linux", "CMAKE_CXX_COMPILER": "aarch64-linux-gnu-g++"}
     tools = {
-        "CMAKE_CXX_COMPILER": f"c++ -target {system.zig_target}",
+        "CMAKE_CXX_COMPILER": f"c++ -g0 -target {system.zig_target}",  # Zig's default is -g
         "CMAKE_AR": "ar",
         "CMAKE_RANLIB": "ranlib",
         "CMAKE_RC_COMPILER": "rc",
@@ -127,7 +133,7 @@ def try_out(system, folder, prefix, wheel):
     packages, files = folder / "packages", folder / "files"
     tags = [f"--platform={tag}" for tag in (system.tag, *system.tags_of_packages)]
     # pip takes the conditions of requirements from this system, so those of Windows are named.
-    wanted = wheel, "hypothesis", "pandas", "pytest", "colorama", "tzdata"
+    wanted = wheel, "hypothesis", "opencv-python-headless", "pandas", "pytest", "colorama", "tzdata"
     place = "--upgrade", "--target", packages, "--only-binary=:all:", *tags
     run(sys.executable, "-m", "pip", "install", "--quiet", *place, *wanted)
     environment = {"PYTHONPATH": str(packages), "OPENBLAS_NUM_THREADS": "1"}
