@@ -76,7 +76,8 @@ def run(*command, **environment):
     # Pipes, since Python under Wine cannot start with a file as a standard stream.
     streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen(command, env=os.environ | environment, **streams) as process:
-        shutil.copyfileobj(process.stdout.raw, sys.stdout.buffer.raw)
+        for line in process.stdout:
+            print(line.decode(errors="replace"), end="", flush=True)
     if process.returncode != 0:
         sys.exit(f"{command[0]} failed")
 
