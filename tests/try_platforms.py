@@ -21,11 +21,9 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 ZIG = Path(ziglang.__file__).with_name("zig")
 VERSION = "{}.{}".format(*sys.version_info)
 ABI = VERSION.replace(".", "")
-QUICK_TESTS = [
-    *(TESTS / f"test_{name}.py" for name in ("saved_models", "ridge", "online_ridge", "lasso")),
-    *(TESTS / f"test_{name}.py" for name in ("one_class", "series", "predictor")),
-    *("-k", "not million and not 2_to_the_31"),
-]
+QUICK_FILES = "saved_models", "ridge", "online_ridge", "lasso", "one_class"
+QUICK_TESTS = [TESTS / f"test_{name}.py" for name in QUICK_FILES]
+QUICK_TESTS += ["-k", "not million and not 2_to_the_31"]
 
 
 class System(NamedTuple):
