@@ -101,7 +101,8 @@ def toolchain(system, folder):
     for name, words in tools.items():  # CMake wants a program for each
         tools[name] = script = folder / f"zig-{words.split()[0]}"
         if not script.exists():
-            script.write_text(f'#!/bin/sh\nexec {shlex.quote(str(ZIG))} {words} "$@"\n')
+            given = '"${@/#-bundle/-shared}"'  # Zig crashes on a bundle, and Python loads either
+            script.write_text(f"#!/bin/bash\nexec {shlex.quote(str(ZIG))} {words} {given}\n")
             script.chmod(0o755)
     unneeded = dict.fromkeys(["CMAKE_STRIP", "CMAKE_INSTALL_NAME_TOOL"], shutil.which("true"))
     return {
