@@ -13,7 +13,7 @@
 namespace elmcore {
 namespace {
 
-enum Stream : std::uint64_t {
+enum RandomStream : std::uint64_t {
   kDirections,
   kBiases,
   kFirstEncoder,
