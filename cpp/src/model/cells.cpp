@@ -1,7 +1,6 @@
 #include "model/cells.hpp"
 
 #include <algorithm>
-#include <clocale>
 #include <cstdlib>
 #include <limits>
 
@@ -82,9 +81,12 @@ std::optional<double> number_in(std::string_view text) noexcept {
   if (text.empty() || text.size() >= sizeof copy ||
       !(plain || spells(bare, "inf") || spells(bare, "infinity")))
     return std::nullopt;
-  std::replace_copy(text.begin(), text.end(), copy, '.', *std::localeconv()->decimal_point);
-  const double number = std::strtod(copy, &end);
-  return *end == '\0' ? std::optional(number) : std::nullopt;
+  for (const char point : {'.', ','}) {
+    std::replace_copy(text.begin(), text.end(), copy, '.', point);
+    const double number = std::strtod(copy, &end);
+    if (*end == '\0') return number;
+  }
+  return std::nullopt;
 }
 
 std::optional<double> date_in(std::string_view given) noexcept {

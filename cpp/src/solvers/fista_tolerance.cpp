@@ -5,9 +5,9 @@ namespace elmcore::detail {
 std::vector<double> FistaTolerance::approach(double largest, double l1, bool wide) const {
   constexpr double kStep = 0.03, kFaint = 1e-5;
   std::vector<double> steps;
-  // NOLINTNEXTLINE(bugprone-float-loop-counter): the number of steps need not be exact
-  for (double above = largest * kStep * kStep; l1 > 0 && l1 < kFaint * largest && above > 2 * l1;
-       above *= kStep) {
+  double above = largest * kStep;
+  while (l1 > 0 && l1 < kFaint * largest && above * kStep > 2 * l1) {
+    above *= kStep;
     steps.push_back(above);
     // Less than this changes nothing but to fill the zeros with rounding errors.
     if (wide && hides_all(above * kStep)) return steps;

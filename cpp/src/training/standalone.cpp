@@ -103,7 +103,7 @@ void Stream::begin_again(const StreamOptions& options, const Matrix<double>& row
                   {network.settings.alpha / unit, options.forgetting, true}),
       unit);
   if (model.intervals) readout.adopt(*model.intervals);
-  OnlineModel fresh(std::move(model), 0, std::move(readout), network.calibration.noise);
+  OnlineModel fresh(model, 0, std::move(readout), network.calibration.noise);
   fresh.learn(Table::of(x), Table::of(y), weights.data());
   model_ = std::move(fresh);
   settings_ = network.settings;

@@ -52,7 +52,7 @@ void check_targets(const Table& y, Index rows, Index columns, Index classes) {
   }
 }
 
-OnlineModel::OnlineModel(Model model, Index first_step, OnlineReadout readout,
+OnlineModel::OnlineModel(const Model& model, Index first_step, OnlineReadout readout,
                          RowVector<double> noise)
     : settings_(model.settings),
       front_(model.chain.without_last_layer()),
@@ -92,7 +92,7 @@ OnlineModel OnlineModel::read(ModelFile& file) {
         "partial_fit");
   }
   OnlineState state = read_online_state(file, model);
-  return {std::move(model), state.first_step, std::move(state.readout), std::move(state.noise)};
+  return {model, state.first_step, std::move(state.readout), std::move(state.noise)};
 }
 
 Targets OnlineModel::kind() const {

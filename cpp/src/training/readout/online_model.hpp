@@ -18,7 +18,8 @@ class OnlineModel {
 
   // The rows of the readout's sample enter the model at `first_step`. Throws BadModelFile unless
   // the parts fit.
-  OnlineModel(Model model, Index first_step, OnlineReadout readout, RowVector<double> noise = {});
+  OnlineModel(const Model& model, Index first_step, OnlineReadout readout,
+              RowVector<double> noise = {});
   // Throws std::invalid_argument if the file has no online state.
   static OnlineModel read(ModelFile& file);
 
