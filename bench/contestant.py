@@ -48,7 +48,7 @@ def authors(nodes: int, seed: int) -> Fit:
 def hpelm_fit(
     nodes: int, seed: int, activation: str = "sigm", spread: float = 0.6, norm: float = 1.0
 ) -> Fit:
-    """The defaults here did best on the last 10,000 training images; see docs/benchmarks.md."""
+    """Of twelve settings, the defaults here did best on the last 10,000 training images."""
     import hpelm
 
     np.random.seed(seed)  # noqa: NPY002 (hpelm draws from the global generator)
