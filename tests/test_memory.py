@@ -20,6 +20,7 @@ pytestmark = linux_only
 
 CAPS = {"RLIMIT_AS": "VmSize", "RLIMIT_DATA": "VmData"}
 MIB = 2**20
+LEAKED_BYTES = 1024  # malloc takes at least 32 at a time
 
 
 def leave_room(mebibytes, cap="RLIMIT_AS"):
@@ -127,8 +128,13 @@ def left_by_rounds(name, rounds, folder):
                 elmcore.Predictor.load(folder / "model.elm").scores(X)
         return held()
 
-    # Caches fill and empty, but only a leak grows in every third of the run.
-    return np.diff([work(30), *(work(rounds // 3) for _ in range(3))], axis=0).min(axis=0)
+    # malloc's caches count as in use, and may fill for a while. Only a leak grows in every part.
+    marks = [work(30), work(rounds // 3), work(rounds // 3)]
+    for _ in range(6):
+        marks.append(work(rounds // 3))
+        if (least := np.diff(marks, axis=0).min(axis=0))[0] < LEAKED_BYTES:
+            break
+    return least
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc's account of malloc")
@@ -139,6 +145,6 @@ def test_ten_thousand_fits_and_predictions_leak_nothing(name, in_all, tmp_path):
     if name in ("Detector", "Tracker"):  # a fit takes a hundred times as long
         rounds //= 20
     in_bytes, blocks, files, threads = in_child(left_by_rounds, name, rounds, tmp_path)
-    assert in_bytes < 1024  # malloc takes at least 32 bytes at a time
+    assert in_bytes < LEAKED_BYTES
     assert blocks < 8
     assert files == threads == 0
