@@ -252,7 +252,7 @@ def test_float32_with_ten_million_sorted_rows(name):
 @for_each(lambda subject: streams_its_rows(subject) and subject.kind is not solvers.pinv)
 def test_the_last_of_more_than_2_to_the_31_elements_count(name):
     """Only the last rows differ from zero, so an index that wraps around would miss them."""
-    subject = thin(name).set(n_filters=1, pool=64)
+    subject = thin(name).set(n_filters=1, pool=64, n_features=6)
     rows = 640  # with as few as there are columns, ridge_path would need factors of 80 GiB
     last = subject.problem(rows, sample=(64,))[0]
     X, y = np.zeros((2**25 + rows, 64), "u1"), np.zeros(2**25 + rows, "u1")
@@ -262,6 +262,10 @@ def test_the_last_of_more_than_2_to_the_31_elements_count(name):
         assert_alike(found, subject.fit(X[-rows:], y[-rows:]).answer(None), 1e-2)
     elif subject.kind is vision.LocalReceptiveFields:  # it learns from a sample
         assert_array_equal(subject.answer(X)[-rows - 1 :], found)
+    elif name == "RandomConvolutions":  # as does this, to which zeros are a constant channel
+        expected = subject.fit(X[-rows:], None).answer(X[-rows:])
+        assert expected.any()
+        assert_array_equal(subject.answer(X)[-rows:], expected)
     else:
         assert np.isfinite(found).all()
         assert (found[1:] != found[0]).any()
