@@ -17,4 +17,5 @@ def microseconds(folder: Path, name: str, *arguments: object) -> NDArray[np.floa
     )
     subprocess.check_output(["cmake", "--build", build])
     printed = subprocess.check_output([build / name, *map(str, arguments)], cwd=folder)
-    return np.asarray(np.array(printed.split(), float) / 1000)
+    nanoseconds: NDArray[np.float64] = np.array(printed.split(), float)
+    return nanoseconds / 1000

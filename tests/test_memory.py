@@ -74,9 +74,10 @@ def test_ten_million_nodes(name):
     subject = new(name).set(n_hidden=10**7, n_filters=10**7, n_features=10**7)
     if subject.kind in (elmcore.SDAE, elmcore.RandomFeatures):  # these have no normal equations
         subject.widen(10**7).sample = (50_000,)
-    with pytest.raises(
-        (MemoryError, ValueError), match=r"needs [\d.]+ TiB|too many features|n_features must"
-    ):
+    message = r"needs [\d.]+ TiB|too many features"
+    if subject.kind is elmcore.RandomConvolutions:
+        message = "n_features must be at most"
+    with pytest.raises((MemoryError, ValueError), match=message):
         subject.fit(*subject.problem(20))
 
 

@@ -123,7 +123,8 @@ class OneClassELM(OutlierMixin, Stream):
     @available_if(_judges_its_own_rows)  # type: ignore[untyped-decorator]
     def fit_predict(self, X: ArrayLike, y: object = None, **arguments: Any) -> NDArray[np.int64]:
         """:meth:`fit`, and then :meth:`predict` of the same rows. It needs ``novelty=False``."""
-        return self.fit(X, **arguments).predict(X)
+        labels: NDArray[np.int64] = super().fit_predict(X, y, **arguments)
+        return labels
 
     def partial_fit(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
