@@ -7,11 +7,19 @@
 #include "linalg/blocked_product.hpp"
 
 namespace elmcore {
+namespace {
+
+const simd::IntegerProducts& integer_products() {
+  const simd::Kernels& all = kernels();
+  return all.in_tiles.of_pairs.sweep && may_use_matrix_tiles() ? all.in_tiles : all.in_vectors;
+}
+
+}  // namespace
 
 bool has_fixed_point_gram() { return kernels().round_band != nullptr; }
 
 void add_fixed_point_gram(View<float> block, View<float> gram) {
-  const auto& kernel = kernels().pair_product;
+  const auto& kernel = integer_products().of_pairs;
   constexpr Index kBand = simd::kMostPackedLines;
   const Index cols = block.cols(), known = cols - gram.rows(), slab_rows = 2 * kernel.slab_depth;
   Matrix<std::int32_t> pairs = allocate<std::int32_t>(kernel.slab_depth, cols, "a block of rows");
@@ -45,7 +53,7 @@ bool fixed_point_product_pays(Index rows, Index depth, Index cols) {
 void multiply_fixed_point(Operand<float> a, Operand<float> b, View<float> c,
                           const TileHook<float>& hook) {
   if (!has_fixed_point_gram()) return multiply<float>(a, b, c, Update::kAssign, hook);
-  detail::BlockedProduct(kernels().rounding_product, a, b, c, Update::kAssign, false, hook).run();
+  detail::BlockedProduct(integer_products().rounding, a, b, c, Update::kAssign, false, hook).run();
 }
 
 }  // namespace elmcore

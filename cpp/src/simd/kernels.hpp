@@ -253,6 +253,11 @@ struct RoundedVectors {
   float units[kMostByteVectors], totals[kMostByteVectors];
 };
 
+struct IntegerProducts {
+  ProductKernel<std::int32_t, std::int32_t, float> of_pairs;
+  ProductKernel<float, std::int32_t, float> rounding;  // as it packs
+};
+
 struct Kernels : KernelsOf<float>, KernelsOf<double> {
   const char *name, *extensions;
 
@@ -289,11 +294,10 @@ struct Kernels : KernelsOf<float>, KernelsOf<double> {
   void (*add_times_bytes)(const RoundedVectors& rounded, ByteTiles tile, const std::int8_t* next,
                           Block<float> out);
 
-  // Products of 16-bit integers. All three are empty unless the processor gains by them.
+  // Products of 16-bit integers. All are empty unless the processor gains by them.
   // This rounds up to kMostPackedLines columns in place, and writes them in pairs of rows.
   void (*round_band)(Block<float> band, std::int32_t* pairs, Index pair_stride, float* units);
-  ProductKernel<std::int32_t, std::int32_t, float> pair_product;
-  ProductKernel<float, std::int32_t, float> rounding_product;  // rounds as it packs
+  IntegerProducts in_vectors, in_tiles;  // the second needs may_use_matrix_tiles
 };
 
 bool has_vnni();  // of AVX-512

@@ -105,7 +105,7 @@ struct PairTile {
 };
 
 inline void sweep_pairs(const Sweep<std::int32_t, float>& sweep) {
-  for_tiles(sweep, [&](Index row, Index col, Block<float> c) {
+  for_tiles<kTileRows, kTileCols<float>>(sweep, [&](Index row, Index col, Block<float> c) {
     PairTile::update(sweep.depth, {sweep.left + row * sweep.depth, sweep.row_units + row},
                      {sweep.right + col * sweep.depth, sweep.col_units + col}, c, sweep.update);
   });
@@ -155,7 +155,7 @@ inline float unit_of(float squares) {
 struct RoundingKernel : PairTile {
   static void sweep(const Sweep<Factor, float>& panels) {
     const Index depth = panels.depth - 1;
-    for_tiles(panels, [&](Index row, Index col, Block<float> c) {
+    for_tiles<kTileRows, kTileCols<float>>(panels, [&](Index row, Index col, Block<float> c) {
       const Factor *a = panels.left + row * panels.depth, *b = panels.right + col * panels.depth;
       update(depth, {a, a + depth * kTileRows}, {b, b + depth * kTileCols<float>}, c,
              panels.update);

@@ -127,21 +127,19 @@ void update_row(const T* from, Index size, T* to, Update update) {
 }
 
 // Calls tile(row, col, block) for each tile of the result that is needed.
-template <class Factor, class T, class Tile>
+template <Index Rows, Index Cols, class Factor, class T, class Tile>
 void for_tiles(const Sweep<Factor, T>& sweep, const Tile& tile) {
   const Block<T> out = sweep.out;
-  for (Index i = 0; i < out.rows; i += kTileRows) {
-    const Index rows = std::min<Index>(kTileRows, out.rows - i);
-    for (Index j = 0; j < std::min(out.cols, i + rows + sweep.diagonal); j += kTileCols<T>)
-      tile(i, j,
-           Block<T>{row_of(out, i) + j, rows, std::min<Index>(kTileCols<T>, out.cols - j),
-                    out.stride});
+  for (Index i = 0; i < out.rows; i += Rows) {
+    const Index rows = std::min(Rows, out.rows - i);
+    for (Index j = 0; j < std::min(out.cols, i + rows + sweep.diagonal); j += Cols)
+      tile(i, j, Block<T>{row_of(out, i) + j, rows, std::min(Cols, out.cols - j), out.stride});
   }
 }
 
 template <class T>
 void sweep_plainly(const Sweep<T, T>& sweep) {
-  for_tiles(sweep, [&](Index row, Index col, Block<T> c) {
+  for_tiles<kTileRows, kTileCols<T>>(sweep, [&](Index row, Index col, Block<T> c) {
     const T *a = sweep.left + row * sweep.depth, *b = sweep.right + col * sweep.depth;
     const auto kernel = tile_for<Layout::kPanels, T>(c.cols);
     if (c.rows == kTileRows && c.cols % kLanes<T> == 0)

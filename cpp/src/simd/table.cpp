@@ -5,6 +5,7 @@
 #include "simd/fista.hpp"
 #include "simd/layers.hpp"
 #include "simd/series.hpp"
+#include "simd/tile_products.hpp"
 #include "simd/triangles.hpp"
 
 namespace elmcore::simd {
@@ -75,16 +76,19 @@ Kernels ELMCORE_KERNELS() {
 #if defined(ELMCORE_HAS_PAIR_TILE)
   if (PairTile::usable()) {
     table.round_band = round_band;
-    table.pair_product = plainly_packed(sweep_pairs);
-    table.rounding_product = {kTileRows,
-                              kTileCols<float>,
-                              kBlockCols<float>,
-                              kMostDepth,
-                              RoundingKernel::packed_depth,
-                              RoundingKernel::pack<kTileRows>,
-                              RoundingKernel::pack<kTileCols<float>>,
-                              RoundingKernel::sweep};
+    table.in_vectors.of_pairs = plainly_packed(sweep_pairs);
+    table.in_vectors.rounding = {kTileRows,
+                                 kTileCols<float>,
+                                 kBlockCols<float>,
+                                 kMostDepth,
+                                 RoundingKernel::packed_depth,
+                                 RoundingKernel::pack<kTileRows>,
+                                 RoundingKernel::pack<kTileCols<float>>,
+                                 RoundingKernel::sweep};
   }
+#endif
+#if defined(ELMCORE_HAS_MATRIX_TILES)
+  table.in_tiles = {MatrixTiles<false>::kernel(), MatrixTiles<true>::kernel()};
 #endif
   return table;
 }

@@ -2,6 +2,7 @@
 // bytes. With few targets, that takes far fewer operations than the normal equations do.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -17,6 +18,10 @@ struct IteratedProblem {
   double alpha;
   const std::vector<Index>& held;  // rows that the first iterations leave out
   Index most_iterations;
+  // If this is set, a fitted value beyond its target, as seen from 0, hardly counts as an error: a
+  // leaky squared hinge loss. That needs a larger penalty, and the one is added to alpha whose held
+  // scores this finds the least loss in.
+  std::function<double(const Matrix<float>&)> hinge = nullptr;
 };
 
 struct IteratedSolution {

@@ -79,6 +79,7 @@ std::optional<LowRankInverse> LowRankInverse::of(const ByteMatrix& a,
   float* middle = sorted.data() + (size - rank) / 2;
   std::nth_element(sorted.data(), middle, sorted.data() + size - rank);
   rest.tail(rank).setConstant(*middle);
+  inverse.remainder_ = *middle;
   inverse.scales_ = rest.cwiseSqrt().cwiseInverse();
   for (Index j = 0; j < size; ++j) u.row(j) *= inverse.scales_[j];
 

@@ -17,11 +17,14 @@ class LowRankInverse {
                                           double alpha);
 
   void apply(View<float> rows) const;
+  // What the regression leaves of a typical column's sum of squares, with alpha.
+  double remainder() const { return remainder_; }
 
  private:
   // The inverse is S (I − U Uᵀ) S.
   RowVector<float> scales_;
   Matrix<float> u_;
+  double remainder_ = 0;
 };
 
 }  // namespace elmcore::detail

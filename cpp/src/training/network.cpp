@@ -146,10 +146,11 @@ Readout<T> final_readout(const Fit<T>& fit, Index tuned_for) {
                         !fit.options.opens_stream, fit.targets.classify() || fit.targets.signs(),
                         fit.targets.cols(), fit.sampler.population(),
                         fit.options.resumable ? hidden.weights.rows() : 0,
-                        lies_in_partitions(fit.rows.x) || Device::of(fit.rows.x)});
+                        lies_in_partitions(fit.rows.x) || Device::of(fit.rows.x),
+                        fit.given_alpha || fit.targets.signs()});
     if (method.iterations > 0) {
       auto readout = iterated_readout(fit.network.chain, fit.rows, fit.sampler, tuned_alpha,
-                                      fit.options.resumable, method.iterations);
+                                      fit.options.resumable, method);
       fit.network.solver = readout ? Solver::kIterative : Solver::kExact;
       if (readout) return std::move(*readout);
     }

@@ -86,11 +86,13 @@ template <class T>
 typename FrontBuilder<T>::Encoding FrontBuilder<T>::encode(Index iterations) const {
   EncoderStack<T> stack;
   for (const Matrix<T>& map : architecture_.encoder_maps) {
+    const bool large = map.size() * map.cols() >= Index{1} << 26;
+    // A later encoder only trims directions that the first has all but removed.
+    if (pilot_ && large && !stack.betas.empty() && map.cols() == map.rows()) continue;
     SparseFit fit;
     fit.l1 = architecture_.l1;
     fit.max_iterations = stack.betas.empty() ? iterations : later_iterations(iterations);
     // The many small problems of a pilot would only wait for a device.
-    const bool large = map.size() * map.cols() >= Index{1} << 26;
     stack.grow(*covariance_, map, fit, large || !pilot_ ? architecture_.device : nullptr);
   }
   const Matrix<T> spread = product<T>(stack.folded.transpose(), covariance_->times(stack.folded));

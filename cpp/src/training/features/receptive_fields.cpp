@@ -17,6 +17,9 @@ constexpr Index kMostRows = Index{1} << 16;
 constexpr Index kNumbersInPairs = Index{1} << 21;  // held at once
 // In deviations of an input. It keeps patterns apart where rows agree, as in discrete data.
 constexpr double kJitter = 0.3;
+// What correlated inputs have in common would rule every node of their field, so a pattern loses
+// that part. A small field has little else.
+constexpr double kSmallField = 8;
 
 // An index, drawn in proportion to the terms of these running sums.
 Index draw(const std::vector<double>& sums, Random& random) {
@@ -33,12 +36,11 @@ ReceptiveFields::ReceptiveFields(const Covariance<T>& covariance, const Table& x
       rows_(distinct_rows(x, scale_.scaling(), weights, kMostRows)),
       deviation_(covariance.moments().variance.cwiseSqrt()),
       neighbours_(covariance.size()),
-      cumulative_variance_(covariance.size()) {
+      cumulative_deviation_(covariance.size()) {
   double total = 0;
   for (const WeightedRow& row : rows_) cumulative_weight_.push_back(total += row.weight);
   const Index inputs = covariance.size();
-  const RowVector<double>& variance = covariance.moments().variance;
-  std::partial_sum(variance.begin(), variance.end(), cumulative_variance_.begin());
+  std::partial_sum(deviation_.begin(), deviation_.end(), cumulative_deviation_.begin());
   for (Index first = 0; first < inputs; first += kBand) {
     const Matrix<T> band = covariance
                                .times(Matrix<T>::Identity(inputs, inputs)
@@ -82,6 +84,9 @@ template <class T>
 Matrix<T> ReceptiveFields::encoded_patterns(const Matrix<T>& encoder, Index size, Index nodes,
                                             Random random) const {
   Matrix<T> patterns = Matrix<T>::Zero(nodes, encoder.cols());
+  // Or inputs that vary little would count for little twice: in the pattern, and in the row.
+  const double usual = deviation_.mean() + 1e-300;
+  const RowVector<double> evening = usual / (deviation_.array() + 0.3 * usual);
   const Index step = ceil_div(kNumbersInPairs, 2 * x_.cols);
   for (Index done = 0; done < nodes; done += step) {
     std::vector<Random> streams;
@@ -96,13 +101,21 @@ Matrix<T> ReceptiveFields::encoded_patterns(const Matrix<T>& encoder, Index size
     parallel_ranges(pairs.rows() / 2, cost, [&](Index first, Index count) {
       for (Index i = first; i < first + count; ++i) {
         Random& stream = streams[i];
-        const std::vector<Index> field = field_around(draw(cumulative_variance_, stream), size);
-        double rank = 0;
-        for (Index input : field) {
-          const double fade = 1 - std::sqrt(rank++ / static_cast<double>(field.size()));
-          const double value = pairs(2 * i, input) - pairs(2 * i + 1, input) +
-                               kJitter * deviation_[input] * stream.bell();
-          patterns.row(done + i) += static_cast<T>(fade * value) * encoder.row(input);
+        const std::vector<Index> field = field_around(draw(cumulative_deviation_, stream), size);
+        const auto length = static_cast<Index>(field.size());
+        RowVector<double> fade(length), values(length);
+        for (Index k = 0; k < length; ++k) {
+          const Index input = field[k];
+          fade[k] = 1 - std::sqrt(static_cast<double>(k) / static_cast<double>(length));
+          values[k] = fade[k] * (pairs(2 * i, input) - pairs(2 * i + 1, input) +
+                                 kJitter * deviation_[input] * stream.bell());
+        }
+        const double removed = std::max(0.0, 1 - kSmallField / static_cast<double>(field.size()));
+        values -= removed * values.dot(fade) / fade.squaredNorm() * fade;
+        for (Index k = 0; k < length; ++k) {
+          kernels<T>().add_scaled(static_cast<T>(values[k] * evening[field[k]]),
+                                  encoder.row(field[k]).data(), &patterns(done + i, 0),
+                                  encoder.cols());
         }
       }
     });

@@ -17,7 +17,7 @@ class ReceptiveFields {
   ReceptiveFields(const Covariance<T>& covariance, const Table& x, Weights weights);
 
   // One column for each node: a pattern over up to `size` inputs, mapped by `encoder` (inputs by
-  // features). A pattern's centre is drawn in proportion to its variance, and it spreads from
+  // features). A pattern's centre is drawn in proportion to its deviation, and it spreads from
   // there through each input's most correlated neighbours, fading as it goes. Its values are
   // the difference of two random rows, so it looks like the data.
   template <class T>
@@ -32,7 +32,7 @@ class ReceptiveFields {
   std::vector<WeightedRow> rows_;
   RowVector<double> deviation_;
   std::vector<std::vector<Index>> neighbours_;
-  std::vector<double> cumulative_variance_, cumulative_weight_;
+  std::vector<double> cumulative_deviation_, cumulative_weight_;
 };
 
 }  // namespace elmcore

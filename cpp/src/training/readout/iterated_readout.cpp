@@ -44,7 +44,8 @@ ByteMatrix hidden_bytes(const Chain<float>& features, const Table& x, Weights we
 
 std::optional<Readout<float>> iterated_readout(const Chain<float>& features,
                                                const Rows<float>& rows, const RowSampler& sampler,
-                                               double alpha, bool seed, Index most_iterations) {
+                                               double alpha, bool seed,
+                                               const ReadoutMethod& method) {
   if (alpha > 1e12 || sampler.population() < 4) return std::nullopt;
   const Index count = rows.x.rows, targets = rows.targets.cols();
   const Sample<float> sample =
@@ -74,7 +75,20 @@ std::optional<Readout<float>> iterated_readout(const Chain<float>& features,
   for (const auto& group : groups) held.insert(held.end(), group.begin() + 1, group.end());
   // The rounding errors act as a penalty themselves.
   const double penalty = std::max(alpha - a.noise(), alpha / 4);
-  const auto solution = iterated_ridge({a, b, roots, penalty, held, most_iterations});
+  IteratedProblem problem{a, b, roots, penalty, held, method.iterations};
+  const auto held_out = [&](const Matrix<float>& scores) -> HeldOut {
+    return {scores.topRows(sample.x.rows).cast<double>(),
+            sample.targets.cast<double>(),
+            sample.say,
+            {}};
+  };
+  if (method.hinge) {
+    problem.hinge = [&](const Matrix<float>& scores) {
+      const HeldOut judged = held_out(scores);
+      return brier_loss(judged.scores, judged.targets, judged.weights).value;
+    };
+  }
+  const auto solution = iterated_ridge(problem);
   if (!solution) return std::nullopt;
   const Matrix<float> unit = roots.normalized();
   // Weights that fit noisy labels are large, and fit the rounding errors too.
@@ -82,10 +96,7 @@ std::optional<Readout<float>> iterated_readout(const Chain<float>& features,
   if (!(a.noise() * solution->x.squaredNorm() <= kMostNoiseShare * spread.squaredNorm()))
     return std::nullopt;
   readout.layer = layer_through(solution->x, centre, solution->intercept);
-  readout.held_out = {solution->held_scores.topRows(sample.x.rows).cast<double>(),
-                      sample.targets.cast<double>(),
-                      sample.say,
-                      {}};
+  readout.held_out = held_out(solution->held_scores);
   return readout;
 }
 

@@ -11,7 +11,8 @@ namespace elmcore {
 // The held-out scores are those of an early iterate, and have no leverages. A seed is `deferred`.
 std::optional<Readout<float>> iterated_readout(const Chain<float>& features,
                                                const Rows<float>& rows, const RowSampler& sampler,
-                                               double alpha, bool seed, Index most_iterations);
+                                               double alpha, bool seed,
+                                               const ReadoutMethod& method);
 
 // Takes the sums that such a fit skipped. `model` is the whole chain.
 ReadoutSeed completed_seed(const Chain<float>& model, const ReadoutSeed& deferred);

@@ -35,6 +35,8 @@ ReadoutMethod choose_readout(const ReadoutProblem& problem) {
                     problem.distinct_rows >= std::max(2 * nodes, kLeastDistinctRows) &&
                     4 * problem.kept_inputs <= nodes && !problem.remote;
   if (pays) method.iterations = 2 * affordable;
+  // Whoever names a solver or an alpha asks for ridge regression.
+  method.hinge = pays && problem.asked == Solver::kAuto && !problem.ridge;
   if (problem.asked == Solver::kIterative)
     method.iterations = std::max(2 * affordable, kPatientSteps);
   return method;

@@ -23,12 +23,14 @@ struct ReadoutProblem {
   Index targets = 0, distinct_rows = 0;
   Index kept_inputs = 0;  // of the hidden layer, if a seed is to keep them for each row
   bool remote = false;    // the rows lie on a cluster or a device
+  bool ridge = true;      // the user gave an alpha, or a row may have several labels
 };
 
 struct ReadoutMethod {
   // Conjugate gradients on a hidden layer of bytes, in up to this many steps; or 0. Where alpha
   // proves too small for bytes, the normal equations below take over.
   Index iterations = 0;
+  bool hinge = false;  // of the iteration; see IteratedProblem
   // Whether the hidden layer and its products may be rounded to 16 bits.
   Rounding rounding = Rounding::kNone;
   // Float sums serve an alpha of this many times their rounding error. Less takes double sums.
