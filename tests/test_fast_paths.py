@@ -1,4 +1,4 @@
-"""The shortcuts of large float32 fits, against the exact float64 answer."""
+"""The shortcuts of float32 fits, against the exact float64 answer."""
 
 import copy
 import pickle
@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import threadpoolctl
 from numpy.testing import assert_array_equal
+from scipy.optimize import minimize
 from sklearn.linear_model import Ridge
 from sklearn.metrics import log_loss
 
@@ -76,6 +77,83 @@ def test_iteration_does_not_depend_on_the_threads():
         again = helm().fit(X, y)
     assert_array_equal(again.predict_proba(X[:50]), iterated().predict_proba(X[:50]))
     assert relative_error(model.decision_function(X), again.decision_function(X)) < 0.01
+
+
+def clusters(rows, seed, count, noise=0.0):
+    """Several to a class, and far enough apart that most rows are easy."""
+    rng = np.random.default_rng(seed)
+    home = rng.integers(0, 10 * count, rows)
+    X = np.random.default_rng(9).normal(size=(10 * count, 40))[home] / 1.6
+    y = np.where(rng.random(rows) < noise, rng.integers(0, count, rows), home % count)
+    return (X + rng.normal(size=X.shape)).astype("f4"), y
+
+
+def wide_elm(**params):
+    return ELMClassifier(
+        3000, activation="sine", gain=1, scaling="standard", random_state=0, **params
+    )
+
+
+@pytest.mark.each_isa
+def test_a_wide_classifier_minimises_the_leaky_hinge():
+    (X, y), weights = clusters(ROWS, 0, 2), np.random.default_rng(0).integers(0, 20, ROWS) / 10
+    model = wide_elm().fit(X, y, weights)
+    hidden, signs = last_hidden_layer(model, X).astype("f4"), 2.0 * y - 1
+    found, solution = model.decision_function(X), model._chain.native.steps()[-1][1]["weights"]
+
+    def pull(scores):
+        return weights * (signs - scores) * np.where(signs * scores < 1, 1, 0.06)
+
+    # The penalty is the one at which scaling the solution would gain nothing.
+    alpha = pull(found) @ (found - found.mean()) / np.sum(solution**2)
+    assert alpha > model.alpha_
+
+    def loss(point):
+        slopes, scores = point[1:] / 50, hidden @ (point[1:] / 50).astype("f4") + point[0] / 50
+        error = pull(scores)
+        gradient = np.r_[-error.sum(), alpha * slopes - error.astype("f4") @ hidden]
+        return error @ (signs - scores) + alpha * slopes @ slopes, gradient / 25
+
+    best = minimize(loss, np.zeros(3001), jac=True, method="L-BFGS-B", tol=1e-6).x / 50
+    assert relative_error(found, hidden @ best[1:] + best[0]) < 0.04
+    assert relative_error(found, exact_scores(model, X, signs, X, weights)) > 0.1
+
+
+@pytest.mark.parametrize("noise", [0, 0.3])
+def test_the_hinge_predicts_better_than_ridge_and_is_calibrated(noise):
+    (X, y), (fresh, truth) = clusters(2 * ROWS, 0, 5, noise), clusters(10_000, 1, 5, noise)
+    hinge, ridge = (wide_elm(solver=solver).fit(X, y) for solver in ("auto", "iterative"))
+    assert hinge.solver_ == ridge.solver_ == "iterative"
+    found, plain = hinge.predict_proba(fresh), ridge.predict_proba(fresh)
+    assert log_loss(truth, found) < log_loss(truth, plain)
+    gaps = [abs(np.mean(p.max(axis=1) - (p.argmax(axis=1) == truth))) for p in (found, plain)]
+    assert gaps[0] < gaps[1] + 0.015
+    given = wide_elm(alpha=hinge.alpha_).fit(X, y)
+    assert_array_equal(given.predict_proba(fresh), plain)
+
+
+def test_the_hinge_is_the_same_on_any_threads_and_goes_on_learning():
+    (X, y), (more, labels) = clusters(ROWS, 0, 5), clusters(1000, 2, 5)
+    model = helm(alpha="auto", gain=1).set_params(layers=(40,))
+    with threadpoolctl.threadpool_limits({"_elmcore": 3}):
+        before = model.fit(X, y).decision_function(np.r_[X, more])
+    assert_array_equal(model.fit(X, y).decision_function(np.r_[X, more]), before)
+    assert model.solver_ == "iterative"
+    # The first rows hold the scores where they are, and the new ones pull towards their labels.
+    errors = np.r_[np.zeros((ROWS, 5)), 2 * np.eye(5)[labels] - 1 - before[ROWS:]]
+    expected = exact_scores(model, np.r_[X, more], errors, more)
+    moved = model.partial_fit(more, labels).decision_function(more) - before[ROWS:]
+    assert relative_error(moved, expected) < 0.01
+
+
+@pytest.mark.each_isa
+@pytest.mark.parametrize("alpha", [0.03, 0.3, 3])
+def test_float_sums_leave_a_classifier_four_digits(alpha):
+    rng = np.random.default_rng(0)
+    X = (rng.normal(size=(1500, 3)) @ rng.normal(size=(3, 30))).astype("f4")
+    y = X[:, 0] * X[:, 1] + rng.normal(size=len(X)) > 0
+    model = ELMClassifier(100, activation="tanh", alpha=alpha, gain=1, random_state=0).fit(X, y)
+    assert relative_error(model.decision_function(X), exact_scores(model, X, 2.0 * y - 1, X)) < 2e-4
 
 
 def test_an_iterated_fit_goes_on_learning_and_its_files_hold_no_rows(tmp_path):

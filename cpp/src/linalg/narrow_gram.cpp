@@ -1,5 +1,6 @@
 #include "linalg/narrow_gram.hpp"
 
+#include <optional>
 #include <vector>
 
 #include "platform/monitor.hpp"
@@ -21,13 +22,11 @@ class SlabGram {
     sum_.setZero(rows, slab_.cols());
   }
 
-  // Takes the sum of these rows.
-  Matrix<T> of(Index first, Index end) {
+  // Adds the sum of these rows.
+  void add_rows(Index first, Index end) {
     for (Index row = first; row < end; row += kDepth) add(row, std::min(kDepth, end - row));
-    Matrix<T> sum = sum_.topLeftCorner(size_, size_);
-    if (end < a_.rows) sum_.setZero();
-    return sum;
   }
+  auto sum() { return sum_.topLeftCorner(size_, size_); }
 
  private:
   void add(Index row, Index depth) {
@@ -56,19 +55,26 @@ Matrix<T> narrow_gram(Operand<T> a, Operand<T> b) {
   // A part must be worth a thread and, beyond the first two, a sum of its own.
   const Index worth_thread = a.rows * a.cols * a.cols >> 20, worth_sum = a.rows / (16 * a.cols);
   const Index parts = std::clamp<Index>(std::min(worth_thread, 2 + worth_sum) / 2 * 2, 1, 64);
-  if (parts == 1 && a.rows <= kRun) return SlabGram<T>(a, b).of(0, a.rows);
-  std::vector<Matrix<double>> sums(parts);
+  std::vector<std::optional<SlabGram<T>>> grams(parts);
+  std::vector<Matrix<double>> carried(parts);
   parallel_for(parts, [&](Index part) {
-    SlabGram<T> gram(a, b);
+    SlabGram<T>& gram = grams[part].emplace(a, b);
     const Index first = a.rows * part / parts, end = a.rows * (part + 1) / parts;
-    sums[part] = gram.of(first, std::min(first + kRun, end)).template cast<double>();
-    for (Index row = first + kRun; row < end; row += kRun) {
+    for (Index row = first; row < end; row += kRun) {
+      gram.add_rows(row, std::min(row + kRun, end));
+      if (a.rows <= kRun) return;
+      if (row == first) carried[part].setZero(gram.sum().rows(), gram.sum().cols());
+      carried[part] += gram.sum().template cast<double>();
+      gram.sum().setZero();
       checkpoint();
-      sums[part] += gram.of(row, std::min(row + kRun, end)).template cast<double>();
     }
   });
-  for (Index part = 1; part < parts; ++part) sums[0] += sums[part];
-  return sums[0].template cast<T>();
+  for (Index part = 1; part < parts; ++part) {
+    carried[0] += carried[part];
+    if (a.rows <= kRun) grams[0]->sum() += grams[part]->sum();
+  }
+  if (a.rows <= kRun) return grams[0]->sum();
+  return carried[0].template cast<T>();
 }
 
 template Matrix<float> narrow_gram(Operand<float>, Operand<float>);

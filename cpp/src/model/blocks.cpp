@@ -34,16 +34,16 @@ void ChainSource<T>::read_through(const Table& x, std::size_t first, std::size_t
     for (Index done = 0; done < count; done += step) {
       const Index height = std::min(step, count - done);
       x.read<double>(row + from + done, 0, block.topRows(height));
+      if (alone) {
+        kernels<T>().affine(plain(block.block(0, col, height, out.cols())), &alone->offset[col],
+                            &alone->scale[col], &alone->shift[col], &out(from + done, 0),
+                            out.outerStride());
+        continue;
+      }
       for (Index i = 0; i < height; ++i) {
-        T* to = &out(from + done + i, 0);
-        if (alone) {
-          kernels<T>().affine(&block(i, col), &alone->offset[col], &alone->scale[col],
-                              &alone->shift[col], to, out.cols());
-        } else {
-          apply_to_row(steps + first, steps + end, &block(i, 0), x.cols,
-                       x.element == Element::kFloat32);
-          cast_row(&block(i, col), out.cols(), to);
-        }
+        apply_to_row(steps + first, steps + end, &block(i, 0), x.cols,
+                     x.element == Element::kFloat32);
+        cast_row(&block(i, col), out.cols(), &out(from + done + i, 0));
       }
     }
   });

@@ -135,11 +135,7 @@ std::optional<Fault> FrozenModel::run_block(const Table& x, Index first, Index c
       for (Index i = 0; i < count; ++i) {
         T* to = out + i * layer.in_stride;
         Packed<T>::pad(to, layer.inputs);
-        if (alone) {
-          kernels<T>().affine(row + i * width, alone->offset.data(), alone->scale.data(),
-                              alone->shift.data(), to, width);
-          continue;
-        }
+        if (alone) continue;
         if (opening) {
           if (!read_row(x, first + i, row)) return Fault{first + i, true};
         } else {
@@ -147,6 +143,10 @@ std::optional<Fault> FrozenModel::run_block(const Table& x, Index first, Index c
         }
         apply_to_row(before.begin(), before.end(), row, width, narrow);
         cast_row(row, layer.inputs, to);
+      }
+      if (alone) {
+        kernels<T>().affine({row, count, width, width}, alone->offset.data(), alone->scale.data(),
+                            alone->shift.data(), out, layer.in_stride);
       }
       std::swap(in, out);
     }

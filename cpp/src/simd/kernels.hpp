@@ -182,14 +182,14 @@ struct KernelsOf {
   void (*centre)(T* x, const T* centre, T factor, Index size);
   // From contiguous rows of any alignment.
   void (*convert)(Element element, const std::byte* from, Index row_bytes, Block<T> out);
-  // out = (x − offset) * scale + shift. `shift` may be null, and `out` may be `x`.
-  void (*affine)(const double* x, const double* offset, const double* scale, const double* shift,
-                 T* out, Index size);
+  // out = (x − offset) * scale + shift in each row. `shift` may be null, and `out` may be `x`.
+  void (*affine)(Block<const double> x, const double* offset, const double* scale,
+                 const double* shift, T* out, Index out_stride);
   // Each column's weighted mean, and weighted sum of squares about it. `weights` may be null.
   void (*moments)(Block<const T> x, const double* weights, double total, double* mean,
                   double* squares);
-  // Lowers `low` and raises `high` to hold each number of x.
-  void (*widen)(const T* x, T* low, T* high, Index size);
+  // Lowers `low` and raises `high` to hold each row of positive weight. `weights` may be null.
+  void (*widen)(Block<const T> x, const double* weights, T* low, T* high);
   void (*draw_bells)(Random random, double scale, T* out, Index size);
   // x = activation(x + bias) in each row. NaN stays NaN.
   void (*activate)(Activation activation, const T* bias, Block<T> x);

@@ -16,33 +16,32 @@ struct LayerTiles {
     bool adds;
   };
 
-  template <int Rows, int Panels>
+  template <int Rows, int Packets>
   static void tile(const Slab& slab, const T* in, const T* weights, T* out) {
     using namespace Eigen::internal;
-    constexpr int kWidth = Panels * kTilePackets;
-    Packet<T> sum[Rows][kWidth];
+    Packet<T> sum[Rows][Packets];
     ELMCORE_UNROLL
     for (int i = 0; i < Rows; ++i) {
       ELMCORE_UNROLL
-      for (int j = 0; j < kWidth; ++j) sum[i][j] = pset1<Packet<T>>(T(0));
+      for (int j = 0; j < Packets; ++j) sum[i][j] = pset1<Packet<T>>(T(0));
     }
     for (Index k = 0; k < slab.depth; ++k, weights += kTileCols<T>) {
-      Packet<T> right[kWidth];
+      Packet<T> right[Packets];
       ELMCORE_UNROLL
-      for (int j = 0; j < kWidth; ++j)
+      for (int j = 0; j < Packets; ++j)
         right[j] = pload<Packet<T>>(weights + j / kTilePackets * slab.panel_stride +
                                     j % kTilePackets * kLanes<T>);
       ELMCORE_UNROLL
       for (int i = 0; i < Rows; ++i) {
         const Packet<T> left = pset1<Packet<T>>(in[i * slab.in_stride + k]);
         ELMCORE_UNROLL
-        for (int j = 0; j < kWidth; ++j) sum[i][j] = pmadd(left, right[j], sum[i][j]);
+        for (int j = 0; j < Packets; ++j) sum[i][j] = pmadd(left, right[j], sum[i][j]);
       }
     }
     ELMCORE_UNROLL
     for (int i = 0; i < Rows; ++i) {
       ELMCORE_UNROLL
-      for (int j = 0; j < kWidth; ++j) {
+      for (int j = 0; j < Packets; ++j) {
         T* to = out + i * slab.out_stride + j * kLanes<T>;
         pstoreu(to, slab.adds ? padd(sum[i][j], ploadu<Packet<T>>(to)) : sum[i][j]);
       }
@@ -53,21 +52,28 @@ struct LayerTiles {
   template <int Rows, int Panels>
   static void across(const Slab& slab, Index panels, const T* in, const T* weights, T* out) {
     for (; panels >= Panels; panels -= Panels) {
-      tile<Rows, Panels>(slab, in, weights, out);
+      tile<Rows, Panels * kTilePackets>(slab, in, weights, out);
       weights += Panels * slab.panel_stride;
       out += Panels * kTileCols<T>;
     }
     if constexpr (Panels > 1) across<Rows, Panels - 1>(slab, panels, in, weights, out);
   }
 
-  static void sweep(const Slab& slab, Index rows, Index panels, const T* in, const T* weights,
+  static void sweep(const Slab& slab, Index rows, Index cols, const T* in, const T* weights,
                     T* out) {
+    const Index panels = ceil_div(cols, kTileCols<T>), last = panels - 1;
+    // A tall tile spares the work on a last panel's padding, where one cache line holds the rest.
+    const bool narrow = kLanes<T> == kLine<T> && cols - last * kTileCols<T> <= kLanes<T>;
     while (rows > 0) {
       const Index height = rows >= kTileRows       ? kTileRows
                            : rows >= kTileRows / 2 ? kTileRows / 2
                                                    : 1;
       if (height == kTileRows) {
-        across<kTileRows, 1>(slab, panels, in, weights, out);
+        across<kTileRows, 1>(slab, panels - narrow, in, weights, out);
+        if (narrow) {
+          tile<kTileRows, 1>(slab, in, weights + last * slab.panel_stride,
+                             out + last * kTileCols<T>);
+        }
       } else if (height > 1) {
         across<kTileRows / 2, 1>(slab, panels, in, weights, out);
       } else {
@@ -118,7 +124,7 @@ void panels(const PackedWeights<T>& weights, Block<const T> in, Block<T> out) {
   for (Index step = 0; step < weights.inputs; step += kSlabDepth) {
     slab.depth = std::min(kSlabDepth, weights.inputs - step);
     slab.adds = step > 0;
-    LayerTiles<T>::sweep(slab, in.rows, ceil_div(weights.outputs, kTileCols<T>), in.data + step,
+    LayerTiles<T>::sweep(slab, in.rows, weights.outputs, in.data + step,
                          weights.data + step * kTileCols<T>, out.data);
   }
 }

@@ -92,6 +92,11 @@ void tile_at(Index depth, const T* a, Index apart, const T* b, T* c, Index strid
     Packet<T> right[Packets];
     ELMCORE_UNROLL
     for (int j = 0; j < Packets; ++j) right[j] = pload<Packet<T>>(b + j * kLanes<T>);
+    if constexpr (Of == Layout::kPanels && kLanes<T> == kLine<T>) {  // both come from the L2 cache
+      prefetch(a + 16 * kTileRows);
+      ELMCORE_UNROLL
+      for (int j = 0; j < Packets; ++j) prefetch(b + 8 * kTileCols<T> + j * kLanes<T>);
+    }
     ELMCORE_UNROLL
     for (int i = 0; i < kTileRows; ++i) {
       const Packet<T> left = pset1<Packet<T>>(a[i * a_row]);

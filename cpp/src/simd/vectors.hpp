@@ -40,6 +40,8 @@ void centre(T* __restrict x, const T* __restrict middle, T factor, Index size) {
 
 template <class From, class T>
 void convert_from(const std::byte* from, Index row_bytes, Block<T> out) {
+  if (out.stride == out.cols && row_bytes == out.cols * Index{sizeof(From)})
+    out = {out.data, 1, out.rows * out.cols, 0};  // so that short rows fill the lanes
   for (Index i = 0; i < out.rows; ++i, from += row_bytes) {
     T* __restrict to = row_of(out, i);
     for (Index j = 0; j < out.cols; ++j) {
@@ -56,10 +58,13 @@ void convert(Element element, const std::byte* from, Index row_bytes, Block<T> o
 }
 
 template <class T>
-void affine(const double* x, const double* offset, const double* scale, const double* shift, T* out,
-            Index size) {
-  for (Index j = 0; j < size; ++j)
-    out[j] = static_cast<T>((x[j] - offset[j]) * scale[j] + (shift ? shift[j] : 0));
+void affine(Block<const double> x, const double* offset, const double* scale, const double* shift,
+            T* out, Index out_stride) {
+  for (Index i = 0; i < x.rows; ++i, out += out_stride) {
+    const double* row = row_of(x, i);
+    for (Index j = 0; j < x.cols; ++j)
+      out[j] = static_cast<T>((row[j] - offset[j]) * scale[j] + (shift ? shift[j] : 0));
+  }
 }
 
 template <class T>
@@ -81,10 +86,13 @@ void moments(Block<const T> x, const double* weights, double total, double* __re
 }
 
 template <class T>
-void widen(const T* __restrict x, T* __restrict low, T* __restrict high, Index size) {
-  for (Index j = 0; j < size; ++j) {
-    low[j] = std::min(low[j], x[j]);
-    high[j] = std::max(high[j], x[j]);
+void widen(Block<const T> x, const double* weights, T* __restrict low, T* __restrict high) {
+  for (Index i = 0; i < x.rows; ++i) {
+    const T* __restrict row = row_of(x, i);
+    for (Index j = 0, end = !weights || weights[i] > 0 ? x.cols : 0; j < end; ++j) {
+      low[j] = std::min(low[j], row[j]);
+      high[j] = std::max(high[j], row[j]);
+    }
   }
 }
 

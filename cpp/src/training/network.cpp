@@ -73,8 +73,9 @@ struct Fit {
   const std::optional<GrownRules>& rules;
 
   Extras extras() const {
-    return {options.resumable, !targets.classify() && !targets.signs() && !options.opens_stream,
-            options.solver};
+    const bool labels = targets.classify() || targets.signs();
+    return {options.resumable, !labels && !options.opens_stream, options.solver,
+            labels && !options.opens_stream};
   }
 };
 
@@ -143,8 +144,7 @@ Readout<T> final_readout(const Fit<T>& fit, Index tuned_for) {
     const Layer<T>& hidden = fit.network.chain.layer(-1);
     const ReadoutMethod method =
         choose_readout({fit.options.solver, true, fit.rows.x.rows, hidden.weights.cols(),
-                        !fit.options.opens_stream, fit.targets.classify() || fit.targets.signs(),
-                        fit.targets.cols(), fit.sampler.population(),
+                        fit.extras().labels, true, fit.targets.cols(), fit.sampler.population(),
                         fit.options.resumable ? hidden.weights.rows() : 0,
                         lies_in_partitions(fit.rows.x) || Device::of(fit.rows.x),
                         fit.given_alpha || fit.targets.signs()});

@@ -26,7 +26,7 @@ struct Affine {
   Index outputs() const { return inputs(); }
 
   void apply(double* row, Index width, bool) const noexcept {
-    kernels<double>().affine(row, offset.data(), scale.data(), shift.data(), row, width);
+    kernels<double>().affine({row, 1, width, 0}, offset.data(), scale.data(), shift.data(), row, 0);
   }
 };
 

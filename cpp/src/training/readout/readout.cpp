@@ -17,7 +17,7 @@ namespace {
 
 // The dual form could go on, but a wider layer is a slip of the finger rather than a model.
 constexpr Index kMostDualNodes = 1'000'000;
-constexpr Index kProbeRows = 384;
+constexpr Index kLeastProbeRows = 64, kProbeRows = 384;
 
 // The rounding error of normal equations, as a share of their mean diagonal.
 template <class T>
@@ -86,10 +86,11 @@ ReadoutSolver<T>::ReadoutSolver(const Chain<T>& widest, const Rows<T>& rows,
       rows_(rows),
       sampler_(sampler),
       extras_(extras),
-      method_(choose_readout({extras.solver, sizeof(T) == 4, rows.x.rows, widest.outputs()})),
+      method_(choose_readout(
+          {extras.solver, sizeof(T) == 4, rows.x.rows, widest.outputs(), extras.labels})),
       sample_(sampler.draw(rows, held_out_rows(sampler.population()))) {
   Table probe = sample_.x;
-  probe.rows = std::min(probe.rows, kProbeRows);
+  probe.rows = std::min(probe.rows, std::clamp(rows.x.rows / 8, kLeastProbeRows, kProbeRows));
   guess_ = output_moments(widest, probe, {sample_.weights.data()});
 }
 

@@ -48,6 +48,7 @@ struct ReadoutSeed {
 struct Extras {
   bool seed = false, spread = false;
   Solver solver = Solver::kAuto;
+  bool labels = false;  // and no stream follows
 };
 
 template <class T>

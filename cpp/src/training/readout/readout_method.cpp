@@ -12,6 +12,8 @@ ReadoutMethod choose_readout(const ReadoutProblem& problem) {
   // Near the rounding error, a solution is off in the directions that the data hardly fix. This
   // allows for a guessed diagonal, so that every tuned alpha passes.
   constexpr double kHastyMargin = 0.5;
+  // Scores then keep four digits, which no label needs.
+  constexpr double kLabelMargin = 40;
   // A step costs about as much as this many nodes' share of the normal equations, for each target.
   // Fewer than four targets save little.
   constexpr Index kNodesPerStep = 4, kUsualSteps = 70, kPatientSteps = 1000;
@@ -23,6 +25,7 @@ ReadoutMethod choose_readout(const ReadoutProblem& problem) {
   const Index rows = problem.rows, nodes = problem.nodes, size = std::min(rows, nodes);
   const double sums = static_cast<double>(size * size) * static_cast<double>(std::max(rows, nodes));
   const double tall_sums = static_cast<double>(size * size) * static_cast<double>(rows);
+  if (problem.labels) method.float_margin = kLabelMargin;
   if (sums > kLargeSums) method.float_margin = kHastyMargin;
   if (size >= kLeastFixedPointCols && tall_sums > kSumsWorthRounding)
     method.rounding = Rounding::kAllowed;

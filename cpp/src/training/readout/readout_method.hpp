@@ -17,9 +17,9 @@ struct ReadoutProblem {
   Solver asked = Solver::kAuto;
   bool single = false;  // whether the features are floats
   Index rows = 0, nodes = 0;
+  bool labels = false;  // and no stream follows
   // The rest matters only for iterating.
-  bool one_solve = false;  // there is no growing, pruning or stream, all of which need the sums
-  bool labels = false;
+  bool one_solve = false;  // there is no growing or pruning, which need the sums
   Index targets = 0, distinct_rows = 0;
   Index kept_inputs = 0;  // of the hidden layer, if a seed is to keep them for each row
   bool remote = false;    // the rows lie on a cluster or a device

@@ -41,8 +41,8 @@ ConstView<T> BatchReader<T>::read(const Index* rows, Index count) {
         const Index width = std::min(kChunk, x_.cols - col);
         auto values = Matrix<double>::Map(chunk, 1, width);
         x_.read<double>(rows[i], col, values);
-        kernels<T>().affine(chunk, &scaling_.offset[col], &scaling_.scale[col], nullptr,
-                            &stages_[0](i, col), width);
+        kernels<T>().affine({chunk, 1, width, 0}, &scaling_.offset[col], &scaling_.scale[col],
+                            nullptr, &stages_[0](i, col), 0);
       }
     }
   });

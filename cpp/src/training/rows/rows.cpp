@@ -252,8 +252,9 @@ Sample<T> RowSampler::draw(const Rows<T>& rows, Index count) const {
   const Pager::Page page = copy_rows(rows.x, firsts);
   Sample<T> sample{
       page.rows, page.owner, Matrix<T>(count, targets.cols()), Vector<double>::Zero(count), {}, {}};
+  RowVector<double> sum(targets.cols());
   for (Index i = 0, member = 0; i < count; ++i) {
-    Matrix<double> sum = Matrix<double>::Zero(1, targets.cols());
+    sum.setZero();
     for (Index row : groups_[i]) {
       sum += rows.weights[row] * targets.row(member++).template cast<double>();
       sample.weights[i] += rows.weights[row];

@@ -123,10 +123,8 @@ Extent column_extent(const Table& table, Weights weights, const std::string& nam
     Matrix<double> block(count, table.cols);
     table.read<double>(first, 0, block);
     Extent here = empty;
-    for (Index i = 0; i < count; ++i) {
-      if (weights[first + i] > 0)
-        kernels<double>().widen(&block(i, 0), here.low.data(), here.high.data(), table.cols);
-    }
+    kernels<double>().widen(plain(block), weights.values ? weights.values + first : nullptr,
+                            here.low.data(), here.high.data());
     const bool fine = kernels<double>().largest_magnitude(block.data(), block.size()) <= kMost / 4;
     const std::lock_guard<std::mutex> lock(mutex);
     suspect = suspect || !fine;
