@@ -1,6 +1,7 @@
 """Fit one model on MNIST in a process of its own."""
 
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -25,6 +26,18 @@ def ours(kind: str, **params: Any) -> Fit:
 
     model = getattr(elmcore, kind)(**params)
     return lambda x, y: model.fit(x, y).predict
+
+
+def saved_helm(nodes: int, seed: int) -> Fit:
+    import elmcore
+
+    def fit(x: NDArray[Any], y: NDArray[Any]) -> Predict:
+        model = elmcore.HELMClassifier(LAYERS, nodes, random_state=seed).fit(x, y)
+        with tempfile.TemporaryDirectory() as folder:
+            elmcore.save(model, f"{folder}/model.elm")
+        return model.predict
+
+    return fit
 
 
 def fields(nodes: int, seed: int) -> Fit:
@@ -72,6 +85,7 @@ CONTESTANTS: dict[str, Callable[[int, int], Fit]] = {
     "HELMClassifier": lambda nodes, seed: ours(
         "HELMClassifier", layers=LAYERS, n_hidden=nodes, random_state=seed
     ),
+    "H-ELM and `save`": saved_helm,
     "ELMClassifier": lambda nodes, seed: ours("ELMClassifier", n_hidden=nodes, random_state=seed),
     # Chosen by a fit of 1000 nodes on the first 50,000 training images.
     "ELM, settings given": lambda nodes, seed: ours(

@@ -215,6 +215,7 @@ def main() -> None:
         helm, elm = image_race("HELMClassifier", 12000, ""), "ELMClassifier"
         lines += on_threads(track, [helm, image_race(elm, 4000, ""), ridge_race(16000, 4000)])
         sizes = [(elm, 4000, ROWS), (elm, 4000, 10 * ROWS), (helm.ours, 25000, ROWS)]
+        sizes += [(helm.ours, 12000, ROWS), ("H-ELM and `save`", 12000, ROWS)]
         lines += at_sizes(track, sizes)
     arguments.out.mkdir(exist_ok=True)
     (arguments.out / "speed.md").write_text("\n".join(lines) + "\n", "utf-8")

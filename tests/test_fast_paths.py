@@ -189,6 +189,22 @@ def test_an_alpha_too_small_for_bytes_gets_the_normal_equations(alpha, gain):
     assert relative_error(model.decision_function(X), expected) < 0.01
 
 
+@pytest.mark.parametrize("wild", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_sums_of_many_rows_in_bytes_stay_close_to_the_exact_readout(wild):
+    (X, y), (fresh, truth), weights = clusters(49_000, 0, 5), clusters(5000, 1, 5), None
+    model = wide_elm(alpha=3)
+    if wild:
+        X[1000::5000] *= 300
+        weights = np.random.default_rng(0).integers(0, 20, len(X)) / 10
+        model.set_params(activation="relu", alpha=30)
+    found, exact = (
+        model.set_params(solver=solver).fit(X, y, weights).decision_function(fresh)
+        for solver in ("auto", "exact")
+    )
+    assert relative_error(found, exact) < 0.01
+    assert np.mean(found.argmax(axis=1) == truth) > np.mean(exact.argmax(axis=1) == truth) - 0.002
+
+
 def test_a_request_to_iterate_holds_at_any_size():
     X, y = classes_of(900, 0)
     exact, found = (

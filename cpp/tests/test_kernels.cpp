@@ -13,6 +13,7 @@
 #include "model/activation.hpp"
 #include "model/blocks.hpp"
 #include "plain.hpp"
+#include "platform/cpu.hpp"
 #include "solvers/gram.hpp"
 
 using namespace elmcore;
@@ -133,6 +134,28 @@ TEST(fixed_point_gram_is_exact_for_the_rounded_block) {
   for (Index j = 0; j < cols; ++j) {
     CHECK(close(original.col(j), wide.col(j), 4e-4));
     CHECK(close(gram.col(j), exact.col(j), 1e-6));
+  }
+}
+
+TEST(bytes_serve_a_gram_matrix_only_within_the_noise_allowed) {
+  for (const auto& [rows, cols] : {std::pair<Index, Index>{1, 1}, {7, 49}, {1539, 401}}) {
+    const Matrix<float> original = bell_matrix<float>(rows, cols, Random(1)).array() + 0.5f;
+    const auto error_with = [&](double noise) {
+      Matrix<float> rounded = original,
+                    gram = Matrix<float>::Zero(original.cols(), original.cols());
+      add_fixed_point_gram(rounded, gram, noise);
+      mirror_lower<float>(gram);
+      const Matrix<double> wide = rounded.cast<double>(), errors = wide - original.cast<double>();
+      Matrix<double> exact = product<double>(wide.transpose(), wide);
+      exact.diagonal() -= errors.colwise().squaredNorm().transpose();
+      CHECK(close(gram, exact, 1e-6));
+      return errors.squaredNorm() / static_cast<double>(errors.size());
+    };
+    if (!has_fixed_point_gram()) return;
+    CHECK(error_with(1e-3) < 1e-3);
+    CHECK(error_with(1e-6) < 1e-6);
+    const bool in_tiles = kernels().in_tiles.of_pairs.sweep && may_use_matrix_tiles();
+    if (rows > 1) CHECK((error_with(1e-3) > 1e-6) == (kernels().of_quads.sweep && !in_tiles));
   }
 }
 

@@ -61,8 +61,8 @@ inline Index block_lines(Index length) {
 
 // Calls visit(first_row, block) for each block of whole rows. `visit` may overwrite the block.
 template <class T, class Visit>
-void for_row_blocks(const Source<T>& source, const Visit& visit) {
-  const Index step = std::min(block_lines(source.cols()), source.rows());
+void for_row_blocks(const Source<T>& source, const Visit& visit, Index least_rows = 0) {
+  const Index step = std::min(std::max(block_lines(source.cols()), least_rows), source.rows());
   Matrix<T> buffer = allocate<T>(step, source.cols(), "a block of rows");
   for (Index row = 0; row < source.rows(); row += step) {
     View<T> block = buffer.topRows(std::min(step, source.rows() - row));

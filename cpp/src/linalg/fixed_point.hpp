@@ -15,7 +15,12 @@ inline constexpr Index kLeastFixedPointCols = 768;
 // In every 768 rows, each column is rounded to whole multiples of 1/46000 of its length, which
 // is noise of 3e-8 of its variance. By the Cauchy-Schwarz inequality no sum of products can then
 // overflow 32 bits, so the sums are exact.
-void add_fixed_point_gram(View<float> block, View<float> gram);
+//
+// If a number may have an error of the variance `noise`, and bytes stay below that, they may serve
+// instead. Their squared errors are taken off the diagonal, up to 3/4 of that noise, so a penalty
+// of rows × noise keeps the sum positive definite. `gram` must then be square.
+void add_fixed_point_gram(View<float> block, View<float> gram, double noise = 0);
+inline constexpr Index kRowsForBytes = 1536;  // fewer would wait for memory
 
 // Whether this processor has the kernel, and a product of these sides is faster with it.
 bool fixed_point_product_pays(Index rows, Index depth, Index cols);

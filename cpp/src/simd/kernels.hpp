@@ -298,6 +298,10 @@ struct Kernels : KernelsOf<float>, KernelsOf<double> {
   // This rounds up to kMostPackedLines columns in place, and writes them in pairs of rows.
   void (*round_band)(Block<float> band, std::int32_t* pairs, Index pair_stride, float* units);
   IntegerProducts in_vectors, in_tiles;  // the second needs may_use_matrix_tiles
+  // The same for bytes, in fours. It takes the units, and adds to each column's squared errors.
+  void (*round_band_to_bytes)(Block<float> band, const float* units, std::int32_t* quads,
+                              Index stride, float* errors);
+  ProductKernel<std::int32_t, std::int32_t, float> of_quads;
 };
 
 bool has_vnni();  // of AVX-512

@@ -27,16 +27,6 @@ struct PairTile {
 #endif
   }
 
-  // Adds the product of two panels to the result, or assigns it.
-  static void update(Index depth, Panel a, Panel b, Block<float> c, Update how) {
-    if (c.rows == kTileRows && c.cols == kTileCols<float>)
-      return full_tile(depth, a, b, c.data, c.stride, how == Update::kAdd);
-    alignas(64) float sum[kTileRows * kTileCols<float>];
-    full_tile(depth, a, b, sum, kTileCols<float>, false);
-    for (Index i = 0; i < c.rows; ++i)
-      update_row(sum + i * kTileCols<float>, c.cols, row_of(c, i), how);
-  }
-
 #if defined(EIGEN_VECTORIZE_AVX512)
   using Integers = __m512i;
   static Integers broadcast(Factor pair) { return _mm512_set1_epi32(pair); }
@@ -62,15 +52,28 @@ struct PairTile {
   }
 #endif
 
+  // Adds the product of two panels to the result, or assigns it. Each row's sums begin at `starts`.
+  template <class Step = PairTile>
+  static void update(Index depth, Panel a, Panel b, Block<float> c, Update how,
+                     const Integers* starts = nullptr) {
+    if (c.rows == kTileRows && c.cols == kTileCols<float>)
+      return full_tile<Step>(depth, a, b, c.data, c.stride, how == Update::kAdd, starts);
+    alignas(64) float sum[kTileRows * kTileCols<float>];
+    full_tile<Step>(depth, a, b, sum, kTileCols<float>, false, starts);
+    for (Index i = 0; i < c.rows; ++i)
+      update_row(sum + i * kTileCols<float>, c.cols, row_of(c, i), how);
+  }
+
+  template <class Step>
   static void full_tile(Index depth, Panel left_panel, Panel right_panel, float* c, Index stride,
-                        bool add) {
+                        bool add, const Integers* starts) {
     using namespace Eigen::internal;
     Integers sum[kTileRows][kTilePackets];
     ELMCORE_UNROLL
     for (int i = 0; i < kTileRows; ++i) {
       ELMCORE_UNROLL
       for (int j = 0; j < kTilePackets; ++j) {
-        sum[i][j] = broadcast(0);
+        sum[i][j] = std::is_same_v<Step, PairTile> ? broadcast(0) : starts[j];
         prefetch(c + i * stride + j * kLanes<float>);
       }
     }
@@ -79,11 +82,12 @@ struct PairTile {
       Integers right[kTilePackets];
       ELMCORE_UNROLL
       for (int j = 0; j < kTilePackets; ++j) right[j] = reinterpret_cast<const Integers*>(b)[j];
+      prefetch_panels<kTilePackets>(a, b);
       ELMCORE_UNROLL
       for (int i = 0; i < kTileRows; ++i) {
         const Integers left = broadcast(a[i]);
         ELMCORE_UNROLL
-        for (int j = 0; j < kTilePackets; ++j) add_products(sum[i][j], left, right[j]);
+        for (int j = 0; j < kTilePackets; ++j) Step::add_products(sum[i][j], left, right[j]);
       }
     }
     float row_units[kTileRows], col_units[kTileCols<float>];
@@ -98,7 +102,9 @@ struct PairTile {
         const Packet<float> unit =
             pmul(row_unit, ploadu<Packet<float>>(col_units + j * kLanes<float>));
         const Packet<float> old = add ? ploadu<Packet<float>>(out) : pset1<Packet<float>>(0.f);
-        pstoreu(out, pmadd(to_floats(sum[i][j]), unit, old));
+        Integers total = sum[i][j];
+        __asm__("" : "+v"(total));  // or GCC carries a second copy of each sum through the loop
+        pstoreu(out, pmadd(to_floats(total), unit, old));
       }
     }
   }

@@ -67,6 +67,17 @@ void pack(const T* from, Index lines, Index line_stride, Index depth, Index step
   }
 }
 
+// Both come from the L2 cache. With narrow registers, the processor's own guesses keep up.
+template <int Packets, class T>
+EIGEN_ALWAYS_INLINE void prefetch_panels(const T* a, const T* b) {
+  if constexpr (kLanes<T> == kLine<T>) {
+    Eigen::internal::prefetch(a + 16 * kTileRows);
+    ELMCORE_UNROLL
+    for (int j = 0; j < Packets; ++j)
+      Eigen::internal::prefetch(b + 8 * kTileCols<T> + j * kLanes<T>);
+  }
+}
+
 // How the factors of a tile lie: both in packed panels; the left one in rows that are some
 // distance `apart`; or both in a slab whose steps are that far apart.
 enum class Layout { kPanels, kLeftRows, kSlab };
@@ -92,11 +103,7 @@ void tile_at(Index depth, const T* a, Index apart, const T* b, T* c, Index strid
     Packet<T> right[Packets];
     ELMCORE_UNROLL
     for (int j = 0; j < Packets; ++j) right[j] = pload<Packet<T>>(b + j * kLanes<T>);
-    if constexpr (Of == Layout::kPanels && kLanes<T> == kLine<T>) {  // both come from the L2 cache
-      prefetch(a + 16 * kTileRows);
-      ELMCORE_UNROLL
-      for (int j = 0; j < Packets; ++j) prefetch(b + 8 * kTileCols<T> + j * kLanes<T>);
-    }
+    if constexpr (Of == Layout::kPanels) prefetch_panels<Packets>(a, b);
     ELMCORE_UNROLL
     for (int i = 0; i < kTileRows; ++i) {
       const Packet<T> left = pset1<Packet<T>>(a[i * a_row]);

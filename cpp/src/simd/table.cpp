@@ -4,6 +4,7 @@
 #include "simd/filters.hpp"
 #include "simd/fista.hpp"
 #include "simd/layers.hpp"
+#include "simd/quad_products.hpp"
 #include "simd/series.hpp"
 #include "simd/tile_products.hpp"
 #include "simd/triangles.hpp"
@@ -85,6 +86,10 @@ Kernels ELMCORE_KERNELS() {
                                  RoundingKernel::pack<kTileRows>,
                                  RoundingKernel::pack<kTileCols<float>>,
                                  RoundingKernel::sweep};
+#if defined(ELMCORE_HAS_QUAD_TILE)
+    table.round_band_to_bytes = Quads::round_band;
+    table.of_quads = Quads::kernel();
+#endif
   }
 #endif
 #if defined(ELMCORE_HAS_MATRIX_TILES)

@@ -67,11 +67,12 @@ void ProductSum<T>::add(Operand<T> a, Operand<T> b) {
 }
 
 template <class T>
-void ProductSum<T>::add_gram(View<T> block, [[maybe_unused]] Rounding rounding) {
+void ProductSum<T>::add_gram(View<T> block, [[maybe_unused]] Rounding rounding,
+                             [[maybe_unused]] double noise) {
   if constexpr (std::is_same_v<T, float>) {
     if (rounding == Rounding::kAllowed && has_fixed_point_gram()) {
       make_room(block.rows());
-      return add_fixed_point_gram(block, recent_);
+      return add_fixed_point_gram(block, recent_, noise);
     }
   }
   add(block.rightCols(recent_.rows()).transpose(), block);
@@ -92,7 +93,7 @@ double ProductSum<T>::bytes_per_number(Index terms) {
 
 template <class T>
 NormalEquations<T> normal_equations(const Source<T>& a, const Source<T>* b, Rounding rounding,
-                                    Index known) {
+                                    Index known, double noise) {
   const Index targets = b ? b->cols() : 0;
   const auto held = rounding == Rounding::kNone && known == 0 ? a.held() : std::nullopt;
   if (auto narrow = held ? narrow_equations(*held, b) : std::nullopt) return std::move(*narrow);
@@ -115,10 +116,11 @@ NormalEquations<T> normal_equations(const Source<T>& a, const Source<T>* b, Roun
       add_cross(row, block);
     });
   } else {
-    for_row_blocks(a, [&](Index row, View<T> block) {
-      gram.add_gram(block, rounding);
+    const auto add = [&](Index row, View<T> block) {
+      gram.add_gram(block, rounding, noise);
       add_cross(row, block);
-    });
+    };
+    for_row_blocks(a, add, noise > 0 ? kRowsForBytes : 0);
   }
   stage.finish();
   return {gram.take(), cross.take()};
@@ -142,7 +144,7 @@ Matrix<T> row_gram(const Source<T>& a) {
 #define ELMCORE_INSTANTIATE(T)                                                               \
   template class ProductSum<T>;                                                              \
   template NormalEquations<T> normal_equations(const Source<T>&, const Source<T>*, Rounding, \
-                                               Index);                                       \
+                                               Index, double);                               \
   template Matrix<T> row_gram(const Source<T>&);
 ELMCORE_INSTANTIATE(float)
 ELMCORE_INSTANTIATE(double)

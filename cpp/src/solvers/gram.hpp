@@ -15,7 +15,7 @@ class ProductSum {
   ProductSum(Index rows, Index cols, bool lower);
   void add(Operand<T> a, Operand<T> b);
   // Adds blockᵀ block to a lower sum. With Rounding::kAllowed it may round `block` first.
-  void add_gram(View<T> block, Rounding rounding);
+  void add_gram(View<T> block, Rounding rounding, double noise = 0);
   Matrix<T> take();
 
   // Bytes needed for each number of a sum of `terms` terms.
@@ -37,9 +37,11 @@ struct NormalEquations {
 };
 
 // One pass over the rows. `b` may be null. The Gram matrix lacks its first `known` rows.
+// For `noise`, see add_fixed_point_gram.
 template <class T>
 NormalEquations<T> normal_equations(const Source<T>& a, const Source<T>* b,
-                                    Rounding rounding = Rounding::kNone, Index known = 0);
+                                    Rounding rounding = Rounding::kNone, Index known = 0,
+                                    double noise = 0);
 
 // The lower triangle of A Aᵀ, in one pass over the columns.
 template <class T>

@@ -144,8 +144,8 @@ Readout<T> final_readout(const Fit<T>& fit, Index tuned_for) {
     const Layer<T>& hidden = fit.network.chain.layer(-1);
     const ReadoutMethod method =
         choose_readout({fit.options.solver, true, fit.rows.x.rows, hidden.weights.cols(),
-                        fit.extras().labels, true, fit.targets.cols(), fit.sampler.population(),
-                        fit.options.resumable ? hidden.weights.rows() : 0,
+                        fit.extras().labels, false, true, fit.targets.cols(),
+                        fit.sampler.population(), fit.options.resumable ? hidden.weights.rows() : 0,
                         lies_in_partitions(fit.rows.x) || Device::of(fit.rows.x),
                         fit.given_alpha || fit.targets.signs()});
     if (method.iterations > 0) {

@@ -210,7 +210,8 @@ class ELMClassifier(_ELM, NetworkClassifier):
         costs digits. ``"iterative"`` is for classifiers in float32: it is much faster for thousands
         of nodes, moves scores by a few percent, and takes ``max_hidden`` nodes without growing.
         ``"auto"`` picks by the size of the problem, and in large float32 fits rounds the terms of
-        the normal equations to 16 bits.
+        the normal equations. Where it iterates and ``alpha`` is ``"auto"`` too, it minimises a
+        squared hinge loss, whose penalty is larger than ``alpha_``.
     class_weight : dict, "balanced" or None, default=None
         A factor on the weight of each label's rows. ``"balanced"`` gives all classes the same
         total. With several labels a row, a list has a dict for each.

@@ -89,8 +89,12 @@ class Tall final : public Placed<Sum, T> {
 
  public:
   Tall(const Rows<T>& rows, const RowVector<double>& centre, const RowVector<double>& target_centre,
-       Rounding rounding)
-      : Base(rows), centre_(centre), target_centre_(target_centre), rounding_(rounding) {}
+       Rounding rounding, double noise)
+      : Base(rows),
+        centre_(centre),
+        target_centre_(target_centre),
+        rounding_(rounding),
+        noise_(noise) {}
 
   void extend(const Chain<T>& features) override {
     const Index nodes = features.outputs(), targets = rows_.targets.cols();
@@ -154,8 +158,8 @@ class Tall final : public Placed<Sum, T> {
     const Index known = held_.sums.rows(), nodes = features.outputs();
     held_.lower = {};
     auto [more, cross] = centred_equations<Sum, T>(
-        {features, centre_.head(nodes), &rows_.targets, target_centre_, rounding_, known}, rows_.x,
-        rows_.weights);
+        {features, centre_.head(nodes), &rows_.targets, target_centre_, rounding_, known, noise_},
+        rows_.x, rows_.weights);
     if (known > 0) {
       Matrix<Sum> all = allocate<Sum>(nodes, nodes, "the normal equations");
       all.topRows(known) << held_.sums, Matrix<Sum>::Zero(known, nodes - known);
@@ -194,6 +198,7 @@ class Tall final : public Placed<Sum, T> {
 
   const RowVector<double> centre_, target_centre_;
   const Rounding rounding_;
+  const double noise_;
   Matrix<Sum> right_, weights_;
   Vector<Sum> sums_;
   RowVector<Sum> missed_;
@@ -313,8 +318,8 @@ class Wide final : public Placed<Sum, T> {
 template <class Sum, class T>
 std::unique_ptr<Equations<T>> tall_equations(const Rows<T>& rows, const RowVector<double>& centre,
                                              const RowVector<double>& target_centre,
-                                             Rounding rounding) {
-  return std::make_unique<Tall<Sum, T>>(rows, centre, target_centre, rounding);
+                                             Rounding rounding, double noise) {
+  return std::make_unique<Tall<Sum, T>>(rows, centre, target_centre, rounding, noise);
 }
 
 template <class Sum, class T>
@@ -325,7 +330,7 @@ std::unique_ptr<Equations<T>> wide_equations(const Rows<T>& rows, const RowSampl
 
 #define ELMCORE_INSTANTIATE(Sum, T)                                                             \
   template std::unique_ptr<Equations<T>> tall_equations<Sum>(                                   \
-      const Rows<T>&, const RowVector<double>&, const RowVector<double>&, Rounding);            \
+      const Rows<T>&, const RowVector<double>&, const RowVector<double>&, Rounding, double);    \
   template std::unique_ptr<Equations<T>> wide_equations<Sum>(const Rows<T>&, const RowSampler&, \
                                                              bool);
 ELMCORE_INSTANTIATE(float, float)

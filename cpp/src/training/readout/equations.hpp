@@ -33,7 +33,7 @@ class Equations {
 template <class Sum, class T>
 std::unique_ptr<Equations<T>> tall_equations(const Rows<T>& rows, const RowVector<double>& centre,
                                              const RowVector<double>& target_centre,
-                                             Rounding rounding);
+                                             Rounding rounding, double noise);
 template <class Sum, class T>
 std::unique_ptr<Equations<T>> wide_equations(const Rows<T>& rows, const RowSampler& sampler,
                                              bool spread);

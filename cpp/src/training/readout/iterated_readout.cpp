@@ -108,9 +108,11 @@ ReadoutSeed completed_seed(const Chain<float>& model, const ReadoutSeed& deferre
   const Matrix<float> zeros = Matrix<float>::Zero(x.rows, 1);
   const TableSource<float> unknown(Table::of(zeros));
   const Rows<float> rows{x, unknown, {deferred.weights.data()}};
+  Extras extras;
+  extras.seed = extras.only_seed = true;
   ReadoutSeed seed = fit_readout(chain_of(model.layer(-2)), rows,
                                  RowSampler(x, {Table::of(zeros)}, rows.weights, Random(0)),
-                                 deferred.alpha, {true})
+                                 deferred.alpha, extras)
                          .seed;
   seed.weight_divisor = deferred.weight_divisor;
   seed.tilt = deferred.tilt;

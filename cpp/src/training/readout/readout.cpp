@@ -86,8 +86,8 @@ ReadoutSolver<T>::ReadoutSolver(const Chain<T>& widest, const Rows<T>& rows,
       rows_(rows),
       sampler_(sampler),
       extras_(extras),
-      method_(choose_readout(
-          {extras.solver, sizeof(T) == 4, rows.x.rows, widest.outputs(), extras.labels})),
+      method_(choose_readout({extras.solver, sizeof(T) == 4, rows.x.rows, widest.outputs(),
+                              extras.labels, extras.only_seed})),
       sample_(sampler.draw(rows, held_out_rows(sampler.population()))) {
   Table probe = sample_.x;
   probe.rows = std::min(probe.rows, std::clamp(rows.x.rows / 8, kLeastProbeRows, kProbeRows));
@@ -112,7 +112,7 @@ double ReadoutSolver<T>::least_alpha(Index nodes) const {
 
 template <class T>
 template <class Sum>
-void ReadoutSolver<T>::extend() {
+void ReadoutSolver<T>::extend(double noise) {
   const std::pair form(rows_.x.rows >= features().outputs(), sizeof(Sum));
   if (form != form_) equations_.reset();
   form_ = form;
@@ -120,7 +120,7 @@ void ReadoutSolver<T>::extend() {
     const TableSource<T> targets(Table::of(sample_.targets));
     equations_ = detail::tall_equations<Sum>(rows_, guess_.mean,
                                              column_moments(targets, {sample_.weights.data()}).mean,
-                                             method_.rounding);
+                                             method_.rounding, noise);
   } else if (!equations_) {
     equations_ = detail::wide_equations<Sum>(rows_, sampler_, extras_.spread);
   }
@@ -137,12 +137,14 @@ const HeldOut& ReadoutSolver<T>::solve(Index nodes, double alpha, bool last) {
   if constexpr (std::is_same_v<T, float>) {
     const double least = method_.float_margin * gram_rounding<float>(size);
     if (guessed_diagonal(nodes) > 1e-20 && alpha >= least * guessed_diagonal(nodes)) {
-      extend<float>();
+      const double noise = method_.noise_share * alpha / static_cast<double>(rows_.x.rows);
+      // Sums that grow must round a node the same way in each pass.
+      extend<float>(last && !equations_ ? std::min(noise, ReadoutMethod::kMostNoise) : 0);
       solved_ = equations_->factor(alpha, last);
     }
   }
   if (!solved_) {
-    extend<double>();
+    extend<double>(0);
     const double diagonal = equations_->mean_diagonal();
     const double least = ReadoutMethod::kSafeMargin * gram_rounding<double>(size) * diagonal;
     solved_ = diagonal > 1e-20 && alpha >= least;
@@ -150,6 +152,7 @@ const HeldOut& ReadoutSolver<T>::solve(Index nodes, double alpha, bool last) {
     if (!equations_->factor(solved_ ? alpha : safe, last && solved_))
       throw std::invalid_argument("the hidden layer overflowed: lower gain");
   }
+  if (extras_.only_seed) return held_out_;
   return held_out_ = detail::held_out_of(equations_->leave_out(features(), sample_), sample_);
 }
 

@@ -48,7 +48,8 @@ struct ReadoutSeed {
 struct Extras {
   bool seed = false, spread = false;
   Solver solver = Solver::kAuto;
-  bool labels = false;  // and no stream follows
+  bool labels = false;     // and no stream follows
+  bool only_seed = false;  // of a fit that iterated
 };
 
 template <class T>
@@ -102,7 +103,7 @@ class ReadoutSolver {
  private:
   double guessed_diagonal(Index nodes) const;
   template <class Sum>
-  void extend();
+  void extend(double noise);
   Layer<T> refined_layer() const;
 
   const Chain<T>& widest_;

@@ -17,7 +17,8 @@ struct ReadoutProblem {
   Solver asked = Solver::kAuto;
   bool single = false;  // whether the features are floats
   Index rows = 0, nodes = 0;
-  bool labels = false;  // and no stream follows
+  bool labels = false;    // and no stream follows
+  bool iterated = false;  // and these are the sums that it put off
   // The rest matters only for iterating.
   bool one_solve = false;  // there is no growing or pruning, which need the sums
   Index targets = 0, distinct_rows = 0;
@@ -33,6 +34,10 @@ struct ReadoutMethod {
   bool hinge = false;  // of the iteration; see IteratedProblem
   // Whether the hidden layer and its products may be rounded to 16 bits.
   Rounding rounding = Rounding::kNone;
+  // The sums may round to bytes, where a node's squared errors stay below this share of alpha.
+  double noise_share = 0;
+  // For one number. Bounded nodes stay below it; others would move the scores by over 1%.
+  static constexpr double kMostNoise = 5e-5;
   // Float sums serve an alpha of this many times their rounding error. Less takes double sums.
   double float_margin = kSafeMargin;
 

@@ -83,7 +83,7 @@ NormalEquations<Sum> sum_here(const EquationRequest<T>& request, const Source<Su
   const Centred<Sum> centred(*targets, request.target_centre, weights);
   const WithRoots<Sum> right(centred, weights);
   NormalEquations<Sum> equations =
-      normal_equations<Sum>(left, &right, request.rounding, request.known);
+      normal_equations<Sum>(left, &right, request.rounding, request.known, request.noise);
   RowVector<double> means(right.cols());
   means << column_moments(*targets, weights).mean - centred.centre(), 1;
   equations.cross.conservativeResize(left.cols() + 1, Eigen::NoChange);

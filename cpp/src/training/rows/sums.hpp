@@ -35,7 +35,8 @@ struct EquationRequest {
   const Source<T>* targets = nullptr;
   RowVector<double> target_centre = {};
   Rounding rounding = Rounding::kNone;
-  Index known = 0;  // see normal_equations
+  Index known = 0;   // see normal_equations
+  double noise = 0;  // likewise; partitions and devices do without
 };
 
 // Sum is T or double. The centres are rounded to it.
