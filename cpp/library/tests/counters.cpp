@@ -1,14 +1,15 @@
-// Counts every allocation and lock of the process, by standing before glibc's functions.
+// Counts a thread's allocations and locks, by standing before glibc's functions. Not the process's:
+// the helpers of an earlier fit lock as they fall asleep. Waking one locks in the caller too.
 #include <dlfcn.h>
 #include <pthread.h>
 
-#include <atomic>
 #include <cerrno>
 #include <cstddef>
 
 namespace {
-std::atomic<long> allocations{0}, locks{0};
-}
+// Other models of storage may call malloc.
+__attribute__((tls_model("initial-exec"))) thread_local long allocations = 0, locks = 0;
+}  // namespace
 
 extern "C" {
 
