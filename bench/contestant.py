@@ -50,7 +50,7 @@ def fields(nodes: int, seed: int) -> Fit:
     head = HELMClassifier((500,), nodes, gain=0.5, scaling="common", encoder_iter=1000)
     head.set_params(receptive_field=None, resumable=False)
     pipeline = make_pipeline(LocalReceptiveFields(128, pool=6, filters="random"), head)
-    model = ShiftAugmented(pipeline, (), random_state=seed)
+    model = ShiftAugmented(pipeline, shifts=1, random_state=seed)
     return lambda x, y: model.fit(x, y).predict
 
 

@@ -14,14 +14,14 @@ def main() -> None:
     ours: list[Run] = []
     recipe: list[Run] = []
     for seed in range(parser.parse_args().seeds):
-        ours.append(fit_on_mnist(sys.executable, "fields", 25000, seed))
+        ours.append(fit_on_mnist(sys.executable, "fields", 20000, seed))
         if needs_turn(recipe):
             recipe.append(fit_on_mnist(sys.executable, "recipe", 12000, seed))
     print("\n| Model | Test accuracy, % | Fit, s | Peak memory, GiB |\n|---|---|---|---|")
     for name, runs in [("Fields", ours), ("authors' recipe", recipe)]:
         print(f"| {name} | {accuracy(runs):.2f} | {seconds(runs):.1f} | {memory(runs):.2f} |")
     print()
-    report("Accuracy, %", accuracy(ours), "at least", 99.5)
+    report("Accuracy, %", accuracy(ours), "at least", 99.6)
     report("Speed over the recipe", speedup(ours, recipe), "at least", 1)
 
 
