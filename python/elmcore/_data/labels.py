@@ -12,7 +12,7 @@ from sklearn.utils.validation import column_or_1d
 from .blocks import Blocks, Matrix, computed
 from .checks import choice, refuse_masked
 
-_FEW_LABELS = 64
+_FEW_LABELS = 256
 
 
 def encode_labels(y: Any) -> tuple[NDArray[Any], Matrix]:
