@@ -11,9 +11,8 @@ import elmcore
 from support import ESTIMATORS, ROOT
 
 CORE = ["simd", "platform", "data", "linalg", "solvers", "model"]
-CORE += [f"training/{part}" for part in ("rows", "readout", "features", "rules", "tuning")] + [
-    "training"
-]
+TRAINING = ["rows", "readout", "features", "rules", "tuning", "linear"]
+CORE += [*(f"training/{part}" for part in TRAINING), "training"]
 SUBPACKAGES = ["_data", "_model", "_backends", "_estimators", "vision", "_saving"]
 PACKAGE = ROOT / "python" / "elmcore"
 

@@ -71,7 +71,7 @@ py::dict dict_of_network(Model& model) {
                        ? py::object(steps_to_python({model.spread.record()})[0][py::int_(1)])
                        : py::none(),
       "intervals"_a = intervals_to_python(model.calibration.intervals),
-      "profile"_a = std::move(model.profile),
+      "linear_nodes"_a = model.linear_nodes, "profile"_a = std::move(model.profile),
       "readout_seed"_a = seed_to_python(model.readout_seed));
 }
 

@@ -18,11 +18,17 @@ py::dict dict_of(const EquationRequest<T>& request, bool in_double) {
                 "rounds"_a = request.rounding == Rounding::kAllowed, "known"_a = request.known,
                 "targets"_a = py::none());
   if (!request.targets) return dict;
-  const auto& targets = dynamic_cast<const ScaledTargets<T>&>(*request.targets);
+  const auto* detrended = dynamic_cast<const Detrended<T>*>(request.targets);
+  const auto& targets =
+      detrended ? detrended->targets : dynamic_cast<const ScaledTargets<T>&>(*request.targets);
   dict["targets"] = py::dict("classes"_a = targets.classes(),
                              "centre"_a = RowVector<double>(request.target_centre),
                              "offset"_a = RowVector<double>(targets.scaling().offset),
                              "scale"_a = RowVector<double>(targets.scaling().scale));
+  if (detrended) {
+    dict["targets"]["trend"] = steps_to_python(detrended->trend.records());
+    dict["targets"]["rest"] = RowVector<double>(detrended->rest);
+  }
   return dict;
 }
 
@@ -81,11 +87,15 @@ py::object equations_here(const Chain<T>& features, const py::dict& asked, const
   request.known = asked["known"].cast<Index>();
   if (asked["rounds"].cast<bool>()) request.rounding = Rounding::kAllowed;
   std::optional<ScaledTargets<T>> targets;
+  std::optional<Detrended<T>> detrended;
   if (const py::object coding = asked["targets"]; !coding.is_none()) {
     request.targets = &targets.emplace(targets_of(y, coding["classes"].cast<Index>(), x.rows),
                                        Scaling{vector(coding["offset"]), vector(coding["scale"])});
     request.target_centre = vector(coding["centre"]);
     require(targets->cols() == request.target_centre.size(), "the partitions of y differ in width");
+    if (coding.contains("trend"))
+      request.targets = &detrended.emplace(*targets, x, Chain<double>(steps_of(coding["trend"])),
+                                           vector(coding["rest"]));
   }
   auto sums = without_gil({}, [&] { return centred_equations<Sum>(request, x, weights); });
   return py::make_tuple(std::move(sums.gram), std::move(sums.cross));

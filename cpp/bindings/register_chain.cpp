@@ -33,8 +33,9 @@ template <class T>
 Vector<double> leverages(const Chain<T>& model, const py::dict& spread, const Table& x) {
   require(model.inputs() == x.cols, "the rows do not fit the model");
   Chain<T> chain = model.without_last_layer();
-  if (const auto* both = chain.depth() ? std::get_if<RuleLayer<T>>(&chain.steps.back()) : nullptr)
-    chain.steps.back() = Layer<T>(both->dense);
+  // Unless they were pruned together, it leaves out the rules.
+  if (py::len(spread["weights"]) != static_cast<std::size_t>(chain.outputs()))
+    chain.steps.back() = Layer<T>(chain.last_nodes());
   Record sketch = record_of("dense identity",
                             py::dict("weights"_a = spread["weights"], "bias"_a = spread["bias"]));
   chain.add(*Layer<T>::read(sketch, chain.outputs()));
@@ -133,6 +134,14 @@ void register_chain(py::module_& module) {
                 any.chain);
           },
           "spread"_a, "x"_a)
+      .def("limits",
+           [](const AnyChain& any) {
+             const Units units = std::visit([](const auto& chain) { return chain.units(); }, any.chain);
+             Matrix<double> limits(2, units.scale.size());
+             for (Index j = 0; j < limits.cols(); ++j)
+               std::tie(limits(0, j), limits(1, j)) = units.envelope.limits(j);
+             return limits;
+           })
       .def(
           "half_widths",
           [](const AnyChain& any, const py::dict& given, const py::object& x, double coverage) {

@@ -14,13 +14,13 @@ py::object py_dpelm(const py::object& x, const py::object& y, Index classes,
                     const WeightArray& weights, const SubjectArray& groups, const AnyChain* encoder,
                     Index nodes, const std::string& activation,
                     const std::optional<std::string>& scaling, std::optional<double> input_alpha,
-                    std::optional<double> alpha, std::uint64_t seed, bool resumable,
+                    std::optional<double> alpha, std::uint64_t seed, bool resumable, bool linear,
                     const py::dtype& dtype, const Progress& progress) {
   const Table table = table_of(x);
   const Targets targets = targets_of(y, classes, table.rows, groups);
   const double* row_weights = weights_of(weights, table.rows);
   DpelmOptions options{
-      nodes, activation_named(activation), std::nullopt, input_alpha, alpha, seed, resumable};
+      nodes, activation_named(activation), std::nullopt, input_alpha, alpha, seed, resumable, linear};
   if (scaling) options.scaling = scaling_named(*scaling);
   return in_precision(dtype, [&](auto zero) {
     using T = decltype(zero);
@@ -52,7 +52,7 @@ void register_dpelm(py::module_& module) {
   module.def("spike_rows", &py_spike_rows, "x"_a, "weights"_a);
   module.def("train_dpelm", &py_dpelm, "x"_a, "y"_a, "classes"_a, "weights"_a, "groups"_a,
              py::kw_only(), "encoder"_a, "nodes"_a, "activation"_a, "scaling"_a, "input_alpha"_a,
-             "alpha"_a, "seed"_a, "resumable"_a, "dtype"_a, "progress"_a);
+             "alpha"_a, "seed"_a, "resumable"_a, "linear"_a, "dtype"_a, "progress"_a);
 }
 
 }  // namespace elmcore::bindings

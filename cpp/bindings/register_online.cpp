@@ -44,11 +44,11 @@ class Online {
 };
 
 // If there is a `file`, the same state goes into it for the library.
-py::dict online_state(Online& online, ModelWriter* file, Index first_step) {
+py::dict online_state(Online& online, ModelWriter* file, Index first_step, bool keep_rows) {
   const OnlineReadout readout = online.copy();
   const OnlineRidge& ridge = readout.ridge;
   const RunningFactor& factor = ridge.factor();
-  const auto upper = file ? write_online_state(*file, readout, first_step)
+  const auto upper = file ? write_online_state(*file, readout, first_step, keep_rows)
                           : std::make_shared<const Vector<double>>(factor.joined());
   return py::dict(
       "targets"_a = ridge.targets(), "alpha"_a = ridge.options().alpha,
@@ -58,7 +58,7 @@ py::dict online_state(Online& online, ModelWriter* file, Index first_step) {
       "upper"_a = py::array_t<double>(upper->size(), upper->data(), capsule_of(upper)),
       "peaks"_a = RowVector<double>(ridge.wear().peaks),
       "nonzeros"_a = RowVector<double>(ridge.wear().nonzeros),
-      "sample"_a = readout.sample.entries(), "count"_a = readout.sample.count(),
+      "sample"_a = keep_rows ? readout.sample.entries() : Matrix<double>(), "count"_a = readout.sample.count(),
       "tilt"_a = Matrix<double>(readout.tilt.lines),
       "intervals"_a = readout.intervals ? intervals_to_python(readout.intervals->base) : py::none(),
       "drift"_a = readout.intervals ? readout.intervals->drift : Matrix<double>());
@@ -118,10 +118,12 @@ ReadoutSeed seed_of(const py::dict& given) {
   return seed;
 }
 
-py::object py_completed_seed(const AnyChain& model, const py::dict& given) {
+py::object py_summed_seed(const AnyChain& model, const py::dict& given) {
   const ReadoutSeed seed = seed_of(given);
-  return seed_to_python(
-      without_gil({}, [&] { return completed_seed(std::get<Chain<float>>(model.chain), seed); }));
+  return seed_to_python(without_gil({}, [&] {
+    if (seed.deferred) return completed_seed(std::get<Chain<float>>(model.chain), seed);
+    return std::visit([&](const auto& chain) { return summed_seed(chain, seed); }, model.chain);
+  }));
 }
 
 std::unique_ptr<Online> resume(const AnyChain& model, const py::dict& given) {
@@ -235,8 +237,8 @@ void register_online(py::module_& module) {
       .def_static("of_state", &online_of_state, "state"_a)
       .def_static("of_file", &online_of_file, "file"_a)
       .def_static("resume", &resume, "model"_a, "seed"_a)
-      .def_static("completed_seed", &py_completed_seed, "model"_a, "seed"_a)
-      .def("state", &online_state, "file"_a = py::none(), "first_step"_a = 0)
+      .def_static("summed_seed", &py_summed_seed, "model"_a, "seed"_a)
+      .def("state", &online_state, "file"_a = py::none(), "first_step"_a = 0, "keep_rows"_a = true)
       .def("update", &change_rows<&OnlineRidge::update>, "a"_a, "b"_a, "weights"_a)
       .def("remove", &change_rows<&OnlineRidge::remove>, "a"_a, "b"_a, "weights"_a)
       .def(

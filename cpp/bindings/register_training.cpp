@@ -33,7 +33,7 @@ NetworkOptions network_options(
     const std::optional<std::string>& ridge_encoders,
     const std::optional<std::vector<double>>& encoder_alphas,
     const std::optional<KernelTuple>& kernel, double least_alpha, const std::string& solver,
-    bool rules) {
+    bool rules, bool linear, bool sentinels) {
   const auto place = std::find(kSolverNames.begin(), kSolverNames.end(), solver);
   require(place != kSolverNames.end(), "unknown solver");
   Choices choices{std::nullopt,    encoder_iterations,
@@ -60,13 +60,15 @@ NetworkOptions network_options(
           seed,
           resumable,
           opens_stream,
-          rules};
+          rules,
+          linear,
+          sentinels};
 }
 
 template <class T>
 py::dict result_of(Network<T> network) {
   const Settings& settings = network.settings;
-  const Index nodes = network.chain.layer(-1).weights.rows() - network.rules;
+  const Index nodes = network.chain.layer(-1).weights.rows() - network.rules - network.linear_nodes;
   return py::dict(**dict_of_network(network), "nodes"_a = nodes,
                   "scaling"_a = name_of(settings.front.scaling),
                   "activation"_a = name_of(settings.activation), "gain"_a = settings.gain,
@@ -76,7 +78,7 @@ py::dict result_of(Network<T> network) {
                   "encoder_betas"_a = std::move(network.encoder_betas),
                   "encoder_alphas"_a = network.encoder_alphas, "gamma"_a = network.gamma,
                   "solver"_a = kSolverNames[static_cast<std::size_t>(network.solver)],
-                  "rules"_a = network.rules, "too_narrow"_a = network.too_narrow,
+                  "rules"_a = network.rules, "hinge"_a = network.hinge,
                   "row_weights"_a = std::move(network.row_weights),
                   "weight_divisor"_a = network.readout_seed.weight_divisor);
 }
@@ -93,9 +95,13 @@ std::unique_ptr<KernelPosterior> kernel_posterior(const AnyChain& model, const K
 py::object py_network(const py::object& x, const py::object& y, Index classes,
                       const WeightArray& weights, const SubjectArray& groups,
                       const NetworkOptions& options, const py::dtype& dtype,
-                      const Progress& progress) {
+                      const Progress& progress, const py::object& measured) {
   const Table table = table_of(x);
-  const Targets targets = targets_of(y, classes, table.rows, groups);
+  Targets targets = targets_of(y, classes, table.rows, groups);
+  if (!measured.is_none()) {
+    targets.measured = targets_of(measured, 0, table.rows).values;
+    require(targets.measured.cols == targets.values.cols, "the measured targets do not fit y");
+  }
   const double* row_weights = weights_of(weights, table.rows);
   return in_precision(dtype, [&](auto zero) {
     return result_of(without_gil(progress, [&] {
@@ -148,7 +154,7 @@ void register_training(py::module_& module) {
            "resumable"_a = false, "opens_stream"_a = false, "most_nodes"_a = py::none(),
            "pruned_nodes"_a = py::none(), "kinds"_a = py::none(), "ridge_encoders"_a = py::none(),
            "encoder_alphas"_a = py::none(), "kernel"_a = py::none(), "least_alpha"_a = 0.0,
-           "solver"_a = "auto", "rules"_a = false);
+           "solver"_a = "auto", "rules"_a = false, "linear"_a = false, "sentinels"_a = false);
   py::class_<KernelPosterior>(module, "KernelPosterior", py::module_local())
       .def(py::init(&kernel_posterior), "model"_a, "kernel"_a, "weights"_a, "alpha"_a)
       .def(
@@ -168,7 +174,7 @@ void register_training(py::module_& module) {
       },
       "rows"_a, "nodes"_a, "dtype"_a);
   module.def("train_network", &py_network, "x"_a, "y"_a, "classes"_a, "weights"_a, "groups"_a,
-             "options"_a, "dtype"_a, "progress"_a);
+             "options"_a, "dtype"_a, "progress"_a, "measured"_a = py::none());
   module.def("train_random_features", &py_random_features, "x"_a, "weights"_a, py::kw_only(),
              "nodes"_a, "activation"_a, "gain"_a, "scaling"_a, "seed"_a, "dtype"_a, "progress"_a);
   module.def("train_autoencoder", &py_autoencoder, "x"_a, "weights"_a, py::kw_only(), "nodes"_a,

@@ -35,6 +35,7 @@ NetworkOptions network_options(const elmcore_model_options& options) {
     throw std::invalid_argument("classes must be 0, or at least 2");
   NetworkOptions found;
   if (count_of(options.hidden, "hidden") > 0) found.nodes = options.hidden;
+  found.linear = !found.nodes;
   found.choices.alpha = setting_of(options.alpha, "alpha", OnlineRidge::kMostAlpha);
   found.choices.gain = setting_of(options.gain, "gain", 1e6);
   if (options.activation) {
@@ -78,15 +79,60 @@ elmcore_status predict(elmcore_learner* learner, const elmcore_matrix* x, Sink s
                 [&](const Table& rows) { return status_of(model->predict(rows, sink)); });
 }
 
-// Python's state repeats the factor, which learning outdates. Such an entry is left empty.
+// Where the JSON object that starts at `first` ends.
+std::size_t end_of_object(const std::string& text, std::size_t first) {
+  bool quoted = false;
+  for (std::size_t at = first, depth = 0; at < text.size(); ++at) {
+    if (text[at] == '\\') {
+      ++at;
+    } else if (text[at] == '"') {
+      quoted = !quoted;
+    } else if (!quoted && text[at] == '{') {
+      ++depth;
+    } else if (!quoted && text[at] == '}' && --depth == 0) {
+      return at + 1;
+    }
+  }
+  refuse_damaged("its state is cut short");
+}
+
+// Python's state, without the parts that learning here outdates. Those also hold its training rows.
 Entries python_entries(ModelFile& file) {
   Entries found = entries_of(file, {"state", "design"});
-  std::string factor(file.size("online.upper"), '\0');
-  file.read("online.upper", factor.data());
-  for (auto& [name, bytes] : found) {
-    if (bytes == factor) std::string().swap(bytes);
+  const auto state = found.find("state");
+  if (state == found.end()) return found;
+  std::string& text = state->second;
+  for (const std::string part : {"Learner", "Sightings", "WarmUp"}) {
+    // A user's dict may have such a key, but then follows the key "dict".
+    const std::string key = "{\"" + part + "\": ", dict = "\"dict\": ";
+    for (std::size_t at = dict.size(); (at = text.find(key + "{", at)) != text.npos;) {
+      const bool is_part = text.compare(at - dict.size(), dict.size(), dict) != 0;
+      at += key.size();
+      if (is_part) text.replace(at, end_of_object(text, at) - at, "null");
+    }
+  }
+  for (auto entry = std::next(state); entry != found.end();) {
+    const bool used = text.find('"' + entry->first + '"') != text.npos;
+    entry = used ? std::next(entry) : found.erase(entry);
   }
   return found;
+}
+
+elmcore_status save(const elmcore_learner* learner, const char* path, bool keep_rows) {
+  return guarded([&] {
+    ModelWriter file;
+    model_in(learner).write(file, keep_rows);
+    add_entries(file, learner->description->entries);
+    add_entries(file, learner->python);
+    if (const auto& settings = learner->stream.settings()) {
+      file.add("design",
+               Matrix<double>{{settings->gain,
+                               static_cast<double>(static_cast<int>(settings->front.scaling))}});
+    }
+    if (learner->stream.settings() || !learner->python.empty())
+      file.add("online.newer", Matrix<double>{{1.0}});
+    write_in_place_of(file, given(path, "path"));
+  });
 }
 
 }  // namespace
@@ -95,8 +141,7 @@ elmcore_status elmcore_fit_elm(const elmcore_matrix* x, const elmcore_matrix* y,
                                const double* weights, const elmcore_model_options* options,
                                elmcore_predictor** predictor) {
   return fit(x, y, weights, options, predictor, [](NetworkOptions& network) {
-    const Choices& choices = network.choices;
-    network.rules = !network.nodes && !choices.alpha && !choices.gain && !choices.activation;
+    network.rules = network.linear;
   });
 }
 
@@ -110,6 +155,7 @@ elmcore_status elmcore_fit_helm(const elmcore_matrix* x, const elmcore_matrix* y
     for (Index i = 0; i < depth; ++i)
       widths.push_back(count_of(given(layers, "layers")[i], "a layer", 1));
     network.encoder_widths = depth > 0 ? std::optional(widths) : std::nullopt;
+    network.linear = network.linear && depth == 0;
     network.choices.activation = network.choices.activation.value_or(Activation::kSine);
   });
 }
@@ -194,20 +240,11 @@ elmcore_status elmcore_learner_freeze(const elmcore_learner* learner,
 }
 
 elmcore_status elmcore_learner_save(const elmcore_learner* learner, const char* path) {
-  return guarded([&] {
-    ModelWriter file;
-    model_in(learner).write(file);
-    add_entries(file, learner->description->entries);
-    add_entries(file, learner->python);
-    if (const auto& settings = learner->stream.settings()) {
-      file.add("design",
-               Matrix<double>{{settings->gain,
-                               static_cast<double>(static_cast<int>(settings->front.scaling))}});
-    }
-    if (learner->stream.settings() || !learner->python.empty())
-      file.add("online.newer", Matrix<double>{{1.0}});
-    write_in_place_of(file, given(path, "path"));
-  });
+  return save(learner, path, false);
+}
+
+elmcore_status elmcore_learner_save_with_rows(const elmcore_learner* learner, const char* path) {
+  return save(learner, path, true);
 }
 
 void elmcore_learner_free(elmcore_learner* learner) { delete learner; }

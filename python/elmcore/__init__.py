@@ -92,6 +92,7 @@ _HOMES = {
     "_Chain": "._model.chain",
     "_Columns": "._data.columns",
     "_Learner": "._model.learner",
+    "_Sightings": "._data.sightings",
     "_WarmUp": "._estimators.oselm",
 }
 

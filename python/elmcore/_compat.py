@@ -13,7 +13,7 @@ import numpy as np
 
 ESTIMATOR_VERSION = 1  # before it, the state was the estimator's __dict__
 CHAIN_VERSION = 3  # before it, the state was a scaling, layers and an output stage
-COLUMNS_VERSION = 1
+COLUMNS_VERSION = 2  # before it, the examples were values of the training rows
 LEARNER_VERSION = 2  # adds the sample of the stream, the tilt and the wear
 
 # The modules that pickles name, and the classes that they held.

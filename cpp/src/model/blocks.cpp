@@ -28,14 +28,15 @@ void ChainSource<T>::read_through(const Table& x, std::size_t first, std::size_t
                                   Index col, View<T> out) const {
   const Step<T>* steps = chain_.steps.data();
   const Affine* alone = end == first + 1 ? std::get_if<Affine>(steps + first) : nullptr;
-  parallel_ranges(out.rows(), x.cols, [&](Index from, Index count) {
-    const Index step = std::min(count, ceil_div(4096, x.cols));
-    Matrix<double> block(step, x.cols);
+  const Index width = alone ? out.cols() : x.cols;
+  parallel_ranges(out.rows(), width, [&](Index from, Index count) {
+    const Index step = std::min(count, ceil_div(4096, width));
+    Matrix<double> block(step, width);
     for (Index done = 0; done < count; done += step) {
       const Index height = std::min(step, count - done);
-      x.read<double>(row + from + done, 0, block.topRows(height));
+      x.read<double>(row + from + done, alone ? col : 0, block.topRows(height));
       if (alone) {
-        kernels<T>().affine(plain(block.block(0, col, height, out.cols())), &alone->offset[col],
+        kernels<T>().affine(plain(block.topRows(height)), &alone->offset[col],
                             &alone->scale[col], &alone->shift[col], &out(from + done, 0),
                             out.outerStride());
         continue;

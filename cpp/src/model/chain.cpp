@@ -109,6 +109,12 @@ const Layer<T>& Chain<T>::layer(Index number) const {
 }
 
 template <class T>
+const Layer<T>& Chain<T>::last_nodes() const {
+  const auto* both = steps.empty() ? nullptr : std::get_if<RuleLayer<T>>(&steps.back());
+  return both ? both->dense : step_at<Layer<T>>(steps, steps.size() - 1);
+}
+
+template <class T>
 Units Chain<T>::units() const {
   const auto count = std::find_if(steps.rbegin(), steps.rend(), is_layer<T>) - steps.rbegin();
   if (count == 0) return {};

@@ -80,6 +80,9 @@ struct Chain {
   Scaling scaling() const;
   // Counted from the end if negative.
   const Layer<T>& layer(Index number) const;
+  // The last step, which is a layer, or its dense part if it has rules.
+  const Layer<T>& last_nodes() const;
+
   Units units() const;
   // The steps before that layer.
   Chain without_last_layer() const;

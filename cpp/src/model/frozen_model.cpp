@@ -74,6 +74,8 @@ FrozenModel::FrozenModel(Model model)
   block_rows_ = std::min<Index>(work_ > 100'000 ? 192 : 24,
                                 fitting >= 24 ? fitting / 24 * 24 : std::max<Index>(fitting, 1));
   if (!intervals_) return;
+  if (const auto* clip = after_.steps.empty() ? nullptr : std::get_if<Clip>(&after_.steps.back()))
+    envelope_ = clip->envelope;
   scale_ = single() ? AnyLayer(intervals_->scale.packed<float>())
                     : AnyLayer(intervals_->scale.packed<double>());
   scratch_ = std::max(scratch_, block_rows_ * Packed<float>::stride(outputs_));
@@ -174,7 +176,7 @@ std::optional<Fault> FrozenModel::run_block(const Table& x, Index first, Index c
     apply_to_row(after_.steps.begin(), after_.steps.end(), row, width,
                  segments_.empty() ? x.element == Element::kFloat32 : single());
     const auto scale_of = [&](Index j) { return scratch[i * stride + j]; };
-    if (!(intervals ? sink.take_intervals(row, outputs_, first + i, *intervals, scale_of)
+    if (!(intervals ? sink.take_intervals(row, outputs_, first + i, *intervals, scale_of, envelope_)
                     : sink.take(row, outputs_, first + i, settings_)))
       return Fault{first + i, false};
   }

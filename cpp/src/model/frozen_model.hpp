@@ -29,7 +29,7 @@ struct Sink {
             const ModelSettings& settings) const noexcept;
   template <class Scale>
   bool take_intervals(const double* scores, Index count, Index row, const Intervals& intervals,
-                      const Scale& scale_of) const noexcept {
+                      const Scale& scale_of, const Envelope& envelope) const noexcept {
     double* ends = static_cast<double*>(data) + 2 * row * count;
     for (Index j = 0; j < count; ++j) {
       const double half =
@@ -37,7 +37,13 @@ struct Sink {
       ends[2 * j] = scores[j] - half;
       ends[2 * j + 1] = scores[j] + half;
     }
-    return all_finite(ends, 2 * count);
+    if (!all_finite(ends, 2 * count)) return false;
+    for (Index j = 0; j < count && j < envelope.low.size(); ++j) {
+      const auto [least, most] = envelope.limits(j);
+      ends[2 * j] = std::max(ends[2 * j], least);
+      ends[2 * j + 1] = std::min(ends[2 * j + 1], most);
+    }
+    return true;
   }
 };
 
@@ -102,6 +108,7 @@ class FrozenModel {
   Chain<double> after_;
   std::optional<Intervals> intervals_;
   AnyLayer scale_;  // of those
+  Envelope envelope_;  // whose limits they keep to
   Index work_ = 1, stride_, scratch_ = 0, block_rows_;
 };
 

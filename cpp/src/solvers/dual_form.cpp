@@ -4,8 +4,11 @@
 #include <cmath>
 #include <limits>
 #include <utility>
+#include <stdexcept>
 
 #include "platform/threads.hpp"
+#include "linalg/cholesky.hpp"
+#include "linalg/product.hpp"
 
 namespace elmcore {
 namespace {
@@ -15,6 +18,17 @@ Vector<double> roots_of(Weights weights, Index rows) {
 }
 
 }  // namespace
+
+Matrix<double> through_slack(const Matrix<double>& slack, const Matrix<double>& residuals) {
+  // Where a block alone fixes some direction, rounding may have used up its slack.
+  const double size = slack.diagonal().cwiseAbs().maxCoeff() + 1e-300;
+  for (double floor = 0; floor < 1e3 * size; floor = std::max(100 * floor, 1e-12 * size)) {
+    Matrix<double> lower = slack;
+    lower.diagonal().array() += floor;
+    if (cholesky<double>(lower)) return cholesky_solve<double>(lower, residuals);
+  }
+  throw std::invalid_argument("the hidden layer overflowed: lower gain");
+}
 
 template <class T>
 CentredKernel<T>::CentredKernel(const Source<T>& kernel, Weights weights)
@@ -99,6 +113,35 @@ LeftOut DualFactor<T>::leave_out(const std::vector<std::vector<Index>>& groups,
     }
   }
   return out;
+}
+
+template <class T>
+std::vector<Matrix<double>> DualFactor<T>::leave_out_blocks(
+    const std::vector<std::vector<Index>>& blocks, const Matrix<T>& solution) const {
+  constexpr Index kBand = 192;
+  const Vector<double> roots = roots_of(weights_, rows_), unit = roots.normalized();
+  std::vector<Matrix<double>> found;
+  while (found.size() < blocks.size()) {
+    std::vector<Index> rows;
+    std::size_t end = found.size();
+    for (; end < blocks.size() && static_cast<Index>(rows.size()) < kBand; ++end)
+      rows.insert(rows.end(), blocks[end].begin(), blocks[end].end());
+    Matrix<T> band = allocate<T>(static_cast<Index>(rows.size()), rows_, "a group of rows");
+    band.setZero();
+    for (Index i = 0; i < band.rows(); ++i) band(i, rows[i]) = 1;
+    whiten(band);
+    for (Index first = 0; found.size() < end; first += found.back().rows()) {
+      const std::vector<Index>& block = blocks[found.size()];
+      const Vector<double> constant = unit(block);
+      const Matrix<double> part = band.middleRows(first, constant.size()).template cast<double>();
+      Matrix<double> slack = -along_constant() * product<double>(constant, constant.transpose());
+      multiply_lower<double>(part, part.transpose(), slack, Update::kAdd);
+      const Matrix<double> weighted =
+          through_slack(slack, solution(block, Eigen::indexing::all).template cast<double>());
+      found.emplace_back(weighted.array().colwise() / roots(block).array());
+    }
+  }
+  return found;
 }
 
 template struct CentredKernel<float>;

@@ -25,6 +25,10 @@ struct LeftOut {
   Vector<double> slack;  // 1 − h, where h is the group's leverage
 };
 
+// slack⁻¹ residuals, which are a block's weighted residuals when it is left out. The slack is the
+// identity less the block's part of the hat matrix; only its lower triangle is read.
+Matrix<double> through_slack(const Matrix<double>& slack, const Matrix<double>& residuals);
+
 // The Cholesky factor of the Gram matrix of centred, weighted rows, plus alpha.
 template <class T>
 class DualFactor {
@@ -44,6 +48,10 @@ class DualFactor {
 
   // `solution` is solve(centred, weighted targets). The residuals are not weighted.
   LeftOut leave_out(const std::vector<std::vector<Index>>& groups, const Matrix<T>& solution) const;
+
+  // The residual of each row of each block, when that is left out whole.
+  std::vector<Matrix<double>> leave_out_blocks(const std::vector<std::vector<Index>>& blocks,
+                                               const Matrix<T>& solution) const;
 
  private:
   void factor(bool consume);

@@ -30,6 +30,12 @@ void write_slack(ConstView<T> rows, const double* shares, Weights weights, doubl
   }
 }
 
+Matrix<double> without_block(const Matrix<double>& rows, const Matrix<double>& residuals) {
+  Matrix<double> slack = Matrix<double>::Identity(rows.rows(), rows.rows());
+  multiply_lower<double>(rows, rows.transpose(), slack, Update::kSubtract);
+  return through_slack(slack, residuals);
+}
+
 template <class T>
 LeaveOneOut<T>::LeaveOneOut(Matrix<T> a, const Source<T>& b, Weights weights, bool kernel)
     : b_(read_centred(b, weights)),
@@ -58,43 +64,18 @@ LeaveOneOut<T>::LeaveOneOut(Matrix<T> a, const Source<T>& b, Weights weights, bo
   trace_ = gram_.diagonal().template cast<double>().sum();
 }
 
-// A block's slack is a matrix. to_slack(products, constant) makes it of the products of the block's
-// whitened rows, and of the part of those that the intercept would have.
-template <class T>
-template <class Slack>
-std::optional<Matrix<double>> LeaveOneOut<T>::without(const Blocks& blocks,
-                                                      const Matrix<T>& whitened,
-                                                      const Matrix<T>& residuals,
-                                                      const Slack& to_slack) const {
-  const auto all = Eigen::indexing::all;
-  Matrix<double> found = targets_;
-  for (const std::vector<Index>& block : blocks) {
-    const Matrix<T> rows = whitened(block, all);
-    const Vector<T> constant = shares_(block).cwiseSqrt().template cast<T>();
-    Matrix<T> slack = Matrix<T>::Zero(rows.rows(), rows.rows());
-    multiply_lower<T>(rows, rows.transpose(), slack);
-    to_slack(slack, product<T>(constant, constant.transpose()));
-    if (!cholesky<T>(slack)) return std::nullopt;
-    const Matrix<T> errors = cholesky_solve<T>(slack, Matrix<T>(residuals(block, all)));
-    for (Index i = 0; i < errors.rows(); ++i)
-      found.row(block[i]) -= errors.row(i).template cast<double>() / roots_[block[i]];
-  }
-  return found;
-}
-
 template <class T>
 std::optional<Matrix<double>> LeaveOneOut<T>::predictions(double alpha,
                                                           const Blocks& blocks) const {
+  const auto all = Eigen::indexing::all;
   if (dual()) {
     const DualFactor<T> factor(gram_, weights_, alpha);
     if (!factor.usable()) return std::nullopt;
     if (!blocks.empty()) {
-      Matrix<T> whitened = Matrix<T>::Identity(b_.rows(), b_.rows());
-      factor.whiten(whitened);
-      return without(blocks, whitened, factor.solve(b_),
-                     [&](Matrix<T>& slack, const Matrix<T>& constant) {
-                       slack -= static_cast<T>(factor.along_constant()) * constant;
-                     });
+      const std::vector<Matrix<double>> errors = factor.leave_out_blocks(blocks, factor.solve(b_));
+      Matrix<double> found = targets_;
+      for (std::size_t i = 0; i < blocks.size(); ++i) found(blocks[i], all) -= errors[i];
+      return found;
     }
     Blocks singles;
     for (Index i = 0; i < b_.rows(); ++i) singles.push_back({i});
@@ -108,10 +89,14 @@ std::optional<Matrix<double>> LeaveOneOut<T>::predictions(double alpha,
   if (!blocks.empty()) {
     Matrix<T> whitened = a_;
     solve_lower<T>(lower, whitened);
-    return without(blocks, whitened, residuals, [](Matrix<T>& slack, const Matrix<T>& constant) {
-      slack = -slack - constant;
-      slack.diagonal().array() += 1;
-    });
+    Matrix<double> found = targets_;
+    for (const std::vector<Index>& block : blocks) {
+      Matrix<double> rows(block.size(), a_.cols() + 1);
+      rows << shares_(block).cwiseSqrt(), whitened(block, all).template cast<double>();
+      const Matrix<double> errors = without_block(rows, residuals(block, all).template cast<double>());
+      found(block, all).array() -= errors.array().colwise() / roots_(block).array();
+    }
+    return found;
   }
   Vector<double> slack(a_.rows());
   // A higher floor would flatter a tiny alpha, at which an outlier's slack vanishes.

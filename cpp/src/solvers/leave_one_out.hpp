@@ -13,6 +13,10 @@ template <class T>
 void write_slack(ConstView<T> rows, const double* shares, Weights weights, double least,
                  double* slack);
 
+// The weighted residuals of a block of rows when it is left out, from those that it has in the fit.
+// A row is the root of its share of the total weight, and then L⁻¹ times the centred, weighted one.
+Matrix<double> without_block(const Matrix<double>& rows, const Matrix<double>& residuals);
+
 // What weighted ridge regression with an intercept predicts for each row when fitted on all the
 // others. Each alpha costs one Cholesky factor. It holds its matrices: it is for small problems.
 template <class T>
@@ -35,10 +39,6 @@ class LeaveOneOut {
 
  private:
   bool dual() const { return a_.rows() <= a_.cols(); }
-  template <class Slack>
-  std::optional<Matrix<double>> without(const Blocks& blocks, const Matrix<T>& whitened,
-                                        const Matrix<T>& residuals, const Slack& to_slack) const;
-
   Matrix<T> a_, b_;  // centred and weighted
   Matrix<T> gram_, cross_;
   Matrix<double> targets_;

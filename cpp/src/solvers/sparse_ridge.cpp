@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
+#include <utility>
+#include <vector>
 
 #include "platform/monitor.hpp"
 #include "solvers/magnitude.hpp"
@@ -10,13 +13,12 @@
 namespace elmcore {
 namespace {
 
-// Scaling the columns alike speeds it up, but would change which solution has the least norm.
+constexpr double kTolerance = 1e-12;
+
+// With `scales` for the inverse of the diagonal. Of the solutions, it finds the one whose squares
+// are least when divided by those.
 bool conjugate_gradients(const LinearMap& a, Matrix<double> residual, double alpha,
-                         View<double> x) {
-  constexpr double kTolerance = 1e-12;
-  const RowVector<double> scales = alpha > 0
-                                       ? RowVector<double>((a.squares().array() + alpha).inverse())
-                                       : RowVector<double>::Ones(a.cols);
+                         const RowVector<double>& scales, View<double> x) {
   Matrix<double> direction = Matrix<double>::Zero(1, a.cols);
   x.setZero();
   double first = 0, last = 1;
@@ -35,6 +37,46 @@ bool conjugate_gradients(const LinearMap& a, Matrix<double> residual, double alp
     x += length * direction;
     residual -= length * image;
     checkpoint();
+  }
+  return false;
+}
+
+// Scales that are 1, but for the columns whose units are far from the usual ones. Those would make
+// the others look like rounding errors.
+RowVector<double> scales_of_odd_columns(const RowVector<double>& squares) {
+  constexpr double kOdd = 1e4;
+  std::vector<double> sorted;
+  std::copy_if(squares.begin(), squares.end(), std::back_inserter(sorted),
+               [](double square) { return square > 1e-290; });
+  std::sort(sorted.begin(), sorted.end());
+  const double usual = sorted.empty() ? 1 : sorted[sorted.size() / 2];
+  return squares.unaryExpr([usual](double square) {
+    return square > 1e-290 && (square > kOdd * usual || kOdd * square < usual) ? usual / square : 1;
+  });
+}
+
+// The solution of least norm. Scaling changes which that is, if A maps some vector on odd columns
+// to zero. So conjugate gradients then lower the norm along such vectors, each of which takes a solve.
+bool least_norm(const LinearMap& a, const Matrix<double>& b, View<double> x) {
+  constexpr int kMostSteps = 100;
+  const RowVector<double> scales = scales_of_odd_columns(a.squares());
+  if (!conjugate_gradients(a, b, 0, scales, x)) return false;
+  if ((scales.array() == 1).all()) return true;
+  const auto square = [&](const Matrix<double>& v) { return v.cwiseAbs2().cwiseQuotient(scales).sum(); };
+  Matrix<double> direction = Matrix<double>::Zero(1, a.cols), seen(1, a.cols);
+  double last = 1;
+  for (int step = 0; step < kMostSteps; ++step) {
+    // What A can see of the gradient is no way down.
+    const Matrix<double> gradient = x.cwiseProduct(scales);
+    if (!conjugate_gradients(a, a.times(gradient), 0, scales, seen)) return false;
+    const Matrix<double> pull = seen - gradient;
+    const double size = square(pull);
+    if (size <= 1e-14 * square(gradient)) return true;
+    direction = pull + size / std::exchange(last, size) * direction;
+    const Matrix<double> move = -x.cwiseProduct(direction).sum() / direction.squaredNorm() * direction;
+    // A direction that is mostly the last solve's error would spoil the fit.
+    if (!(a.times(move).norm() <= 1e-9 * b.norm())) return true;
+    x += move;
   }
   return false;
 }
@@ -60,8 +102,12 @@ SparseRidge sparse_ridge(const AnyMatrix& given, const Table& b, double alpha,
   } else {
     const Matrix<double> targets = read_all(right, "B").transpose();
     Matrix<double> rows = allocate<double>(b.cols, a.cols, "the solution");
-    for (Index v = 0; v < b.cols; ++v)
-      found.converged &= conjugate_gradients(a, targets.row(v), alpha, rows.middleRows(v, 1));
+    for (Index v = 0; v < b.cols; ++v) {
+      found.converged &= alpha > 0 ? conjugate_gradients(a, targets.row(v), alpha,
+                                                         (a.squares().array() + alpha).inverse(),
+                                                         rows.middleRows(v, 1))
+                                   : least_norm(a, targets.row(v), rows.middleRows(v, 1));
+    }
     found.x = rows.transpose();
   }
   found.x = detail::times_power_of_two(std::move(found.x), a.exponent - b_exponent, "the solution");

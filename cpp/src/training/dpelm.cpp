@@ -24,6 +24,7 @@ struct Tuned {
   double penalty = 1;
   Loss loss;
   Matrix<double> held_out;
+  double optimism = 1;  // of choosing that alpha
 
   double alpha() const { return penalty; }
 };
@@ -45,17 +46,20 @@ Tuned tune_alpha(const Source<T>& features, const Sample<T>& sample, const Rows<
 
   // Rows that bring no new evidence add to the weight alone, so the penalty keeps step with them.
   wider *= std::max(1.0, evidence * heavier);
+  ChoiceByOthers choice;
   const auto try_step = [&](int step) -> Tuned {
     const double on_grid = detail::alpha_at_step(step) * trace / static_cast<double>(size);
     const double alpha = std::max(given ? *given / wider : on_grid, least);
     auto scores = solver.predictions(alpha, sample.subjects);
     if (!scores) return {given.value_or(alpha * wider), Loss(), targets};
-    const auto loss = classify ? classification_loss : regression_loss;
-    return {given.value_or(alpha * wider), loss(*scores, targets, sample.among_judges(sample.say)),
-            std::move(*scores)};
+    Loss loss = Criterion{classify, nullptr}({*scores, targets, sample.among_judges(sample.say), {}});
+    choice.offer(*scores - targets, loss.of_rows, sample.subjects);
+    return {given.value_or(alpha * wider), std::move(loss), std::move(*scores)};
   };
   // From above, so that a tie goes to the smoother model.
-  return given ? try_step(0) : detail::search_alpha(detail::kHighestAlphaStep, true, try_step);
+  Tuned best = given ? try_step(0) : detail::search_alpha(detail::kHighestAlphaStep, true, try_step);
+  best.optimism = choice.optimism(sample.among_judges(sample.say));
+  return best;
 }
 
 Matrix<double> draw_outputs(Index nodes, Index outputs, Random random) {
@@ -95,15 +99,14 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
   const ColumnStatistics of_all(x, unit.view(), "X");
   const Scaling standard = of_all.scaling(ScalingKind::kStandard);
   const RowSampler sampler(x, targets, unit.view(), random.stream(2), &standard);
-  const ColumnStatistics statistics = TypicalRows(x, unit.view(), sampler, of_all).statistics;
+  const TypicalRows typical(x, unit.view(), sampler, of_all);
+  const ColumnStatistics& statistics = typical.statistics;
   const Index tuning_rows =
       sampler.subjects() > 0 ? std::min(400 * sampler.subjects(), kTuningRows) : kTuningRows;
 
-  Dpelm<T> model{{},
-                 draw_outputs(options.nodes, outputs, random.stream(0)),
-                 options.scaling.value_or(ScalingKind::kStandard),
-                 0,
-                 0};
+  Dpelm<T> model;
+  model.drawn = draw_outputs(options.nodes, outputs, random.stream(0));
+  model.scaling = options.scaling.value_or(ScalingKind::kStandard);
   model.profile = statistics.profile();
   std::optional<detail::ValueCodes<T>> value_codes;
   if (!y.classify())
@@ -111,7 +114,12 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
   const Layer<T> hidden = value_codes
                               ? value_codes->layer()
                               : detail::layer_after_labels<T>(model.drawn, options.activation);
-  const Rows<T> to_y{x, y, unit.view()};
+  const Rows<T> whole{x, y, unit.view()};
+  const LinearPath<T> path =
+      options.linear ? LinearPath<T>(whole, y, sampler, typical,
+                                     model.scaling == ScalingKind::kSample, Solver::kAuto)
+                     : LinearPath<T>(whole);
+  const Rows<T>& to_y = path.rows();
   const Rows<T> to_codes{x, value_codes ? static_cast<const Source<T>&>(*value_codes) : y,
                          unit.view()};
 
@@ -173,15 +181,13 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
   }
   readout.held_out.scores += moves;
   model.chain.steps.pop_back();
-  model.calibration = calibrate(of_subjects.value_or(readout.held_out), y);
-  model.spread = std::move(readout.spread);
-  model.readout_seed = std::move(readout.seed);
-  model.readout_seed.weight_divisor = unit.divisor();
-  model.readout_seed.tilt = model.calibration.tilt;
-  add_readout(model.chain, std::move(readout.layer), model.calibration, y, !options.alpha);
-  if (model.calibration.noise.size() > 0)
-    model.calibration.intervals =
-        fit_intervals(model.chain, to_y, sampler, of_subjects.value_or(readout.held_out));
+  if (of_subjects) readout.held_out = std::move(*of_subjects);
+  readout.held_out.sober(std::max(first.optimism, second.optimism));
+  path.restore(readout);
+  const double share = path.share_beside(readout.held_out);
+  path.make_room(share, readout);
+  Conclusion<T>{targets, y, whole, sampler, path, unit.divisor(), second.alpha(), !options.alpha}
+      .finish(model, std::move(readout), RowVector<double>::Constant(y.cols(), share));
   model.input_alpha = options.input_alpha.value_or(first.alpha() * unit.divisor());
   model.alpha = options.alpha.value_or(second.alpha() * unit.divisor());
   return model;

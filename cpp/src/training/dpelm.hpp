@@ -10,8 +10,7 @@
 #include <array>
 #include <optional>
 
-#include "training/readout/calibration.hpp"
-#include "training/readout/readout.hpp"
+#include "training/conclusion.hpp"
 
 namespace elmcore {
 
@@ -26,18 +25,14 @@ struct DpelmOptions {
   std::optional<double> input_alpha, alpha;  // of the first solve and of the second
   std::uint64_t seed = 0;
   bool resumable = false;  // whether to keep a ReadoutSeed
+  bool linear = false;     // whether to add a LinearPath, where it helps
 };
 
 template <class T>
-struct Dpelm {
-  Chain<T> chain;
+struct Dpelm : Trained<T> {
   Matrix<double> drawn;  // the random Λ: nodes by classes, or by targets and a constant
-  ScalingKind scaling;
-  double input_alpha, alpha;
-  Calibration calibration = {};
-  Layer<T> spread = {};  // see Readout
-  ReadoutSeed readout_seed = {};
-  Matrix<double> profile = {};  // see ColumnStatistics
+  ScalingKind scaling = ScalingKind::kStandard;
+  double input_alpha = 0, alpha = 0;
 };
 
 // With an `encoder`, X is its output, and is not scaled further. `weights` is null, or has one for

@@ -11,6 +11,7 @@
 #include "training/rows/typical_rows.hpp"
 #include "training/rules/blend.hpp"
 #include "training/tuning/sizing.hpp"
+#include "training/linear/sentinels.hpp"
 
 namespace elmcore {
 namespace {
@@ -43,22 +44,16 @@ double effective_directions(const Rows<T>& rows, const RowSampler& sampler,
 
 // An encoder that is narrower than its input drops directions at random. Where a few hold most of
 // the variance, as in images, that loses nothing. Otherwise it is widened, while time allows.
-struct DefaultWidth {
-  Index width;
-  bool too_narrow = false;
-};
-
 template <class T>
-DefaultWidth default_width(const Rows<T>& rows, const RowSampler& sampler,
-                           const ColumnStatistics& statistics) {
+Index default_width(const Rows<T>& rows, const RowSampler& sampler,
+                    const ColumnStatistics& statistics) {
   constexpr Index kUsual = 700, kWidest = 2048;
   const Index inputs = rows.x.cols;
   if (std::min(inputs, sampler.population()) <= kUsual)
-    return {std::min({inputs, 4 * sampler.population(), kUsual})};
-  if (effective_directions(rows, sampler, statistics.scaling(ScalingKind::kRange)) < 0.5 * kUsual)
-    return {kUsual};
-  return inputs <= kWidest ? DefaultWidth{inputs}
-                           : DefaultWidth{kUsual, sampler.population() > inputs};
+    return std::min({inputs, 4 * sampler.population(), kUsual});
+  if (inputs > kWidest) return kUsual;
+  const Scaling scaling = statistics.scaling(ScalingKind::kRange);
+  return effective_directions(rows, sampler, scaling) < 0.5 * kUsual ? kUsual : inputs;
 }
 
 // What the steps of one fit share.
@@ -71,6 +66,7 @@ struct Fit {
   std::optional<double> given_alpha;
   Network<T>& network;  // whose chain ends with the hidden layer
   const std::optional<GrownRules>& rules;
+  const Scaling& of_rules;
 
   Extras extras() const {
     const bool labels = targets.classify() || targets.signs();
@@ -120,10 +116,12 @@ template <class T>
 Readout<T> pruned_readout(const Fit<T>& fit, Index count) {
   Network<T>& network = fit.network;
   const double alpha = network.settings.alpha;
-  Pruned pruned = prune(network.chain, fit.rows, fit.sampler, alpha, count);
-  network.chain.steps.back() = network.chain.layer(-1).chosen(pruned.nodes);
+  if (fit.rules) add_rules(network.chain, *fit.rules, fit.of_rules);
+  Pruned<T> pruned = prune(network.chain, fit.rows, fit.sampler, alpha, count);
+  network.chain = std::move(pruned.features);
   Readout<T> readout = fit_readout(network.chain, fit.rows, fit.sampler, alpha, fit.extras());
   readout.held_out = std::move(pruned.held_out);
+  network.pruned = true;
   return readout;
 }
 
@@ -131,7 +129,9 @@ template <class T>
 Readout<T> final_readout(const Fit<T>& fit, Index tuned_for) {
   if (fit.options.design.kernel) return kernel_readout(fit);
   const auto prunes = [&] {
-    return fit.options.pruned_nodes && *fit.options.pruned_nodes < fit.network.chain.outputs();
+    const auto rules = static_cast<Index>(fit.rules ? fit.rules->rules.size() : 0);
+    return fit.options.pruned_nodes &&
+           *fit.options.pruned_nodes < fit.network.chain.outputs() + rules;
   };
   const double tuned_alpha = fit.network.settings.alpha;
   if (!fit.options.nodes && fit.options.solver != Solver::kIterative) {
@@ -145,18 +145,51 @@ Readout<T> final_readout(const Fit<T>& fit, Index tuned_for) {
     const ReadoutMethod method =
         choose_readout({fit.options.solver, true, fit.rows.x.rows, hidden.weights.cols(),
                         fit.extras().labels, false, true, fit.targets.cols(),
-                        fit.sampler.population(), fit.options.resumable ? hidden.weights.rows() : 0,
+                        fit.sampler.population(),
                         lies_in_partitions(fit.rows.x) || Device::of(fit.rows.x),
                         fit.given_alpha || fit.targets.signs()});
     if (method.iterations > 0) {
       auto readout = iterated_readout(fit.network.chain, fit.rows, fit.sampler, tuned_alpha,
                                       fit.options.resumable, method);
-      fit.network.solver = readout ? Solver::kIterative : Solver::kExact;
       if (readout) return std::move(*readout);
     }
   }
   return fit_readout(fit.network.chain, fit.rows, fit.sampler, fit.network.settings.alpha,
                      fit.extras());
+}
+
+// Pruning's judges must not have helped to grow its candidates.
+template <class T>
+Sample<T> sample_for_rules(const Rows<T>& rows, const RowSampler& sampler, Index count, bool prunes) {
+  Sample<T> sample = sampler.miniature(rows, count);
+  if (!prunes) return sample;
+  const Vector<double> kept = Split(sampler, rows.weights).kept(rows.weights, rows.x.rows);
+  const RowGroups copies = sampler.groups(sample.x.rows);
+  for (Index i = 0; i < sample.x.rows; ++i) {
+    if (kept[copies[i].front()] == 0) sample.weights[i] = sample.say[i] = 0;
+  }
+  return sample;
+}
+
+// Tunes the features, and builds them up to the hidden layer. Returns the tuning's optimism.
+template <class T>
+double build_features(Network<T>& network, const TuningProblem<T>& problem, const Choices& choices,
+                      Index nodes) {
+  const Architecture<T>& architecture = problem.architecture;
+  const Tuning tuning = tune(problem, choices);
+  const Settings& settings = network.settings = tuning.settings;
+  Stage stage("features", 1);
+  Front<T> front = FrontBuilder<T>(architecture, problem.statistics, problem.rows.x, problem.typical)
+                       .build(settings.front, nodes);
+  network.chain = with_hidden_layer(front, architecture, settings.activation, settings.gain);
+  network.encoder_betas = std::move(front.encoder_betas);
+  network.encoder_alphas = std::move(front.encoder_alphas);
+  if (architecture.kernel) {
+    network.gamma = kernel_at(architecture, settings.gain, front.variance).gamma;
+    network.row_weights = problem.rows.weights.copy(problem.rows.x.rows);
+  }
+  stage.finish();
+  return tuning.optimism;
 }
 
 template <class T>
@@ -170,27 +203,23 @@ Network<T> train_on_all(const Table& x, const Targets& given, const double* row_
   const UnitWeights weights(row_weights, x.rows);
   const ScaledTargets<T> targets(given, weights.view());
   const Random random(options.seed);
-  const Rows<T> rows{x, targets, weights.view()};
-  ColumnStatistics of_all(x, rows.weights, "X");
+  const Rows<T> whole{x, targets, weights.view()};
+  ColumnStatistics of_all(x, whole.weights, "X");
   const Scaling standard = of_all.scaling(ScalingKind::kStandard);
-  // The search for near copies would be much of a small fit that has no alpha to tune.
+  // The search for near copies would be much of a small, plain fit that has no alpha to tune.
   const bool by_relevance = options.choices.scaling == ScalingKind::kRelevance;
   const auto for_rules = [&](Index population) {
     return options.rules || by_relevance ? rows_for_rules(population, x.cols, targets.cols()) : 0;
   };
-  const RowSampler sampler(x, given, rows.weights, random.stream(0),
-                           options.choices.alpha ? nullptr : &standard,
+  const RowSampler sampler(x, given, whole.weights, random.stream(0),
+                           options.choices.alpha && options.nodes && !options.linear ? nullptr : &standard,
                            std::max(RowSampler::kMostRows, for_rules(x.rows)));
-  TypicalRows typical(x, rows.weights, sampler, std::move(of_all));
+  TypicalRows typical(x, whole.weights, sampler, std::move(of_all));
   ColumnStatistics& statistics = typical.statistics;
   const Index population = sampler.population();
-  Network<T> network;
-  std::vector<Index> widths = options.encoder_widths.value_or(std::vector<Index>());
-  if (!options.encoder_widths) {
-    const DefaultWidth chosen = default_width(rows, sampler, statistics);
-    widths.assign(2, chosen.width);
-    network.too_narrow = chosen.too_narrow;
-  }
+  const std::vector<Index> widths = options.encoder_widths
+                                        ? *options.encoder_widths
+                                        : std::vector(2, default_width(whole, sampler, statistics));
   const Index inputs = widths.empty() ? x.cols : widths.back();
   Index most = default_most_nodes(population, inputs);
   if (!design.has_additive_nodes()) most = std::min(most, population);
@@ -202,75 +231,76 @@ Network<T> train_on_all(const Table& x, const Targets& given, const double* row_
   // The best few of many nodes want settings between those of the two sizes.
   if (const Index kept = options.pruned_nodes.value_or(0); kept > 0 && kept < tuned_for)
     tuned_for = std::llround(std::sqrt(static_cast<double>(kept * tuned_for)));
-  network.profile = statistics.profile();
-  const Scaling of_rules = statistics.scaling(ScalingKind::kStandard);
-  std::optional<GrownRules> rules;
-  if (const Index count = for_rules(sampler.distinct()))
-    rules =
-        grow_rules(sampler.miniature(rows, count), of_rules, targets.classify(), random.stream(2));
-  // The root and the floor keep a column in play that the rules may have missed.
-  if (rules) statistics.relevance = (rules->relevance.array() + 1e-3).pow(0.35);
-  if (!rules && by_relevance) statistics.relevance.setOnes(x.cols);
-  if (!options.rules) rules.reset();
+  const Matrix<double> profile = statistics.profile();
   if (options.opens_stream) statistics.guess_constant_columns();
+
+  const bool per_sample = options.choices.scaling == ScalingKind::kSample;
+  const LinearPath<T> path =
+      options.linear ? LinearPath<T>(whole, targets, sampler, typical, per_sample, options.solver)
+                     : LinearPath<T>(whole);
+  const Rows<T>& rows = path.rows();
+  const Scaling of_rules =
+      statistics.scaling(per_sample ? ScalingKind::kSample : ScalingKind::kStandard);
+  std::optional<GrownRules> rules;
+  if (const Index count = for_rules(sampler.distinct())) {
+    rules = grow_rules(sample_for_rules(rows, sampler, count, options.pruned_nodes.has_value()),
+                       of_rules, targets.classify(), random.stream(2));
+  }
+  if (rules) statistics.relevance = rules->relevance;
+  if (!rules && by_relevance) statistics.relevance.setOnes(x.cols);
+  const std::vector<FoldRelevance> by_fold = rules ? rules->by_fold : std::vector<FoldRelevance>();
+  if (!options.rules) rules.reset();
+
   Architecture<T> architecture(design, x.cols, widths, x.rows, most, random.stream(1));
   architecture.device = device;
   architecture.thins = options.opens_stream;
   if (options.solver == Solver::kExact) architecture.prunes = false;
-
+  const TuningProblem<T> problem{architecture, statistics, rows, typical.weights(), sampler, tuned_for,
+                                 {targets.classify(), targets.signs() ? &targets.scaling() : nullptr},
+                                 by_fold.empty() ? nullptr : &by_fold};
   Choices choices = options.choices;
   choices.alpha = weights.alpha(choices.alpha);
   choices.least_alpha /= weights.divisor();
-  const Tuning tuning =
-      tune<T>({architecture, statistics, rows, typical.weights(), sampler, tuned_for,
-               targets.classify(), targets.signs() ? &targets.scaling() : nullptr},
-              choices);
-  network.settings = tuning.settings;
-  {
-    Stage stage("features", 1);
-    Front<T> front = FrontBuilder<T>(architecture, statistics, x, typical.weights())
-                         .build(network.settings.front, most);
-    network.chain =
-        with_hidden_layer(front, architecture, network.settings.activation, network.settings.gain);
-    network.encoder_betas = std::move(front.encoder_betas);
-    network.encoder_alphas = std::move(front.encoder_alphas);
-    if (design.kernel) {
-      network.gamma = kernel_at(design, network.settings.gain, front.variance).gamma;
-      network.row_weights = rows.weights.copy(x.rows);
-    }
-    stage.finish();
-  }
-  Readout<T> readout =
-      final_readout<T>({options, rows, sampler, targets, choices.alpha, network, rules}, tuned_for);
-  HeldOut held_out = tuning.of_subjects.value_or(readout.held_out);
-  if (rules) {
-    Blend shares = blend(held_out, *rules, targets.classify());
-    if (network.settings.front.scaling == ScalingKind::kSample) {
-      // Rules need each column as it is.
-      if (shares.of_rules > 0.5) {
-        NetworkOptions again = options;
-        again.choices.scaling = ScalingKind::kRange;
-        return train_on_all<T>(x, given, row_weights, again);
+  // Rules and the linear path need each column as it is. If the tuning standardises rows, and they
+  // prove to matter more, it runs again.
+  choices.per_sample = !path.has_trend() && !(rules && options.pruned_nodes);
+  for (;; choices.per_sample = false) {
+    Network<T> network;
+    network.profile = profile;
+    const double optimism = build_features(network, problem, choices, most);
+    if (options.sentinels) network.linear_nodes = add_sentinels(network.chain, profile, population);
+    Readout<T> readout = final_readout<T>(
+        {options, rows, sampler, targets, choices.alpha, network, rules, of_rules}, tuned_for);
+    network.solver = readout.solver;
+    network.hinge = readout.hinge;
+    readout.held_out.sober(optimism);
+    path.restore(readout);
+    const bool fits_them = per_sample || network.settings.front.scaling != ScalingKind::kSample;
+    double of_linear = path.share_beside(readout.held_out);
+    if (!fits_them && of_linear > 0.5) continue;
+    if (!fits_them) of_linear = 0;
+    path.make_room(of_linear, readout);
+    RowVector<double> shares = RowVector<double>::Constant(targets.cols(), of_linear);
+    if (rules && !network.pruned) {
+      path.restore(*rules);  // with a trend, this runs once
+      Blend both = blend(readout.held_out, *rules, targets.classify());
+      if (!fits_them && both.of_rules > 0.5) continue;
+      if (fits_them && both.of_rules > 0) {
+        add_rules(network.chain, *rules, of_rules);
+        readout.layer = blended(std::move(readout.layer), *rules, both);
+        readout.held_out = std::move(both.held_out);
+        shares.array() *= both.of_random.lines.row(Tilt::kSlope).array();
       }
-    } else if (shares.of_rules > 0) {
-      add_rules(network.chain, readout.layer, *rules, of_rules, shares);
-      network.rules = static_cast<Index>(rules->rules.size());
-      held_out = std::move(shares.held_out);
     }
+    network.rules = network.chain.outputs() - network.chain.last_nodes().outputs();
+    double& alpha = network.settings.alpha;
+    // A stream learns both parts at once, so a smaller share must be a larger penalty.
+    if (options.opens_stream && !choices.alpha) alpha /= std::pow(std::max(1 - of_linear, 0.2), 2);
+    Conclusion<T>{given, targets, whole, sampler, path, weights.divisor(), alpha, !choices.alpha}
+        .finish(network, std::move(readout), shares, options.opens_stream);
+    alpha = options.choices.alpha.value_or(alpha * weights.divisor());
+    return network;
   }
-  network.calibration = calibrate(held_out, targets);
-  network.spread = std::move(readout.spread);
-  network.readout_seed = std::move(readout.seed);
-  network.readout_seed.weight_divisor = weights.divisor();
-  network.readout_seed.tilt = network.calibration.tilt;
-  add_readout(network.chain, std::move(readout.layer), network.calibration, targets,
-              !choices.alpha);
-  if (network.calibration.noise.size() > 0)
-    network.calibration.intervals =
-        fit_intervals(network.chain, rows, sampler, std::move(held_out));
-  network.settings.alpha =
-      options.choices.alpha.value_or(network.settings.alpha * weights.divisor());
-  return network;
 }
 
 }  // namespace

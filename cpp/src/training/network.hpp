@@ -5,8 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "training/readout/calibration.hpp"
-#include "training/readout/readout.hpp"
+#include "training/conclusion.hpp"
 #include "training/tuning/tuning.hpp"
 
 namespace elmcore {
@@ -26,24 +25,22 @@ struct NetworkOptions {
   bool opens_stream = false;
   // Whether to grow rules beside the random nodes, where they help. It is for a plain ELM.
   bool rules = false;
+  bool linear = false;  // whether to add a LinearPath, where it helps
+  bool sentinels = false;  // for a detector; see add_sentinels
 };
 
 template <class T>
-struct Network {
-  Chain<T> chain;
+struct Network : Trained<T> {
   Settings settings;
-  Calibration calibration;
-  Layer<T> spread;  // see Readout; only for real targets, and not with a kernel
   std::vector<std::pair<Index, double>> growth;  // see Grown
   std::vector<Matrix<T>> encoder_betas;
   std::vector<double> encoder_alphas;
   double gamma = 0;            // of the kernel
   Vector<double> row_weights;  // of the kernel's rows, over their mean
-  ReadoutSeed readout_seed;
   Index rules = 0;                 // among the hidden nodes
-  Matrix<double> profile;          // see ColumnStatistics
   Solver solver = Solver::kExact;  // that gave the readout
-  bool too_narrow = false;         // whether encoders of the default width lose much of the input
+  bool pruned = false;
+  bool hinge = false;              // see Readout
 };
 
 // The chain predicts real targets in their own units, and labels as ScaledTargets. `weights` is

@@ -55,6 +55,14 @@ def _dense(x: Tensor, activation: str, arrays: dict[str, Tensor]) -> Tensor:
     return sums
 
 
+def _rules(x: Tensor, rules: Tensor) -> Tensor:
+    gates = [torch.ones_like(x[:, 0])]
+    for column, gate, start, slope in rules.tolist():
+        rule = gates[int(gate)] * ((x[:, int(column)] - start) * slope).clamp_(0, 1)
+        gates += [rule, gates[int(gate)] - rule]
+    return torch.stack(gates[1::2], 1)
+
+
 class Side:
     """Numbers for each row, less a centre: the output of steps, or values that were handed over."""
 
@@ -69,7 +77,12 @@ class Side:
             for name in ("centre", "values")
         )
         # An offset, weights and values all have a column for each output.
-        widths = [each.shape[1] for _, arrays in self.steps for each in arrays.values()]
+        widths = [
+            each.shape[1] + len(arrays.get("rules", ()))
+            for _, arrays in self.steps
+            for name, each in arrays.items()
+            if name != "rules"
+        ]
         widths = widths if self.values is None else [self.values.shape[1]]
         self.width: int = widths[-1]
         self.widest: int = max(widths)
@@ -80,6 +93,10 @@ class Side:
             family, _, detail = kind.partition(" ")
             if family == "dense":
                 x = _dense(x.to(self.dtype), detail, arrays)
+            elif family == "rules":
+                x = x.to(self.dtype)
+                dense = _dense(x, detail.rpartition(" ")[2], arrays)
+                x = torch.cat([dense, _rules(x, arrays["rules"])], 1)
             elif family == "affine":
                 offset, scale, shift = arrays["affine"]
                 x = (x.double() - offset).mul_(scale).add_(shift)
@@ -101,6 +118,8 @@ class Side:
     def split(self) -> tuple[Side, Callable[[Tensor, int, int], Tensor]]:
         """The steps before the last layer, and a function that gives a span of its nodes."""
         front, (kind, arrays) = copy.copy(self), self.steps[-1]
+        if not kind.startswith("dense"):
+            return self, lambda x, first, end: x[:, first:end].clone()
         front.steps = self.steps[:-1]
 
         def nodes(x: Tensor, first: int, end: int) -> Tensor:

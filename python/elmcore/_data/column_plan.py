@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .blocks import Blocks, Matrix
-from .columns import COPY, EQUALS, LOOK_UP, PHASE, Columns, encode_page, encoded
+from .columns import COPY, EQUALS, LOOK_UP, PHASE, Columns, encode_page, encoded, examples_of
 from .schema import Schema
+from .sightings import Sightings
 
 _Array = NDArray[np.float64]
 
 _SAMPLED_CELLS, _SAMPLED_NUMBERS = 2**22, 2**18  # medians need fewer than means by category do
-_EXAMPLES = 128
 _FOLDS = 10
 _SMOOTHING = 10  # a category's mean is drawn to the overall one, as by this many rows
 _MOST_MEANS = 8  # for a column: of the commonest classes, or the first targets
@@ -170,10 +170,7 @@ def _columns_of(plan: _Plan, schema: Schema, sample: _Array, fills: bool) -> Col
     step = plan.step(len(schema.types), fills)
     if (plain := Columns(schema, step)).only_fills and schema.numeric:
         return plain
-    ranks = ((np.arange(_EXAMPLES) + 0.5) * len(sample) / _EXAMPLES).astype(np.intp)
-    return Columns(
-        schema, step, np.sort(sample[:, : len(schema.types)], axis=0)[ranks].astype(np.float64)
-    )
+    return Columns(schema, step, examples_of(schema, sample[:, : len(schema.types)]))
 
 
 def fit_columns(
@@ -228,21 +225,25 @@ def fit_columns(
     return columns, encoded(folded, encode, len(plan.outputs))
 
 
-def stream_columns(schema: Schema, cells: _Array, fills: bool, *, final: bool) -> Columns:
-    """For the start of a stream, whose means would not last.
+def _stream_categories(texts: tuple[str, ...], cells: _Array) -> tuple[str, ...]:
+    """The commonest that recur, and places for later ones unless these are identifiers."""
+    counts = np.bincount(cells[cells >= 0].astype(np.intp))
+    commonest = np.argsort(-counts, kind="stable")[:_INDICATORS]
+    kept = tuple(texts[code] for code in commonest[counts[commonest] > 1])
+    return kept + ("",) * _VACANCIES * bool(kept or counts.sum() <= _INDICATORS)
 
-    The ``final`` one leaves places for categories that are yet to come.
-    """
-    plan, categories = _Plan(), list(schema.categories)
+
+def stream_columns(sightings: Sightings, cells: _Array, fills: bool) -> Columns:
+    """For the start of a stream, whose means would not last."""
+    plan, seen = _Plan(), sightings.schema
+    categories = tuple(
+        _stream_categories(seen.categories[j], cells[:, j]) if kind == "category" else ()
+        for j, kind in enumerate(seen.types)
+    )
+    schema = Schema(seen.types, categories)
     _plan_numbers(plan, schema, cells, stream=True)
-    for j in (j for j, kind in enumerate(schema.types) if kind == "category"):
-        codes = cells[:, j][cells[:, j] >= 0].astype(np.intp)
-        counts = np.bincount(codes).astype(np.float64)
-        _plan_indicators(plan, j, counts, _INDICATORS, 1 + (len(counts) > _INDICATORS_BESIDE_MEANS))
-        if final:
-            known = len(counts)
-            categories[j] = (*categories[j], *[""] * _VACANCIES)[: known + _VACANCIES]
-            plan.outputs += [(j, EQUALS, known + k, 0, 0) for k in range(_VACANCIES)]
+    for j, texts in enumerate(categories):
+        plan.outputs += [(j, EQUALS, code, 0, 0) for code in range(len(texts))]
     if not plan.outputs:
         plan.constant_unless_gap(0, 0)
-    return _columns_of(plan, Schema(schema.types, tuple(categories)), cells, fills)
+    return _columns_of(plan, schema, np.asarray(sightings.recoded(cells, schema)), fills)

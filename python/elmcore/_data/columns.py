@@ -16,6 +16,7 @@ from .blocks import Blocks, Matrix
 from .schema import Schema, refuse_cells
 
 COPY, EQUALS, LOOK_UP, PHASE = range(4)  # the kinds of output, as in docs/format.md
+_EXAMPLES, _MOST_RUNS, _LEAST_RUN = 128, 32, 8
 _MOST_HELD_NUMBERS = 2**24  # a larger table is encoded whenever it is read
 
 
@@ -31,13 +32,27 @@ def has_gaps(x: Matrix) -> bool:
     return False
 
 
+def examples_of(schema: Schema, cells: NDArray[Any]) -> NDArray[np.float64]:
+    """Cells that are spread as each column's are. A number is the mean of a run of sorted ones."""
+    ranks = ((np.arange(_EXAMPLES) + 0.5) * len(cells) / _EXAMPLES).astype(np.intp)
+    ordered = np.sort(cells, axis=0).astype(np.float64)
+    for kind, column in zip(schema.types, ordered.T, strict=True):
+        values = column[~np.isnan(column)]
+        if kind == "category" or len(values) == 0:
+            continue
+        runs = np.array_split(values, np.clip(len(values) // _LEAST_RUN, 1, _MOST_RUNS))
+        means = [(run / len(run)).sum() for run in runs]
+        column[: len(values)] = np.repeat(means, [*map(len, runs)])
+    return ordered[ranks]
+
+
 @dataclass(frozen=True)
 class Columns:
     __module__, __qualname__ = "elmcore", "_Columns"
 
     schema: Schema
     step: dict[str, NDArray[np.float64]]  # the arrays of a `columns` step
-    examples: NDArray[np.float64] | None = None  # quantiles of each column's cells
+    examples: NDArray[np.float64] | None = None  # for the importances
 
     @cached_property
     def only_fills(self) -> bool:
@@ -56,7 +71,10 @@ class Columns:
     def __setstate__(self, state: dict[str, Any]) -> None:
         _compat.refuse_newer(state["version"], _compat.COLUMNS_VERSION)
         schema = Schema(state["types"], state["categories"])
-        vars(self).update(schema=schema, step=state["step"], examples=state["examples"])
+        examples = state["examples"]
+        if state["version"] < 2 and examples is not None:
+            examples = examples_of(schema, examples)
+        vars(self).update(schema=schema, step=state["step"], examples=examples)
 
 
 def encode_page(step: dict[str, Any], names: Sequence[str], cells: NDArray[Any]) -> NDArray[Any]:

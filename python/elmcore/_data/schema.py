@@ -17,7 +17,6 @@ from .cells import Survey
 
 TYPES = ("number", "date", "category", "unused")  # the last held only gaps in the fit
 MOST_CATEGORIES = 4096  # in a column
-_FEW_CATEGORIES = 16  # of more, those that occur once are identifiers or free text
 
 
 def survey(X: Any, names: Sequence[Any] = ()) -> list[Survey]:
@@ -29,8 +28,8 @@ def add_surveys(a: list[Survey], b: list[Survey]) -> list[Survey]:
 
 
 def _recurring(column: Survey) -> tuple[str, ...]:
-    least = 1 if len(column.texts) <= _FEW_CATEGORIES else 2
-    ranked = sorted((-count, text) for text, count in column.texts.items() if count >= least)
+    """A text that occurs once teaches nothing, and may name a person."""
+    ranked = sorted((-count, text) for text, count in column.texts.items() if count > 1)
     return tuple(text for _, text in ranked[:MOST_CATEGORIES])
 
 
@@ -63,16 +62,16 @@ class Schema:
             tuple(_recurring(each) if kind == "category" else () for each, kind in pairs),
         )
 
-    def extended(self, columns: list[Survey], *, grow: bool) -> Schema:
-        """With a stream's new categories in order: in vacant places or, to ``grow``, at the end."""
-        types, categories = [], []
-        for kind, known, column in zip(self.types, self.categories, columns, strict=True):
-            types.append(column.type() if grow and kind == "unused" else kind)
-            held = set(known)
-            new = (text for text in column.texts if text not in held and types[-1] == "category")
-            texts = (*known, *new) if grow else tuple(text or next(new, "") for text in known)
-            categories.append(texts[:MOST_CATEGORIES])
-        return Schema(tuple(types), tuple(categories))
+    def extended(self, columns: list[Survey], wanted: Sequence[bool]) -> Schema:
+        """With the new texts of the ``wanted`` columns at the end, in the order of their rows."""
+        types, categories = list(self.types), list(self.categories)
+        for j in np.flatnonzero(wanted).tolist():
+            types[j] = columns[j].type() if types[j] == "unused" else types[j]
+            if types[j] == "category":
+                new = (text for text in columns[j].texts if text not in self.codes[j])
+                categories[j] = (*categories[j], *new)[:MOST_CATEGORIES]
+        longer = Schema(tuple(types), tuple(categories))
+        return self if longer == self else longer
 
     def state(self) -> dict[str, Any]:
         return {"types": self.types, "categories": self.categories}
@@ -90,7 +89,7 @@ class Schema:
         return any("" in texts for texts in self.categories)
 
     @cached_property
-    def _codes(self) -> list[dict[str, float]]:
+    def codes(self) -> list[dict[str, float]]:
         return [
             {text: float(code) for code, text in enumerate(texts) if text}
             for texts in self.categories
@@ -99,7 +98,7 @@ class Schema:
     def row_reader(self, names: Sequence[str], steps: Sequence[Any] = ()) -> core.RowReader:
         """A quick way for one row of the usual types. ``steps`` may hold one of ``columns``."""
         keys = [*names] or [*range(len(self.types))]
-        return core.RowReader(keys, [*self.types], self._codes, steps)
+        return core.RowReader(keys, [*self.types], self.codes, steps)
 
     def read(self, X: Any, names: Sequence[str] = (), name: str = "X") -> NDArray[np.float64]:
         columns = frames.split(X, name, names)
@@ -108,7 +107,7 @@ class Schema:
                 f"{name} has {len(columns)} features, but the model is expecting {len(self.types)}"
             )
         table = np.full((len(columns), len(columns[0].values)), math.nan)
-        for line, column, kind, codes in zip(table, columns, self.types, self._codes, strict=True):
+        for line, column, kind, codes in zip(table, columns, self.types, self.codes, strict=True):
             if kind == "category":
                 texts, places = cells.distinct(column, name)
                 found = [math.nan if text is None else codes.get(text, -1) for text in texts]

@@ -95,10 +95,17 @@ class ChainEstimator(BaseEstimator):
         )
 
     def __getstate__(self) -> dict[str, Any]:
+        return self._grouped(self._stored(keep_rows=None))
+
+    def _stored(self, keep_rows: bool | None) -> dict[str, Any]:
+        """The attributes that go into a file or, for None, a pickle."""
+        return vars(self).copy()
+
+    def _grouped(self, attributes: dict[str, Any]) -> dict[str, Any]:
         """The others are what a user or scikit-learn has attached."""
         parameters, fitted = self._defaults, self._fitted_names
         state: dict[str, Any] = {"parameters": {}, "fitted": {}, "others": {}}
-        for name, value in list(vars(self).items()):
+        for name, value in attributes.items():
             group = "parameters" if name in parameters else "fitted" if name in fitted else "others"
             state[group][name] = value
         if "_chain" in state["fitted"] and is_torch(state["parameters"].get("device"), "device"):

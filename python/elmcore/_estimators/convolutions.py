@@ -12,6 +12,7 @@ from .. import _elmcore as core
 from .._data import checks
 from .._data.blocks import Blocks, Matrix, computed
 from .._data.series import flattened
+from .._data.spikes import without_spikes
 from .._model.chain import Chain
 from .._model.plan import affine_step
 from .base import ChainTransformer
@@ -136,6 +137,7 @@ class RandomConvolutions(ChainTransformer):
                 .astype(np.float64)
                 .reshape(-1, channels, length)
             )
+            cases = np.stack([*map(without_spikes, cases.swapaxes(0, 1))], axis=1)
             unit = np.abs(cases).max(axis=(0, 2)).clip(1e-290)[:, None]
             cases /= unit  # so that no square overflows
             mean, deviation = cases.mean(axis=(0, 2))[:, None], cases.std(axis=(0, 2))[:, None]

@@ -13,6 +13,8 @@ from .._data import checks
 from .._data.class_weights import ClassWeight
 from .network import Job, Network, NetworkClassifier, NetworkRegressor
 
+_NODES = 400
+
 
 class DoubleSolveNetwork(Network):
     """A network whose input weights are solved for too, with or without an encoder before them."""
@@ -20,7 +22,7 @@ class DoubleSolveNetwork(Network):
     _FITTED = frozenset(
         {"random_output_weights_", "n_hidden_", "input_alpha_", "alpha_", "scaling_"}
     )
-    n_hidden: int
+    n_hidden: int | str
     activation: str
     alpha: float | str
     input_alpha: float | str
@@ -33,7 +35,8 @@ class DoubleSolveNetwork(Network):
                 f"use one of {', '.join(map(repr, usable))}"
             )
         return {
-            "nodes": checks.count("n_hidden", self.n_hidden),
+            "nodes": checks.auto_or(checks.count, "n_hidden", self.n_hidden) or _NODES,
+            "linear": checks.is_auto(self.n_hidden),
             "activation": checks.choice("activation", activation, usable),
             "input_alpha": checks.auto_or(checks.number, "input_alpha", self.input_alpha),
             "alpha": checks.auto_or(checks.number, "alpha", self.alpha),
@@ -72,7 +75,7 @@ class _DPELM(DoubleSolveNetwork):
 
     def __init__(
         self,
-        n_hidden: int = 400,
+        n_hidden: int | str = "auto",
         *,
         activation: str = "tanh",
         alpha: float | str = "auto",
@@ -106,7 +109,8 @@ class DPELMClassifier(_DPELM, NetworkClassifier):
 
     Parameters
     ----------
-    n_hidden : int, default=400
+    n_hidden : int or "auto", default="auto"
+        ``"auto"`` takes 400, and a linear path where that helps.
     activation : {"tanh", "sigmoid", "identity"}, default="tanh"
         It must have an inverse.
     alpha : float or "auto", default="auto"
@@ -145,7 +149,7 @@ class DPELMClassifier(_DPELM, NetworkClassifier):
 
     def __init__(
         self,
-        n_hidden: int = 400,
+        n_hidden: int | str = "auto",
         *,
         activation: str = "tanh",
         alpha: float | str = "auto",

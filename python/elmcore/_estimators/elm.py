@@ -19,7 +19,7 @@ from .huber import fit_by_huber
 from .network import Job, Network, NetworkClassifier, NetworkRegressor
 
 _RADIAL = "exp"  # the core's name for an RBF node
-_SOLVERS = ("auto", "exact", "iterative")
+_SOLVERS = ("auto", "exact", "rounded", "iterative")
 
 
 class RandomNetwork(Network):
@@ -59,8 +59,10 @@ class RandomNetwork(Network):
         pruned = None
         if self.prune is not None:
             pruned = checks.auto_or(checks.count, "prune", self.prune) or 0
+        encoders = self._encoder_options()
         return {
-            **self._encoder_options(),
+            **encoders,
+            "linear": self._is_free() and not encoders["encoder_widths"],
             **self._node_options(),
             "nodes": checks.auto_or(checks.count, "n_hidden", self.n_hidden),
             "most_nodes": checks.auto_or(checks.count, "max_hidden", self.max_hidden),
@@ -72,6 +74,10 @@ class RandomNetwork(Network):
             "seed": self._seed(),
         }
 
+    def _is_free(self) -> bool:
+        """Whether the fit may add nodes of other kinds, since no plain layer was asked for."""
+        return checks.is_auto(self.n_hidden)
+
     def _node_options(self) -> dict[str, Any]:
         return {
             "activation": checks.auto_or_choice("activation", self.activation, core.ACTIVATIONS)
@@ -80,18 +86,12 @@ class RandomNetwork(Network):
     def _train(self, job: Job) -> None:
         self._train_with(job, self._network_options())
 
-    def _train_with(self, job: Job, options: dict[str, Any]) -> None:
-        network = trained_network(job, options)
-        if network["too_narrow"]:
-            warnings.warn(
-                f"X varies in more directions than the default layers of {type(self).__name__} "
-                "keep, so much of it is lost; give wider layers, or use an ELM",
-                stacklevel=4,
-            )
+    def _train_with(self, job: Job, options: dict[str, Any], measured: Matrix | None = None) -> None:
+        network = trained_network(job, options, measured)
         if self.solver == "iterative" != network["solver"]:
             warnings.warn(
-                "solver='iterative' gave way to 'exact': alpha is too small for a hidden layer of "
-                "bytes, or there are too few rows",
+                "solver='iterative' gave way to the normal equations: alpha is too small for a "
+                "hidden layer of bytes, or there are too few rows",
                 stacklevel=4,
             )
         self._keep(network)
@@ -104,13 +104,14 @@ class RandomNetwork(Network):
         self.gain_ = network["gain"]
         self.scaling_ = network["scaling"]
         self.solver_ = network["solver"]
+        self.loss_ = "hinge" if network["hinge"] else "squared"
         self.growth_curve_ = dict(network["growth"])
 
     def _encoder_options(self) -> dict[str, Any]:
         raise NotImplementedError
 
 
-def trained_network(job: Job, options: dict[str, Any]) -> core.Network:
+def trained_network(job: Job, options: dict[str, Any], measured: Matrix | None = None) -> core.Network:
     return core.train_network(
         job.x,
         job.y,
@@ -120,6 +121,7 @@ def trained_network(job: Job, options: dict[str, Any]) -> core.Network:
         core.NetworkOptions(**options),
         job.dtype,
         job.progress,
+        measured,
     )
 
 
@@ -150,20 +152,10 @@ class _ELM(RandomNetwork):
         kinds: list[str | None] = [*mixture] or [None]
         if node == "mixed":
             kinds = [each for kind in kinds for each in (kind, _RADIAL)]
-        return {**options, "kinds": kinds, "rules": node == "auto" and self._is_left_alone()}
+        return {**options, "kinds": kinds, "rules": self._is_free()}
 
-    def _is_left_alone(self) -> bool:
-        """Each of these speaks of a layer of random nodes, so one that is given asks for that."""
-        settings = (
-            self.n_hidden,
-            self.activation,
-            self.alpha,
-            self.gain,
-            self.scaling,
-            self.max_hidden,
-            self.solver,
-        )
-        return all(map(checks.is_auto, settings)) and self.prune is None
+    def _is_free(self) -> bool:
+        return checks.is_auto(self.node) and super()._is_free()
 
     def _keep(self, network: core.Network) -> None:
         super()._keep(network)
@@ -325,7 +317,7 @@ class ELMRegressor(_ELM, NetworkRegressor):
 
         def fit(targets: NDArray[np.float64]) -> NDArray[np.float64]:
             y = job.x.alongside(targets) if hasattr(job.x, "alongside") else targets
-            self._train_with(replace(job, y=y), options)
+            self._train_with(replace(job, y=y), options, job.y)
             return self._chain.forward(job.x)
 
         core.check_finite(job.y, "y")
@@ -336,3 +328,4 @@ class ELMRegressor(_ELM, NetworkRegressor):
         fit_by_huber(
             fit, np.asarray(job.y, np.float64), job.weights, *((8, 0.1) if tunes else (100, 1e-5))
         )
+        self.loss_ = "huber"

@@ -20,7 +20,6 @@ class _HELM(RandomNetwork, OnlineNetwork):
     l1: float
     encoder_iter: int | str
     receptive_field: int | str | None
-    resumable: bool
 
     def __init__(
         self,
@@ -37,7 +36,7 @@ class _HELM(RandomNetwork, OnlineNetwork):
         max_hidden: int | str = "auto",
         prune: int | str | None = None,
         solver: str = "auto",
-        resumable: bool = True,
+        resumable: bool | str = "auto",
         missing: str = "auto",
         device: Any = "cpu",
         dtype: DTypeLike | None = None,
@@ -51,7 +50,7 @@ class _HELM(RandomNetwork, OnlineNetwork):
             "encoder_widths": checks.widths("layers", self.layers),
             "l1": checks.number("l1", self.l1, below=1),
             "encoder_iterations": checks.auto_or(checks.count, "encoder_iter", self.encoder_iter),
-            "resumable": checks.flag("resumable", self.resumable),
+            "resumable": self._keeps_seed(),
         }
         if self.receptive_field is None:
             options["receptive_field"] = 0
@@ -89,10 +88,10 @@ class HELMClassifier(_HELM, OnlineClassifier):
     receptive_field : int, None or "auto", default="auto"
         With a number, each hidden node's weights are the encoding of a difference of two rows,
         over that many correlated inputs. With None they are dense and random, as in the paper.
-    resumable : bool, default=True
-        Keep what ``partial_fit`` needs after ``fit``: ``n_hidden² / 2`` numbers or, if there are
-        fewer rows than nodes, a copy of ``X``. False makes the model and its pickle smaller, and a
-        large one much quicker to save.
+    resumable : bool or "auto", default="auto"
+        Whether ``partial_fit`` can follow ``fit``. With ``"auto"`` it can in memory. With True it
+        also can after a save or pickling, which then stores ``n_hidden² / 2`` more numbers. False
+        frees that memory.
 
     Attributes
     ----------
@@ -131,7 +130,7 @@ class HELMClassifier(_HELM, OnlineClassifier):
         max_hidden: int | str = "auto",
         prune: int | str | None = None,
         solver: str = "auto",
-        resumable: bool = True,
+        resumable: bool | str = "auto",
         class_weight: ClassWeight = None,
         missing: str = "auto",
         device: Any = "cpu",

@@ -70,6 +70,8 @@ class _KernelELM(Network):
             "scaling": scaling or (None if checks.is_auto(self.gamma) else "standard"),
             "alpha": checks.auto_or(checks.positive, "alpha", self.alpha),
             "seed": 0,
+            # With either given, it is that kernel ridge regression.
+            "linear": checks.is_auto(self.alpha) and not gamma,
         }
         network = trained_network(job, options)
         self._keep_trained(network)
@@ -85,7 +87,7 @@ class _KernelELM(Network):
         checks.positive("gamma", gamma)
         checks.positive("alpha", alpha)
         checks.number("coef0", constant)
-        readout = self._chain.weights()[-1]
+        readout = self._chain.weights()[-1][getattr(self, "n_linear_", 0) :]
         if weights.shape + np.asarray(self._noise).shape != readout.shape or not weights.min() > 0:
             raise ValueError("the rows' weights do not fit the model")
 

@@ -48,7 +48,7 @@ class Job:
 
 
 class Network(TableEstimator):
-    _FITTED = frozenset({"_sharpness", "_noise", "_spread", "_intervals", "_profile"})
+    _FITTED = frozenset({"_sharpness", "_noise", "_spread", "_intervals", "_profile", "n_linear_", "loss_"})
     dtype: DTypeLike | None
     verbose: bool
     _sharpness: float
@@ -153,6 +153,7 @@ class Network(TableEstimator):
         unneeded = (
             "_readout",
             "_warm_up",
+            "_sightings",
             "_watch",
             "_spread",
             "_intervals",
@@ -187,6 +188,7 @@ class Network(TableEstimator):
         self._sharpness = trained["sharpness"]
         self._noise, self._spread = trained["noise"], trained["spread"]
         self._profile, self._intervals = trained["profile"], trained["intervals"]
+        self.n_linear_, self.loss_ = trained["linear_nodes"], "squared"
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
@@ -367,7 +369,8 @@ class NetworkRegressor(RegressorMixin, Network):
             lower, upper = middle - half, middle + half
         if not (np.isfinite(lower) & np.isfinite(upper)).all():
             raise ValueError("the targets are so large that the interval overflows")
-        return lower.reshape(shape), upper.reshape(shape)
+        least, most = model._chain.native.limits()
+        return lower.clip(min=least).reshape(shape), upper.clip(max=most).reshape(shape)
 
     def _lowered(self) -> Lowered:
         lowered, intervals = super()._lowered(), self._present_intervals()

@@ -17,11 +17,12 @@ from .._data.blocks import Matrix
 from .._model.learner import Learner
 from .._model.plan import Lowered
 from .online import Chunk
-from .oselm import Stream
+from .oselm import MOST_FIRST_ROWS, Stream
 
-_MOST_FIRST_ROWS = 10_000  # of the first chunk, that set the scaling
 # The threshold is set anew after this share of the rows that the model remembers.
 _STALE_SHARE = 1 / 16
+_ROWS_TO_FILL = 500
+_TRACKING_STEP = 0.02  # in the logarithm of the threshold, for each row
 
 
 def _quantile(values: NDArray[Any], shares: NDArray[Any], level: float) -> float:
@@ -78,11 +79,12 @@ class OneClassELM(OutlierMixin, Stream):
     """
 
     __module__ = "elmcore"
-    _FITTED = frozenset({"offset_", "_fresh_for"})
+    _FITTED = frozenset({"offset_", "_fresh_for", "_unsampled_for"})
     contamination: float
     novelty: bool
     activation = "sine"
     _fresh_for = 0.0  # rows, until the threshold is set anew
+    _unsampled_for = 0.0  # rows, until the sample has filled again after a file that had none
     _takes_dask = _learns_in_c = False
     __metadata_request__fit: ClassVar = {"groups": UNUSED}
 
@@ -168,14 +170,20 @@ class OneClassELM(OutlierMixin, Stream):
         return None, y
 
     def _warm_up_length(self, rows: int) -> int:
-        return max(super()._warm_up_length(rows), min(rows, _MOST_FIRST_ROWS))
+        return max(super()._warm_up_length(rows), min(rows, MOST_FIRST_ROWS))
 
     def _network_options(self) -> dict[str, Any]:
         """Without targets, nothing can be tuned."""
         checks.gain("gain", self.gain)
         checks.positive("alpha", self.alpha)
         checks.choice("scaling", self.scaling, self._scalings)
-        return super()._network_options() | {"opens_stream": True}
+        return super()._network_options() | {"linear": False, "sentinels": True}
+
+    def _stored(self, keep_rows: bool | None) -> dict[str, Any]:
+        state = super()._stored(keep_rows)
+        if keep_rows is not False or "_chain" not in state:
+            return state
+        return state | {"_watch": None, "_unsampled_for": float(_ROWS_TO_FILL)}
 
     def _learn(self, chunk: Chunk) -> None:
         share = checks.positive("contamination", self.contamination)
@@ -183,11 +191,24 @@ class OneClassELM(OutlierMixin, Stream):
             raise ValueError(f"contamination must be at most 0.5; got {self.contamination!r}")
         checks.flag("novelty", self.novelty)
         earlier = self._readout
+        if 0 < len(chunk.x) < self._unsampled_for:
+            self._track_threshold(chunk, share)
         super()._learn(chunk)
         self._watch = None  # sine nodes serve as well wherever the stream moves
         self._fresh_for -= len(chunk.x)
-        if self._fresh_for <= 0 or self._readout is not earlier:
+        if self._unsampled_for > 0:
+            rows = len(chunk.x) if chunk.weights is None else np.count_nonzero(chunk.weights)
+            self._unsampled_for, self._fresh_for = self._unsampled_for - int(rows), 0.0
+        if self._unsampled_for <= 0 and (self._fresh_for <= 0 or self._readout is not earlier):
             self._set_threshold(share)
+
+    def _track_threshold(self, chunk: Chunk, share: float) -> None:
+        """Each row that it flags moves it outwards, and each other one inwards."""
+        x = self._encoded(self._recoded(chunk.x))
+        core.check_finite(x, "X")
+        excess = (self._leverages(x) > -self.offset_) - share
+        total = excess.sum() if chunk.weights is None else excess[chunk.weights > 0].sum()
+        self.offset_ *= float(np.exp(np.clip(_TRACKING_STEP * total, -0.2, 0.2)))
 
     def _unit_of(self, weights: NDArray[np.float64]) -> float:
         return 1.0  # a score depends on it

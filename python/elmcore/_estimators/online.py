@@ -64,6 +64,7 @@ class OnlineNetwork(Network):
     _FITTED = frozenset({"_readout", "_fixed", "_watch"})
     alpha: float | str
     n_hidden: Any
+    resumable: bool | str  # unless it is a stream from the start
     # After a fit, the core's seed of a Learner, if the model can go on.
     _readout: Learner | DeferredSeed | dict[str, Any] | None = None
     _fixed: tuple[Any, ...]
@@ -98,6 +99,29 @@ class OnlineNetwork(Network):
             if isinstance(twin._readout, Learner):
                 twin._readout = copy.copy(twin._readout)
         return twin
+
+    def __deepcopy__(self: _Self, memo: dict[int, Any]) -> _Self:
+        """Unlike a pickle, it is exact."""
+        memo[id(self)] = twin = self._with_state({})
+        with _LOCKS.setdefault(self, RLock()):
+            twin.__dict__ = copy.deepcopy(vars(self).copy(), memo)
+        return twin
+
+    def _stored(self, keep_rows: bool | None) -> dict[str, Any]:
+        state = super()._stored(keep_rows)
+        seed = state.get("_readout")
+        if seed is None or isinstance(seed, Learner):
+            return state
+        if not keep_rows and (checks.is_auto(self.resumable) or not self.resumable):
+            seed = None
+        elif isinstance(seed, DeferredSeed):
+            seed = seed.completed()
+        if seed is not None and "x" in seed and not keep_rows:
+            seed = core.Online.summed_seed(state["_chain"].native, seed)
+        return state | {"_readout": seed}
+
+    def _keeps_seed(self) -> bool:
+        return checks.auto_or(checks.flag, "resumable", self.resumable) is not False
 
     def _partial_fit(self: _Self, X: Any, y: Any, classes: Any, sample_weight: Any) -> _Self:
         with _LOCKS.get(self) or _LOCKS.setdefault(self, RLock()):
@@ -206,7 +230,8 @@ class OnlineNetwork(Network):
         if self._readout is None:
             raise ValueError(
                 "partial_fit needs the state that fit keeps, and this model has none: it was "
-                "fitted with resumable=False, with alpha at or near 0, or by an early release"
+                "saved or pickled without resumable=True, or fitted with resumable=False or with "
+                "alpha at or near 0"
             )
         for name, value in zip(self._FIXED_NAMES, self._fixed, strict=True):
             if getattr(self, name) != value:

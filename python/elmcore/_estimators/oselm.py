@@ -16,6 +16,7 @@ from .._data.class_weights import ClassWeight
 from .._data.column_plan import stream_columns
 from .._data.labels import encode_more_labels
 from .._data.schema import Schema, survey
+from .._data.sightings import Sightings
 from .._model.learner import Learner
 from .._model.plan import Step
 from . import review
@@ -23,10 +24,14 @@ from .elm import RandomNetwork
 from .network import Job
 from .online import Chunk, OnlineClassifier, OnlineNetwork, OnlineRegressor
 
+_NODES = 500
 # Up to here, the features are chosen anew with every row. After that, when the rows have doubled.
 _EAGER_ROWS = 64
 # From here on, a readout remembers as much as its sample does, so a fit on that is a fair rival.
 _SLOW_FORGETTING = 0.998
+_LEAST_REVIEWED = 100
+# Of the first chunk, if it is to choose the features whatever ``n_warmup`` says.
+MOST_FIRST_ROWS = 10_000
 
 # x, the labels or target values, and the weights
 _Rows = tuple[NDArray[Any], NDArray[Any], NDArray[np.float64]]
@@ -67,16 +72,17 @@ def _copy_of(chunk: Chunk, rows: int) -> _Rows:
 class Stream(RandomNetwork, OnlineNetwork):
     """A random layer that is chosen on the first rows, and a readout that learns them all."""
 
-    _FITTED = frozenset({"_warm_up"})
+    _FITTED = frozenset({"_warm_up", "_sightings"})
     forgetting: float
     n_warmup: int
     _warm_up: WarmUp | None
+    _sightings: Sightings | None = None  # of a table
     _takes_new_classes = True
     _FIXED_NAMES = ("n_hidden", "alpha", "forgetting")
 
     def __init__(
         self,
-        n_hidden: int = 500,
+        n_hidden: int | str = "auto",
         *,
         alpha: float | str = "auto",
         forgetting: float = 1.0,
@@ -98,12 +104,24 @@ class Stream(RandomNetwork, OnlineNetwork):
         super()._take_over(steps, dtype, sharpness, noise)
         self._warm_up = None
 
+    def _stored(self, keep_rows: bool | None) -> dict[str, Any]:
+        state = super()._stored(keep_rows)
+        if keep_rows is not False or "_chain" not in state:
+            return state
+        if warm_up := self._warm_up:
+            # Without those rows, a review must find better features.
+            x, y, weights = warm_up.joined()
+            x = np.asarray(self._encoded(self._recoded(x)))
+            profile = review.profile_of(x, y, weights, self._classes() is not None)
+            state["_watch"] = review.new_watch(warm_up.options, warm_up.dtype, profile, 0.0)
+        return state | {"_warm_up": None, "_sightings": None}
+
     def _encoder_options(self) -> dict[str, Any]:
         return {"encoder_widths": [], "opens_stream": True}
 
     def _first_schema(self, columns: list[Survey]) -> Schema:
         blank = Schema(("unused",) * len(columns), ((),) * len(columns))
-        return blank.extended(columns, grow=True)
+        return blank.extended(columns, [True] * len(columns))
 
     def _expect(self, schema: Schema | None, cells: Matrix, is_frame: bool) -> None:
         if schema is None and is_frame and isinstance(cells, np.ndarray):
@@ -118,11 +136,33 @@ class Stream(RandomNetwork, OnlineNetwork):
     def _notice(self, X: Any) -> None:
         if self._columns is None or is_dask(X) or not (frames.is_frame(X) or frames.is_raw(X)):
             return
-        schema, grow = self._columns.schema, self._warm_up is not None
-        if not (schema.has_vacancy or (grow and set(schema.types) != {"number"})):
+        schema, warming = self._columns.schema, self._warm_up is not None
+        if not (schema.has_vacancy or (warming and set(schema.types) != {"number"})):
             return
         if len(columns := survey(X, self._names())) == len(schema.types):
-            self._columns = replace(self._columns, schema=schema.extended(columns, grow=grow))
+            sightings = self._sightings or Sightings.of(schema)
+            self._sightings = sightings.extended(columns, None if warming else schema)
+
+    def _chunk(self, X: Any, y: Any, declared: Any, sample_weight: Any) -> Chunk:
+        reader = self
+        if self._columns is not None and self._sightings is not None:
+            reader = self._twin()
+            reader._columns = replace(self._columns, schema=self._sightings.schema)
+        return super(Stream, reader)._chunk(X, y, declared, sample_weight)
+
+    def _recoded(self, cells: Matrix) -> Matrix:
+        return self._sightings.recoded(cells, self._schema()) if self._sightings else cells
+
+    def _admitted(self, cells: Matrix, first: int) -> Matrix:
+        """Recodes them, and gives vacant places to the texts that recur from row ``first`` on."""
+        if self._warm_up or self._columns is None or self._sightings is None:
+            return self._recoded(cells)
+        self._sightings, schema, cells = self._sightings.admitted(cells, self._schema(), first)
+        if schema is not self._columns.schema:
+            self._columns = replace(self._columns, schema=schema)
+        if not schema.has_vacancy:
+            self._sightings = None
+        return cells
 
     def _start(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> None:
         with self._fitting(X, y, sample_weight) as (model, job):
@@ -132,13 +172,15 @@ class Stream(RandomNetwork, OnlineNetwork):
             model._train(job)
 
     def _train(self, job: Job) -> None:
-        nodes = checks.count("n_hidden", self.n_hidden)
+        nodes = checks.auto_or(checks.count, "n_hidden", self.n_hidden) or _NODES
         checks.auto_or(checks.positive, "alpha", self.alpha)
         checks.forgetting(self.forgetting)
         core.check_readout(nodes, nodes, np.dtype(np.float64))
         length = self._warm_up_length(len(job.x))
+        if job.groups is not None:  # the first rows may hold few of them
+            length = max(length, min(len(job.x), MOST_FIRST_ROWS))
         self._watch = None
-        self._warm_up = WarmUp(self._network_options(), job.dtype, length)
+        self._warm_up = WarmUp(self._network_options() | {"nodes": nodes}, job.dtype, length)
         self._learn(Chunk(job.x, job.y, self._classes(), job.weights, job.groups))
 
     def _warm_up_length(self, rows: int) -> int:
@@ -147,7 +189,7 @@ class Stream(RandomNetwork, OnlineNetwork):
     def _learn(self, chunk: Chunk) -> None:
         warm_up = self._warm_up
         if warm_up is None:
-            return super()._learn(chunk)
+            return super()._learn(replace(chunk, x=self._admitted(chunk.x, 0)))
         counted = None if chunk.weights is None else np.flatnonzero(chunk.weights)
         seen = warm_up.seen + len(chunk.x if counted is None else counted)
         if seen >= warm_up.length:
@@ -162,9 +204,19 @@ class Stream(RandomNetwork, OnlineNetwork):
             if chunk.classes is None:
                 core.check_finite(rows[1], "y")
             self._begin_again(warm_up, rows, chunk)
-            encoded = replace(chunk, x=self._encoded(chunk.x))
-            return self._advance(encoded, unwatched=len(rows[0]))
-        super()._learn(chunk)
+            encoded = replace(chunk, x=self._encoded(self._admitted(chunk.x, len(rows[0]))))
+            by_groups = self._sharpness, self._noise, self._present_intervals()
+            self._advance(encoded, unwatched=len(rows[0] if chunk.groups is None else chunk.x))
+            if chunk.groups is not None:  # the stream's sample knows nothing of them
+                self._calibrate_as(*by_groups)
+            return None
+        super()._learn(replace(chunk, x=self._recoded(chunk.x)))
+
+    def _calibrate_as(self, sharpness: float, noise: Any, intervals: Any) -> None:
+        assert isinstance(self._readout, Learner)
+        self._sharpness, self._noise = sharpness, noise
+        if intervals is not None:
+            self._readout.native.adopt(intervals)
 
     def _begin_again(self, warm_up: WarmUp, rows: _Rows, chunk: Chunk) -> None:
         """Choose features on the kept rows and these, then learn the kept ones behind them."""
@@ -174,15 +226,17 @@ class Stream(RandomNetwork, OnlineNetwork):
         if groups is not None and (groups == groups[0]).all():
             groups = None
         if self._columns is not None:
-            schema, fills = self._columns.schema, bool(self._columns.step["gaps"].all())
-            self._columns = stream_columns(schema, x[present], fills, final=self._warm_up is None)
-            x = np.asarray(self._encoded(x))
+            sightings = self._sightings or Sightings.of(self._columns.schema)
+            fills = bool(self._columns.step["gaps"].all())
+            self._columns = stream_columns(sightings, x[present], fills)
+            self._sightings = sightings.after(x, self._columns.schema)
+            x = np.asarray(self._encoded(self._recoded(x)))
         first = Chunk(x[present], y[present], classes, weights[present], groups)
         watch = self._choose_features(warm_up.options, warm_up.dtype, first)
         if warm_up.chunks:
             x, y, weights = warm_up.joined()
             y = y if classes is None else np.searchsorted(classes, y)
-            super()._learn(Chunk(x, y, classes, weights))
+            super()._learn(Chunk(self._recoded(x), y, classes, weights))
         self._watch = None if self._warm_up else watch
 
     def _choose_features(
@@ -203,7 +257,7 @@ class Stream(RandomNetwork, OnlineNetwork):
         self._keep(network)
         targets = y.shape[1] if classes is None else 1 if len(classes) == 2 else len(classes)
         native = core.Online(
-            self.n_hidden_, targets, self.alpha_ / unit, float(self.forgetting), True, unit
+            self.n_hidden_ + self.n_linear_, targets, self.alpha_ / unit, float(self.forgetting), True, unit
         )
         self._keep_readout(self._new_learner(native))
         self._watch = None
@@ -220,6 +274,8 @@ class Stream(RandomNetwork, OnlineNetwork):
         assert watch is not None
         assert isinstance(learner, Learner)
         x, y, shares, replay = learner.native.recall(columns)
+        if len(x) < _LEAST_REVIEWED:  # as after loading a file without rows
+            return
         profile = review.profile_of(x, y, shares, chunk.classes is not None)
         due, self._watch = review.at_milestone(watch, profile, x)
         if not due:
@@ -259,8 +315,9 @@ class OSELMClassifier(Stream, OnlineClassifier):
 
     Parameters
     ----------
-    n_hidden : int, default=500
-        Hidden nodes. A row takes time in proportion to their square.
+    n_hidden : int or "auto", default="auto"
+        Hidden nodes. A row takes time in proportion to their square. ``"auto"`` takes 500 and,
+        where a linear path helps, a linear node for each input.
     alpha : float or "auto", default="auto"
         The penalty on the squared readout weights. It must be positive, and does not fade.
     forgetting : float, default=1.0
@@ -303,7 +360,7 @@ class OSELMClassifier(Stream, OnlineClassifier):
 
     def __init__(
         self,
-        n_hidden: int = 500,
+        n_hidden: int | str = "auto",
         *,
         alpha: float | str = "auto",
         forgetting: float = 1.0,

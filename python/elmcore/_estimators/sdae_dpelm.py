@@ -24,12 +24,11 @@ _Self = TypeVar("_Self", bound="_SDAEDPELM")
 
 class _SDAEDPELM(DoubleSolveNetwork, OnlineNetwork):
     _FITTED = frozenset({"sdae_", "layers_", "loss_curve_", "n_iter_"})
-    resumable: bool
 
     def __init__(
         self,
         layers: Sequence[int] | str = "auto",
-        n_hidden: int = 400,
+        n_hidden: int | str = "auto",
         *,
         activation: str = "tanh",
         alpha: float | str = "auto",
@@ -49,7 +48,7 @@ class _SDAEDPELM(DoubleSolveNetwork, OnlineNetwork):
         n_iter_no_change: int = 5,
         tol: float = 1e-3,
         scaling: str = "auto",
-        resumable: bool = True,
+        resumable: bool | str = "auto",
         missing: str = "auto",
         device: Any = "cpu",
         dtype: DTypeLike | None = None,
@@ -89,7 +88,8 @@ class _SDAEDPELM(DoubleSolveNetwork, OnlineNetwork):
         """
         with self._fitting(X, y, sample_weight, groups) as (model, given):
             head = model._head_options()
-            head["resumable"] = checks.flag("resumable", self.resumable)
+            head["linear"] &= checks.is_auto(self.layers)
+            head["resumable"] = self._keeps_seed()
             core.check_readout(len(given.x), head["nodes"], given.dtype)  # before the slow part
             job = model._without_spikes(given)
             seed = model._seed()
@@ -134,7 +134,7 @@ class SDAEDPELMClassifier(_SDAEDPELM, OnlineClassifier):
         :class:`SDAE`.
     n_hidden, activation, alpha, input_alpha, class_weight
         Those of :class:`DPELMClassifier`.
-    resumable : bool, default=True
+    resumable : bool or "auto", default="auto"
         That of :class:`HELMClassifier`.
 
     Attributes
@@ -161,7 +161,7 @@ class SDAEDPELMClassifier(_SDAEDPELM, OnlineClassifier):
     def __init__(
         self,
         layers: Sequence[int] | str = "auto",
-        n_hidden: int = 400,
+        n_hidden: int | str = "auto",
         *,
         activation: str = "tanh",
         alpha: float | str = "auto",
@@ -181,7 +181,7 @@ class SDAEDPELMClassifier(_SDAEDPELM, OnlineClassifier):
         n_iter_no_change: int = 5,
         tol: float = 1e-3,
         scaling: str = "auto",
-        resumable: bool = True,
+        resumable: bool | str = "auto",
         class_weight: ClassWeight = None,
         missing: str = "auto",
         device: Any = "cpu",

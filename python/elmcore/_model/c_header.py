@@ -28,8 +28,9 @@ def to_c(model: Any, name: str = "model", *, dtype: DTypeLike | None = None) -> 
     name : str, default="model"
         The start of every name in the header, so that a program can hold several.
     dtype : float32 or float64, optional
-        Of all its numbers; by default the model's. Only a float32 model can have float32, since
-        large output weights may cancel.
+        Of all its numbers; by default the model's, or float64 if float32 would blur an input or a
+        target, such as a time. Only a float32 model can have float32, since large output weights
+        may cancel.
 
     Examples
     --------
@@ -42,7 +43,8 @@ def to_c(model: Any, name: str = "model", *, dtype: DTypeLike | None = None) -> 
         raise ValueError(f"name must be a C identifier that starts with a letter; got {name!r}")
     predictor = freeze(model)
     plan = predictor._plan()
-    source = Source(plan.dtype if dtype is None else checks.precision(dtype))
+    own = np.float64 if plan.needs_double() else plan.dtype
+    source = Source(checks.precision(own if dtype is None else dtype))
     if source.dtype.itemsize < plan.dtype.itemsize:
         raise ValueError("dtype='float32' needs a model that was fitted so, with a tuned alpha")
     inputs, outputs, classes = predictor.n_features, predictor.n_outputs, predictor.classes
@@ -50,7 +52,7 @@ def to_c(model: Any, name: str = "model", *, dtype: DTypeLike | None = None) -> 
     _forward(source, plan.steps, inputs)
     _decide(source, plan, outputs)
     if plan.steps[-1][0] == "intervals":
-        _intervals(source, plan.steps[-1][1], outputs)
+        _intervals(source, plan.steps[-1][1], _limits(plan.steps[-2][1], outputs))
     upper = name.upper()
     head = f"""/* A model of elmcore {core.VERSION}. Link with -lm, and do not use -ffast-math. */
 #ifndef {upper}_ELMCORE_H
@@ -165,7 +167,17 @@ def _decide(source: Source, plan: Plan, outputs: int) -> None:
     )
 
 
-def _intervals(source: Source, arrays: dict[str, NDArray[Any]], targets: int) -> None:
+def _limits(last: dict[str, NDArray[Any]], targets: int) -> NDArray[np.float64]:
+    """For each target, the least and the most that it can be, from the step before the intervals."""
+    if "limits" not in last:
+        return np.tile([-np.inf, np.inf], (targets, 1))
+    (least, most), (low, high, _) = last["limits"], last["envelope"]
+    return np.column_stack([np.where(low < least, -np.inf, least), np.where(high > most, np.inf, most)])
+
+
+def _intervals(source: Source, arrays: dict[str, NDArray[Any]], limits: NDArray[Any]) -> None:
+    targets, largest = len(limits), np.finfo(source.dtype).max
+    pairs = source.reals(limits.clip(-largest, largest))
     tails, levels = source.reals(np.log(-np.log1p(-np.array(core.COVERAGES)))), len(core.COVERAGES)
     bounds, widths = source.reals(arrays["bounds"]), source.reals(arrays["widths"])
     source.function(
@@ -186,6 +198,8 @@ def _intervals(source: Source, arrays: dict[str, NDArray[Any]], targets: int) ->
           ends[2 * j] = scores[j] - half;
           ends[2 * j + 1] = scores[j] + half;
           if (!isfinite(ends[2 * j]) || !isfinite(ends[2 * j + 1])) return -1;
+          if (ends[2 * j] < {pairs}[2 * j]) ends[2 * j] = {pairs}[2 * j];
+          if (ends[2 * j + 1] > {pairs}[2 * j + 1]) ends[2 * j + 1] = {pairs}[2 * j + 1];
         }}
         return 0;""",
         "The lower and the upper end for each target. Returns 0, or -1 after a fault.",

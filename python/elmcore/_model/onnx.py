@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import onnx
 
 
-def to_onnx(model: Any, *, dtype: DTypeLike = np.float32) -> onnx.ModelProto:
+def to_onnx(model: Any, *, dtype: DTypeLike | None = None) -> onnx.ModelProto:
     """A fitted model as an ONNX graph of standard operators. It needs the extra ``[onnx]``.
 
     The input is ``X``, of shape (n, n_features). A model of a table with text or dates has instead
@@ -27,8 +27,9 @@ def to_onnx(model: Any, *, dtype: DTypeLike = np.float32) -> onnx.ModelProto:
     ----------
     model : estimator, Pipeline or Predictor
         Anything that :func:`save` takes.
-    dtype : float32 or float64, default=float32
-        Of the input and the scores. The layers keep the model's precision, since large output
+    dtype : float32 or float64, optional
+        Of the input and the scores: by default float32, unless that would blur a column of numbers
+        or a target, such as a timestamp. The layers keep the model's precision, since large output
         weights may cancel. For a graph without float64, train in float32 with a tuned ``alpha``.
 
     Examples
@@ -43,4 +44,7 @@ def to_onnx(model: Any, *, dtype: DTypeLike = np.float32) -> onnx.ModelProto:
     except ModuleNotFoundError as error:
         error.add_note("to_onnx needs the onnx package, which elmcore's extra [onnx] installs")
         raise
-    return export(freeze(model), checks.precision(dtype))
+    predictor = freeze(model)
+    if dtype is None:
+        dtype = np.float64 if predictor._plan().needs_double(dates=False) else np.float32
+    return export(predictor, checks.precision(dtype))

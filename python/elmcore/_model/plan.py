@@ -9,11 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _elmcore as core
+from .._data.columns import PHASE
 from .._data.schema import Schema
 from .values import Decoder, Encoder, blaming_the_file
 
 # Its kind and its numbers, named as in docs/format.md.
 Step: TypeAlias = tuple[str, dict[str, NDArray[Any]]]
+
+# In spreads of a column. Beyond it, float32 keeps under three digits of how the column varies.
+_MOST_OFFSET = 1e4
 
 
 def affine_step(width: int, offset: ArrayLike, scale: ArrayLike, shift: ArrayLike = 0) -> Step:
@@ -82,6 +86,26 @@ class Plan(NamedTuple):
     def _for_the_core(self) -> tuple[list[Step], np.dtype[Any], int, float]:
         classes = self.interface.classes
         return self.steps, self.dtype, 0 if classes is None else len(classes), self.sharpness
+
+    def needs_double(self, *, dates: bool = True) -> bool:
+        """Whether float32 would blur the answers or an input, among which ``dates`` may count."""
+        steps = [step for step in self.steps if step[0] not in ("clip", "intervals")]
+        clock, counts = np.False_, np.True_
+        if steps[0][0] == "columns":
+            plan = steps.pop(0)[1]["plan"]
+            clock = (plan[:, 1] == PHASE) & (plan[:, 2] == 1)
+            if not dates and self.interface.schema is not None:
+                counts = np.array(self.interface.schema["types"])[plan[:, 0].astype(int)] != "date"
+        with np.errstate(over="ignore", invalid="ignore"):
+            if steps[0][0] == "affine":
+                offset, scale, _ = subtracting_first(steps[0][1]["affine"])
+                blurred = (np.abs(offset * scale) > _MOST_OFFSET) | (clock & (scale != 0))
+                if (blurred & counts).any():
+                    return True
+            if steps[-1][0] == "affine":
+                _, scale, shift = steps[-1][1]["affine"]
+                return bool(((np.abs(shift / _MOST_OFFSET) > np.abs(scale)) & (scale != 0)).any())
+        return False
 
     def frozen(self) -> core.FrozenModel:
         return core.FrozenModel(*self._for_the_core())

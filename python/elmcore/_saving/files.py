@@ -15,10 +15,10 @@ from .. import _elmcore as core
 from .. import vision
 from .._data import checks
 from .._data.columns import Columns
+from .._data.sightings import Sightings
 from .._estimators.base import ChainEstimator, Wrapper
 from .._estimators.oselm import WarmUp
 from .._model.chain import Chain
-from .._model.deferred import DeferredSeed
 from .._model.learner import Learner
 from .._model.predictor import Predictor, open_file
 from .._model.values import Decoder, Encoder, blaming_the_file
@@ -34,34 +34,33 @@ _ESTIMATORS: dict[str, type] = {
     **{name: getattr(elmcore, name) for name in elmcore._ESTIMATORS},
 }
 _PARTS: dict[str, type] = {
-    kind.__name__: kind for kind in (Chain, Columns, FilterBank, Learner, WarmUp)
+    kind.__name__: kind for kind in (Chain, Columns, FilterBank, Learner, Sightings, WarmUp)
 }
 
 _ROUTED_METHODS = ("fit", "partial_fit", "predict", "score", "transform", "inverse_transform")
 
 
 class _ModelEncoder(Encoder):
-    def __init__(self, file: core.ModelWriter, last: Any, steps: int) -> None:
+    def __init__(self, file: core.ModelWriter, last: Any, steps: int, keep_rows: bool) -> None:
         """The ``last`` part ends the plan's ``steps``. The C library gets its Learner's state."""
         super().__init__(file, "state")
-        self._last, self._steps = last, steps
+        self._last, self._steps, self._keep_rows = last, steps, keep_rows
 
     def other(self, value: Any, name: str) -> Any:
         kind = type(value)
-        if kind is DeferredSeed:
-            return self.encode(value.completed(), name)
-        if (
-            isinstance(value, Learner)
-            and value is vars(self._last).get("_readout")
-            and self._last._learns_in_c
-        ):
-            first_step = self._steps - len(self._last._chain.native.steps())
-            return {"Learner": self.encode(value.state(self._file, first_step), name)}
+        if kind is Learner:
+            file, first_step = None, 0
+            if value is vars(self._last).get("_readout") and self._last._learns_in_c:
+                file, first_step = self._file, self._steps - len(self._last._chain.native.steps())
+            return {"Learner": self.encode(value.state(file, first_step, self._keep_rows), name)}
         if kind in _PARTS.values():
             return {kind.__name__: self.encode(value.__getstate__(), name)}
         if kind not in _ESTIMATORS.values():
             return super().other(value, re.sub(r"\.(parameters|fitted|others)\b", "", name))
-        state = value.__getstate__() if isinstance(value, ChainEstimator) else dict(vars(value))
+        if isinstance(value, ChainEstimator):
+            state = value._grouped(value._stored(self._keep_rows))
+        else:
+            state = dict(vars(value))
         if kind is Pipeline:
             state["memory"] = None  # a cache holds pickles, so a file must not point to one
         if (routing := state.get("others", state).pop("_metadata_request", None)) is not None:
@@ -77,6 +76,8 @@ class _ModelDecoder(Decoder):
     def other(self, tag: str, body: Any) -> Any:
         if tag == "Learner" and self._newer:
             return self._newer.learner
+        if tag in ("Sightings", "WarmUp") and self._newer:
+            return None
         if tag not in _ESTIMATORS and tag not in _PARTS:
             return super().other(tag, body)
         state = self.decode(body)
@@ -120,8 +121,11 @@ def _planned(model: Any) -> Any:
     return model._snapshot().estimator_ if prepares else model
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted model to a file, with all that it needs to go on training.
+def save(model: Any, path: str | os.PathLike[str], keep_rows: bool = False) -> None:
+    """Write a fitted model to a file, which holds no training rows.
+
+    A stream goes on learning from its file, and so does a model with ``resumable=True``. The
+    centres of a kernel ELM or of RBF nodes are rows, and are always there.
 
     If this fails, a file that was there is kept. :func:`load`, :meth:`Predictor.load` and the C and
     C++ library open the result, in this release and in every later one.
@@ -133,6 +137,9 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         ``MinMaxScaler``, ``MaxAbsScaler``, ``RobustScaler`` and ``Normalizer``. A Predictor gives a
         smaller file, with no training state.
     path : str or path-like
+    keep_rows : bool, default=False
+        Also write the rows that the model has in memory, such as a stream's sample. It then goes on
+        exactly as if it had never been saved.
 
     Examples
     --------
@@ -144,6 +151,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     OSELMRegressor(n_hidden=20, random_state=0)
     """
     checks.path(path)
+    keep_rows = checks.flag("keep_rows", keep_rows)
     if isinstance(model, Predictor):
         return write(model._plan().writer(), path)
     list(parts_of(_planned(model)))  # refuses a stranger before it is copied
@@ -151,9 +159,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     plan = plan_of(_planned(model))
     file = plan.writer()
     *_, last = parts_of(_planned(model))
-    _ModelEncoder(file, last, sum(kind != "intervals" for kind, _ in plan.steps)).write(
-        model, "model"
-    )
+    steps = sum(kind != "intervals" for kind, _ in plan.steps)
+    _ModelEncoder(file, last, steps, keep_rows).write(model, "model")
     write(file, path)
 
 

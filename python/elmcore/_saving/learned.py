@@ -36,12 +36,19 @@ class Learned(NamedTuple):
             gain, scaling = file.read("design").view("<f8").tolist()
             kind, hidden = next(step for step in self.steps if "weights" in step[1])
             inputs, nodes = hidden["weights"].shape
+            activation, linear = kind.removeprefix("dense "), 0
+            if activation == "mixed":  # with linear nodes, which come last
+                codes = hidden["mixed"][0]
+                activation, linear = core.ALL_ACTIVATIONS[int(codes[0])], int((codes == 0).sum())
+                nodes -= linear
             made: Any = OSELMRegressor if interface.classes is None else OSELMClassifier
-            model = made(nodes, forgetting=state["forgetting"])
+            model = made("auto" if linear else nodes, forgetting=state["forgetting"])
             vars(model).update(
                 n_features_in_=inputs,
                 n_hidden_=nodes,
-                activation_=kind.removeprefix("dense "),
+                n_linear_=linear,
+                loss_="squared",
+                activation_=activation,
                 alpha_=state["alpha"] * state["weight_divisor"],
                 gain_=gain,
                 scaling_=core.SCALINGS[int(scaling)],

@@ -12,6 +12,7 @@ from .. import _elmcore as core
 from .._data import checks
 from .._data.blocks import Matrix
 from .._data.derived import DerivedRows
+from .._data.spikes import without_spikes
 from .._estimators.base import Transformer
 from .._model.plan import Lowered
 from ._filter_bank import FilterBank
@@ -112,7 +113,7 @@ class LocalReceptiveFields(Transformer, StackEstimator):
 
         rng = np.random.default_rng(self._seed())
         rows = rng.choice(len(x), min(len(x), 1000, SAMPLE_NUMBERS // x.shape[1]), replace=False)
-        images = core.pick_rows(x, sorted(rows.tolist()), np.dtype(np.float64))
+        images = without_spikes(core.pick_rows(x, sorted(rows.tolist()), np.dtype(np.float64)))
         offset, scale = _offset_and_scale(images)
         images = ((images - offset) * scale).reshape(-1, *self.image_shape_)
         weights, bias = learn_filters(sample_patches(images, field, rng), count, kind, rng)

@@ -96,7 +96,8 @@ class ShiftAugmented(MetaEstimatorMixin, StackEstimator, Wrapper):
             if fields is not None:
                 fields.set_params(image_shape=model.image_shape_, stream=len(front) == 1)
             frozen = freeze(make_pipeline(*front).fit(x))._model if front else None
-            last.fit(DerivedRows(x, model.image_shape_, moves, frozen), targets)
+            groups = np.arange(len(x)).repeat(len(moves)) if len(moves) > 1 else None
+            last.fit(DerivedRows(x, model.image_shape_, moves, frozen), targets, groups=groups)
             if hasattr(last, "classes_"):
                 model.classes_ = last.classes_
         return self
@@ -118,7 +119,7 @@ class ShiftAugmented(MetaEstimatorMixin, StackEstimator, Wrapper):
 
     @if_inner_has
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """They are too sure, since a copy that is left out resembles those that are not."""
+        """The probabilities that ``estimator_`` gives."""
         return np.asarray(self._answer("predict_proba", X))
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:

@@ -105,7 +105,7 @@ ELMCORE_API elmcore_status elmcore_intervals(elmcore_predictor* predictor, const
  * the settings; those that are left open are tuned. */
 typedef struct elmcore_model_options {
   int64_t classes; /* 0 for regression */
-  int64_t hidden;  /* nodes; a learner has 500 by default */
+  int64_t hidden;  /* a plain layer of these nodes; a learner has 500 by default */
   double alpha, gain;
   const char* activation;
   uint64_t seed;
@@ -157,8 +157,11 @@ ELMCORE_API elmcore_status elmcore_learner_intervals(elmcore_learner* learner,
 ELMCORE_API elmcore_status elmcore_learner_freeze(const elmcore_learner* learner,
                                                   elmcore_predictor** predictor);
 /* Writes a file that loads as a learner or a predictor, and that Python goes on training. A reader
- * sees the old file or the new one. */
+ * sees the old file or the new one, which keeps its permissions. It holds no training row. */
 ELMCORE_API elmcore_status elmcore_learner_save(const elmcore_learner* learner, const char* path);
+/* The same with the learner's sample of up to 1000 rows, so that it calibrates as if never saved. */
+ELMCORE_API elmcore_status elmcore_learner_save_with_rows(const elmcore_learner* learner,
+                                                          const char* path);
 ELMCORE_API void elmcore_learner_free(elmcore_learner* learner);
 
 /* Solvers. The first two compute in float if every matrix is float32 or uint8. All else is double.

@@ -179,8 +179,9 @@ class Learner {
   void update(MatrixView x, MatrixView y, const double* weights = nullptr) {
     detail::check(elmcore_learner_update(handle_.get(), &x, &y, weights));
   }
-  void save(const std::string& path) const {
-    detail::check(elmcore_learner_save(handle_.get(), path.c_str()));
+  void save(const std::string& path, bool keep_rows = false) const {
+    const auto write = keep_rows ? elmcore_learner_save_with_rows : elmcore_learner_save;
+    detail::check(write(handle_.get(), path.c_str()));
   }
   Predictor freeze() const {
     return Predictor(detail::make<elmcore_predictor>(elmcore_learner_freeze, handle_.get()));

@@ -10,13 +10,25 @@ namespace elmcore {
 // Keeps each output within the range of its targets, plus `reach` times that range on either side.
 // The weights of a readout cancel on rows like those of the fit, and may not on a far one.
 struct Envelope {
+  static constexpr double kMost = std::numeric_limits<double>::max();
+
   RowVector<double> low, high, reach;  // all empty if there is none
+  // Unless empty, two rows: the least and the most that a target can be, as a count is never
+  // negative. Each holds until a stream passes it.
+  Matrix<double> given_limits = {};
 
   bool empty() const { return low.size() == 0; }
+
+  std::pair<double, double> limits(Index j) const noexcept {
+    if (given_limits.size() == 0) return {-kMost, kMost};
+    return {low[j] < given_limits(0, j) ? -kMost : given_limits(0, j),
+            high[j] > given_limits(1, j) ? kMost : given_limits(1, j)};
+  }
+
   std::pair<double, double> bounds(Index j) const noexcept {
-    constexpr double kMost = std::numeric_limits<double>::max();
     const double margin = reach[j] * std::min(high[j] - low[j], kMost);
-    return {std::max(low[j] - margin, -kMost), std::min(high[j] + margin, kMost)};
+    const auto [least, most] = limits(j);
+    return {std::max(low[j] - margin, least), std::min(high[j] + margin, most)};
   }
 };
 
@@ -40,6 +52,7 @@ struct Clip {
     if (!record.has("envelope")) return clip;
     const Matrix<double> rows = record.take("envelope", 3, clip.bounds.rows());
     clip.envelope = {rows.row(0), rows.row(1), rows.row(2)};
+    if (record.has("limits")) clip.envelope.given_limits = record.take("limits", 2, rows.cols());
     return clip;
   }
 
@@ -48,6 +61,7 @@ struct Clip {
     if (envelope.empty()) return found;
     Matrix<double> rows(3, bounds.rows());
     rows << envelope.low, envelope.high, envelope.reach;
+    if (envelope.given_limits.size() > 0) found.add("limits", envelope.given_limits);
     return found.add("envelope", rows);
   }
 

@@ -20,7 +20,7 @@ class RuleRunner {
       const Rule<Given>& rule = rules[j];
       starts_[j] = static_cast<T>(rule.start);
       slopes_[j] = static_cast<T>(rule.slope);
-      const Index parent = (rule.gate + 1) / 2 - 1;
+      const Index parent = rule.parent();
       columns_.push_back(rule.column);
       gates_.push_back(static_cast<std::int32_t>(
           parent < 0 ? 2 * count_ : parent + (rule.gate % 2 ? 0 : count_)));
@@ -148,6 +148,23 @@ void RuleLayer<T>::apply(ConstView<T> in, Index first, View<T> out, Rounding rou
       std::copy_n(&room[first + of_dense - dense.outputs()], wanted, &out(i, of_dense));
     }
   });
+}
+
+template <class T>
+RuleLayer<T> RuleLayer<T>::chosen(const std::vector<Index>& nodes) const {
+  std::vector<Index> of_dense;
+  std::vector<Rule<T>> kept;
+  std::vector<std::int32_t> places(rules.size());
+  for (const Index node : nodes) {
+    if (node < dense.outputs()) {
+      of_dense.push_back(node);
+      continue;
+    }
+    places[node - dense.outputs()] = static_cast<std::int32_t>(kept.size());
+    Rule<T>& rule = kept.emplace_back(rules[node - dense.outputs()]);
+    if (rule.gate > 0) rule.gate = 2 * places[rule.parent()] + 2 - rule.gate % 2;
+  }
+  return {dense.chosen(of_dense), std::move(kept)};
 }
 
 template struct RuleLayer<float>;

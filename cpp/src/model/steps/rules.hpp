@@ -15,6 +15,9 @@ struct Rule {
   std::int32_t column, gate;
   T start, slope;
 
+  // The rule that its gate comes from, or −1.
+  Index parent() const { return (gate + 1) / 2 - 1; }
+
   T ramp(T x) const noexcept { return std::min(std::max((x - start) * slope, T(0)), T(1)); }
 };
 
@@ -33,6 +36,9 @@ struct RuleLayer {
   template <class Precision>
   std::unique_ptr<const Packed<Precision>> packed() const;
   void apply(ConstView<T> in, Index first, View<T> out, Rounding) const;
+
+  // A layer of these outputs alone. Those that are rules ascend, and come with their gates' rules.
+  RuleLayer chosen(const std::vector<Index>& nodes) const;
 
   Index inputs() const { return dense.inputs(); }
   Index outputs() const { return dense.outputs() + static_cast<Index>(rules.size()); }

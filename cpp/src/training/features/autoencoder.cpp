@@ -7,6 +7,7 @@
 #include "solvers/gram.hpp"
 #include "training/features/random_layer.hpp"
 #include "training/rows/rows.hpp"
+#include "training/rows/typical_rows.hpp"
 
 namespace elmcore {
 namespace {
@@ -47,8 +48,9 @@ Autoencoder<T> train_autoencoder(const Table& x, const double* weights,
                                  const AutoencoderOptions& options) {
   require_autoencoder_memory(x.cols, options.nodes);
   const UnitWeights unit(weights, x.rows);
-  const Chain<T> scale(ColumnStatistics(x, unit.view(), "X").scaling(options.scaling));
-  const Covariance<T> covariance(scale.scaling(), x, unit.view());
+  const TypicalRows typical(x, unit.view());
+  const Chain<T> scale(typical.statistics.scaling(options.scaling));
+  const Covariance<T> covariance(scale.scaling(), x, typical.weights());
   const RowVector<double>& mean = covariance.moments().mean;
   const Random random(options.seed);
   // The mean variance of the outputs of these weights.
@@ -67,8 +69,8 @@ Autoencoder<T> train_autoencoder(const Table& x, const double* weights,
     to_map.add(random_layer<T>(map * static_cast<T>(reciprocal_root(output_variance(map))), mean,
                                options.activation, 1, random.stream(1)));
     const ChainSource<T> mapped(to_map, x), scaled(scale, x);
-    const Centred<T> a(mapped, column_moments(mapped, unit.view()).mean, unit.view());
-    const Centred<T> b(scaled, mean, unit.view());
+    const Centred<T> a(mapped, column_moments(mapped, typical.weights()).mean, typical.weights());
+    const Centred<T> b(scaled, mean, typical.weights());
     NormalEquations<T> equations = normal_equations<T>(a, &b);
     mirror_lower<T>(equations.gram);
     beta = fit_beta(std::move(equations.gram), equations.cross, options.fit);

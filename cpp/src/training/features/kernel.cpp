@@ -91,18 +91,23 @@ std::optional<Readout<T>> fit_kernel_readout(const Chain<T>& features, const Row
   const Layer<T> layer = layer_through<T>(weights.cast<T>(), mean, targets.centre());
   if (!layer.weights.allFinite() || !layer.bias.allFinite()) return std::nullopt;
   const Sample<T> sample = sampler.draw(rows, held_out_rows(sampler.population()));
-  return Readout<T>{
-      layer, detail::held_out_of(factor.leave_out(sampler.groups(sample.x.rows), duals), sample)};
+  HeldOut held =
+      detail::held_out_of(factor.leave_out(sampler.groups(sample.x.rows), duals), sample);
+  const std::vector<Absence> subjects = absent_subjects(sampler, rows.weights, sample.x.rows);
+  detail::judge_by(subjects, factor.leave_out_blocks(detail::rows_of(subjects), duals),
+                   rows.targets, held);
+  return Readout<T>{layer, std::move(held)};
 }
 
 template <class T>
 KernelPosterior::KernelPosterior(const Chain<T>& model, const Kernel& kernel,
                                  Vector<double> weights, double alpha)
     : kernel_(kernel), weights_(std::move(weights)), alpha_(alpha), features_(model.scaling()) {
-  if (model.depth() != 2 || model.layer(0).outputs() != weights_.size())
+  if (model.depth() != 2 || model.layer(0).outputs() < weights_.size())
     throw std::invalid_argument("the model does not fit its rows' weights");
   require_kernel_memory<double>(weights_.size(), model.inputs());
-  const Matrix<double> centres = model.layer(0).weights.template cast<double>() /
+  // Linear nodes may follow those of the rows.
+  const Matrix<double> centres = model.layer(0).weights.leftCols(weights_.size()).template cast<double>() /
                                  (kernel.radial() ? 2 * kernel.gamma : kernel.gamma);
   features_.add(kernel_layer(kernel, centres));
   Chain<double> among_centres(Scaling::none(model.inputs()));

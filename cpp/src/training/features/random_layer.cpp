@@ -9,6 +9,7 @@
 #include "platform/threads.hpp"
 #include "training/rows/rows.hpp"
 #include "training/rows/sums.hpp"
+#include "training/rows/typical_rows.hpp"
 
 namespace elmcore {
 
@@ -68,8 +69,9 @@ Chain<T> train_random_features(const Table& x, const double* weights,
                                const RandomFeatureOptions& options) {
   Stage stage("features", 1);
   const UnitWeights unit(weights, x.rows);
-  Chain<T> chain(ColumnStatistics(x, unit.view(), "X").scaling(options.scaling));
-  const Moments moments = output_moments(chain, x, unit.view());
+  const TypicalRows typical(x, unit.view());
+  Chain<T> chain(typical.statistics.scaling(options.scaling));
+  const Moments moments = output_moments(chain, x, typical.weights());
   const Random random(options.seed);
   chain.add(random_layer(
       random_directions<T>(x.cols, options.nodes, moments.variance.sum(), random.stream(0)),

@@ -10,6 +10,7 @@
 #include "training/rows/batches.hpp"
 #include "training/rows/rows.hpp"
 #include "training/rows/scaling.hpp"
+#include "training/rows/typical_rows.hpp"
 
 namespace elmcore {
 namespace {
@@ -133,12 +134,13 @@ std::vector<LossCurves> train_sdae(Sdae<T>& model, const Table& x, const double*
     throw std::invalid_argument("X does not have the columns that the model was trained on");
   }
   const UnitWeights unit(weights, x.rows);
-  model.bounds = bounds_holding(model.bounds, ColumnStatistics(x, unit.view(), "X"));
+  const TypicalRows typical(x, unit.view());
+  model.bounds = bounds_holding(model.bounds, typical.statistics);
   model.common_range = options.common_range.value_or(share_a_range(model.bounds));
 
   const Random random(options.seed);
   Chain<T> front = scaling_chain(model);
-  const detail::SplitRows rows = split(distinct_rows(x, front.scaling(), unit.view()),
+  const detail::SplitRows rows = split(distinct_rows(x, front.scaling(), typical.weights()),
                                        options.early_stopping, random.stream(0));
   std::vector<LossCurves> curves;
   for (std::size_t i = 0; i < widths.size(); ++i) {

@@ -28,15 +28,6 @@ void calibrate_signs(const HeldOut& held, const Scaling& scaling, Calibration& f
       (found.tilt.of(scaling.offset) - scaling.offset).cwiseProduct(scaling.scale);
 }
 
-template <class T>
-bool is_bounded(const Layer<T>& layer) {
-  const auto bounded = [](Activation kind) {
-    return kind != Activation::kIdentity && kind != Activation::kRelu && kind < Activation::kSquare;
-  };
-  return layer.mixed.empty() ? bounded(layer.activation)
-                             : std::all_of(layer.mixed.begin(), layer.mixed.end(), bounded);
-}
-
 }  // namespace
 
 template <class T>
@@ -69,18 +60,6 @@ Calibration calibrate(const HeldOut& held, const ScaledTargets<T>& targets) {
 }
 
 template <class T>
-void add_readout(Chain<T>& chain, Layer<T> readout, const Calibration& calibration,
-                 const ScaledTargets<T>& targets, bool tuned) {
-  Units units = targets.units();
-  // Other nodes are chosen in order to extrapolate.
-  if (tuned && calibration.reach.size() > 0 &&
-      (std::holds_alternative<RuleLayer<T>>(chain.steps.back()) || is_bounded(chain.layer(-1))))
-    units.envelope = {targets.extent().low, targets.extent().high, calibration.reach};
-  chain.add(calibration.tilt.into(std::move(readout)));
-  chain.add_units(std::move(units));
-}
-
-template <class T>
 Vector<double> sketched_leverages(const Chain<T>& chain, const Table& x) {
   Vector<double> found(x.rows);
   for_row_blocks(ChainSource<T>(chain, x), [&](Index row, View<T> block) {
@@ -91,10 +70,6 @@ Vector<double> sketched_leverages(const Chain<T>& chain, const Table& x) {
 
 template Calibration calibrate(const HeldOut&, const ScaledTargets<float>&);
 template Calibration calibrate(const HeldOut&, const ScaledTargets<double>&);
-template void add_readout(Chain<float>&, Layer<float>, const Calibration&,
-                          const ScaledTargets<float>&, bool);
-template void add_readout(Chain<double>&, Layer<double>, const Calibration&,
-                          const ScaledTargets<double>&, bool);
 template Vector<double> sketched_leverages(const Chain<float>&, const Table&);
 template Vector<double> sketched_leverages(const Chain<double>&, const Table&);
 

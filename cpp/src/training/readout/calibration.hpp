@@ -21,12 +21,6 @@ struct Calibration {
 template <class T>
 Calibration calibrate(const HeldOut& held_out, const ScaledTargets<T>& targets);
 
-// Ends a chain of features with its readout, as calibrated, and with the targets' own units. Only a
-// `tuned` alpha gets an envelope: one that is given asks for exactly that ridge regression.
-template <class T>
-void add_readout(Chain<T>& chain, Layer<T> readout, const Calibration& calibration,
-                 const ScaledTargets<T>& targets, bool tuned);
-
 // The squared length of each row's output of a Readout's spread, which is the chain's last layer.
 template <class T>
 Vector<double> sketched_leverages(const Chain<T>& chain, const Table& x);

@@ -148,22 +148,6 @@ std::optional<Intervals> fit_intervals(const Chain<T>& features, const Layer<T>&
   return found;
 }
 
-template <class T>
-std::optional<Intervals> fit_intervals(const Chain<T>& model, const Rows<T>& rows,
-                                       const RowSampler& sampler, HeldOut held) {
-  const Sample<T> sample = sampler.draw(rows, held.scores.rows());
-  // Copies were merged, and the mean of their targets is less noisy than a new one will be.
-  std::vector<Index> firsts;
-  bool merged = false;
-  for (const std::vector<Index>& group : sampler.groups(sample.x.rows)) {
-    firsts.push_back(group.front());
-    merged = merged || group.size() > 1;
-  }
-  if (merged) held.targets = rows.targets.pick(firsts).template cast<double>();
-  return fit_intervals(model.without_last_layer(), model.layer(-1), sample.x, held,
-                       model.units().scale);
-}
-
 Intervals AdaptiveIntervals::now() const {
   Intervals found = base;
   write_widths(found.widths);
@@ -217,8 +201,6 @@ Matrix<double> AdaptiveIntervals::drift_after(const Chain<T>& model, const Matri
 #define ELMCORE_INSTANTIATE(T)                                                                    \
   template std::optional<Intervals> fit_intervals(const Chain<T>&, const Layer<T>&, const Table&, \
                                                   const HeldOut&, const RowVector<double>&);      \
-  template std::optional<Intervals> fit_intervals(const Chain<T>&, const Rows<T>&,                \
-                                                  const RowSampler&, HeldOut);                    \
   template Matrix<double> AdaptiveIntervals::drift_after(const Chain<T>&, const Matrix<double>&,  \
                                                          const Table&, Weights) const;
 ELMCORE_INSTANTIATE(float)

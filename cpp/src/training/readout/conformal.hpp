@@ -16,11 +16,6 @@ std::optional<Intervals> fit_intervals(const Chain<T>& features, const Layer<T>&
                                        const Table& x, const HeldOut& held,
                                        const RowVector<double>& units);
 
-// The same for a whole `model`, where `held` is for the first rows of the sampler.
-template <class T>
-std::optional<Intervals> fit_intervals(const Chain<T>& model, const Rows<T>& rows,
-                                       const RowSampler& sampler, HeldOut held);
-
 // Each miss widens an interval, and each hit narrows it, so that in the long run it has its
 // coverage whatever the stream does (Gibbs and Candès, 2021).
 struct AdaptiveIntervals {

@@ -9,6 +9,7 @@
 #include "platform/monitor.hpp"
 #include "solvers/leave_one_out.hpp"
 #include "training/rows/sums.hpp"
+#include "data/pager.hpp"
 
 namespace elmcore::detail {
 namespace {
@@ -94,7 +95,8 @@ class Tall final : public Placed<Sum, T> {
         centre_(centre),
         target_centre_(target_centre),
         rounding_(rounding),
-        noise_(noise) {}
+        noise_(noise),
+        total_weight_(rows.weights.total(rows.x.rows)) {}
 
   void extend(const Chain<T>& features) override {
     const Index nodes = features.outputs(), targets = rows_.targets.cols();
@@ -121,7 +123,7 @@ class Tall final : public Placed<Sum, T> {
   LeftOut leave_out(const Chain<T>& features, const Sample<T>& sample) const override {
     const ChainSource<T> narrow(features, sample.x);
     const Tail<Sum, T> hidden(narrow);
-    const Vector<double> shares = sample.weights / rows_.weights.total(rows_.x.rows);
+    const Vector<double> shares = sample.weights / total_weight_;
     LeftOut out{sample.targets.template cast<double>().rowwise() - this->target_mean,
                 Vector<double>(sample.x.rows)};
     for_row_blocks(Centred<Sum>(hidden, this->feature_mean, {}), [&](Index row, View<Sum> block) {
@@ -133,6 +135,34 @@ class Tall final : public Placed<Sum, T> {
     });
     out.residuals.array().colwise() /= out.slack.array();
     return out;
+  }
+
+  std::vector<Matrix<double>> leave_out_subjects(
+      const Chain<T>& features, const std::vector<Absence>& subjects) const override {
+    // Few rows are solved for together, as each solve reads the whole factor.
+    const auto run = static_cast<std::size_t>(block_lines(weights_.rows()));
+    const auto is_large = [&](const Absence& subject) {
+      return subject.rows.size() > static_cast<std::size_t>(std::max<Index>(weights_.rows(), 256));
+    };
+    std::vector<Matrix<double>> found;
+    while (found.size() < subjects.size()) {
+      std::vector<Index> rows;
+      std::size_t end = found.size();
+      for (; end < subjects.size() && rows.size() < run && !is_large(subjects[end]); ++end)
+        rows.insert(rows.end(), subjects[end].rows.begin(), subjects[end].rows.end());
+      if (rows.empty()) {
+        found.push_back(without_large(features, subjects[end]));
+        continue;
+      }
+      const Whitened all = whitened(features, rows);
+      for (Index first = 0; found.size() < end; first += found.back().rows()) {
+        const auto count = static_cast<Index>(subjects[found.size()].rows.size());
+        const Matrix<double> errors = without_block(all.rows.middleRows(first, count),
+                                                    all.residuals.middleRows(first, count));
+        found.emplace_back(errors.array().colwise() / all.roots.segment(first, count).array());
+      }
+    }
+    return found;
   }
 
   Matrix<T> solve(const Chain<T>&, bool spread) const override {
@@ -150,10 +180,60 @@ class Tall final : public Placed<Sum, T> {
     seed.lower =
         hold(seed, remote_ ? remote_->packed() : page_of(packed_lower(std::move(held_.lower))));
     seed.mean = this->feature_mean;
-    seed.total_weight = rows_.weights.total(rows_.x.rows);
+    seed.total_weight = total_weight_;
   }
 
  private:
+  // As without_block takes them.
+  struct Whitened {
+    Matrix<double> rows, residuals;
+    Vector<double> roots;  // of the weights
+  };
+
+  Whitened whitened(const Chain<T>& features, const std::vector<Index>& rows) const {
+    const Pager::Page page = copy_rows(rows_.x, rows);
+    const ChainSource<T> narrow(features, page.rows);
+    const Tail<Sum, T> hidden(narrow);
+    Matrix<Sum> block = read_all(Centred<Sum>(hidden, this->feature_mean, {}), "a group of rows");
+    Whitened found{
+        allocate<double>(block.rows(), block.cols() + 1, "a group of rows"),
+        rows_.targets.pick(rows).template cast<double>().rowwise() - this->target_mean,
+        Vector<double>::NullaryExpr(block.rows(),
+                                    [&](Index i) { return std::sqrt(rows_.weights[rows[i]]); })};
+    found.residuals -= product<Sum>(block, weights_).template cast<double>();
+    square().solve(block, false);
+    found.rows.col(0).setConstant(1 / std::sqrt(total_weight_));
+    found.rows.rightCols(block.cols()) = block.template cast<double>();
+    found.rows.array().colwise() *= found.roots.array();
+    found.residuals.array().colwise() *= found.roots.array();
+    return found;
+  }
+
+  // With more rows than nodes, it is cheaper to find how the solution moves without them.
+  Matrix<double> without_large(const Chain<T>& features, const Absence& subject) const {
+    const Index size = weights_.rows() + 1;
+    const auto for_runs = [&](std::size_t count, const auto& visit) {
+      const auto end = static_cast<Index>(count), step = block_lines(size);
+      const auto rows = subject.rows.begin();
+      for (Index first = 0; first < end; first += step)
+        visit(first, whitened(features, {rows + first, rows + std::min(first + step, end)}));
+    };
+    Matrix<double> slack = allocate<double>(size, size, "leaving a group out");
+    Matrix<double> pull = Matrix<double>::Zero(size, weights_.cols());
+    slack.setIdentity();
+    for_runs(subject.rows.size(), [&](Index, const Whitened& run) {
+      multiply_lower<double>(run.rows.transpose(), run.rows, slack, Update::kSubtract);
+      multiply<double>(run.rows.transpose(), run.residuals, pull, Update::kAdd);
+    });
+    const Matrix<double> move = through_slack(slack, pull);
+    Matrix<double> found(subject.places.size(), move.cols());
+    for_runs(subject.places.size(), [&](Index first, const Whitened& run) {
+      found.middleRows(first, run.rows.rows()) =
+          (run.residuals + product<double>(run.rows, move)).array().colwise() / run.roots.array();
+    });
+    return found;
+  }
+
   Matrix<Sum> add_here(const Chain<T>& features) {
     const Index known = held_.sums.rows(), nodes = features.outputs();
     held_.lower = {};
@@ -198,7 +278,7 @@ class Tall final : public Placed<Sum, T> {
 
   const RowVector<double> centre_, target_centre_;
   const Rounding rounding_;
-  const double noise_;
+  const double noise_, total_weight_;
   Matrix<Sum> right_, weights_;
   Vector<Sum> sums_;
   RowVector<Sum> missed_;
@@ -248,6 +328,11 @@ class Wide final : public Placed<Sum, T> {
 
   LeftOut leave_out(const Chain<T>&, const Sample<T>& sample) const override {
     return factor_->leave_out(sampler_.groups(sample.x.rows), duals_);
+  }
+
+  std::vector<Matrix<double>> leave_out_subjects(
+      const Chain<T>&, const std::vector<Absence>& subjects) const override {
+    return factor_->leave_out_blocks(rows_of(subjects), duals_);
   }
 
   Matrix<T> solve(const Chain<T>& features, bool spread) const override {
@@ -314,6 +399,12 @@ class Wide final : public Placed<Sum, T> {
 };
 
 }  // namespace
+
+RowGroups rows_of(const std::vector<Absence>& subjects) {
+  RowGroups rows;
+  for (const Absence& subject : subjects) rows.push_back(subject.rows);
+  return rows;
+}
 
 template <class Sum, class T>
 std::unique_ptr<Equations<T>> tall_equations(const Rows<T>& rows, const RowVector<double>& centre,

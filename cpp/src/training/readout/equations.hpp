@@ -21,6 +21,10 @@ class Equations {
   virtual bool factor(double alpha, bool consume) = 0;
 
   virtual LeftOut leave_out(const Chain<T>& features, const Sample<T>& sample) const = 0;
+
+  // For each subject, residuals without it, of at least the rows that judge.
+  virtual std::vector<Matrix<double>> leave_out_subjects(
+      const Chain<T>& features, const std::vector<Absence>& subjects) const = 0;
   // The weights, and with `spread` more columns that sketch the inverse of the equations.
   virtual Matrix<T> solve(const Chain<T>& features, bool spread) const = 0;
   // It may spoil the factor.
@@ -43,6 +47,30 @@ HeldOut held_out_of(const LeftOut& left_out, const Sample<T>& sample) {
   const Matrix<double> targets = sample.targets.template cast<double>();
   return {targets - left_out.residuals, targets, sample.say,
           (left_out.slack.array().inverse() - 1).max(0) / sample.weights.array()};
+}
+
+// The rows of each.
+RowGroups rows_of(const std::vector<Absence>& subjects);
+
+// Puts the scores without these subjects in the place of those without single rows.
+template <class T>
+void judge_by(const std::vector<Absence>& subjects, const std::vector<Matrix<double>>& residuals,
+              const Source<T>& targets, HeldOut& held) {
+  std::vector<Index> places, rows;
+  for (const Absence& subject : subjects) {
+    places.insert(places.end(), subject.places.begin(), subject.places.end());
+    std::copy_n(subject.rows.begin(), subject.places.size(), std::back_inserter(rows));
+  }
+  if (places.empty()) return;
+  const Matrix<double> truth = targets.pick(rows).template cast<double>();
+  const Vector<double> say = std::exchange(held.weights, Vector<double>::Zero(held.weights.size()));
+  for (std::size_t s = 0, i = 0; s < subjects.size(); ++s) {
+    for (std::size_t j = 0; j < subjects[s].places.size(); ++j, ++i) {
+      held.scores.row(places[i]) =
+          truth.row(static_cast<Index>(i)) - residuals[s].row(static_cast<Index>(j));
+      held.weights[places[i]] = say[places[i]];
+    }
+  }
 }
 
 }  // namespace elmcore::detail

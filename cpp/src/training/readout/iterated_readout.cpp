@@ -48,8 +48,8 @@ std::optional<Readout<float>> iterated_readout(const Chain<float>& features,
                                                const ReadoutMethod& method) {
   if (alpha > 1e12 || sampler.population() < 4) return std::nullopt;
   const Index count = rows.x.rows, targets = rows.targets.cols();
-  const Sample<float> sample =
-      sampler.draw(rows, std::min(held_out_rows(sampler.population()), sampler.population() / 4));
+  const Split split(sampler, rows.weights);
+  const Sample<float> sample = sampler.draw(rows, split.factors.size());
   Table probe = sample.x;
   probe.rows = std::min(probe.rows, simd::kByteRows);
   const Weights probe_weights{sample.say.data()};
@@ -69,18 +69,16 @@ std::optional<Readout<float>> iterated_readout(const Chain<float>& features,
       read_all(Centred<float>(rows.targets, RowVector<double>::Zero(targets), rows.weights), "y")
           .transpose();
   const RowVector<float> roots = rows.weights.copy(count).cwiseSqrt().cast<float>();
-  const auto groups = sampler.groups(sample.x.rows);
-  std::vector<Index> held;
-  for (const auto& group : groups) held.push_back(group.front());
-  for (const auto& group : groups) held.insert(held.end(), group.begin() + 1, group.end());
   // The rounding errors act as a penalty themselves.
   const double penalty = std::max(alpha - a.noise(), alpha / 4);
-  IteratedProblem problem{a, b, roots, penalty, held, method.iterations};
-  const auto held_out = [&](const Matrix<float>& scores) -> HeldOut {
-    return {scores.topRows(sample.x.rows).cast<double>(),
-            sample.targets.cast<double>(),
-            sample.say,
-            {}};
+  IteratedProblem problem{a, b, roots, penalty, split.absent.rows, method.iterations};
+  const auto held_out = [&](const Matrix<float>& scores) {
+    const std::vector<Index>& places = split.absent.places;
+    HeldOut held{Matrix<double>::Zero(sample.x.rows, targets), sample.targets.cast<double>(),
+                 sample.say.cwiseProduct(split.factors), Vector<double>::Zero(sample.x.rows)};
+    held.scores(places, Eigen::indexing::all) =
+        scores.topRows(static_cast<Index>(places.size())).cast<double>();
+    return held;
   };
   if (method.hinge) {
     problem.hinge = [&](const Matrix<float>& scores) {
@@ -97,6 +95,8 @@ std::optional<Readout<float>> iterated_readout(const Chain<float>& features,
     return std::nullopt;
   readout.layer = layer_through(solution->x, centre, solution->intercept);
   readout.held_out = held_out(solution->held_scores);
+  readout.solver = Solver::kIterative;
+  readout.hinge = method.hinge;
   return readout;
 }
 

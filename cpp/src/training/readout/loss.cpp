@@ -68,23 +68,44 @@ double sharpness_of(const Scores& scores, const Scores& truth, const Eigen::Arra
   return sharpness;
 }
 
-double brier_score(const Scores& gaps, double sharpness, const Scores& truth,
-                   const Eigen::ArrayXd& shares) {
-  return ((softmax(gaps, sharpness) - truth).square().rowwise().sum() * shares).sum();
+Loss sum_of(Vector<double> of_rows) { return {of_rows.sum(), std::move(of_rows)}; }
+
+Vector<double> brier_scores(const Scores& gaps, double sharpness, const Scores& truth,
+                            const Eigen::ArrayXd& shares) {
+  return (softmax(gaps, sharpness) - truth).square().rowwise().sum() * shares;
 }
 
 }  // namespace
+
+void keep_common_judges(HeldOut& a, HeldOut& b) {
+  const Index count = std::min(a.scores.rows(), b.scores.rows());
+  for (HeldOut* held : {&a, &b}) {
+    *held = {held->scores.topRows(count), held->targets.topRows(count), held->weights.head(count),
+             held->leverages.head(count)};
+  }
+  // Where few judge, their say has been raised to make up for the others.
+  const bool fewer = (a.weights.array() > 0).count() < (b.weights.array() > 0).count();
+  const Vector<double> common =
+      (a.weights.array() > 0 && b.weights.array() > 0).select(fewer ? a.weights : b.weights, 0.0);
+  if (common.sum() > 0) a.weights = common;
+  b.weights = a.weights;
+}
+
+bool is_surely_less(const Loss& a, const Loss& b, const Vector<double>& weights) {
+  const Vector<double> gains = b.of_rows - a.of_rows;
+  return gains.sum() > 2 * (gains - gains.sum() / weights.sum() * weights).norm();
+}
 
 Loss brier_loss(const Matrix<double>& scores, const Matrix<double>& targets,
                 const Vector<double>& weights) {
   const Scores gaps = gaps_of(scores), truth = truth_of(targets);
   const Eigen::ArrayXd shares = weights / weights.sum();
-  return {brier_score(gaps, sharpness_of(gaps, truth, shares), truth, shares)};
+  return sum_of(brier_scores(gaps, sharpness_of(gaps, truth, shares), truth, shares));
 }
 
 Loss regression_loss(const Matrix<double>& scores, const Matrix<double>& targets,
                      const Vector<double>& weights) {
-  return {(scores - targets).rowwise().squaredNorm().dot(weights) / weights.sum()};
+  return sum_of((scores - targets).rowwise().squaredNorm().cwiseProduct(weights) / weights.sum());
 }
 
 Loss classification_loss(const Matrix<double>& scores, const Matrix<double>& targets,
@@ -95,10 +116,13 @@ Loss classification_loss(const Matrix<double>& scores, const Matrix<double>& tar
   const double sharpness = sharpness_of(gaps, truth, shares);
   const FittedTilt rare = fit_tilt(scores, targets, weights, sharpness, false, 0);
   if (!rare.tilt.empty()) gaps = gaps_of(rare.tilt.of(scores));
-  const double brier = brier_score(gaps, sharpness, truth, shares);
+  const Vector<double> brier = brier_scores(gaps, sharpness, truth, shares);
   // The same for the scores themselves, read as probabilities.
-  const double raw = regression_loss(scores, targets, weights).value / (scores.cols() == 1 ? 2 : 4);
-  return {brier + kRawShare * raw + rare.entropy};
+  const Vector<double> raw =
+      regression_loss(scores, targets, weights).of_rows / (scores.cols() == 1 ? 2 : 4);
+  Loss loss = sum_of(brier + kRawShare * raw);
+  loss.value += rare.entropy;
+  return loss;
 }
 
 Matrix<double> as_signs(const Matrix<double>& standardised, const Scaling& scaling) {
@@ -110,7 +134,14 @@ Loss labelling_loss(const Matrix<double>& scores, const Matrix<double>& targets,
   constexpr double kPlainSharpness = 2, kRareWeight = 3;
   const FittedTilt rare = fit_tilt(as_signs(scores, scaling), as_signs(targets, scaling), weights,
                                    kPlainSharpness, true, 0);
-  return {regression_loss(scores, targets, weights).value + kRareWeight * rare.unexplained};
+  Loss loss = regression_loss(scores, targets, weights);
+  loss.value += kRareWeight * rare.unexplained;
+  return loss;
+}
+
+Loss Criterion::operator()(const HeldOut& held) const {
+  if (signs) return labelling_loss(held.scores, held.targets, held.weights, *signs);
+  return (classify ? classification_loss : regression_loss)(held.scores, held.targets, held.weights);
 }
 
 double most_likely_sharpness(const Matrix<double>& scores, const Matrix<double>& targets,

@@ -9,6 +9,7 @@ namespace elmcore {
 
 struct Loss {
   double value = std::numeric_limits<double>::infinity();
+  Vector<double> of_rows = {};  // each row's share of it, but for what rare classes add
 
   // By a margin, so that rounding does not decide between equals.
   bool beats(const Loss& other) const { return value < other.value * (1 - 1e-3) - 1e-12; }
@@ -19,7 +20,16 @@ struct HeldOut {
   Matrix<double> scores, targets;
   Vector<double> weights;
   Vector<double> leverages;  // the variance of each score, in units of the targets' noise
+
+  // Takes out an optimism; see ChoiceByOthers.
+  void sober(double optimism) { scores += (optimism - 1) * (scores - targets); }
 };
+
+// The places that both have, each with its say if it judges both.
+void keep_common_judges(HeldOut& a, HeldOut& b);
+
+// Whether the first is lower by two standard errors. They are of the same rows, with this say.
+bool is_surely_less(const Loss& a, const Loss& b, const Vector<double>& weights);
 
 // The weighted mean squared error.
 Loss regression_loss(const Matrix<double>& scores, const Matrix<double>& targets,
@@ -41,6 +51,14 @@ Loss brier_loss(const Matrix<double>& scores, const Matrix<double>& targets,
 // for each rare label, by its cross-entropy over that of its share alone.
 Loss labelling_loss(const Matrix<double>& scores, const Matrix<double>& targets,
                     const Vector<double>& weights, const Scaling& scaling);
+// The one of those three that suits the targets.
+struct Criterion {
+  bool classify;
+  const Scaling* signs;  // of the targets, if a row has several labels
+
+  Loss operator()(const HeldOut& held) const;
+};
+
 // Such columns in their own units.
 Matrix<double> as_signs(const Matrix<double>& standardised, const Scaling& scaling);
 

@@ -7,7 +7,7 @@ namespace elmcore {
 
 std::shared_ptr<const Vector<double>> write_online_state(ModelWriter& file,
                                                          const OnlineReadout& readout,
-                                                         Index first_step) {
+                                                         Index first_step, bool keep_rows) {
   const OnlineRidge& ridge = readout.ridge;
   file.add("online.settings",
            Matrix<double>{{ridge.options().alpha, ridge.options().forgetting, ridge.held_penalty(),
@@ -17,7 +17,7 @@ std::shared_ptr<const Vector<double>> write_online_state(ModelWriter& file,
   file.add("online.upper", sizeof(double), 1, upper->size(), upper->data(), upper);
   file.add("online.stream",
            Matrix<double>{{readout.sample.count(), static_cast<double>(first_step)}});
-  if (Matrix<double> sample = readout.sample.entries(); sample.size() > 0)
+  if (Matrix<double> sample = readout.sample.entries(); keep_rows && sample.size() > 0)
     file.add("online.sample", std::move(sample));
   if (!readout.tilt.empty()) file.add("online.tilt", readout.tilt.lines);
   if (readout.intervals) {

@@ -203,7 +203,7 @@ std::optional<Fault> OnlineModel::predict(const Table& x, Sink sink) noexcept {
     if (!all_finite(scores_.data(), outputs())) return Fault{i, false};
     to_units(scores_.data());
     const auto scale_of = [&](Index v) { return readout_.intervals->scale(hidden_.data(), v); };
-    if (!(ends ? sink.take_intervals(scores_.data(), outputs(), i, *intervals_, scale_of)
+    if (!(ends ? sink.take_intervals(scores_.data(), outputs(), i, *intervals_, scale_of, units_.envelope)
                : sink.take(scores_.data(), outputs(), i, settings_)))
       return Fault{i, false};
   }
@@ -220,11 +220,11 @@ Model OnlineModel::settle() {
   return whole;
 }
 
-void OnlineModel::write(ModelWriter& file) {
+void OnlineModel::write(ModelWriter& file, bool keep_rows) {
   readout_.ridge.even_out();
   const Model model = settle();
   write_model(file, model.records(), model.settings);
-  write_online_state(file, readout_, first_step_);
+  write_online_state(file, readout_, first_step_, keep_rows);
   if (noise_.size() > 0) file.add("online.noise", Matrix<double>(noise_));
 }
 

@@ -37,7 +37,7 @@ class OnlineModel {
   // Calibrates, if a milestone has passed, and returns the exact model.
   Model settle();
   // That model, and all that `read` needs.
-  void write(ModelWriter& file);
+  void write(ModelWriter& file, bool keep_rows);
 
  private:
   Targets kind() const;

@@ -157,6 +157,28 @@ OnlineReadout OnlineReadout::resume(const Chain<T>& model, const ReadoutSeed& se
   return {std::move(ridge), seed.weight_divisor, {}, 0, seed.tilt};
 }
 
+// The way back from factor_of.
+template <class T>
+ReadoutSeed summed_seed(const Chain<T>& model, const ReadoutSeed& of_rows) {
+  const OnlineReadout readout = OnlineReadout::resume(model, of_rows);
+  const RunningFactor& factor = readout.ridge.factor();
+  const Index nodes = readout.ridge.features();
+  const auto lower =
+      std::make_shared<Matrix<double>>(allocate<double>(nodes * (nodes + 1) / 2, 1, "the sums"));
+  for (Index j = 0; j < nodes; ++j) {
+    const double root = std::sqrt(factor.pivots()[j + 1]);
+    for (Index i = j; i < nodes; ++i)
+      (*lower)(i * (i + 1) / 2 + j) = root * (i == j ? 1 : factor.row(j + 1)[i - j - 1]);
+  }
+  ReadoutSeed seed = of_rows;
+  seed.x = {};
+  seed.lower = Table::of(*lower);
+  seed.owner = lower;
+  seed.mean = factor.row(0).head(nodes);
+  seed.total_weight = factor.pivots()[0];
+  return seed;
+}
+
 template <class T>
 Lesson<T> OnlineReadout::learn(const Chain<T>& model, const Table& x, const Targets& y,
                                const double* weights, Index first, bool pause) {
@@ -288,6 +310,7 @@ OnlineReadout OnlineReadout::with_classes(const std::vector<Index>& places, Inde
 
 #define ELMCORE_INSTANTIATE(T)                                                           \
   template OnlineReadout OnlineReadout::resume(const Chain<T>&, const ReadoutSeed&);     \
+  template ReadoutSeed summed_seed(const Chain<T>&, const ReadoutSeed&); \
   template Vector<double> OnlineReadout::leverages(const Chain<T>&, const Table&) const; \
   template Lesson<T> OnlineReadout::learn(const Chain<T>&, const Table&, const Targets&, \
                                           const double*, Index, bool);

@@ -81,6 +81,10 @@ struct OnlineReadout {
   OnlineReadout with_classes(const std::vector<Index>& places, Index classes) const;
 };
 
+// A seed of sums, for one that holds the rows of this model's fit.
+template <class T>
+ReadoutSeed summed_seed(const Chain<T>& model, const ReadoutSeed& of_rows);
+
 // Rows that are to be forgotten will differ from later ones, which tuning on them cannot see. So a
 // tuned alpha is at least 0.1 for a memory of up to 100 rows; that falls with the square of a
 // longer one.

@@ -60,9 +60,6 @@ void require_readout_memory(Index rows, Index inputs, Index nodes, Index targets
   require_memory((device ? 0 : equations) + sizeof(T) * width * lines, what);
 }
 
-// Each costs as much as a row of the fit does, or twice that beside a fixed-point sum.
-Index held_out_rows(Index population) { return std::clamp<Index>(population / 24, 1000, 4000); }
-
 bool drowns_in_rounding(const Chain<float>& model) {
   // Of the targets' deviation. The least alpha that tuning allows keeps a model below it.
   constexpr float kMostNoise = 2e-3f;
@@ -88,7 +85,8 @@ ReadoutSolver<T>::ReadoutSolver(const Chain<T>& widest, const Rows<T>& rows,
       extras_(extras),
       method_(choose_readout({extras.solver, sizeof(T) == 4, rows.x.rows, widest.outputs(),
                               extras.labels, extras.only_seed})),
-      sample_(sampler.draw(rows, held_out_rows(sampler.population()))) {
+      sample_(sampler.draw(rows, held_out_rows(sampler.population()))),
+      subjects_(absent_subjects(sampler, rows.weights, sample_.x.rows)) {
   Table probe = sample_.x;
   probe.rows = std::min(probe.rows, std::clamp(rows.x.rows / 8, kLeastProbeRows, kProbeRows));
   guess_ = output_moments(widest, probe, {sample_.weights.data()});
@@ -116,6 +114,7 @@ void ReadoutSolver<T>::extend(double noise) {
   const std::pair form(rows_.x.rows >= features().outputs(), sizeof(Sum));
   if (form != form_) equations_.reset();
   form_ = form;
+  if (std::exchange(summed_, features().outputs()) == features().outputs() && equations_) return;
   if (!equations_ && form.first) {
     const TableSource<T> targets(Table::of(sample_.targets));
     equations_ = detail::tall_equations<Sum>(rows_, guess_.mean,
@@ -136,7 +135,8 @@ const HeldOut& ReadoutSolver<T>::solve(Index nodes, double alpha, bool last) {
   const Index size = std::min(rows_.x.rows, nodes);
   if constexpr (std::is_same_v<T, float>) {
     const double least = method_.float_margin * gram_rounding<float>(size);
-    if (guessed_diagonal(nodes) > 1e-20 && alpha >= least * guessed_diagonal(nodes)) {
+    // Sums in double serve any alpha, so they are never taken again in float.
+    if (form_.second != sizeof(double) && guessed_diagonal(nodes) > 1e-20 && alpha >= least * guessed_diagonal(nodes)) {
       const double noise = method_.noise_share * alpha / static_cast<double>(rows_.x.rows);
       // Sums that grow must round a node the same way in each pass.
       extend<float>(last && !equations_ ? std::min(noise, ReadoutMethod::kMostNoise) : 0);
@@ -153,7 +153,10 @@ const HeldOut& ReadoutSolver<T>::solve(Index nodes, double alpha, bool last) {
       throw std::invalid_argument("the hidden layer overflowed: lower gain");
   }
   if (extras_.only_seed) return held_out_;
-  return held_out_ = detail::held_out_of(equations_->leave_out(features(), sample_), sample_);
+  held_out_ = detail::held_out_of(equations_->leave_out(features(), sample_), sample_);
+  detail::judge_by(subjects_, equations_->leave_out_subjects(features(), subjects_), rows_.targets,
+                   held_out_);
+  return held_out_;
 }
 
 template <class T>
@@ -178,6 +181,8 @@ Readout<T> ReadoutSolver<T>::take() {
   const RowVector<double>& mean = equations_->feature_mean;
   Readout<T> readout{layer_through<T>(weights.leftCols(targets), mean, equations_->target_mean),
                      std::move(held_out_)};
+  if (form_ == std::pair(true, sizeof(float)) && method_.rounding == Rounding::kAllowed)
+    readout.solver = Solver::kRounded;
   if (extras_.spread) {
     // One more output stands for the doubt in the intercept.
     Matrix<T> spread = Matrix<T>::Zero(weights.rows(), weights.cols() - targets + 1);

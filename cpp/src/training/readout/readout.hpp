@@ -8,8 +8,8 @@
 #include "model/blocks.hpp"
 #include "training/readout/loss.hpp"
 #include "training/readout/readout_method.hpp"
+#include "training/rows/judges.hpp"
 #include "training/rows/rare_classes.hpp"
-#include "training/rows/rows.hpp"
 
 namespace elmcore {
 
@@ -60,12 +60,11 @@ struct Readout {
   // exactly for up to kSpreadWidth features and as many rows, and otherwise within about a sixth.
   Layer<T> spread = {};
   ReadoutSeed seed = {};  // empty if alpha is lost in the rounding errors
+  Solver solver = Solver::kExact;  // that ran
+  bool hinge = false;              // or else the loss was the squared error
 };
 
 inline constexpr Index kSpreadWidth = 64;
-
-// The rows whose held-out scores judge a fit on this many.
-Index held_out_rows(Index population);
 
 // The readout that has these weights, and goes through the means.
 template <class T>
@@ -93,7 +92,7 @@ class ReadoutSolver {
   // The least alpha for this many nodes that least_relative_alpha allows.
   double least_alpha(Index nodes) const;
 
-  // Solves for the first `nodes`, which must be more than before. Nothing may follow the `last`.
+  // Solves for the first `nodes`, which must be no fewer than before. Nothing may follow the `last`.
   // Throws std::invalid_argument if the features overflow.
   const HeldOut& solve(Index nodes, double alpha, bool last);
   // The features of the last solve, and its readout, which can be taken once.
@@ -112,10 +111,12 @@ class ReadoutSolver {
   const Extras extras_;
   const ReadoutMethod method_;
   const Sample<T> sample_;
+  const std::vector<Absence> subjects_;
   Moments guess_;  // of the widest features, from a few rows
   std::optional<Chain<T>> narrowed_;
   std::unique_ptr<detail::Equations<T>> equations_;
   std::pair<bool, std::size_t> form_;  // whether they are tall, and the size of their sums
+  Index summed_ = 0;                   // nodes
   double alpha_ = 0;
   bool solved_ = false;  // false if alpha is too small, and a larger one stood in for it
   HeldOut held_out_;

@@ -39,12 +39,12 @@ ReadoutMethod choose_readout(const ReadoutProblem& problem) {
         std::sqrt(static_cast<double>(rows) / static_cast<double>(kMostRowsPerNode * nodes));
 
   // Two digits are enough to choose a class by, but not for real targets.
-  if (!problem.labels || !problem.one_solve) return method;
+  if (!problem.labels || !problem.one_solve || problem.asked == Solver::kRounded) return method;
   const Index affordable = nodes / (kNodesPerStep * std::max<Index>(problem.targets, 4));
   // With few rows for each node it converges slowly, and with many the bytes take too much memory.
   const bool pays = nodes >= kLeastNodes && affordable >= kUsualSteps && !too_many_rows &&
                     problem.distinct_rows >= std::max(2 * nodes, kLeastDistinctRows) &&
-                    4 * problem.kept_inputs <= nodes && !problem.remote;
+                    !problem.remote;
   if (pays) method.iterations = 2 * affordable;
   // Whoever names a solver or an alpha asks for ridge regression.
   method.hinge = pays && problem.asked == Solver::kAuto && !problem.ridge;

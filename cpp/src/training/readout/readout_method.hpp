@@ -9,9 +9,9 @@
 
 namespace elmcore {
 
-enum class Solver { kAuto, kExact, kIterative };
+enum class Solver { kAuto, kExact, kRounded, kIterative };
 // In the order of the enumeration.
-inline constexpr std::array<std::string_view, 3> kSolverNames{"auto", "exact", "iterative"};
+inline constexpr std::array<std::string_view, 4> kSolverNames{"auto", "exact", "rounded", "iterative"};
 
 struct ReadoutProblem {
   Solver asked = Solver::kAuto;
@@ -22,7 +22,6 @@ struct ReadoutProblem {
   // The rest matters only for iterating.
   bool one_solve = false;  // there is no growing or pruning, which need the sums
   Index targets = 0, distinct_rows = 0;
-  Index kept_inputs = 0;  // of the hidden layer, if a seed is to keep them for each row
   bool remote = false;    // the rows lie on a cluster or a device
   bool ridge = true;      // the user gave an alpha, or a row may have several labels
 };

@@ -141,7 +141,7 @@ std::optional<double> UnitWeights::alpha(std::optional<double> given) const {
 
 RowSampler::RowSampler(const Table& x, const Targets& y, Weights weights, Random random,
                        const Scaling* scaling, Index most_rows)
-    : subject_of_(y.subjects) {
+    : subject_of_(y.subjects), table_rows_(x.rows) {
   const Rarity rarity(y, weights);
   Reservoir common{most_rows}, scarce{most_rows};
   if (!rarity.matters) {
@@ -226,7 +226,7 @@ Vector<double> RowSampler::tempered(Weights weights, Index rows) const {
 double RowSampler::share_of_rare(Index count) const {
   if (!mostly_one_class_) return 0;
   const auto drawn = static_cast<double>(std::count(rare_.begin(), rare_.begin() + count, true));
-  return std::min(1.0, drawn / (rare_share_ * static_cast<double>(population_) + 1e-9));
+  return std::min(1.0, drawn / (rare_rows() + 1e-9));
 }
 
 // How much less often than by chance each of the first rows was drawn.

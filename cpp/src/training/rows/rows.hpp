@@ -69,6 +69,13 @@ class RowSampler {
   Index distinct() const { return static_cast<Index>(groups_.size()); }
   // The subjects among the rows of positive weight, or 0 if rows have none.
   Index subjects() const { return subject_count_; }
+  std::int64_t subject_of(Index row) const { return subject_of_[row]; }
+
+  Index table_rows() const { return table_rows_; }
+
+  // Whether a place of a sample holds a row of a rare class, and how many the population has.
+  bool is_rare(Index place) const { return !rare_.empty() && rare_[place]; }
+  double rare_rows() const { return rare_share_ * static_cast<double>(population_); }
 
   // If there is less to learn from than the rows suggest, because they have subjects or few are of
   // the classes that matter: the share of those that this sample has. Otherwise 0.
@@ -103,7 +110,7 @@ class RowSampler {
   bool mostly_one_class_ = false;
   double heaviest_;  // the most say that a group has
   const std::int64_t* subject_of_;
-  Index population_ = 0, subject_count_ = 0;
+  Index table_rows_, population_ = 0, subject_count_ = 0;
 };
 
 }  // namespace elmcore

@@ -41,6 +41,7 @@ RowVector<double> reciprocal(const RowVector<double>& sizes) {
 ColumnStatistics::ColumnStatistics(const Table& table, Weights weights, const std::string& name) {
   const auto [low, high] = column_extent(table, weights, name);
   low_ = low;
+  high_ = high;
   range_ = low.binaryExpr(high, &range_beyond_rounding);
   // Within [0, 1] no square overflows or underflows.
   const Chain<double> to_unit(Scaling{low_, reciprocal(range_), false});

@@ -52,15 +52,16 @@ class ColumnStatistics {
   // Constant columns get a scale of 0.
   Scaling scaling(ScalingKind kind) const;
 
-  // The next four, one below the other.
+  // The least, the range, the mean and the deviation, one below the other.
   Matrix<double> profile() const;
   const RowVector<double>& low() const { return low_; }
+  const RowVector<double>& high() const { return high_; }
   const RowVector<double>& range() const { return range_; }
   const RowVector<double>& mean() const { return mean_; }
   const RowVector<double>& deviation() const { return deviation_; }
 
  private:
-  RowVector<double> low_, range_, mean_, deviation_;
+  RowVector<double> low_, high_, range_, mean_, deviation_;
 };
 
 }  // namespace elmcore

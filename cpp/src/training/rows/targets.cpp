@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "data/pager.hpp"
+#include "training/rows/device.hpp"
 
 namespace elmcore {
 
@@ -13,7 +14,7 @@ ScaledTargets<T>::ScaledTargets(const Targets& targets, Weights weights) : targe
   scaling_ = statistics.scaling(ScalingKind::kStandard);
   standardise_ = Chain<T>(scaling_);
   deviation_ = statistics.deviation();
-  extent_ = {statistics.low(), statistics.low() + statistics.range()};
+  extent_ = {statistics.low(), statistics.high()};
 }
 
 template <class T>
@@ -43,6 +44,43 @@ Matrix<T> ScaledTargets<T>::pick(const std::vector<Index>& rows) const {
   return read_all(ScaledTargets({Table::of(picked), classes()}, scaling()), "a sample of y");
 }
 
+template <class T>
+Detrended<T>::Detrended(const ScaledTargets<T>& whole, const Table& x, Chain<double> line,
+                        RowVector<double> size)
+    : targets(whole), trend(std::move(line)), rest(std::move(size)), x_(x) {
+  if (const Device* device = Device::of(x)) of_device_ = device->values(Side::of(trend));
+}
+
+template <class T>
+void Detrended<T>::subtract(const Matrix<double>& scores, Index col, View<T> out) const {
+  const auto units = rest.segment(col, out.cols()).cwiseInverse().asDiagonal();
+  out = ((out.template cast<double>() - scores) * units).template cast<T>();
+}
+
+template <class T>
+void Detrended<T>::read(Index row, Index col, View<T> out) const {
+  targets.read(row, col, out);
+  Matrix<double> scores(out.rows(), out.cols());
+  if (of_device_.size() > 0) {
+    scores = of_device_.block(row, col, out.rows(), out.cols());
+  } else {
+    ChainSource<double>(trend, x_).read(row, col, scores);
+  }
+  subtract(scores, col, out);
+}
+
+template <class T>
+Matrix<T> Detrended<T>::pick(const std::vector<Index>& rows) const {
+  Matrix<T> picked = targets.pick(rows);
+  subtract(of_device_.size() > 0
+               ? Matrix<double>(of_device_(rows, Eigen::indexing::all))
+               : read_all(ChainSource<double>(trend, copy_rows(x_, rows).rows), "a sample of y"),
+           0, picked);
+  return picked;
+}
+
+template class Detrended<float>;
+template class Detrended<double>;
 template class ScaledTargets<float>;
 template class ScaledTargets<double>;
 

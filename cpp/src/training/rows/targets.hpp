@@ -15,6 +15,10 @@ struct Targets {
   // Null, or a number for each row. Rows of one subject are left out together. Those of a
   // negative one do not judge the tuning.
   const std::int64_t* subjects = nullptr;
+
+  // Unless it has no rows: the real values as they were measured, of which `values` are tamed ones.
+  // Deviations and intervals are to cover these.
+  Table measured = {};
 };
 
 // Targets as the readout is to see them. Values are standardised. A label is +1 in its class's
@@ -46,6 +50,29 @@ class ScaledTargets final : public Source<T> {
   Chain<T> standardise_;
   RowVector<double> deviation_;
   Extent extent_;
+};
+
+// What a trend leaves of such values, over its size. It does not own them, or `x`.
+template <class T>
+class Detrended final : public Source<T> {
+ public:
+  Detrended(const ScaledTargets<T>& whole, const Table& x, Chain<double> line,
+            RowVector<double> size);
+
+  Index rows() const override { return targets.rows(); }
+  Index cols() const override { return targets.cols(); }
+  void read(Index row, Index col, View<T> out) const override;
+  Matrix<T> pick(const std::vector<Index>& rows) const override;
+
+  const ScaledTargets<T>& targets;
+  const Chain<double> trend;
+  const RowVector<double> rest;
+
+ private:
+  void subtract(const Matrix<double>& scores, Index col, View<T> out) const;
+
+  Table x_;
+  Matrix<double> of_device_;  // the trend of each row, which spares fetching the rows from there
 };
 
 }  // namespace elmcore

@@ -92,8 +92,18 @@ std::vector<Index> spike_rows(const Table& x, Weights weights, const ColumnStati
 TypicalRows::TypicalRows(const Table& x, Weights weights, const RowSampler& sampler,
                          ColumnStatistics all)
     : statistics(std::move(all)), given_(weights), changed_(sampler.tempered(weights, x.rows)) {
-  if (const std::vector<Index> spikes = spike_rows(x, weights, statistics); !spikes.empty()) {
-    if (changed_.size() == 0) changed_ = weights.copy(x.rows);
+  leave_out_spikes(x);
+}
+
+TypicalRows::TypicalRows(const Table& x, Weights weights)
+    : statistics(x, weights, "X"), given_(weights) {
+  leave_out_spikes(x);
+}
+
+void TypicalRows::leave_out_spikes(const Table& x) {
+  spikes = spike_rows(x, given_, statistics);
+  if (!spikes.empty()) {
+    if (changed_.size() == 0) changed_ = given_.copy(x.rows);
     changed_(spikes).setZero();
   }
   if (changed_.size() > 0) statistics = ColumnStatistics(x, this->weights(), "X");

@@ -15,12 +15,18 @@ class TypicalRows {
   // `all` are the statistics of `x` under `weights`, which must outlive this.
   TypicalRows(const Table& x, Weights weights, const RowSampler& sampler, ColumnStatistics all);
 
+  // For a model without targets, whose weights stay as they are but for the spikes.
+  TypicalRows(const Table& x, Weights weights);
+
   // The given ones, but none above the sampler's heaviest, and 0 for a row that holds a spike.
   Weights weights() const { return changed_.size() > 0 ? Weights{changed_.data()} : given_; }
 
   ColumnStatistics statistics;  // under those weights
+  std::vector<Index> spikes;
 
  private:
+  void leave_out_spikes(const Table& x);
+
   Weights given_;
   Vector<double> changed_;
 };

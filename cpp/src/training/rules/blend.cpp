@@ -11,8 +11,13 @@ Blend blend(const HeldOut& random, const GrownRules& rules, bool classify) {
   HeldOut held{random.scores.topRows(count), random.targets.topRows(count),
                random.weights.head(count), random.leverages.head(count)};
   // As log odds, like the rules' own.
-  const double unit = classify ? most_likely_sharpness(held.scores, held.targets, held.weights) : 1;
-  const Matrix<double> from = unit * held.scores, to = rules.held_out.topRows(count);
+  Tilt odds = Tilt::level(held.scores.cols());
+  if (classify) {
+    const double sharpness = most_likely_sharpness(held.scores, held.targets, held.weights);
+    const Tilt rare = fit_tilt(held.scores, held.targets, held.weights, sharpness, false, 0).tilt;
+    odds.lines = sharpness * (rare.empty() ? odds : rare).lines;
+  }
+  const Matrix<double> from = odds.of(held.scores), to = rules.held_out.topRows(count);
   const auto at = [&](double share) -> Matrix<double> { return from + share * (to - from); };
   Loss least, alone;
   double best = 0;
@@ -29,7 +34,8 @@ Blend blend(const HeldOut& random, const GrownRules& rules, bool classify) {
   // their average does better.
   best = best < 0.15 ? 0 : std::min(1.0, best + 0.05);
   held.scores = at(best);
-  return {(1 - best) * unit, best, std::move(held), least, alone};
+  odds.lines *= 1 - best;
+  return {std::move(odds), best, std::move(held), least, alone};
 }
 
 bool rules_suffice(const Blend& before, const Blend& now, double doublings_left) {
@@ -39,30 +45,32 @@ bool rules_suffice(const Blend& before, const Blend& now, double doublings_left)
 }
 
 template <class T>
-void add_rules(Chain<T>& chain, Layer<T>& readout, const GrownRules& rules, const Scaling& of_rules,
-               const Blend& shares) {
+void add_rules(Chain<T>& chain, const GrownRules& rules, const Scaling& of_rules) {
   const Scaling own = chain.scaling();
   RuleLayer<T> both{chain.layer(-1), {}};
   for (const Rule<float>& rule : rules.rules) {
     const Index j = rule.column;
-    const double ratio = own.scale[j] / of_rules.scale[j];
+    const double ratio = own.per_sample ? 1 : own.scale[j] / of_rules.scale[j];
     const double start = rule.start * ratio + (of_rules.offset[j] - own.offset[j]) * own.scale[j];
     both.rules.push_back(
         {rule.column, rule.gate, static_cast<T>(start), static_cast<T>(rule.slope / ratio)});
   }
-  Matrix<T> weights(both.outputs(), readout.outputs());
-  weights.topRows(readout.inputs()) = static_cast<T>(shares.of_random) * readout.weights;
-  weights.bottomRows(rules.readout.inputs()) =
-      (shares.of_rules * rules.readout.weights).template cast<T>();
-  readout.weights = std::move(weights);
-  readout.bias = static_cast<T>(shares.of_random) * readout.bias +
-                 (shares.of_rules * rules.readout.bias).template cast<T>();
   chain.steps.back() = std::move(both);
 }
 
-template void add_rules(Chain<float>&, Layer<float>&, const GrownRules&, const Scaling&,
-                        const Blend&);
-template void add_rules(Chain<double>&, Layer<double>&, const GrownRules&, const Scaling&,
-                        const Blend&);
+template <class T>
+Layer<T> blended(Layer<T> of_random, const GrownRules& rules, const Blend& shares) {
+  Layer<T> readout = shares.of_random.into(std::move(of_random));
+  const Index count = rules.readout.inputs();
+  readout.weights.conservativeResize(readout.inputs() + count, Eigen::NoChange);
+  readout.weights.bottomRows(count) = (shares.of_rules * rules.readout.weights).template cast<T>();
+  readout.bias += (shares.of_rules * rules.readout.bias).template cast<T>();
+  return readout;
+}
+
+template void add_rules(Chain<float>&, const GrownRules&, const Scaling&);
+template void add_rules(Chain<double>&, const GrownRules&, const Scaling&);
+template Layer<float> blended(Layer<float>, const GrownRules&, const Blend&);
+template Layer<double> blended(Layer<double>, const GrownRules&, const Blend&);
 
 }  // namespace elmcore

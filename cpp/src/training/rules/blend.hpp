@@ -3,12 +3,14 @@
 
 #include "training/readout/loss.hpp"
 #include "training/rules/grown_rules.hpp"
+#include "training/rows/rare_classes.hpp"
 
 namespace elmcore {
 
-// The scores are of_random times those of the random nodes, plus of_rules times those of the rules.
+// The scores are those of the random nodes through `of_random`, plus `of_rules` times the rules'.
 struct Blend {
-  double of_random, of_rules;
+  Tilt of_random;
+  double of_rules;
   HeldOut held_out;
   Loss loss, of_random_alone;
 };
@@ -20,10 +22,13 @@ Blend blend(const HeldOut& random, const GrownRules& rules, bool classify);
 // say, and at their last rate of progress the random nodes alone would not come to beat the blend.
 bool rules_suffice(const Blend& before, const Blend& now, double doublings_left);
 
-// Changes the chain's hidden layer, and the readout that is to follow it. The rules were grown on
-// input with the scaling `of_rules`; the chain's own must work on each column alone.
+// Puts them into the chain's hidden layer. They were grown on input with the scaling `of_rules`; the
+// chain's own must be that, or work on each column alone as that does.
 template <class T>
-void add_rules(Chain<T>& chain, Layer<T>& readout, const GrownRules& rules, const Scaling& of_rules,
-               const Blend& shares);
+void add_rules(Chain<T>& chain, const GrownRules& rules, const Scaling& of_rules);
+
+// The readout of such a layer, from that of its random nodes.
+template <class T>
+Layer<T> blended(Layer<T> of_random, const GrownRules& rules, const Blend& shares);
 
 }  // namespace elmcore

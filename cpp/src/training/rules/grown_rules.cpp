@@ -10,6 +10,7 @@
 #include "platform/monitor.hpp"
 #include "platform/threads.hpp"
 #include "training/rules/rule_readout.hpp"
+#include "training/rows/judges.hpp"
 
 namespace elmcore {
 namespace {
@@ -44,20 +45,11 @@ RowGroups deal(const Sample<T>& sample, const Bins& bins, bool classify, Random 
     keys.emplace_back(classify ? best_class(&sample.targets(i, 0), classes) : 0, hash,
                       sample.targets(i, 0));
   }
-  const auto before = [&](Index a, Index b) { return keys[a] < keys[b]; };
-  RowGroups units = sample.subjects;
-  for (Index i = 0; sample.subjects.empty() && i < sample.x.rows; ++i) units.push_back({i});
-  for (std::vector<Index>& unit : units) std::stable_sort(unit.begin(), unit.end(), before);
-  std::stable_sort(units.begin(), units.end(),
-                   [&](const auto& a, const auto& b) { return before(a[0], b[0]); });
-  RowGroups folds(std::min(kFolds, units.size()));
-  for (const std::vector<Index>& unit : units) {
-    auto& least = *std::min_element(folds.begin(), folds.end(), [](const auto& a, const auto& b) {
-      return a.size() < b.size();
-    });
-    least.insert(least.end(), unit.begin(), unit.end());
-  }
-  return folds;
+  std::vector<Index> order(keys.size()), ranks(keys.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](Index a, Index b) { return keys[a] < keys[b]; });
+  for (Index rank = 0; rank < sample.x.rows; ++rank) ranks[order[rank]] = rank;
+  return deal_into_folds(sample.subjects, ranks, kFolds);
 }
 
 // Adds a tree, and returns the loss on the rows that are left out.
@@ -113,8 +105,8 @@ void grow_layers(std::vector<Fold>& folds, const RuleRows& rows, const Bins& bin
 }
 
 // A node that gained more is penalised less. Ramps over whole columns stand for linear terms.
-void finish_layer(Fold& fold, const Bins& bins, const Lines& columns,
-                  const RowVector<double>& relevance) {
+void finish_layer(Fold& fold, const Bins& bins, const Lines& columns) {
+  const RowVector<double>& relevance = fold.gains;
   std::vector<float> gains;
   for (const Tree& tree : fold.trees) {
     for (const Node& node : tree) gains.push_back(node.size);
@@ -163,6 +155,11 @@ double choose_alpha(std::vector<RuleReadout>& readouts, const std::vector<Fold>&
   while (best > 0.01 && attempt(best / kRung)) continue;
   while (best >= kFirst && best < 1e5 && attempt(best * kRung)) continue;
   return best;
+}
+
+// The root and the floor keep a column in play that the rules may have missed.
+RowVector<double> relevance_of(const RowVector<double>& gains) {
+  return (gains.array() / (gains.maxCoeff() + 1e-300) + 1e-3).pow(0.35);
 }
 
 // Layers share many rules. The result is in order of depth, in which it runs fastest.
@@ -239,10 +236,12 @@ std::optional<GrownRules> grow_rules(const Sample<T>& sample, const Scaling& sca
 
   GrownRules grown{{}, {}, Matrix<double>(count, scores), RowVector<double>::Zero(x.rows())};
   for (const Fold& fold : folds) grown.relevance += fold.gains;
-  grown.relevance /= grown.relevance.maxCoeff() + 1e-300;
+  grown.relevance = relevance_of(grown.relevance);
   std::vector<RuleReadout> readouts;
   for (Fold& fold : folds) {
-    finish_layer(fold, bins, rows.columns, grown.relevance);
+    grown.by_fold.push_back(
+        {relevance_of(fold.gains), {order.begin() + fold.first, order.begin() + fold.end}});
+    finish_layer(fold, bins, rows.columns);
     RuleReadout& readout = readouts.emplace_back(rows, fold.trees, std::move(fold.scores));
     readout.learn(0, fold.first);
     readout.learn(fold.end, count);

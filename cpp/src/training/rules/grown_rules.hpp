@@ -12,12 +12,19 @@
 
 namespace elmcore {
 
+// The relevance that one layer found, and the places of the sample that it never saw.
+struct FoldRelevance {
+  RowVector<double> relevance;
+  std::vector<Index> unseen;
+};
+
 struct GrownRules {
   std::vector<Rule<float>> rules;  // on the scaled input
   // To standardised targets, or to log odds; for two classes, half of them.
   Layer<double> readout;
   Matrix<double> held_out;  // such scores for each row of the sample, by a layer that never saw it
-  RowVector<double> relevance;  // of each column; the largest is 1
+  RowVector<double> relevance;  // a factor for each column, by what rules gain from it
+  std::vector<FoldRelevance> by_fold = {};
 };
 
 // How many rows to grow rules on. It is 0 if they would be too few to be worth it.

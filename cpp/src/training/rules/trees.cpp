@@ -182,11 +182,17 @@ class TreeSearch {
   float least_side_ = 0;
 };
 
+// The roundest number between these, which tells nothing more of either.
+float roundest_between(double a, double b) {
+  const double step = std::exp2(std::floor(std::log2(b - a)));
+  return static_cast<float>(std::ceil(a / step) * step);
+}
+
 // Values that are equal but for rounding share a bin, so that no ramp lies between them.
 Bins::Column bins_of(std::vector<float> values) {
   std::sort(values.begin(), values.end());
   const auto differ = [](float a, float b) { return b - a > 1e-6f * std::abs(a) + 1e-9f; };
-  constexpr std::size_t kBins = 256;
+  constexpr std::size_t kBins = 256, kCommon = 5;
   std::size_t distinct = 1;
   for (std::size_t i = 1; i < values.size(); ++i) distinct += differ(values[i - 1], values[i]);
   Bins::Column column;
@@ -198,8 +204,18 @@ Bins::Column bins_of(std::vector<float> values) {
       const std::size_t left = kBins - column.means.size();
       if (--distinct >= left && (i + 1 - first) * left < values.size() - first) continue;
     }
-    column.lows.push_back(values[first]);
-    column.highs.push_back(values[i]);
+    // Rules start and end at these, and a model must not hold a value that few rows have.
+    const auto end_of = [&](std::size_t at, std::size_t inside, std::size_t outside) {
+      const bool common = i - first >= kCommon && !differ(std::min(values[at], values[inside]),
+                                                          std::max(values[at], values[inside]));
+      if (common || outside >= values.size()) return values[at];
+      const double gap = double{values[outside]} - values[at];
+      const auto [near, far] = std::pair(values[at] + gap / 8, values[at] + gap / 4);
+      return roundest_between(std::min(near, far), std::max(near, far));
+    };
+    const std::size_t span = std::min(i - first, kCommon);
+    column.lows.push_back(end_of(first, first + span, first - 1));
+    column.highs.push_back(end_of(i, i - span, i + 1));
     column.means.push_back(
         static_cast<float>(std::exchange(sum, 0) / static_cast<double>(i + 1 - first)));
     first = i + 1;

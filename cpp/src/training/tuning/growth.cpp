@@ -38,13 +38,9 @@ bool settled(const HeldOut& before, const HeldOut& now, bool classify) {
   return change < kSettledShare * scale + (classify ? std::min(1e-3, 3e-3 * variance) : 1e-7);
 }
 
-// By two standard errors.
 bool surely_worse(const HeldOut& a, const HeldOut& b) {
-  const Eigen::ArrayXd shares = a.weights / a.weights.sum();
-  const Eigen::ArrayXd excess = (a.scores - a.targets).rowwise().squaredNorm() -
-                                (b.scores - b.targets).rowwise().squaredNorm();
-  const double mean = (shares * excess).sum();
-  return mean > 2 * (shares * (excess - mean)).matrix().norm();
+  return is_surely_less(regression_loss(b.scores, b.targets, a.weights),
+                        regression_loss(a.scores, a.targets, a.weights), a.weights);
 }
 
 bool clearly_worse(const HeldOut& a, const HeldOut& b) {

@@ -38,7 +38,7 @@ double alpha_decay(const TuningProblem<T>& problem) {
   if (problem.architecture.kernel) return 0.5;
   const double rows_per_node =
       static_cast<double>(problem.sampler.population()) / static_cast<double>(problem.nodes);
-  const double additive = problem.classify ? std::clamp(rows_per_node / 2, 1.0, 2.0) : 0.5;
+  const double additive = problem.criterion.classify ? std::clamp(rows_per_node / 2, 1.0, 2.0) : 0.5;
   return problem.architecture.has_additive_nodes() ? additive : additive + 1.5;
 }
 
@@ -76,6 +76,7 @@ Pilot<T>::Pilot(const TuningProblem<T>& problem, const Choices& choices)
           problem.sampler.miniature(problem.rows, pilot_rows(problem.sampler, nodes_, shrink_))),
       evidence_(problem.sampler.share_of_evidence(sample_)),
       typical_(say_without_spikes(problem, sample_.say)),
+      say_(sample_.among_judges(typical_)),
       builder_(problem.architecture, problem.statistics, sample_.x, {typical_.data()}, true) {}
 
 template <class T>
@@ -83,8 +84,9 @@ double Pilot<T>::shrink() const {
   return std::max(shrink_, evidence_);
 }
 
+// That of the full problem. Returns the pilot's own.
 template <class T>
-Trial Pilot<T>::with_alpha_step(Trial trial, const LeaveOneOut<T>& solver, int step) const {
+double Pilot<T>::set_alpha(Trial& trial, const LeaveOneOut<T>& solver, int step) const {
   const Index rows = sample_.x.rows, size = std::min(rows, nodes_);
   const Index full_size = std::min(problem_.sampler.population(), problem_.nodes);
   // Features that do not vary leave alpha without a scale, and without effect.
@@ -104,19 +106,20 @@ Trial Pilot<T>::with_alpha_step(Trial trial, const LeaveOneOut<T>& solver, int s
   const double on_grid = alpha_at_step(step) * trace / static_cast<double>(rows);
   trial.settings.alpha = alpha_.value_or(std::max({on_grid * to_full, least_full, least_alpha_}));
   trial.alpha_step = step;
-  trial.loss = Loss();
-  trial.of_subjects.reset();
-  const double alpha = std::max(trial.settings.alpha / to_full, least);
-  if (auto scores = solver.predictions(alpha, sample_.subjects)) {
-    HeldOut held{std::move(*scores), sample_.targets.template cast<double>(),
-                 sample_.among_judges(typical_), Vector<double>::Zero(rows)};
-    const auto loss = problem_.classify ? classification_loss : regression_loss;
-    trial.loss = problem_.signs
-                     ? labelling_loss(held.scores, held.targets, held.weights, *problem_.signs)
-                     : loss(held.scores, held.targets, held.weights);
-    if (!sample_.subjects.empty()) trial.of_subjects = std::move(held);
-  }
-  return trial;
+  return std::max(trial.settings.alpha / to_full, least);
+}
+
+// loss_at takes the pilot's own alpha.
+template <class T>
+template <class LossAt>
+Trial Pilot<T>::searched(const Trial& trial, const LeaveOneOut<T>& solver,
+                         const LossAt& loss_at) const {
+  const auto try_step = [&](int step) {
+    Trial next = trial;
+    next.loss = loss_at(set_alpha(next, solver, step));
+    return next;
+  };
+  return alpha_ ? try_step(trial.alpha_step) : search_alpha(trial.alpha_step, false, try_step);
 }
 
 // Additive nodes of one kind differ between trials only after their projections, which are kept.
@@ -146,11 +149,66 @@ Matrix<T> Pilot<T>::hidden(const Settings& settings) {
 }
 
 template <class T>
+LeaveOneOut<T> Pilot<T>::solver_for(Matrix<T> hidden) const {
+  return {std::move(hidden), TableSource<T>(Table::of(sample_.targets)),
+          Weights{sample_.weights.data()}, problem_.architecture.kernel.has_value()};
+}
+
+template <class T>
 Trial Pilot<T>::run(const Trial& trial) {
-  const LeaveOneOut<T> solver(hidden(trial.settings), TableSource<T>(Table::of(sample_.targets)),
-                              {sample_.weights.data()}, problem_.architecture.kernel.has_value());
-  const auto try_step = [&](int step) { return with_alpha_step(trial, solver, step); };
-  return alpha_ ? try_step(trial.alpha_step) : search_alpha(trial.alpha_step, false, try_step);
+  const LeaveOneOut<T> solver = solver_for(hidden(trial.settings));
+  return searched(trial, solver, [&](double alpha) {
+    auto scores = solver.predictions(alpha, sample_.subjects);
+    if (!scores) return Loss();
+    const HeldOut held{std::move(*scores), sample_.targets.template cast<double>(), say_, {}};
+    Loss loss = problem_.criterion(held);
+    choice_.offer(held.scores - held.targets, loss.of_rows, sample_.subjects);
+    return loss;
+  });
+}
+
+template <class T>
+Trial Pilot<T>::run_by_fold(const Trial& trial) {
+  std::vector<LeaveOneOut<T>> solvers;
+  ColumnStatistics statistics = problem_.statistics;
+  for (const FoldRelevance& fold : *problem_.by_fold) {
+    statistics.relevance = fold.relevance;
+    const Front<T> front =
+        FrontBuilder<T>(problem_.architecture, statistics, sample_.x, {typical_.data()}, true)
+            .build(trial.settings.front, nodes_);
+    const Chain<T> features = with_hidden_layer(front, problem_.architecture,
+                                                trial.settings.activation, trial.settings.gain);
+    solvers.push_back(solver_for(read_all(ChainSource<T>(features, sample_.x), "tuning")));
+  }
+  honest_ = {};
+  return searched(trial, solvers.front(), [&](double alpha) {
+    HeldOut held{{}, sample_.targets.template cast<double>(), say_, {}};
+    for (std::size_t f = 0; f < solvers.size(); ++f) {
+      const auto scores = solvers[f].predictions(alpha, sample_.subjects);
+      if (!scores) return Loss();
+      if (f == 0) held.scores = *scores;  // which also serve rows that no fold has
+      for (const Index place : (*problem_.by_fold)[f].unseen) {
+        if (place < held.scores.rows()) held.scores.row(place) = scores->row(place);
+      }
+    }
+    Loss loss = problem_.criterion(held);
+    if (loss.beats(honest_.loss)) honest_ = {loss, alpha, held.scores - held.targets};
+    return loss;
+  });
+}
+
+template <class T>
+double Pilot<T>::optimism() const {
+  // The pilot's rows are only this share of those that the full model has learned from.
+  return 1 + shrink_ * (choice_.optimism(say_) - 1);
+}
+
+template <class T>
+double Pilot<T>::optimism_of_relevance(const Settings& settings) {
+  if (honest_.errors.size() == 0) return 1;
+  const auto scores = solver_for(hidden(settings)).predictions(honest_.alpha, sample_.subjects);
+  if (!scores) return 1;
+  return optimism_of(*scores - sample_.targets.template cast<double>(), honest_.errors, say_);
 }
 
 template class Pilot<float>;

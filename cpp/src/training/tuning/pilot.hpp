@@ -5,14 +5,14 @@
 #include "solvers/leave_one_out.hpp"
 #include "training/readout/loss.hpp"
 #include "training/tuning/tuning.hpp"
+#include "training/rows/judges.hpp"
 
 namespace elmcore::detail {
 
 struct Trial {
   Settings settings;
   Loss loss;
-  int alpha_step = -3;                 // where the next search for alpha starts
-  std::optional<HeldOut> of_subjects;  // see Tuning
+  int alpha_step = -3;  // where the next search for alpha starts
 
   double alpha() const { return settings.alpha; }
   bool beats(const Trial& other) const { return loss.beats(other.loss); }
@@ -27,12 +27,23 @@ class Pilot {
   // Fills in the loss and, unless it was given, the best alpha for the full problem.
   Trial run(const Trial& trial);
 
+  // The same for ScalingKind::kRelevance, with a model for each fold of the problem's `by_fold`.
+  Trial run_by_fold(const Trial& trial);
+
+  // Of choosing among all that `run` has tried; and of the relevance by all folds, at the alpha of
+  // the last `run_by_fold`, which had these settings.
+  double optimism() const;
+  double optimism_of_relevance(const Settings& settings);
+
   // The pilot's share of the rows and nodes or, if that is more, of the evidence.
   double shrink() const;
 
  private:
   Matrix<T> hidden(const Settings& settings);
-  Trial with_alpha_step(Trial trial, const LeaveOneOut<T>& solver, int step) const;
+  LeaveOneOut<T> solver_for(Matrix<T> hidden) const;
+  double set_alpha(Trial& trial, const LeaveOneOut<T>& solver, int step) const;
+  template <class LossAt>
+  Trial searched(const Trial& trial, const LeaveOneOut<T>& solver, const LossAt& loss_at) const;
 
   const TuningProblem<T>& problem_;
   const std::optional<double> alpha_;
@@ -41,6 +52,13 @@ class Pilot {
   const Sample<T> sample_;
   const double evidence_;         // see RowSampler
   const Vector<double> typical_;  // the weights for which its features are scaled
+  const Vector<double> say_;      // of each row in judging
+  ChoiceByOthers choice_;
+  struct Honest {
+    Loss loss;
+    double alpha = 0;
+    Matrix<double> errors;
+  } honest_;  // the best of the last run_by_fold
   FrontBuilder<T> builder_;
   std::optional<FrontSettings> front_settings_;
   Front<T> front_;

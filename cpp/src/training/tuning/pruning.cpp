@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <tuple>
 
 #include "platform/monitor.hpp"
 #include "training/rows/sums.hpp"
@@ -17,8 +18,10 @@ constexpr Index kPivotPanel = 64;
 class Selection {
  public:
   // A row of `table` is a node's row of the equations, then its values on the held-out rows.
-  Selection(Matrix<double> table, Matrix<double> right, HeldOut start)
-      : table_(std::move(table)),
+  // The last nodes are rules, with these `parents` among all nodes, or −1.
+  Selection(Matrix<double> table, Matrix<double> right, HeldOut start, std::vector<Index> parents)
+      : parents_(std::move(parents)),
+        table_(std::move(table)),
         right_(std::move(right)),
         panel_(kPivotPanel, table_.cols()),
         pivots_(table_.diagonal()),
@@ -30,17 +33,10 @@ class Selection {
 
   Index take_next() {
     const Index nodes = table_.rows(), held = table_.cols() - nodes;
-    Index best = 0;
-    double most = -1;
-    for (Index j = 0; j < nodes; ++j) {
-      const double gain = pivots_[j] > noise_ ? right_.row(j).squaredNorm() / pivots_[j] : 0;
-      // By a margin, so that rounding does not decide between equals.
-      if (taken_[j] || gain <= most * (1 + 1e-6)) continue;
-      best = j;
-      most = gain;
-    }
+    const Index best = most_useful();
     taken_[best] = true;
-    if (most == 0) return best;
+    if (!(pivots_[best] > noise_)) return best;
+
     View<double> row = panel_.middleRows(used_, 1);
     row = table_.row(best);
     multiply<double>(panel_.block(0, best, used_, 1).transpose(), panel_.topRows(used_), row,
@@ -59,6 +55,30 @@ class Selection {
   }
 
  private:
+  // Or else the first rule that the most useful one lacks. A layer needs one node that is no rule.
+  Index most_useful() const {
+    const Index dense = table_.rows() - static_cast<Index>(parents_.size());
+    const bool is_first = std::find(taken_.begin(), taken_.end(), true) == taken_.end();
+    std::vector<Index> first_lacking(table_.rows()), lacking(table_.rows());
+    Index best = 0;
+    double most = -1;
+    for (Index j = 0; j < (is_first ? dense : table_.rows()); ++j) {
+      if (taken_[j]) continue;
+      const Index parent = j < dense ? -1 : parents_[j - dense];
+      const bool waits = parent >= 0 && !taken_[parent];
+      first_lacking[j] = waits ? first_lacking[parent] : j;
+      lacking[j] = waits ? lacking[parent] + 1 : 1;
+      const double cost = pivots_[j] * static_cast<double>(lacking[j]);
+      const double gain = pivots_[j] > noise_ ? right_.row(j).squaredNorm() / cost : 0;
+      // By a margin, so that rounding does not decide between equals.
+      if (gain <= most * (1 + 1e-6)) continue;
+      best = j;
+      most = gain;
+    }
+    return first_lacking[best];
+  }
+
+  std::vector<Index> parents_;
   Matrix<double> table_, right_, panel_;  // the table has yet to lose the panel's products
   Vector<double> pivots_;
   double noise_;
@@ -70,16 +90,13 @@ class Selection {
 template <class T>
 Selection selection_for(const Chain<T>& features, const Rows<T>& rows, const RowSampler& sampler,
                         double alpha) {
-  const Index nodes = features.outputs(), population = sampler.population();
-  const Sample<T> held =
-      sampler.draw(rows, std::clamp<Index>(population / 5, 1, held_out_rows(population)));
+  const Index nodes = features.outputs();
+  const Split split(sampler, rows.weights);
+  const Sample<T> held = sampler.draw(rows, split.factors.size());
   const auto width = static_cast<double>(nodes);
   require_memory(sizeof(double) * width * (2 * width + 2 * static_cast<double>(held.x.rows)),
                  "pruning " + std::to_string(nodes) + " nodes");
-  Vector<double> kept = rows.weights.copy(rows.x.rows);
-  for (const std::vector<Index>& group : sampler.groups(held.x.rows)) {
-    if (population > 1) kept(group).setZero();
-  }
+  const Vector<double> kept = split.kept(rows.weights, rows.x.rows);
   const Weights weights{kept.data()};
   const RowVector<double> mean = output_moments(features, rows.x, weights).mean;
   const RowVector<double> target_mean = column_moments(rows.targets, weights).mean;
@@ -92,15 +109,20 @@ Selection selection_for(const Chain<T>& features, const Rows<T>& rows, const Row
       mean;
   Matrix<double> table(nodes, nodes + held.x.rows);
   table << gram, values.transpose();
+  std::vector<Index> parents;
+  if (const auto* both = std::get_if<RuleLayer<T>>(&features.steps.back())) {
+    for (const Rule<T>& rule : both->rules)
+      parents.push_back(rule.gate > 0 ? both->dense.outputs() + rule.parent() : -1);
+  }
   return {std::move(table), cross.topLeftCorner(nodes, target_mean.size()),
           HeldOut{target_mean.replicate(held.x.rows, 1), held.targets.template cast<double>(),
-                  held.say, Vector<double>::Constant(held.x.rows, 1 / kept.sum())}};
+                  held.say.cwiseProduct(split.factors), Vector<double>::Constant(held.x.rows, 1 / kept.sum())}, std::move(parents)};
 }
 
 }  // namespace
 
 template <class T>
-Pruned prune(const Chain<T>& features, const Rows<T>& rows, const RowSampler& sampler, double alpha,
+Pruned<T> prune(const Chain<T>& features, const Rows<T>& rows, const RowSampler& sampler, double alpha,
              Index count) {
   const Index most = count > 0 ? count : std::max<Index>(features.outputs() / 2, 1);
   Stage stage("pruning", static_cast<double>(most));
@@ -127,14 +149,23 @@ Pruned prune(const Chain<T>& features, const Rows<T>& rows, const RowSampler& sa
   stage.finish();
   order.resize(records.front().count);
   // Nodes of one kind are fastest side by side.
-  const std::vector<Activation>& kinds = features.layer(-1).mixed;
-  std::sort(order.begin(), order.end(), [&](Index a, Index b) {
-    return kinds.empty() ? a < b : std::pair(kinds[a], a) < std::pair(kinds[b], b);
-  });
-  return {std::move(order), std::move(records.front().held_out)};
+  const Layer<T>& dense = features.last_nodes();
+  const auto key = [&](Index j) {
+    const bool is_rule = j >= dense.outputs();
+    return std::tuple(is_rule, is_rule || dense.mixed.empty() ? Activation{} : dense.mixed[j], j);
+  };
+  std::sort(order.begin(), order.end(), [&](Index a, Index b) { return key(a) < key(b); });
+  Pruned<T> pruned{features, std::move(records.front().held_out)};
+  Step<T>& last = pruned.features.steps.back();
+  if (order.back() < dense.outputs()) {
+    last = dense.chosen(order);
+  } else {
+    last = std::get<RuleLayer<T>>(last).chosen(order);
+  }
+  return pruned;
 }
 
-template Pruned prune(const Chain<float>&, const Rows<float>&, const RowSampler&, double, Index);
-template Pruned prune(const Chain<double>&, const Rows<double>&, const RowSampler&, double, Index);
+template Pruned<float> prune(const Chain<float>&, const Rows<float>&, const RowSampler&, double, Index);
+template Pruned<double> prune(const Chain<double>&, const Rows<double>&, const RowSampler&, double, Index);
 
 }  // namespace elmcore

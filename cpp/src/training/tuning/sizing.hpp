@@ -28,15 +28,17 @@ template <class T>
 Grown<T> grow(const Chain<T>& widest, const Rows<T>& rows, const RowSampler& sampler,
               const AlphaRule& alpha_for, bool classify, Extras extras, const Enough& enough);
 
+template <class T>
 struct Pruned {
-  std::vector<Index> nodes;
+  Chain<T> features;
   HeldOut held_out;  // of rows that had no say in which node came next
 };
 
 // Takes the node that lowers the ridge objective most, again and again (orthogonal least squares),
-// up to `count` or, if that is 0, to the fewest whose held-out error is close to the best.
+// up to `count` or, if that is 0, to the fewest whose held-out error is close to the best. A rule
+// counts as a node, and so do those that its gate needs.
 template <class T>
-Pruned prune(const Chain<T>& features, const Rows<T>& rows, const RowSampler& sampler, double alpha,
+Pruned<T> prune(const Chain<T>& features, const Rows<T>& rows, const RowSampler& sampler, double alpha,
              Index count);
 
 }  // namespace elmcore

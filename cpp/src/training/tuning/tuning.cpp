@@ -49,7 +49,7 @@ template <class T>
 class Search {
  public:
   Search(const TuningProblem<T>& problem, const Choices& choices, const Settings& start)
-      : pilot_(problem, choices) {
+      : pilot_(problem, choices), has_folds_(problem.by_fold != nullptr) {
     best_.settings = start;
     best_ = with([](Settings&) {});
   }
@@ -85,6 +85,20 @@ class Search {
     return true;
   }
 
+  // A relevance has seen the rows that would judge it, so each is judged without its own fold.
+  void attempt_relevance() {
+    Trial trial = best_;
+    trial.settings.front.scaling = ScalingKind::kRelevance;
+    if (pilot_.run_by_fold(trial).beats(best_)) best_ = with(set_scaling(ScalingKind::kRelevance));
+  }
+
+  Tuning result() {
+    if (!has_folds_ || best_.settings.front.scaling != ScalingKind::kRelevance)
+      return {best_.settings, pilot_.optimism()};
+    const Trial honest = pilot_.run_by_fold(best_);
+    return {honest.settings, pilot_.optimism() * pilot_.optimism_of_relevance(honest.settings)};
+  }
+
   template <class Change>
   void climb(const Change& up, const Change& down) {
     while (attempt(up)) continue;
@@ -107,6 +121,7 @@ class Search {
 
  private:
   detail::Pilot<T> pilot_;
+  const bool has_folds_;
   Trial best_;
   std::vector<Trial> tried_;
   double leaned_ = 1;  // the factor by which leaning has raised the loss
@@ -166,16 +181,15 @@ Tuning tune(const TuningProblem<T>& problem, const Choices& choices) {
   const bool all_given = choices.scaling && choices.activation && choices.gain && choices.alpha &&
                          !encoder_alpha_is_open &&
                          (!encoded || (choices.encoder_iterations && choices.receptive_field));
-  if ((all_given && problem.sampler.subjects() == 0) || problem.sampler.population() < 2)
-    return {start};
+  const bool has_seen = problem.by_fold && choices.scaling == ScalingKind::kRelevance;
+  if ((all_given && !has_seen) || problem.sampler.population() < 2) return {start};
 
   Stage stage("tuning", 4);
   Search<T> search(problem, choices, start);
   if (!choices.scaling) {
     search.attempt(set_scaling(ScalingKind::kRange));
-    if (inputs >= kLeastColumnsPerSample) search.attempt(set_scaling(ScalingKind::kSample));
-    if (problem.statistics.relevance.size() > 0)
-      search.attempt(set_scaling(ScalingKind::kRelevance));
+    if (choices.per_sample && inputs >= kLeastColumnsPerSample) search.attempt(set_scaling(ScalingKind::kSample));
+    if (problem.by_fold) search.attempt_relevance();
   }
   stage.advance(1);
   const bool iterations_are_open = encoded && !choices.encoder_iterations;
@@ -197,8 +211,9 @@ Tuning tune(const TuningProblem<T>& problem, const Choices& choices) {
   }
   stage.advance(1);
   tune_nodes(search, choices);
+  const Tuning tuning = search.result();
   stage.finish();
-  return {search.best().settings, search.best().of_subjects};
+  return tuning;
 }
 
 template Tuning tune(const TuningProblem<float>&, const Choices&);

@@ -7,6 +7,7 @@
 #include "training/features/features.hpp"
 #include "training/readout/loss.hpp"
 #include "training/rows/rows.hpp"
+#include "training/rules/grown_rules.hpp"
 
 namespace elmcore {
 
@@ -19,6 +20,7 @@ struct Choices {
   std::optional<double> alpha;
   std::optional<Activation> activation;
   double least_alpha = 0;  // for one that is chosen
+  bool per_sample = true;  // whether a scaling that is chosen may be ScalingKind::kSample
 };
 
 struct Settings {
@@ -36,14 +38,14 @@ struct TuningProblem {
   Weights typical;  // of the rows; see TypicalRows
   const RowSampler& sampler;
   Index nodes;
-  bool classify;
-  const Scaling* signs;  // of the targets, if a row has several labels
+  Criterion criterion;
+  const std::vector<FoldRelevance>* by_fold;  // null unless the statistics have a relevance by rules
 };
 
 struct Tuning {
   Settings settings;
-  // If rows have subjects, the pilot's scores without each of those. The fit cannot give these.
-  std::optional<HeldOut> of_subjects = {};
+  // Of held-out errors with these settings, since their rows helped to choose them.
+  double optimism = 1;
 };
 
 template <class T>

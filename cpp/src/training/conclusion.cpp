@@ -1,0 +1,100 @@
+#include "training/conclusion.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "data/pager.hpp"
+
+namespace elmcore {
+namespace {
+
+constexpr double kReachOfTrend = 2;  // in ranges of the targets
+
+// Other nodes are chosen in order to extrapolate.
+template <class T>
+bool is_bounded(const Layer<T>& layer) {
+  const auto bounded = [](Activation kind) {
+    return kind != Activation::kIdentity && kind != Activation::kRelu && kind < Activation::kSquare;
+  };
+  return layer.mixed.empty() ? bounded(layer.activation)
+                             : std::all_of(layer.mixed.begin(), layer.mixed.end(), bounded);
+}
+
+// The least that a target can be, from a sample of it and the least of all rows: a value at which
+// it piles up, or else 0. A trend may pass either, unless its noise has stopped short of 0.
+double floor_of(const Eigen::ArrayXd& sample, double low, double noise, bool has_trend) {
+  constexpr Index kLeastPile = 4, kRowsForEachInPile = 50, kRowsForSign = 30;
+  const double least = sample.minCoeff();
+  const Index pile = std::abs(least - low) <= 1e-12 * std::abs(low) ? (sample == least).count() : 0;
+  if (pile >= std::max(kLeastPile, sample.size() / kRowsForEachInPile) && (!has_trend || low == 0))
+    return std::min(least, low);
+  const bool keeps_sign = has_trend ? sample.size() >= kRowsForSign && low < 2 * noise
+                                    : sample.size() >= kRowsForSign || low == 0;
+  return low >= 0 && keeps_sign ? 0 : -Envelope::kMost;
+}
+
+Matrix<double> limits_of(const Matrix<double>& sample, const Extent& extent,
+                         const RowVector<double>& noise, bool has_trend) {
+  Matrix<double> limits(2, sample.cols());
+  for (Index v = 0; v < sample.cols(); ++v) {
+    limits(0, v) = floor_of(sample.col(v), extent.low[v], noise[v], has_trend);
+    limits(1, v) = 0 - floor_of(-sample.col(v), -extent.high[v], noise[v], has_trend);
+  }
+  return limits;
+}
+
+}  // namespace
+
+template <class T>
+void Conclusion<T>::finish(Trained<T>& model, Readout<T> readout, const RowVector<double>& shares,
+                           bool stream) const {
+  const bool bounded = tuned && is_bounded(model.chain.last_nodes());
+  model.linear_nodes +=
+      path.join(model.chain, readout, shares, stream ? std::optional(alpha) : std::nullopt);
+  if (model.linear_nodes > 0 && !readout.seed.empty()) {
+    readout.seed = {};  // which frees its memory first
+    readout.seed = fit_readout(model.chain, rows, sampler, alpha, {true}).seed;
+  }
+  HeldOut& held = readout.held_out;
+  Calibration& calibration = model.calibration = calibrate(held, targets);
+  model.spread = std::move(readout.spread);
+  model.readout_seed = std::move(readout.seed);
+  model.readout_seed.weight_divisor = weight_divisor;
+  model.readout_seed.tilt = calibration.tilt;
+  model.chain.add(calibration.tilt.into(std::move(readout.layer)));
+  Units units = targets.units();
+  if (calibration.noise.size() == 0) return model.chain.add_units(std::move(units));
+
+  const bool tamed = given.measured.rows > 0;
+  const Table& values = tamed ? given.measured : given.values;
+  const RowGroups copies = sampler.groups(held.scores.rows());
+  std::vector<Index> firsts;
+  for (const std::vector<Index>& each : copies) firsts.push_back(each.front());
+  const Matrix<double> sample = pick_rows(values, firsts);
+  if (bounded) {
+    const Extent& extent = targets.extent();
+    units.envelope = {extent.low, extent.high,
+                      calibration.reach.array() + (path.has_trend() ? kReachOfTrend : 0),
+                      limits_of(sample, tamed ? column_extent(values, rows.weights, "y") : extent,
+                                calibration.noise, path.has_trend())};
+  }
+  // The mean target of merged copies is less noisy than a new one will be.
+  const auto merged = [](const std::vector<Index>& each) { return each.size() > 1; };
+  if (tamed || std::any_of(copies.begin(), copies.end(), merged)) {
+    const Scaling& scaling = targets.scaling();
+    held.targets = ((sample.rowwise() - scaling.offset) * scaling.scale.asDiagonal())
+                       .cwiseMax(-1e100)
+                       .cwiseMin(1e100);
+  }
+  if (tamed) calibration.noise = calibrate(held, targets).noise;
+  calibration.intervals =
+      fit_intervals(model.chain.without_last_layer(), model.chain.layer(-1),
+                    copy_rows(rows.x, firsts).rows, held, units.scale);
+  model.chain.add_units(std::move(units));
+}
+
+template struct Conclusion<float>;
+template struct Conclusion<double>;
+
+}  // namespace elmcore

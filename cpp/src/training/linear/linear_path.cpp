@@ -1,0 +1,195 @@
+#include "training/linear/linear_path.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "linalg/product.hpp"
+#include "platform/monitor.hpp"
+
+namespace elmcore {
+namespace {
+
+constexpr Index kLeastLinearRows = 4;
+constexpr Index kMostStreamInputs = 2048;  // beyond this, an update would take far too long
+
+// Unless rows are many, a penalty does best on columns in their own units, if those are alike.
+std::vector<Scaling> scalings_to_try(const ColumnStatistics& statistics, Index rows) {
+  const auto deviations = statistics.deviation().array();
+  const double most = deviations.maxCoeff();
+  std::vector<Scaling> found{statistics.scaling(ScalingKind::kStandard)};
+  if (rows < 20 * deviations.size() && (deviations > 0 && 1.5 * deviations < most).any())
+    found.push_back(statistics.scaling(ScalingKind::kCommon));
+  return found;
+}
+
+// The same function, on input that has the scaling `to`.
+Layer<double> rescaled(Layer<double> layer, const Scaling& from, const Scaling& to) {
+  layer.bias +=
+      product<double>((to.offset - from.offset).cwiseProduct(from.scale).eval(), layer.weights);
+  const RowVector<double> ratios = (to.scale.array() > 0).select(from.scale.cwiseQuotient(to.scale), 0.0);
+  layer.weights = ratios.asDiagonal() * layer.weights;
+  return layer;
+}
+
+template <class T>
+void insert_rows(Matrix<T>& matrix, Index place, const Matrix<double>& rows) {
+  Matrix<T> longer(matrix.rows() + rows.rows(), matrix.cols());
+  longer.topRows(place) = matrix.topRows(place);
+  longer.middleRows(place, rows.rows()) = rows.cast<T>();
+  longer.bottomRows(matrix.rows() - place) = matrix.bottomRows(matrix.rows() - place);
+  matrix = std::move(longer);
+}
+
+}  // namespace
+
+template <class T>
+LinearPath<T>::LinearPath(const Rows<T>& rows, const ScaledTargets<T>& targets,
+                          const RowSampler& sampler, const TypicalRows& typical, bool per_sample,
+                          Solver solver)
+    : rows_(rows), criterion_{targets.classify(), targets.signs() ? &targets.scaling() : nullptr} {
+  if (sampler.population() < kLeastLinearRows) return;
+  Stage stage("linear path", 1);
+  // One spike would take its column's weight to zero. The sampler has these rows, so they keep some.
+  if (!typical.spikes.empty()) {
+    without_spikes_ = rows.weights.copy(rows.x.rows);
+    without_spikes_(typical.spikes) *= 1e-24;
+  }
+  const Rows<T> calm{rows.x, targets,
+                     typical.spikes.empty() ? rows.weights : Weights{without_spikes_.data()}};
+  const ColumnStatistics& statistics = typical.statistics;
+  fit_ = fit_linear(calm, sampler,
+                    per_sample ? std::vector{statistics.scaling(ScalingKind::kSample)}
+                               : scalings_to_try(statistics, sampler.population()),
+                    criterion_, solver);
+  stage.finish();
+  if (!fit_) return;
+  Vector<double>& say = fit_->held_out.weights;
+  say = (say.array() > 1e-20 * say.maxCoeff()).select(say, 0.0);
+  if (targets.classify() || targets.signs()) return;
+  trend_ = find_trend(*fit_, sampler.draw(rows, say.size()).x, statistics);
+  if (!trend_) return;
+  Chain<double> line(fit_->scaling);
+  line.add(trend_->layer);
+  rest_.emplace(Rows<T>{rows.x, detrended_.emplace(targets, rows.x, std::move(line), trend_->rest),
+                        calm.weights});
+}
+
+template <class T>
+void LinearPath<T>::restore(Readout<T>& readout) const {
+  if (!trend_) return;
+  readout.layer.weights *= trend_->rest.cast<T>().asDiagonal();
+  readout.layer.bias.array() *= trend_->rest.cast<T>().array();
+  HeldOut &held = readout.held_out, linear = fit_->held_out;
+  keep_common_judges(held, linear);
+  held.scores = held.scores * trend_->rest.asDiagonal() + trend_->held_out.topRows(held.scores.rows());
+  held.targets = std::move(linear.targets);
+}
+
+template <class T>
+void LinearPath<T>::restore(GrownRules& rules) const {
+  if (!trend_) return;
+  rules.readout.weights *= trend_->rest.asDiagonal();
+  rules.readout.bias.array() *= trend_->rest.array();
+  const Index count = std::min(rules.held_out.rows(), trend_->held_out.rows());
+  rules.held_out =
+      (rules.held_out.topRows(count) * trend_->rest.asDiagonal() + trend_->held_out.topRows(count))
+          .eval();
+}
+
+template <class T>
+double LinearPath<T>::share_beside(const HeldOut& held) const {
+  if (!fit_) return 0;
+  HeldOut own = held, linear = fit_->held_out;
+  keep_common_judges(own, linear);
+  const Matrix<double> from = own.scores, change = linear.scores - from;
+  const Loss alone = criterion_(own);
+  constexpr int kSteps = 10;
+  Loss least = alone, loss;
+  double best = 0;
+  for (int step = 1; step <= kSteps; ++step) {
+    const double share = static_cast<double>(step) / kSteps;
+    own.scores = from + share * change;
+    loss = criterion_(own);
+    if (!loss.beats(least)) continue;
+    least = loss;
+    best = share;
+  }
+  // The last loss is the linear fit's own. Where that loses, a gain must be more than chance.
+  return loss.beats(alone) || is_surely_less(least, alone, own.weights) ? best : 0;
+}
+
+template <class T>
+void LinearPath<T>::make_room(double share, Readout<T>& readout) const {
+  if (share == 0) return;
+  readout.layer.weights *= static_cast<T>(1 - share);
+  readout.layer.bias *= static_cast<T>(1 - share);
+  HeldOut &held = readout.held_out, linear = fit_->held_out;
+  keep_common_judges(held, linear);
+  held.scores += share * (linear.scores - held.scores);
+}
+
+template <class T>
+Index LinearPath<T>::join(Chain<T>& features, Readout<T>& readout, const RowVector<double>& shares,
+                          std::optional<double> stream_alpha) const {
+  if (!trend_ && shares.isZero(0)) return 0;
+  Layer<double> sum{fit_->layer.weights * shares.asDiagonal(), fit_->layer.bias.cwiseProduct(shares)};
+  if (trend_) {
+    const RowVector<double> left = 1 - shares.array();
+    sum.weights += trend_->layer.weights * left.asDiagonal();
+    sum.bias += trend_->layer.bias.cwiseProduct(left);
+  }
+  // Long weights belong in the readout, by which the precision of a model is chosen.
+  const Index inputs = sum.inputs();
+  Matrix<double> directions, weights;
+  if (stream_alpha && inputs <= kMostStreamInputs) {
+    // At this size, the readout's penalty acts on them as the fit's own did.
+    const double size = std::clamp(std::sqrt(*stream_alpha / fit_->alpha), 1e-4, 1e4);
+    directions = size * Matrix<double>::Identity(inputs, inputs);
+    weights = sum.weights / size;
+  } else {
+    const RowVector<double> lengths = sum.weights.colwise().norm();
+    directions = sum.weights * reciprocal(lengths).asDiagonal();
+    weights = lengths.asDiagonal();
+  }
+  const Index place = features.last_nodes().outputs(), count = directions.cols();
+  add_linear_nodes(features, rescaled({std::move(directions), RowVector<double>::Zero(count)},
+                                      fit_->scaling, features.scaling()));
+  insert_rows(readout.layer.weights, place, weights);
+  readout.layer.bias += sum.bias.cast<T>();
+  if (readout.spread.bias.size() > 0)
+    insert_rows(readout.spread.weights, place, Matrix<double>::Zero(count, readout.spread.outputs()));
+  return count;
+}
+
+template <class T>
+void add_linear_nodes(Chain<T>& features, const Layer<double>& linear) {
+  const Index count = linear.outputs();
+  bool is_first = true;
+  for (const std::size_t place : features.layer_places()) {
+    auto* both = std::get_if<RuleLayer<T>>(&features.steps[place]);
+    Layer<T>& layer = both ? both->dense : std::get<Layer<T>>(features.steps[place]);
+    const Index inputs = layer.inputs(), nodes = layer.outputs();
+    layer.weights.conservativeResizeLike(
+        Matrix<T>::Zero(inputs + (is_first ? 0 : count), nodes + count));
+    layer.bias.conservativeResizeLike(RowVector<T>::Zero(nodes + count));
+    if (std::exchange(is_first, false)) {
+      layer.weights.rightCols(count) = linear.weights.cast<T>();
+      layer.bias.tail(count) = linear.bias.cast<T>();
+    } else {
+      layer.weights.bottomRightCorner(count, count).setIdentity();
+    }
+    if (layer.radial.size() > 0)
+      layer.radial.conservativeResizeLike(RowVector<T>::Zero(nodes + count));
+    if (layer.activation != Activation::kIdentity)
+      layer.mixed.assign(nodes, std::exchange(layer.activation, Activation::kIdentity));
+    if (!layer.mixed.empty()) layer.mixed.resize(nodes + count, Activation::kIdentity);
+  }
+}
+
+template class LinearPath<float>;
+template class LinearPath<double>;
+template void add_linear_nodes(Chain<float>&, const Layer<double>&);
+template void add_linear_nodes(Chain<double>&, const Layer<double>&);
+
+}  // namespace elmcore
