@@ -136,7 +136,8 @@ void register_chain(py::module_& module) {
           "spread"_a, "x"_a)
       .def("limits",
            [](const AnyChain& any) {
-             const Units units = std::visit([](const auto& chain) { return chain.units(); }, any.chain);
+             const Units units =
+                 std::visit([](const auto& chain) { return chain.units(); }, any.chain);
              Matrix<double> limits(2, units.scale.size());
              for (Index j = 0; j < limits.cols(); ++j)
                std::tie(limits(0, j), limits(1, j)) = units.envelope.limits(j);

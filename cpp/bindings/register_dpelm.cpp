@@ -20,7 +20,8 @@ py::object py_dpelm(const py::object& x, const py::object& y, Index classes,
   const Targets targets = targets_of(y, classes, table.rows, groups);
   const double* row_weights = weights_of(weights, table.rows);
   DpelmOptions options{
-      nodes, activation_named(activation), std::nullopt, input_alpha, alpha, seed, resumable, linear};
+      nodes, activation_named(activation), std::nullopt, input_alpha, alpha, seed, resumable,
+      linear};
   if (scaling) options.scaling = scaling_named(*scaling);
   return in_precision(dtype, [&](auto zero) {
     using T = decltype(zero);

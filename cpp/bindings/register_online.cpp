@@ -58,8 +58,8 @@ py::dict online_state(Online& online, ModelWriter* file, Index first_step, bool 
       "upper"_a = py::array_t<double>(upper->size(), upper->data(), capsule_of(upper)),
       "peaks"_a = RowVector<double>(ridge.wear().peaks),
       "nonzeros"_a = RowVector<double>(ridge.wear().nonzeros),
-      "sample"_a = keep_rows ? readout.sample.entries() : Matrix<double>(), "count"_a = readout.sample.count(),
-      "tilt"_a = Matrix<double>(readout.tilt.lines),
+      "sample"_a = keep_rows ? readout.sample.entries() : Matrix<double>(),
+      "count"_a = readout.sample.count(), "tilt"_a = Matrix<double>(readout.tilt.lines),
       "intervals"_a = readout.intervals ? intervals_to_python(readout.intervals->base) : py::none(),
       "drift"_a = readout.intervals ? readout.intervals->drift : Matrix<double>());
 }

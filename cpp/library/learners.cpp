@@ -140,9 +140,8 @@ elmcore_status save(const elmcore_learner* learner, const char* path, bool keep_
 elmcore_status elmcore_fit_elm(const elmcore_matrix* x, const elmcore_matrix* y,
                                const double* weights, const elmcore_model_options* options,
                                elmcore_predictor** predictor) {
-  return fit(x, y, weights, options, predictor, [](NetworkOptions& network) {
-    network.rules = network.linear;
-  });
+  return fit(x, y, weights, options, predictor,
+             [](NetworkOptions& network) { network.rules = network.linear; });
 }
 
 elmcore_status elmcore_fit_helm(const elmcore_matrix* x, const elmcore_matrix* y,

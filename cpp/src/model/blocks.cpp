@@ -36,9 +36,8 @@ void ChainSource<T>::read_through(const Table& x, std::size_t first, std::size_t
       const Index height = std::min(step, count - done);
       x.read<double>(row + from + done, alone ? col : 0, block.topRows(height));
       if (alone) {
-        kernels<T>().affine(plain(block.topRows(height)), &alone->offset[col],
-                            &alone->scale[col], &alone->shift[col], &out(from + done, 0),
-                            out.outerStride());
+        kernels<T>().affine(plain(block.topRows(height)), &alone->offset[col], &alone->scale[col],
+                            &alone->shift[col], &out(from + done, 0), out.outerStride());
         continue;
       }
       for (Index i = 0; i < height; ++i) {

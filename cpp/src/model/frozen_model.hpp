@@ -107,7 +107,7 @@ class FrozenModel {
   std::vector<Segment> segments_;
   Chain<double> after_;
   std::optional<Intervals> intervals_;
-  AnyLayer scale_;  // of those
+  AnyLayer scale_;     // of those
   Envelope envelope_;  // whose limits they keep to
   Index work_ = 1, stride_, scratch_ = 0, block_rows_;
 };

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <utility>
 #include <stdexcept>
+#include <utility>
 
-#include "platform/threads.hpp"
 #include "linalg/cholesky.hpp"
 #include "linalg/product.hpp"
+#include "platform/threads.hpp"
 
 namespace elmcore {
 namespace {

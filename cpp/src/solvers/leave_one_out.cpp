@@ -31,7 +31,13 @@ void write_slack(ConstView<T> rows, const double* shares, Weights weights, doubl
 }
 
 Matrix<double> without_block(const Matrix<double>& rows, const Matrix<double>& residuals) {
-  Matrix<double> slack = Matrix<double>::Identity(rows.rows(), rows.rows());
+  const Index size = std::min(rows.rows(), rows.cols());
+  Matrix<double> slack = Matrix<double>::Identity(size, size);
+  if (size < rows.rows()) {
+    multiply_lower<double>(rows.transpose(), rows, slack, Update::kSubtract);
+    return residuals + product<double>(rows, through_slack(slack, product<double>(rows.transpose(),
+                                                                                  residuals)));
+  }
   multiply_lower<double>(rows, rows.transpose(), slack, Update::kSubtract);
   return through_slack(slack, residuals);
 }
@@ -93,7 +99,8 @@ std::optional<Matrix<double>> LeaveOneOut<T>::predictions(double alpha,
     for (const std::vector<Index>& block : blocks) {
       Matrix<double> rows(block.size(), a_.cols() + 1);
       rows << shares_(block).cwiseSqrt(), whitened(block, all).template cast<double>();
-      const Matrix<double> errors = without_block(rows, residuals(block, all).template cast<double>());
+      const Matrix<double> errors =
+          without_block(rows, residuals(block, all).template cast<double>());
       found(block, all).array() -= errors.array().colwise() / roots_(block).array();
     }
     return found;

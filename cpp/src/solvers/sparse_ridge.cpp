@@ -56,13 +56,16 @@ RowVector<double> scales_of_odd_columns(const RowVector<double>& squares) {
 }
 
 // The solution of least norm. Scaling changes which that is, if A maps some vector on odd columns
-// to zero. So conjugate gradients then lower the norm along such vectors, each of which takes a solve.
+// to zero. So conjugate gradients then lower the norm along such vectors, each of which takes a
+// solve.
 bool least_norm(const LinearMap& a, const Matrix<double>& b, View<double> x) {
   constexpr int kMostSteps = 100;
   const RowVector<double> scales = scales_of_odd_columns(a.squares());
   if (!conjugate_gradients(a, b, 0, scales, x)) return false;
   if ((scales.array() == 1).all()) return true;
-  const auto square = [&](const Matrix<double>& v) { return v.cwiseAbs2().cwiseQuotient(scales).sum(); };
+  const auto square = [&](const Matrix<double>& v) {
+    return v.cwiseAbs2().cwiseQuotient(scales).sum();
+  };
   Matrix<double> direction = Matrix<double>::Zero(1, a.cols), seen(1, a.cols);
   double last = 1;
   for (int step = 0; step < kMostSteps; ++step) {
@@ -73,7 +76,8 @@ bool least_norm(const LinearMap& a, const Matrix<double>& b, View<double> x) {
     const double size = square(pull);
     if (size <= 1e-14 * square(gradient)) return true;
     direction = pull + size / std::exchange(last, size) * direction;
-    const Matrix<double> move = -x.cwiseProduct(direction).sum() / direction.squaredNorm() * direction;
+    const Matrix<double> move =
+        -x.cwiseProduct(direction).sum() / direction.squaredNorm() * direction;
     // A direction that is mostly the last solve's error would spoil the fit.
     if (!(a.times(move).norm() <= 1e-9 * b.norm())) return true;
     x += move;

@@ -10,6 +10,10 @@ namespace elmcore {
 namespace {
 
 constexpr double kReachOfTrend = 2;  // in ranges of the targets
+// Even where others choose for a row, their scores have learned from it. On few rows, that hides as
+// much of the error as this many more free parameters would.
+constexpr double kTunedSettings = 4;
+constexpr double kGainOfTuning = 1.5;  // likewise, in log likelihood
 
 // Other nodes are chosen in order to extrapolate.
 template <class T>
@@ -57,7 +61,18 @@ void Conclusion<T>::finish(Trained<T>& model, Readout<T> readout, const RowVecto
     readout.seed = fit_readout(model.chain, rows, sampler, alpha, {true}).seed;
   }
   HeldOut& held = readout.held_out;
+  const RowGroups subjects = judges_by_subject(sampler, held.weights);
+  const Matrix<double> errors = held.scores - held.targets;
+  const double evidence = static_cast<double>(sampler.population()) *
+                          independent_judges(errors, held.weights, subjects) /
+                          independent_judges(errors, held.weights, {});
+  if (tuned && !targets.classify() && !targets.signs()) held.sober(1 + kTunedSettings / evidence);
   Calibration& calibration = model.calibration = calibrate(held, targets);
+  if (tuned && targets.classify() && calibration.tilt.empty()) {
+    // As in James and Stein's estimator, by the share of the gain that chance would give.
+    const double gain = evidence * likelihood_gain(held, calibration.sharpness);
+    calibration.sharpness *= gain > kGainOfTuning ? std::max(1 - kGainOfTuning / gain, 0.1) : 0.1;
+  }
   model.spread = std::move(readout.spread);
   model.readout_seed = std::move(readout.seed);
   model.readout_seed.weight_divisor = weight_divisor;
@@ -88,9 +103,17 @@ void Conclusion<T>::finish(Trained<T>& model, Readout<T> readout, const RowVecto
                        .cwiseMin(1e100);
   }
   if (tamed) calibration.noise = calibrate(held, targets).noise;
-  calibration.intervals =
-      fit_intervals(model.chain.without_last_layer(), model.chain.layer(-1),
-                    copy_rows(rows.x, firsts).rows, held, units.scale);
+  const Layer<T>& last = model.chain.layer(-1);
+  if (held_nodes.size() == 0) {
+    calibration.intervals =
+        fit_intervals(model.chain.without_last_layer(), last, copy_rows(rows.x, firsts).rows, held,
+                      units.scale, subjects);
+  } else {
+    Matrix<T> nodes = held_nodes;
+    nodes.conservativeResizeLike(Matrix<T>::Zero(held.scores.rows(), last.inputs()));
+    calibration.intervals = fit_intervals(Chain<T>(Scaling::none(last.inputs())), last,
+                                          Table::of(nodes), held, units.scale, subjects);
+  }
   model.chain.add_units(std::move(units));
 }
 

@@ -26,6 +26,8 @@ struct Conclusion {
   double weight_divisor;
   double alpha;
   bool tuned;  // an alpha that is given asks for exactly that ridge regression, with no envelope
+  // Unless empty, the hidden layer on each held-out row, where that too has learned from targets.
+  Matrix<T> held_nodes = {};
 
   // `model.chain` ends with the hidden layer. The linear fit has these `shares` of the scores; see
   // LinearPath::join, also for a `stream`.

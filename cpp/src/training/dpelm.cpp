@@ -52,14 +52,33 @@ Tuned tune_alpha(const Source<T>& features, const Sample<T>& sample, const Rows<
     const double alpha = std::max(given ? *given / wider : on_grid, least);
     auto scores = solver.predictions(alpha, sample.subjects);
     if (!scores) return {given.value_or(alpha * wider), Loss(), targets};
-    Loss loss = Criterion{classify, nullptr}({*scores, targets, sample.among_judges(sample.say), {}});
+    Loss loss =
+        Criterion{classify, nullptr}({*scores, targets, sample.among_judges(sample.say), {}});
     choice.offer(*scores - targets, loss.of_rows, sample.subjects);
     return {given.value_or(alpha * wider), std::move(loss), std::move(*scores)};
   };
   // From above, so that a tie goes to the smoother model.
-  Tuned best = given ? try_step(0) : detail::search_alpha(detail::kHighestAlphaStep, true, try_step);
+  Tuned best =
+      given ? try_step(0) : detail::search_alpha(detail::kHighestAlphaStep, true, try_step);
   best.optimism = choice.optimism(sample.among_judges(sample.say));
   return best;
+}
+
+// Leaving rows out moves the intercept away from their targets. From codes that hold little else,
+// the second solve would learn to read those.
+template <class T>
+void restore_intercept(Matrix<double>& scores, const Sample<T>& sample, double total_weight) {
+  const Vector<double> shares = sample.weights / total_weight;
+  Matrix<double> pulls = sample.targets.template cast<double>();
+  pulls.rowwise() -= product<double>(shares.transpose(), pulls).row(0) / shares.sum();
+  pulls = shares.asDiagonal() * pulls;
+  RowGroups blocks = sample.subjects;
+  for (Index i = 0; sample.subjects.empty() && i < scores.rows(); ++i) blocks.push_back({i});
+  for (const std::vector<Index>& block : blocks) {
+    const RowVector<double> pull = pulls(block, Eigen::indexing::all).colwise().sum();
+    const double rest = std::max(1 - shares(block).sum(), 1e-9);
+    for (const Index i : block) scores.row(i) += pull / rest;
+  }
 }
 
 Matrix<double> draw_outputs(Index nodes, Index outputs, Random random) {
@@ -115,17 +134,15 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
                               ? value_codes->layer()
                               : detail::layer_after_labels<T>(model.drawn, options.activation);
   const Rows<T> whole{x, y, unit.view()};
-  const LinearPath<T> path =
-      options.linear ? LinearPath<T>(whole, y, sampler, typical,
-                                     model.scaling == ScalingKind::kSample, Solver::kAuto)
-                     : LinearPath<T>(whole);
-  const Rows<T>& to_y = path.rows();
+  LinearPath<T> path = options.linear
+                           ? LinearPath<T>(whole, y, sampler, typical,
+                                           model.scaling == ScalingKind::kSample, Solver::kAuto)
+                           : LinearPath<T>(whole);
   const Rows<T> to_codes{x, value_codes ? static_cast<const Source<T>&>(*value_codes) : y,
                          unit.view()};
 
   Stage stage("tuning", 2);
   Tuned first, second;
-  std::optional<HeldOut> of_subjects;
   {
     Sample<T> sample = sampler.miniature(to_codes, tuning_rows);
     const auto try_front = [&](Chain<T> front) {
@@ -143,22 +160,32 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
       model.scaling = ScalingKind::kRange;
     }
     stage.advance(1);
+    restore_intercept(first.held_out, sample, sample.weights.sum());
 
     // The second solve is judged on held-out codes, which are as rough as a new row's will be.
-    sample = sampler.miniature(to_y, tuning_rows);
     Matrix<T> nodes(sample.x.rows, std::min(options.nodes, kTuningNodes));
     hidden.apply(first.held_out.cast<T>(), 0, nodes);
     const double wider = static_cast<double>(options.nodes) / static_cast<double>(nodes.cols());
-    second = tune_alpha(TableSource<T>(Table::of(nodes)), sample, to_y, y.classify(),
-                        sampler.share_of_evidence(sample), wider, unit.alpha(options.alpha));
-    if (!sample.subjects.empty()) {
-      of_subjects = {second.held_out, sample.targets.template cast<double>(),
+    const auto tune_second = [&](const Rows<T>& rows) {
+      sample = sampler.miniature(rows, tuning_rows);
+      second = tune_alpha(TableSource<T>(Table::of(nodes)), sample, rows, y.classify(),
+                          sampler.share_of_evidence(sample), wider, unit.alpha(options.alpha));
+      return HeldOut{second.held_out, sample.targets.template cast<double>(),
                      sample.among_judges(sample.say), Vector<double>::Zero(sample.x.rows)};
+    };
+    // The nodes see one score, so they may not be able to learn what a trend leaves.
+    if (path.has_trend()) {
+      const HeldOut without = tune_second(whole);
+      path.keep_trend_if_harmless(tune_second(path.rows()), without);
     }
+    tune_second(path.rows());
   }
   stage.finish();
 
-  const Readout<T> codes = fit_readout(model.chain, to_codes, sampler, first.alpha());
+  const Rows<T>& to_y = path.rows();
+  Readout<T> codes = fit_readout(model.chain, to_codes, sampler, first.alpha());
+  restore_intercept(codes.held_out.scores, sampler.draw(to_codes, codes.held_out.scores.rows()),
+                    unit.view().total(x.rows));
   add_hidden_layer(model.chain, codes.layer, hidden);
   Readout<T> readout = fit_readout(model.chain, to_y, sampler, second.alpha(),
                                    {options.resumable, !y.classify() && !y.signs()});
@@ -172,21 +199,34 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
                          forward<double>(model.chain, sampler.draw(to_y, nodes.rows()).x);
   // Held-out codes leave the few directions that codes can take, and a small alpha magnifies that,
   // though a second solve would follow them. A row's true move is about its leverage times its
-  // error in the first solve, for which the standardised targets' deviation leaves room.
+  // error in the first solve, for which the standardised targets' deviation leaves room. With
+  // many inputs, codes can take any direction.
   const HeldOut& held = readout.held_out;
-  for (Index v = 0; !y.classify() && !y.signs() && v < moves.cols(); ++v) {
+  const bool confined =
+      !y.classify() && !y.signs() && codes.layer.inputs() < 2 * codes.layer.outputs();
+  const double together =
+      static_cast<double>(sampler.population()) /
+      static_cast<double>(sampler.subjects() > 0 ? sampler.subjects() : sampler.population());
+  for (Index v = 0; confined && v < moves.cols(); ++v) {
     const Eigen::ArrayXd errors = (held.scores.col(v) - held.targets.col(v)).cwiseAbs();
-    const Eigen::ArrayXd most = 3 * codes.held_out.leverages.array() * (errors + 1);
+    const Eigen::ArrayXd most = 3 * together * codes.held_out.leverages.array() * (errors + 1);
     moves.col(v) = moves.col(v).array().min(most).max(-most);
   }
   readout.held_out.scores += moves;
   model.chain.steps.pop_back();
-  if (of_subjects) readout.held_out = std::move(*of_subjects);
   readout.held_out.sober(std::max(first.optimism, second.optimism));
   path.restore(readout);
   const double share = path.share_beside(readout.held_out);
   path.make_room(share, readout);
-  Conclusion<T>{targets, y, whole, sampler, path, unit.divisor(), second.alpha(), !options.alpha}
+  Conclusion<T>{targets,
+                y,
+                whole,
+                sampler,
+                path,
+                unit.divisor(),
+                second.alpha(),
+                !options.alpha,
+                confined ? Matrix<T>() : std::move(nodes)}
       .finish(model, std::move(readout), RowVector<double>::Constant(y.cols(), share));
   model.input_alpha = options.input_alpha.value_or(first.alpha() * unit.divisor());
   model.alpha = options.alpha.value_or(second.alpha() * unit.divisor());

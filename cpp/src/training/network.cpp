@@ -7,14 +7,16 @@
 
 #include "data/pager.hpp"
 #include "platform/monitor.hpp"
+#include "training/linear/sentinels.hpp"
 #include "training/readout/iterated_readout.hpp"
 #include "training/rows/typical_rows.hpp"
 #include "training/rules/blend.hpp"
 #include "training/tuning/sizing.hpp"
-#include "training/linear/sentinels.hpp"
 
 namespace elmcore {
 namespace {
+
+constexpr Index kRowsForEachRelevance = 40;
 
 // More nodes are never worse under a tuned alpha, so time and the model's size are what limit them.
 Index default_most_nodes(Index rows, Index inputs) {
@@ -142,12 +144,11 @@ Readout<T> final_readout(const Fit<T>& fit, Index tuned_for) {
   if (prunes()) return pruned_readout(fit, *fit.options.pruned_nodes);
   if constexpr (std::is_same_v<T, float>) {
     const Layer<T>& hidden = fit.network.chain.layer(-1);
-    const ReadoutMethod method =
-        choose_readout({fit.options.solver, true, fit.rows.x.rows, hidden.weights.cols(),
-                        fit.extras().labels, false, true, fit.targets.cols(),
-                        fit.sampler.population(),
-                        lies_in_partitions(fit.rows.x) || Device::of(fit.rows.x),
-                        fit.given_alpha || fit.targets.signs()});
+    const ReadoutMethod method = choose_readout(
+        {fit.options.solver, true, fit.rows.x.rows, hidden.weights.cols(), fit.extras().labels,
+         false, true, fit.targets.cols(), fit.sampler.population(),
+         lies_in_partitions(fit.rows.x) || Device::of(fit.rows.x),
+         fit.given_alpha || fit.targets.signs()});
     if (method.iterations > 0) {
       auto readout = iterated_readout(fit.network.chain, fit.rows, fit.sampler, tuned_alpha,
                                       fit.options.resumable, method);
@@ -160,7 +161,8 @@ Readout<T> final_readout(const Fit<T>& fit, Index tuned_for) {
 
 // Pruning's judges must not have helped to grow its candidates.
 template <class T>
-Sample<T> sample_for_rules(const Rows<T>& rows, const RowSampler& sampler, Index count, bool prunes) {
+Sample<T> sample_for_rules(const Rows<T>& rows, const RowSampler& sampler, Index count,
+                           bool prunes) {
   Sample<T> sample = sampler.miniature(rows, count);
   if (!prunes) return sample;
   const Vector<double> kept = Split(sampler, rows.weights).kept(rows.weights, rows.x.rows);
@@ -179,8 +181,9 @@ double build_features(Network<T>& network, const TuningProblem<T>& problem, cons
   const Tuning tuning = tune(problem, choices);
   const Settings& settings = network.settings = tuning.settings;
   Stage stage("features", 1);
-  Front<T> front = FrontBuilder<T>(architecture, problem.statistics, problem.rows.x, problem.typical)
-                       .build(settings.front, nodes);
+  Front<T> front =
+      FrontBuilder<T>(architecture, problem.statistics, problem.rows.x, problem.typical)
+          .build(settings.front, nodes);
   network.chain = with_hidden_layer(front, architecture, settings.activation, settings.gain);
   network.encoder_betas = std::move(front.encoder_betas);
   network.encoder_alphas = std::move(front.encoder_alphas);
@@ -211,9 +214,10 @@ Network<T> train_on_all(const Table& x, const Targets& given, const double* row_
   const auto for_rules = [&](Index population) {
     return options.rules || by_relevance ? rows_for_rules(population, x.cols, targets.cols()) : 0;
   };
-  const RowSampler sampler(x, given, whole.weights, random.stream(0),
-                           options.choices.alpha && options.nodes && !options.linear ? nullptr : &standard,
-                           std::max(RowSampler::kMostRows, for_rules(x.rows)));
+  const RowSampler sampler(
+      x, given, whole.weights, random.stream(0),
+      options.choices.alpha && options.nodes && !options.linear ? nullptr : &standard,
+      std::max(RowSampler::kMostRows, for_rules(x.rows)));
   TypicalRows typical(x, whole.weights, sampler, std::move(of_all));
   ColumnStatistics& statistics = typical.statistics;
   const Index population = sampler.population();
@@ -248,16 +252,25 @@ Network<T> train_on_all(const Table& x, const Targets& given, const double* row_
   }
   if (rules) statistics.relevance = rules->relevance;
   if (!rules && by_relevance) statistics.relevance.setOnes(x.cols);
-  const std::vector<FoldRelevance> by_fold = rules ? rules->by_fold : std::vector<FoldRelevance>();
+  // A relevance is one number for each column. With many rows for each, it flatters them by under
+  // 1%.
+  std::vector<FoldRelevance> by_fold;
+  if (rules && rules->held_out.rows() < kRowsForEachRelevance * x.cols) by_fold = rules->by_fold;
   if (!options.rules) rules.reset();
 
   Architecture<T> architecture(design, x.cols, widths, x.rows, most, random.stream(1));
   architecture.device = device;
   architecture.thins = options.opens_stream;
   if (options.solver == Solver::kExact) architecture.prunes = false;
-  const TuningProblem<T> problem{architecture, statistics, rows, typical.weights(), sampler, tuned_for,
-                                 {targets.classify(), targets.signs() ? &targets.scaling() : nullptr},
-                                 by_fold.empty() ? nullptr : &by_fold};
+  const TuningProblem<T> problem{
+      architecture,
+      statistics,
+      rows,
+      typical.weights(),
+      sampler,
+      tuned_for,
+      {targets.classify(), targets.signs() ? &targets.scaling() : nullptr},
+      by_fold.empty() ? nullptr : &by_fold};
   Choices choices = options.choices;
   choices.alpha = weights.alpha(choices.alpha);
   choices.least_alpha /= weights.divisor();

@@ -25,7 +25,7 @@ struct NetworkOptions {
   bool opens_stream = false;
   // Whether to grow rules beside the random nodes, where they help. It is for a plain ELM.
   bool rules = false;
-  bool linear = false;  // whether to add a LinearPath, where it helps
+  bool linear = false;     // whether to add a LinearPath, where it helps
   bool sentinels = false;  // for a detector; see add_sentinels
 };
 
@@ -35,12 +35,12 @@ struct Network : Trained<T> {
   std::vector<std::pair<Index, double>> growth;  // see Grown
   std::vector<Matrix<T>> encoder_betas;
   std::vector<double> encoder_alphas;
-  double gamma = 0;            // of the kernel
-  Vector<double> row_weights;  // of the kernel's rows, over their mean
+  double gamma = 0;                // of the kernel
+  Vector<double> row_weights;      // of the kernel's rows, over their mean
   Index rules = 0;                 // among the hidden nodes
   Solver solver = Solver::kExact;  // that gave the readout
   bool pruned = false;
-  bool hinge = false;              // see Readout
+  bool hinge = false;  // see Readout
 };
 
 // The chain predicts real targets in their own units, and labels as ScaledTargets. `weights` is

@@ -57,7 +57,9 @@ class Sightings:
             once.append(tuple(texts[code] for code in codes if texts[code] not in known.codes[j]))
         return Sightings(self.schema, tuple(once))
 
-    def admitted(self, cells: Matrix, known: Schema, first: int) -> tuple[Sightings, Schema, Matrix]:
+    def admitted(
+        self, cells: Matrix, known: Schema, first: int
+    ) -> tuple[Sightings, Schema, Matrix]:
         """From row ``first`` on, a text takes a vacant place at its second row.
 
         The cells come back recoded, with such a text unknown before that row.
@@ -65,7 +67,9 @@ class Sightings:
         categories, once = list(known.categories), list(self.once)
         for j, texts in enumerate(self.schema.categories):
             places = list(categories[j])
-            strangers = [code for code, text in enumerate(texts) if text not in places and "" in places]
+            strangers = [
+                code for code, text in enumerate(texts) if text not in places and "" in places
+            ]
             if not strangers or first == len(cells):
                 continue
             cells, seen = np.array(cells, np.float64), dict.fromkeys(once[j])

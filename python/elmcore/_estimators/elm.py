@@ -86,7 +86,9 @@ class RandomNetwork(Network):
     def _train(self, job: Job) -> None:
         self._train_with(job, self._network_options())
 
-    def _train_with(self, job: Job, options: dict[str, Any], measured: Matrix | None = None) -> None:
+    def _train_with(
+        self, job: Job, options: dict[str, Any], measured: Matrix | None = None
+    ) -> None:
         network = trained_network(job, options, measured)
         if self.solver == "iterative" != network["solver"]:
             warnings.warn(
@@ -111,7 +113,9 @@ class RandomNetwork(Network):
         raise NotImplementedError
 
 
-def trained_network(job: Job, options: dict[str, Any], measured: Matrix | None = None) -> core.Network:
+def trained_network(
+    job: Job, options: dict[str, Any], measured: Matrix | None = None
+) -> core.Network:
     return core.train_network(
         job.x,
         job.y,

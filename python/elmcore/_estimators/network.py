@@ -48,7 +48,9 @@ class Job:
 
 
 class Network(TableEstimator):
-    _FITTED = frozenset({"_sharpness", "_noise", "_spread", "_intervals", "_profile", "n_linear_", "loss_"})
+    _FITTED = frozenset(
+        {"_sharpness", "_noise", "_spread", "_intervals", "_profile", "n_linear_", "loss_"}
+    )
     dtype: DTypeLike | None
     verbose: bool
     _sharpness: float

@@ -257,7 +257,12 @@ class Stream(RandomNetwork, OnlineNetwork):
         self._keep(network)
         targets = y.shape[1] if classes is None else 1 if len(classes) == 2 else len(classes)
         native = core.Online(
-            self.n_hidden_ + self.n_linear_, targets, self.alpha_ / unit, float(self.forgetting), True, unit
+            self.n_hidden_ + self.n_linear_,
+            targets,
+            self.alpha_ / unit,
+            float(self.forgetting),
+            True,
+            unit,
         )
         self._keep_readout(self._new_learner(native))
         self._watch = None

@@ -172,7 +172,9 @@ def _limits(last: dict[str, NDArray[Any]], targets: int) -> NDArray[np.float64]:
     if "limits" not in last:
         return np.tile([-np.inf, np.inf], (targets, 1))
     (least, most), (low, high, _) = last["limits"], last["envelope"]
-    return np.column_stack([np.where(low < least, -np.inf, least), np.where(high > most, np.inf, most)])
+    return np.column_stack(
+        [np.where(low < least, -np.inf, least), np.where(high > most, np.inf, most)]
+    )
 
 
 def _intervals(source: Source, arrays: dict[str, NDArray[Any]], limits: NDArray[Any]) -> None:

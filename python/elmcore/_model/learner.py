@@ -20,9 +20,14 @@ class Learner:
     def __getstate__(self) -> dict[str, Any]:
         return self.state()
 
-    def state(self, file: core.ModelWriter | None = None, first_step: int = 0, keep_rows: bool = True) -> dict[str, Any]:
+    def state(
+        self, file: core.ModelWriter | None = None, first_step: int = 0, keep_rows: bool = True
+    ) -> dict[str, Any]:
         """A ``file`` gets the same state for the library, whose rows enter at ``first_step``."""
-        return {"version": _compat.LEARNER_VERSION, **self.native.state(file, first_step, keep_rows)}
+        return {
+            "version": _compat.LEARNER_VERSION,
+            **self.native.state(file, first_step, keep_rows),
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         _compat.refuse_newer(state["version"], _compat.LEARNER_VERSION)

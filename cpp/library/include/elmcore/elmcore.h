@@ -159,7 +159,8 @@ ELMCORE_API elmcore_status elmcore_learner_freeze(const elmcore_learner* learner
 /* Writes a file that loads as a learner or a predictor, and that Python goes on training. A reader
  * sees the old file or the new one, which keeps its permissions. It holds no training row. */
 ELMCORE_API elmcore_status elmcore_learner_save(const elmcore_learner* learner, const char* path);
-/* The same with the learner's sample of up to 1000 rows, so that it calibrates as if never saved. */
+/* The same with the learner's sample of up to 1000 rows, so that it calibrates as if never saved.
+ */
 ELMCORE_API elmcore_status elmcore_learner_save_with_rows(const elmcore_learner* learner,
                                                           const char* path);
 ELMCORE_API void elmcore_learner_free(elmcore_learner* learner);

@@ -107,8 +107,9 @@ KernelPosterior::KernelPosterior(const Chain<T>& model, const Kernel& kernel,
     throw std::invalid_argument("the model does not fit its rows' weights");
   require_kernel_memory<double>(weights_.size(), model.inputs());
   // Linear nodes may follow those of the rows.
-  const Matrix<double> centres = model.layer(0).weights.leftCols(weights_.size()).template cast<double>() /
-                                 (kernel.radial() ? 2 * kernel.gamma : kernel.gamma);
+  const Matrix<double> centres =
+      model.layer(0).weights.leftCols(weights_.size()).template cast<double>() /
+      (kernel.radial() ? 2 * kernel.gamma : kernel.gamma);
   features_.add(kernel_layer(kernel, centres));
   Chain<double> among_centres(Scaling::none(model.inputs()));
   among_centres.add(features_.layer(0));

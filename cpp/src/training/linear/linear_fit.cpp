@@ -39,14 +39,16 @@ class IteratedLinear {
       return values.rowwise() - product<double>(shares, values).row(0);
     };
     const auto squares = [&](const Matrix<double>& values, const Matrix<double>& weights) {
-      const Matrix<double> of_values = product<double>(of_rows.transpose(), values.cwiseAbs2().eval());
+      const Matrix<double> of_values =
+          product<double>(of_rows.transpose(), values.cwiseAbs2().eval());
       return (of_values + alpha * weights.colwise().squaredNorm()).array().eval();
     };
     Matrix<double> residuals = centred(targets_ - fitted_);
     Matrix<double> direction = Matrix<double>::Zero(weights_.rows(), weights_.cols());
     RowVector<double> last = RowVector<double>::Ones(weights_.cols());
     for (int step = 0, idle = 0; step < kMostSteps && idle < 3; ++step) {
-      const Matrix<double> pull = transposed_times(of_rows.asDiagonal() * residuals) - alpha * weights_;
+      const Matrix<double> pull =
+          transposed_times(of_rows.asDiagonal() * residuals) - alpha * weights_;
       const RowVector<double> size = pull.colwise().squaredNorm().array() + 1e-300;
       direction = pull + direction * size.cwiseQuotient(std::exchange(last, size)).asDiagonal();
       const Matrix<double> image = times(direction), move = centred(image);

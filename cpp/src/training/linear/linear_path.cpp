@@ -27,7 +27,8 @@ std::vector<Scaling> scalings_to_try(const ColumnStatistics& statistics, Index r
 Layer<double> rescaled(Layer<double> layer, const Scaling& from, const Scaling& to) {
   layer.bias +=
       product<double>((to.offset - from.offset).cwiseProduct(from.scale).eval(), layer.weights);
-  const RowVector<double> ratios = (to.scale.array() > 0).select(from.scale.cwiseQuotient(to.scale), 0.0);
+  const RowVector<double> ratios =
+      (to.scale.array() > 0).select(from.scale.cwiseQuotient(to.scale), 0.0);
   layer.weights = ratios.asDiagonal() * layer.weights;
   return layer;
 }
@@ -50,13 +51,15 @@ LinearPath<T>::LinearPath(const Rows<T>& rows, const ScaledTargets<T>& targets,
     : rows_(rows), criterion_{targets.classify(), targets.signs() ? &targets.scaling() : nullptr} {
   if (sampler.population() < kLeastLinearRows) return;
   Stage stage("linear path", 1);
-  // One spike would take its column's weight to zero. The sampler has these rows, so they keep some.
-  if (!typical.spikes.empty()) {
+  // One spike would take its column's weight to zero. The sampler has these rows, so they keep
+  // some. More than a few will come again, and must show what a line does to them.
+  const auto spikes = static_cast<Index>(typical.spikes.size());
+  const bool lone = spikes > 0 && spikes <= 1 + sampler.population() / 1000;
+  if (lone) {
     without_spikes_ = rows.weights.copy(rows.x.rows);
     without_spikes_(typical.spikes) *= 1e-24;
   }
-  const Rows<T> calm{rows.x, targets,
-                     typical.spikes.empty() ? rows.weights : Weights{without_spikes_.data()}};
+  const Rows<T> calm{rows.x, targets, lone ? Weights{without_spikes_.data()} : rows.weights};
   const ColumnStatistics& statistics = typical.statistics;
   fit_ = fit_linear(calm, sampler,
                     per_sample ? std::vector{statistics.scaling(ScalingKind::kSample)}
@@ -66,7 +69,7 @@ LinearPath<T>::LinearPath(const Rows<T>& rows, const ScaledTargets<T>& targets,
   if (!fit_) return;
   Vector<double>& say = fit_->held_out.weights;
   say = (say.array() > 1e-20 * say.maxCoeff()).select(say, 0.0);
-  if (targets.classify() || targets.signs()) return;
+  if (targets.classify() || targets.signs() || (spikes > 0 && !lone)) return;
   trend_ = find_trend(*fit_, sampler.draw(rows, say.size()).x, statistics);
   if (!trend_) return;
   Chain<double> line(fit_->scaling);
@@ -76,13 +79,25 @@ LinearPath<T>::LinearPath(const Rows<T>& rows, const ScaledTargets<T>& targets,
 }
 
 template <class T>
+void LinearPath<T>::keep_trend_if_harmless(const HeldOut& of_rest, const HeldOut& without) {
+  const Matrix<double> errors = (of_rest.scores - of_rest.targets) * trend_->rest.asDiagonal();
+  Loss with = regression_loss(errors, 0 * errors, of_rest.weights);
+  with.of_rows *= 0.98;
+  if (!is_surely_less(criterion_(without), with, without.weights)) return;
+  rest_.reset();
+  detrended_.reset();
+  trend_.reset();
+}
+
+template <class T>
 void LinearPath<T>::restore(Readout<T>& readout) const {
   if (!trend_) return;
   readout.layer.weights *= trend_->rest.cast<T>().asDiagonal();
   readout.layer.bias.array() *= trend_->rest.cast<T>().array();
   HeldOut &held = readout.held_out, linear = fit_->held_out;
   keep_common_judges(held, linear);
-  held.scores = held.scores * trend_->rest.asDiagonal() + trend_->held_out.topRows(held.scores.rows());
+  held.scores =
+      held.scores * trend_->rest.asDiagonal() + trend_->held_out.topRows(held.scores.rows());
   held.targets = std::move(linear.targets);
 }
 
@@ -133,7 +148,8 @@ template <class T>
 Index LinearPath<T>::join(Chain<T>& features, Readout<T>& readout, const RowVector<double>& shares,
                           std::optional<double> stream_alpha) const {
   if (!trend_ && shares.isZero(0)) return 0;
-  Layer<double> sum{fit_->layer.weights * shares.asDiagonal(), fit_->layer.bias.cwiseProduct(shares)};
+  Layer<double> sum{fit_->layer.weights * shares.asDiagonal(),
+                    fit_->layer.bias.cwiseProduct(shares)};
   if (trend_) {
     const RowVector<double> left = 1 - shares.array();
     sum.weights += trend_->layer.weights * left.asDiagonal();
@@ -143,8 +159,9 @@ Index LinearPath<T>::join(Chain<T>& features, Readout<T>& readout, const RowVect
   const Index inputs = sum.inputs();
   Matrix<double> directions, weights;
   if (stream_alpha && inputs <= kMostStreamInputs) {
-    // At this size, the readout's penalty acts on them as the fit's own did.
-    const double size = std::clamp(std::sqrt(*stream_alpha / fit_->alpha), 1e-4, 1e4);
+    // At this size, the readout's penalty acts on them as the fit's own did, within its share.
+    const double size = std::clamp(
+        (trend_ ? 1 : shares.maxCoeff()) * std::sqrt(*stream_alpha / fit_->alpha), 1e-4, 1e4);
     directions = size * Matrix<double>::Identity(inputs, inputs);
     weights = sum.weights / size;
   } else {
@@ -158,7 +175,8 @@ Index LinearPath<T>::join(Chain<T>& features, Readout<T>& readout, const RowVect
   insert_rows(readout.layer.weights, place, weights);
   readout.layer.bias += sum.bias.cast<T>();
   if (readout.spread.bias.size() > 0)
-    insert_rows(readout.spread.weights, place, Matrix<double>::Zero(count, readout.spread.outputs()));
+    insert_rows(readout.spread.weights, place,
+                Matrix<double>::Zero(count, readout.spread.outputs()));
   return count;
 }
 

@@ -28,6 +28,9 @@ class LinearPath {
 
   bool has_trend() const { return trend_.has_value(); }
 
+  // Gives the trend up unless held-out scores of the rest are about as good as those `without` it.
+  void keep_trend_if_harmless(const HeldOut& of_rest, const HeldOut& without);
+
   // What the hidden layer and the rules are to learn.
   const Rows<T>& rows() const { return rest_ ? *rest_ : rows_; }
 
@@ -41,9 +44,9 @@ class LinearPath {
   // Makes room for that share in a readout, and adds it to the held-out scores.
   void make_room(double share, Readout<T>& readout) const;
 
-  // Adds the nodes, and their weights: the fit times `shares`, and the trend times what those leave.
-  // With `stream_alpha`, a readout of that penalty is to learn anew, so each input gets a node.
-  // Returns their number.
+  // Adds the nodes, and their weights: the fit times `shares`, and the trend times what those
+  // leave. With `stream_alpha`, a readout of that penalty is to learn anew, so each input gets a
+  // node. Returns their number.
   Index join(Chain<T>& features, Readout<T>& readout, const RowVector<double>& shares,
              std::optional<double> stream_alpha = {}) const;
 

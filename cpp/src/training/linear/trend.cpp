@@ -7,18 +7,36 @@
 namespace elmcore {
 namespace {
 
-// Of a target's variance: what all columns must explain to be its trend, and what one must.
-constexpr double kShareOfAll = 0.5, kShareOfOne = 0.05;
+// Of a target's variance: what any line must explain to be its trend, and what one with evenly
+// spread scores must. In a table whose rows are drawn from one source, a weaker one does harm.
+constexpr double kShareOfAny = 0.75, kShareOfEven = 0.05;
 
-// Whether the residuals refute a line, in the lowest quarter of its scores or in the highest. They
-// do if their slope says, by two standard errors, that it has lost a third of its own.
-bool flattens(const Vector<double>& scores, const Vector<double>& residuals,
-              const Vector<double>& say) {
+// The places that judge, by their scores.
+std::vector<Index> ranked(const Vector<double>& scores, const Vector<double>& say) {
   std::vector<Index> order;
   for (Index i = 0; i < say.size(); ++i) {
     if (say[i] > 0) order.push_back(i);
   }
   std::sort(order.begin(), order.end(), [&](Index a, Index b) { return scores[a] < scores[b]; });
+  return order;
+}
+
+// As the times of a series are: each decile lies where that of a uniform distribution does.
+bool is_evenly_spread(const Vector<double>& scores, const Vector<double>& say) {
+  const Eigen::ArrayXd sorted = scores(ranked(scores, say));
+  const double mean = sorted.mean(), deviation = std::sqrt((sorted - mean).square().mean());
+  for (Index decile = 1; decile < 10; ++decile) {
+    const double even = mean + std::sqrt(3.0) * deviation * static_cast<double>(decile - 5) / 5;
+    if (!(std::abs(sorted[decile * sorted.size() / 10] - even) < 0.15 * deviation)) return false;
+  }
+  return true;
+}
+
+// Whether the residuals refute a line, in the lowest quarter of its scores or in the highest. They
+// do if their slope says, by two standard errors, that it has lost a third of its own.
+bool flattens(const Vector<double>& scores, const Vector<double>& residuals,
+              const Vector<double>& say) {
+  const std::vector<Index> order = ranked(scores, say);
   const auto count = static_cast<Index>(order.size()) / 4;
   const auto refutes = [&](auto first) {
     const std::vector<Index> end(first, first + count);
@@ -34,12 +52,6 @@ bool flattens(const Vector<double>& scores, const Vector<double>& residuals,
   return count >= 3 && (refutes(order.begin()) || refutes(order.end() - count));
 }
 
-// As the times of a series are.
-bool is_evenly_spread(const ColumnStatistics& statistics, Index column) {
-  const double even = statistics.range()[column] / std::sqrt(12.0);
-  return std::abs(statistics.deviation()[column] - even) < 0.1 * even;
-}
-
 }  // namespace
 
 std::optional<Trend> find_trend(const LinearFit& fit, const Table& sample,
@@ -53,21 +65,24 @@ std::optional<Trend> find_trend(const LinearFit& fit, const Table& sample,
   for (Index v = 0; v < targets; ++v) {
     const Vector<double> residuals = held.targets.col(v) - held.scores.col(v);
     const double error = residuals.cwiseAbs2().dot(shares);
-    if (error < 1 - kShareOfAll && !flattens(held.scores.col(v), residuals, shares)) {
+    const double least = std::max(kShareOfEven, 25 * error * shares.squaredNorm());
+    const Vector<double> scores = held.scores.col(v);
+    const bool counts =
+        1 - error > kShareOfAny || (1 - error > least && is_evenly_spread(scores, shares));
+    if (counts && !flattens(scores, residuals, shares)) {
       trend.layer.weights.col(v) = fit.layer.weights.col(v);
       trend.layer.bias[v] = fit.layer.bias[v];
       trend.held_out.col(v) = held.scores.col(v);
     } else if (!fit.scaling.per_sample) {
       // A season may hide the trend of one column in the fit of all.
-      const double least = std::max(kShareOfOne, 25 * error * shares.squaredNorm());
       for (Index j = 0; j < sample.cols; ++j) {
         const double slope = fit.layer.weights(j, v) * fit.scaling.scale[j];
         const double share = std::pow(slope * statistics.deviation()[j], 2);
-        if (share < least || share > 1 || !is_evenly_spread(statistics, j)) continue;
+        if (share < least || share > 1) continue;
         Matrix<double> term(sample.rows, 1);
         sample.read<double>(0, j, term);
         term = slope * (term.array() - fit.scaling.offset[j]);
-        if (flattens(term, residuals, shares)) continue;
+        if (!is_evenly_spread(term, shares) || flattens(term, residuals, shares)) continue;
         trend.layer.weights(j, v) = fit.layer.weights(j, v);
         trend.held_out.col(v) += term;
       }

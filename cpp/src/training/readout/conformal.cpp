@@ -7,6 +7,8 @@
 
 #include "linalg/cholesky.hpp"
 #include "linalg/product.hpp"
+#include "solvers/leave_one_out.hpp"
+#include "training/rows/judges.hpp"
 
 namespace elmcore {
 namespace {
@@ -37,11 +39,11 @@ struct NoiseFit {
 
 // Ridge regression on standardised columns, which stays at zero for a target unless it clearly
 // gains.
-NoiseFit regress_noise(Matrix<double> a, Matrix<double> sizes, const Vector<double>& shares) {
+NoiseFit regress_noise(Matrix<double> a, Matrix<double> sizes, const Vector<double>& shares,
+                       const RowGroups& subjects, double count) {
   const Index rows = a.rows(), cols = a.cols(), targets = sizes.rows();
   NoiseFit best{Matrix<double>::Zero(targets, cols), RowVector<double>::Zero(targets),
                 Matrix<double>::Zero(targets, rows)};
-  const double count = 1 / shares.squaredNorm();
   if (count < kLeastRowsForScale) return best;
   const RowVector<double> mean = product<double>(shares.transpose(), a);
   a.rowwise() -= mean;
@@ -62,11 +64,22 @@ NoiseFit regress_noise(Matrix<double> a, Matrix<double> sizes, const Vector<doub
     if (!cholesky<double>(lower)) break;
     solve_lower<double>(lower, whitened);
     const RowVector<double> own =
-        (shares.array() * (1 + whitened.rowwise().squaredNorm().array())).min(0.999);
+        (shares.array() * (1 + whitened.rowwise().squaredNorm().array())).min(1 - 1e-12);
     const Matrix<double> weights = cholesky_solve<double>(lower, cross).transpose();
     const Matrix<double> fitted = product<double>(weights, a.transpose());
+    Matrix<double> left_out = (sizes - fitted).array().rowwise() / (1 - own.array());
+    for (const std::vector<Index>& places : subjects) {
+      const auto all = Eigen::indexing::all;
+      const Vector<double> roots = shares(places).cwiseSqrt();
+      Matrix<double> block(roots.size(), cols + 1);
+      block << roots, roots.asDiagonal() * whitened(places, all);
+      const Matrix<double> residuals = (sizes(all, places) - fitted(all, places)).transpose();
+      left_out(all, places) =
+          (roots.cwiseInverse().asDiagonal() * without_block(block, roots.asDiagonal() * residuals))
+              .transpose();
+    }
     for (Index v = 0; v < targets; ++v) {
-      const RowVector<double> errors = (sizes.row(v) - fitted.row(v)).array() / (1 - own.array());
+      const auto errors = left_out.row(v);
       const double loss = errors.cwiseAbs2().dot(shares);
       if (!(loss < least[v])) continue;
       least[v] = loss * (1 - 1 / count);
@@ -96,7 +109,7 @@ void write_quantiles(std::vector<std::pair<double, double>> ratios, double new_s
 template <class T>
 std::optional<Intervals> fit_intervals(const Chain<T>& features, const Layer<T>& readout,
                                        const Table& x, const HeldOut& held,
-                                       const RowVector<double>& units) {
+                                       const RowVector<double>& units, const RowGroups& subjects) {
   const Index rows = x.rows, targets = units.size(), width = readout.inputs();
   const Vector<double> shares = held.weights / held.weights.sum();
   const Matrix<double> errors = (held.scores - held.targets).cwiseAbs().transpose();
@@ -112,7 +125,16 @@ std::optional<Intervals> fit_intervals(const Chain<T>& features, const Layer<T>&
   for (Index i = 0; i < count; ++i) nodes[i] = i * width / count;
   Matrix<double> a(rows, count + predictions);
   a << values_of_nodes(features, nodes, x), held.scores.leftCols(predictions);
-  NoiseFit fit = regress_noise(std::move(a), std::move(sizes), shares);
+  // A held-out score falls a little as its own target rises. In one that hardly varies, that is
+  // all.
+  for (Index v = 0; v < predictions; ++v) {
+    auto scores = a.col(count + v);
+    const double variance = (scores.array() - scores.dot(shares)).square().matrix().dot(shares);
+    if (variance < 4 * shares.squaredNorm() * errors.row(v).cwiseAbs2().dot(shares))
+      scores.setZero();
+  }
+  const double judges = independent_judges(held.scores - held.targets, shares, subjects);
+  NoiseFit fit = regress_noise(std::move(a), std::move(sizes), shares, subjects, judges);
 
   const Matrix<double> of_predictions = fit.weights.rightCols(predictions).transpose();
   const auto through = [&](const auto& values) {
@@ -139,7 +161,7 @@ std::optional<Intervals> fit_intervals(const Chain<T>& features, const Layer<T>&
         ratios.emplace_back(errors(v, i) * std::exp(-found.bounded(v, fit.held_out(v, i))),
                             shares[i]);
     }
-    write_quantiles(std::move(ratios), shares.squaredNorm(), &found.widths(v, 0));
+    write_quantiles(std::move(ratios), 1 / judges, &found.widths(v, 0));
     found.widths.row(v).array() += std::log(std::max(units[v], 1e-300));
   }
   if (!found.scale.weights.allFinite() || !found.scale.bias.allFinite() ||
@@ -200,7 +222,8 @@ Matrix<double> AdaptiveIntervals::drift_after(const Chain<T>& model, const Matri
 
 #define ELMCORE_INSTANTIATE(T)                                                                    \
   template std::optional<Intervals> fit_intervals(const Chain<T>&, const Layer<T>&, const Table&, \
-                                                  const HeldOut&, const RowVector<double>&);      \
+                                                  const HeldOut&, const RowVector<double>&,       \
+                                                  const RowGroups&);                              \
   template Matrix<double> AdaptiveIntervals::drift_after(const Chain<T>&, const Matrix<double>&,  \
                                                          const Table&, Weights) const;
 ELMCORE_INSTANTIATE(float)

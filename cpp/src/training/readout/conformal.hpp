@@ -10,11 +10,12 @@
 namespace elmcore {
 
 // `held` is for the rows of `x`, in the units of the `readout`, which `units` multiply. Nothing if
-// its scores are not finite.
+// its scores are not finite. `subjects` are those of judges_by_subject.
 template <class T>
 std::optional<Intervals> fit_intervals(const Chain<T>& features, const Layer<T>& readout,
                                        const Table& x, const HeldOut& held,
-                                       const RowVector<double>& units);
+                                       const RowVector<double>& units,
+                                       const RowGroups& subjects = {});
 
 // Each miss widens an interval, and each hit narrows it, so that in the long run it has its
 // coverage whatever the stream does (Gibbs and Candès, 2021).

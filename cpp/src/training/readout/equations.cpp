@@ -6,10 +6,10 @@
 #include <type_traits>
 #include <utility>
 
+#include "data/pager.hpp"
 #include "platform/monitor.hpp"
 #include "solvers/leave_one_out.hpp"
 #include "training/rows/sums.hpp"
-#include "data/pager.hpp"
 
 namespace elmcore::detail {
 namespace {
@@ -195,11 +195,10 @@ class Tall final : public Placed<Sum, T> {
     const ChainSource<T> narrow(features, page.rows);
     const Tail<Sum, T> hidden(narrow);
     Matrix<Sum> block = read_all(Centred<Sum>(hidden, this->feature_mean, {}), "a group of rows");
-    Whitened found{
-        allocate<double>(block.rows(), block.cols() + 1, "a group of rows"),
-        rows_.targets.pick(rows).template cast<double>().rowwise() - this->target_mean,
-        Vector<double>::NullaryExpr(block.rows(),
-                                    [&](Index i) { return std::sqrt(rows_.weights[rows[i]]); })};
+    Whitened found{allocate<double>(block.rows(), block.cols() + 1, "a group of rows"),
+                   rows_.targets.pick(rows).template cast<double>().rowwise() - this->target_mean,
+                   Vector<double>::NullaryExpr(
+                       block.rows(), [&](Index i) { return std::sqrt(rows_.weights[rows[i]]); })};
     found.residuals -= product<Sum>(block, weights_).template cast<double>();
     square().solve(block, false);
     found.rows.col(0).setConstant(1 / std::sqrt(total_weight_));

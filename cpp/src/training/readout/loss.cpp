@@ -141,12 +141,21 @@ Loss labelling_loss(const Matrix<double>& scores, const Matrix<double>& targets,
 
 Loss Criterion::operator()(const HeldOut& held) const {
   if (signs) return labelling_loss(held.scores, held.targets, held.weights, *signs);
-  return (classify ? classification_loss : regression_loss)(held.scores, held.targets, held.weights);
+  return (classify ? classification_loss : regression_loss)(held.scores, held.targets,
+                                                            held.weights);
 }
 
 double most_likely_sharpness(const Matrix<double>& scores, const Matrix<double>& targets,
                              const Vector<double>& weights) {
   return sharpness_of(gaps_of(scores), truth_of(targets), weights / weights.sum());
+}
+
+double likelihood_gain(const HeldOut& held, double sharpness) {
+  const Scores truth = truth_of(held.targets);
+  Scores logarithms =
+      (softmax(gaps_of(held.scores), sharpness) * static_cast<double>(truth.cols())).max(1e-300);
+  kernels().logarithm(logarithms.data(), logarithms.size());
+  return (truth * logarithms).rowwise().sum().matrix().dot(held.weights) / held.weights.sum();
 }
 
 }  // namespace elmcore

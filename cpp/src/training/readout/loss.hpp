@@ -66,4 +66,7 @@ Matrix<double> as_signs(const Matrix<double>& standardised, const Scaling& scali
 double most_likely_sharpness(const Matrix<double>& scores, const Matrix<double>& targets,
                              const Vector<double>& weights);
 
+// What that softmax gains over even odds, in log likelihood for each row.
+double likelihood_gain(const HeldOut& held, double sharpness);
+
 }  // namespace elmcore

@@ -6,8 +6,8 @@
 
 namespace elmcore {
 
-// The rows of the sample, which only `keep_rows` writes, enter at the model's step `first_step`. Returns the largest entry, the
-// joined factor, for the caller to share.
+// The rows of the sample, which only `keep_rows` writes, enter at the model's step `first_step`.
+// Returns the largest entry, the joined factor, for the caller to share.
 std::shared_ptr<const Vector<double>> write_online_state(ModelWriter& file,
                                                          const OnlineReadout& readout,
                                                          Index first_step, bool keep_rows);

@@ -203,7 +203,8 @@ std::optional<Fault> OnlineModel::predict(const Table& x, Sink sink) noexcept {
     if (!all_finite(scores_.data(), outputs())) return Fault{i, false};
     to_units(scores_.data());
     const auto scale_of = [&](Index v) { return readout_.intervals->scale(hidden_.data(), v); };
-    if (!(ends ? sink.take_intervals(scores_.data(), outputs(), i, *intervals_, scale_of, units_.envelope)
+    if (!(ends ? sink.take_intervals(scores_.data(), outputs(), i, *intervals_, scale_of,
+                                     units_.envelope)
                : sink.take(scores_.data(), outputs(), i, settings_)))
       return Fault{i, false};
   }

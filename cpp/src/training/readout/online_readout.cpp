@@ -168,7 +168,7 @@ ReadoutSeed summed_seed(const Chain<T>& model, const ReadoutSeed& of_rows) {
   for (Index j = 0; j < nodes; ++j) {
     const double root = std::sqrt(factor.pivots()[j + 1]);
     for (Index i = j; i < nodes; ++i)
-      (*lower)(i * (i + 1) / 2 + j) = root * (i == j ? 1 : factor.row(j + 1)[i - j - 1]);
+      (*lower)(i*(i + 1) / 2 + j) = root * (i == j ? 1 : factor.row(j + 1)[i - j - 1]);
   }
   ReadoutSeed seed = of_rows;
   seed.x = {};
@@ -310,7 +310,7 @@ OnlineReadout OnlineReadout::with_classes(const std::vector<Index>& places, Inde
 
 #define ELMCORE_INSTANTIATE(T)                                                           \
   template OnlineReadout OnlineReadout::resume(const Chain<T>&, const ReadoutSeed&);     \
-  template ReadoutSeed summed_seed(const Chain<T>&, const ReadoutSeed&); \
+  template ReadoutSeed summed_seed(const Chain<T>&, const ReadoutSeed&);                 \
   template Vector<double> OnlineReadout::leverages(const Chain<T>&, const Table&) const; \
   template Lesson<T> OnlineReadout::learn(const Chain<T>&, const Table&, const Targets&, \
                                           const double*, Index, bool);

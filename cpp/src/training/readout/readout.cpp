@@ -136,7 +136,8 @@ const HeldOut& ReadoutSolver<T>::solve(Index nodes, double alpha, bool last) {
   if constexpr (std::is_same_v<T, float>) {
     const double least = method_.float_margin * gram_rounding<float>(size);
     // Sums in double serve any alpha, so they are never taken again in float.
-    if (form_.second != sizeof(double) && guessed_diagonal(nodes) > 1e-20 && alpha >= least * guessed_diagonal(nodes)) {
+    if (form_.second != sizeof(double) && guessed_diagonal(nodes) > 1e-20 &&
+        alpha >= least * guessed_diagonal(nodes)) {
       const double noise = method_.noise_share * alpha / static_cast<double>(rows_.x.rows);
       // Sums that grow must round a node the same way in each pass.
       extend<float>(last && !equations_ ? std::min(noise, ReadoutMethod::kMostNoise) : 0);

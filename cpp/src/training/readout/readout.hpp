@@ -59,7 +59,7 @@ struct Readout {
   // A narrow layer on the same features. The squared length of its output is a row's leverage:
   // exactly for up to kSpreadWidth features and as many rows, and otherwise within about a sixth.
   Layer<T> spread = {};
-  ReadoutSeed seed = {};  // empty if alpha is lost in the rounding errors
+  ReadoutSeed seed = {};           // empty if alpha is lost in the rounding errors
   Solver solver = Solver::kExact;  // that ran
   bool hinge = false;              // or else the loss was the squared error
 };
@@ -92,8 +92,8 @@ class ReadoutSolver {
   // The least alpha for this many nodes that least_relative_alpha allows.
   double least_alpha(Index nodes) const;
 
-  // Solves for the first `nodes`, which must be no fewer than before. Nothing may follow the `last`.
-  // Throws std::invalid_argument if the features overflow.
+  // Solves for the first `nodes`, which must be no fewer than before. Nothing may follow the
+  // `last`. Throws std::invalid_argument if the features overflow.
   const HeldOut& solve(Index nodes, double alpha, bool last);
   // The features of the last solve, and its readout, which can be taken once.
   const Chain<T>& features() const { return narrowed_ ? *narrowed_ : widest_; }

@@ -11,7 +11,8 @@ namespace elmcore {
 
 enum class Solver { kAuto, kExact, kRounded, kIterative };
 // In the order of the enumeration.
-inline constexpr std::array<std::string_view, 4> kSolverNames{"auto", "exact", "rounded", "iterative"};
+inline constexpr std::array<std::string_view, 4> kSolverNames{"auto", "exact", "rounded",
+                                                              "iterative"};
 
 struct ReadoutProblem {
   Solver asked = Solver::kAuto;
@@ -22,8 +23,8 @@ struct ReadoutProblem {
   // The rest matters only for iterating.
   bool one_solve = false;  // there is no growing or pruning, which need the sums
   Index targets = 0, distinct_rows = 0;
-  bool remote = false;    // the rows lie on a cluster or a device
-  bool ridge = true;      // the user gave an alpha, or a row may have several labels
+  bool remote = false;  // the rows lie on a cluster or a device
+  bool ridge = true;    // the user gave an alpha, or a row may have several labels
 };
 
 struct ReadoutMethod {

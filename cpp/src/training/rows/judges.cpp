@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 #include <unordered_map>
 #include <unordered_set>
@@ -107,6 +108,32 @@ Vector<double> Split::kept(Weights weights, Index rows) const {
   Vector<double> found = weights.copy(rows);
   found(absent.rows).setZero();
   return found.isZero(0) ? weights.copy(rows) : found;
+}
+
+RowGroups judges_by_subject(const RowSampler& sampler, const Vector<double>& say) {
+  if (sampler.subjects() == 0) return {};
+  const RowGroups copies = sampler.groups(say.size());
+  std::map<std::int64_t, std::vector<Index>> places;
+  for (Index place = 0; place < say.size(); ++place) {
+    if (say[place] > 0) places[sampler.subject_of(copies[place].front())].push_back(place);
+  }
+  RowGroups found;
+  for (auto& [subject, own] : places) found.push_back(std::move(own));
+  return found.size() > 1 ? found : RowGroups();
+}
+
+double independent_judges(const Matrix<double>& errors, const Vector<double>& say,
+                          const RowGroups& subjects) {
+  const Vector<double> shares = say / say.sum();
+  const Matrix<double> weighted = shares.asDiagonal() * errors;
+  const double alone = weighted.squaredNorm();
+  double together = 0, most = 0;
+  for (const std::vector<Index>& places : subjects) {
+    together += weighted(places, Eigen::indexing::all).colwise().sum().squaredNorm();
+    most += std::pow(shares(places).sum(), 2);
+  }
+  const double least = shares.squaredNorm();
+  return 1 / (together > alone ? std::min(least * together / alone, most) : least);
 }
 
 RowGroups deal_into_folds(RowGroups subjects, const std::vector<Index>& ranks, std::size_t count) {

@@ -20,8 +20,8 @@ struct Absence {
   std::vector<Index> rows;    // of the table: one for each of those, and then the others
 };
 
-// For a model that can leave each out in turn, in closed form. It is empty if rows have no subjects;
-// each of the `count` places is then left out with its copies.
+// For a model that can leave each out in turn, in closed form. It is empty if rows have no
+// subjects; each of the `count` places is then left out with its copies.
 std::vector<Absence> absent_subjects(const RowSampler& sampler, Weights weights, Index count);
 
 // For any other model: at most about a fifth of the rows, and of those of rare classes.
@@ -34,6 +34,14 @@ struct Split {
   Absence absent;
   Vector<double> factors;  // on the say of the first places
 };
+
+// The places with a say, by subject. It is empty unless they have at least two.
+RowGroups judges_by_subject(const RowSampler& sampler, const Vector<double>& say);
+
+// How many independent rows these held-out errors are worth, given that those of a subject may be
+// alike (Kish's design effect).
+double independent_judges(const Matrix<double>& errors, const Vector<double>& say,
+                          const RowGroups& subjects);
 
 // The places of a sample, in up to `count` folds. Its units are dealt out in the order of the first
 // of their `ranks`, which every place has.

@@ -46,8 +46,8 @@ NormalEquations<Sum> centred_equations(const EquationRequest<T>& request, const 
 
 bool lies_in_partitions(const Table& table);
 
-// The pager of a table whose sums are taken elsewhere. Targets are then ScaledTargets, or Detrended, of a table
-// with the same partitions.
+// The pager of a table whose sums are taken elsewhere. Targets are then ScaledTargets, or
+// Detrended, of a table with the same partitions.
 class Partitions : public Pager {
  public:
   template <template <class> class Of>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "training/readout/loss.hpp"
-#include "training/rules/grown_rules.hpp"
 #include "training/rows/rare_classes.hpp"
+#include "training/rules/grown_rules.hpp"
 
 namespace elmcore {
 
@@ -22,8 +22,8 @@ Blend blend(const HeldOut& random, const GrownRules& rules, bool classify);
 // say, and at their last rate of progress the random nodes alone would not come to beat the blend.
 bool rules_suffice(const Blend& before, const Blend& now, double doublings_left);
 
-// Puts them into the chain's hidden layer. They were grown on input with the scaling `of_rules`; the
-// chain's own must be that, or work on each column alone as that does.
+// Puts them into the chain's hidden layer. They were grown on input with the scaling `of_rules`;
+// the chain's own must be that, or work on each column alone as that does.
 template <class T>
 void add_rules(Chain<T>& chain, const GrownRules& rules, const Scaling& of_rules);
 

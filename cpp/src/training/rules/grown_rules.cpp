@@ -9,8 +9,8 @@
 
 #include "platform/monitor.hpp"
 #include "platform/threads.hpp"
-#include "training/rules/rule_readout.hpp"
 #include "training/rows/judges.hpp"
+#include "training/rules/rule_readout.hpp"
 
 namespace elmcore {
 namespace {

@@ -15,7 +15,8 @@ struct Bins {
   explicit Bins(const Lines& columns);
 
   struct Column {
-    std::vector<float> lows, highs, means;  // of each bin's values; the first two may lie beyond them
+    std::vector<float> lows, highs,
+        means;  // of each bin's values; the first two may lie beyond them
     Index size() const { return static_cast<Index>(means.size()); }
   };
   std::vector<Column> columns;

@@ -38,7 +38,8 @@ double alpha_decay(const TuningProblem<T>& problem) {
   if (problem.architecture.kernel) return 0.5;
   const double rows_per_node =
       static_cast<double>(problem.sampler.population()) / static_cast<double>(problem.nodes);
-  const double additive = problem.criterion.classify ? std::clamp(rows_per_node / 2, 1.0, 2.0) : 0.5;
+  const double additive =
+      problem.criterion.classify ? std::clamp(rows_per_node / 2, 1.0, 2.0) : 0.5;
   return problem.architecture.has_additive_nodes() ? additive : additive + 1.5;
 }
 

@@ -4,8 +4,8 @@
 
 #include "solvers/leave_one_out.hpp"
 #include "training/readout/loss.hpp"
-#include "training/tuning/tuning.hpp"
 #include "training/rows/judges.hpp"
+#include "training/tuning/tuning.hpp"
 
 namespace elmcore::detail {
 

@@ -116,14 +116,16 @@ Selection selection_for(const Chain<T>& features, const Rows<T>& rows, const Row
   }
   return {std::move(table), cross.topLeftCorner(nodes, target_mean.size()),
           HeldOut{target_mean.replicate(held.x.rows, 1), held.targets.template cast<double>(),
-                  held.say.cwiseProduct(split.factors), Vector<double>::Constant(held.x.rows, 1 / kept.sum())}, std::move(parents)};
+                  held.say.cwiseProduct(split.factors),
+                  Vector<double>::Constant(held.x.rows, 1 / kept.sum())},
+          std::move(parents)};
 }
 
 }  // namespace
 
 template <class T>
-Pruned<T> prune(const Chain<T>& features, const Rows<T>& rows, const RowSampler& sampler, double alpha,
-             Index count) {
+Pruned<T> prune(const Chain<T>& features, const Rows<T>& rows, const RowSampler& sampler,
+                double alpha, Index count) {
   const Index most = count > 0 ? count : std::max<Index>(features.outputs() / 2, 1);
   Stage stage("pruning", static_cast<double>(most));
   Selection selection = selection_for(features, rows, sampler, alpha);
@@ -165,7 +167,9 @@ Pruned<T> prune(const Chain<T>& features, const Rows<T>& rows, const RowSampler&
   return pruned;
 }
 
-template Pruned<float> prune(const Chain<float>&, const Rows<float>&, const RowSampler&, double, Index);
-template Pruned<double> prune(const Chain<double>&, const Rows<double>&, const RowSampler&, double, Index);
+template Pruned<float> prune(const Chain<float>&, const Rows<float>&, const RowSampler&, double,
+                             Index);
+template Pruned<double> prune(const Chain<double>&, const Rows<double>&, const RowSampler&, double,
+                              Index);
 
 }  // namespace elmcore

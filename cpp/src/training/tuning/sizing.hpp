@@ -38,7 +38,7 @@ struct Pruned {
 // up to `count` or, if that is 0, to the fewest whose held-out error is close to the best. A rule
 // counts as a node, and so do those that its gate needs.
 template <class T>
-Pruned<T> prune(const Chain<T>& features, const Rows<T>& rows, const RowSampler& sampler, double alpha,
-             Index count);
+Pruned<T> prune(const Chain<T>& features, const Rows<T>& rows, const RowSampler& sampler,
+                double alpha, Index count);
 
 }  // namespace elmcore

@@ -89,7 +89,8 @@ class Search {
   void attempt_relevance() {
     Trial trial = best_;
     trial.settings.front.scaling = ScalingKind::kRelevance;
-    if (pilot_.run_by_fold(trial).beats(best_)) best_ = with(set_scaling(ScalingKind::kRelevance));
+    if (!has_folds_ || pilot_.run_by_fold(trial).beats(best_))
+      attempt(set_scaling(ScalingKind::kRelevance));
   }
 
   Tuning result() {
@@ -188,8 +189,9 @@ Tuning tune(const TuningProblem<T>& problem, const Choices& choices) {
   Search<T> search(problem, choices, start);
   if (!choices.scaling) {
     search.attempt(set_scaling(ScalingKind::kRange));
-    if (choices.per_sample && inputs >= kLeastColumnsPerSample) search.attempt(set_scaling(ScalingKind::kSample));
-    if (problem.by_fold) search.attempt_relevance();
+    if (choices.per_sample && inputs >= kLeastColumnsPerSample)
+      search.attempt(set_scaling(ScalingKind::kSample));
+    if (problem.statistics.relevance.size() > 0) search.attempt_relevance();
   }
   stage.advance(1);
   const bool iterations_are_open = encoded && !choices.encoder_iterations;

@@ -39,7 +39,7 @@ struct TuningProblem {
   const RowSampler& sampler;
   Index nodes;
   Criterion criterion;
-  const std::vector<FoldRelevance>* by_fold;  // null unless the statistics have a relevance by rules
+  const std::vector<FoldRelevance>* by_fold;  // null unless the relevance could flatter the rows
 };
 
 struct Tuning {
