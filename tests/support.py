@@ -128,7 +128,13 @@ def last_hidden_layer(model, X):
     (_, scaling), *layers = model._chain.without_readout().native.steps()
     values = (X - scaling["affine"][0]) * scaling["affine"][1]
     for kind, layer in layers:
-        values = functions[kind.removeprefix("dense ")](values @ layer["weights"] + layer["bias"])
+        sums = values @ layer["weights"] + layer["bias"]
+        if kind == "dense mixed":  # linear nodes come last
+            codes = layer["mixed"][0].astype(int)
+            name = elmcore._elmcore.ALL_ACTIVATIONS[codes[0]]
+            values = np.where(codes == 0, sums, functions[name](sums))
+        else:
+            values = functions[kind.removeprefix("dense ")](sums)
     return values
 
 

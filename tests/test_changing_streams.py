@@ -67,7 +67,7 @@ def test_recovery_depends_neither_on_the_chunks_nor_on_saving(kind, path):
     X, y, fresh, _ = stream(kind, "quiet", 3000)
     whole = small(kind, forgetting=0.999).fit(X, y)
     pieces = feed(small(kind, forgetting=0.999), X[:1100], y[:1100], 37)
-    elmcore.save(pieces, path)
+    elmcore.save(pieces, path, keep_rows=True)
     pieces = feed(elmcore.load(path), X[1100:1600], y[1100:1600], 1)
     pieces = feed(pickle.loads(pickle.dumps(pieces)), X[1600:], y[1600:], 900)
     assert_allclose(output(pieces, fresh), output(whole, fresh), atol=1e-7)

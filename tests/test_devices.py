@@ -220,7 +220,7 @@ def test_the_users_settings_neither_matter_nor_change(precision, device):
 
 def test_the_model_needs_neither_the_device_nor_pytorch(device, tmp_path):
     X, y = smooth(HELMClassifier())
-    host, remote = both(small(elmcore.SDAEDPELMClassifier), device, X, y)
+    host, remote = both(small(elmcore.SDAEDPELMClassifier, resumable=True), device, X, y)
     elmcore.save(remote, tmp_path / "model.elm")
     (tmp_path / "pickle").write_bytes(pickle.dumps((remote, X, y)))
     code = f"""

@@ -93,9 +93,9 @@ def test_the_input_weights_are_kept_as_thin_factors():
     def shapes(model):
         return [weights.shape for weights in model._chain.weights()]
 
-    assert shapes(DPELMClassifier().fit(DIGITS, LABELS)) == [(64, 10), (10, 400), (400, 10)]
-    assert shapes(DPELMRegressor().fit(DIGITS, DIGITS.sum(axis=1)))[0][1] < 40
-    assert shapes(DPELMClassifier().fit(DIGITS[:, 20:23], LABELS)) == [(3, 400), (400, 10)]
+    assert shapes(DPELMClassifier(400).fit(DIGITS, LABELS)) == [(64, 10), (10, 400), (400, 10)]
+    assert shapes(DPELMRegressor(400).fit(DIGITS, DIGITS.sum(axis=1)))[0][1] < 40
+    assert shapes(DPELMClassifier(400).fit(DIGITS[:, 20:23], LABELS)) == [(3, 400), (400, 10)]
 
 
 @pytest.mark.parametrize("kind", DPELMS + SDAE_DPELMS)

@@ -411,7 +411,7 @@ def test_probabilities_follow_the_stream_through_c(labels, lib, path):
     y = (X[:, :labels] + rng.logistic(size=(3000, labels)) * 0.4 > 2).astype(float)
     head = small(elmcore.OSELMClassifier)
     model = make_pipeline(StandardScaler(), head).fit(X[:1100], y[:1100].squeeze())
-    elmcore.save(model, path)
+    elmcore.save(model, path, keep_rows=True)
     # The library gives probabilities only where a row has one class.
     answer = model.predict_proba if labels == 1 else model.decision_function
     learner, before = lib.new("learner_load", bytes(path)), answer(X)

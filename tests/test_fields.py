@@ -140,7 +140,9 @@ def copies(images, distances):
 def test_shifts_train_as_held_copies_do(kind):
     images, y = IMAGES[:60, :, 1:7, None], LABELS[:60] % 3
     model = ShiftAugmented(small(kind), 2).fit(images, y)
-    held = small(kind).fit(copies(images, [2]).reshape(300, -1), y.repeat(5))
+    held = small(kind).fit(
+        copies(images, [2]).reshape(300, -1), y.repeat(5), groups=np.arange(300) // 5
+    )
     assert_close(output(model, images), output(held, images.reshape(60, -1)), "f4")
 
 
@@ -148,7 +150,9 @@ def test_shifts_of_colour_images_through_fields():
     images = np.random.default_rng(0).normal(size=(40, 7, 9, 3))
     y, front = images[:, 2, :2, 0], fields().fit(images)
     model = ShiftAugmented(make_pipeline(fields(), small(ELMRegressor)), (1, 3)).fit(images, y)
-    held = small(ELMRegressor).fit(front.transform(copies(images, [1, 3])), y.repeat(9, axis=0))
+    held = small(ELMRegressor).fit(
+        front.transform(copies(images, [1, 3])), y.repeat(9, axis=0), groups=np.arange(360) // 9
+    )
     assert_close(model.predict(images), held.predict(front.transform(images)), "f8")
     assert_array_equal(model.estimator_.predict(images), model.predict(images))
 

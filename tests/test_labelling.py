@@ -61,7 +61,7 @@ def test_class_weights_in_a_stream(kind, path):
     given = {np.int64(0): 3.0, 2: 0.5}
     weighted, plain = small(kind, class_weight=given), small(kind)
     for part in (slice(0, 70), slice(70, 71), slice(71, None)):
-        elmcore.save(weighted.partial_fit(X[part], y[part]), path)
+        elmcore.save(weighted.partial_fit(X[part], y[part]), path, keep_rows=True)
         weighted = elmcore.load(path)
         plain.partial_fit(X[part], y[part], sample_weight=np.array([3, 1, 0.5])[y[part]])
     assert weighted.class_weight == given

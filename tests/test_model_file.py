@@ -50,8 +50,9 @@ def assert_same(found, expected):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_model_comes_back_whole(name, dtype, path):
     model, X = fitted(name, dtype)
-    save(model, path)
+    save(model, path, keep_rows=True)
     assert_same(load(path), model)
+    save(model, path)
     assert_array_equal(output(load(path), X), output(model, X))
     assert_array_equal(Predictor.load(path).scores(X), elmcore.freeze(model).scores(X))
 
@@ -62,7 +63,7 @@ def test_training_goes_on(kind, rows, path):
     model = small(kind)
     model.fit(*problem(model, rows))
     for seed in (1, 2):
-        save(model, path)
+        save(model, path, keep_rows=True)
         X, y = problem(model, 30, seed)
         assert_array_equal(
             output(load(path).partial_fit(X, y), X), output(model.partial_fit(X, y), X)
@@ -96,8 +97,9 @@ def test_labels_and_feature_names(labels, path):
     X, y = problem(ELMClassifier())
     frame = pd.DataFrame(X, columns=["a", "größe", "c d", "", "名"])
     model = small(ELMClassifier).fit(frame, labels[y])
-    save(model, path)
+    save(model, path, keep_rows=True)
     assert_same(load(path), model)
+    save(model, path)
     assert_array_equal(Predictor.load(path).predict(frame), model.predict(frame), strict=True)
     assert Predictor.load(path).feature_names == tuple(frame)
 
@@ -141,7 +143,7 @@ def test_settings_of_scikit_learn(path, tmp_path):
 
 def test_a_predictor_makes_a_smaller_file(path):
     model, X = fitted("HELMClassifier")
-    save(model, path)
+    save(model, path, keep_rows=True)
     whole = path.stat().st_size
     save(elmcore.freeze(model), path)
     assert path.stat().st_size < whole / 2

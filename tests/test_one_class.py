@@ -70,9 +70,9 @@ def test_a_stream_forgets_what_was_normal():
 def test_a_raw_table_and_its_file(path):
     X, new = raw_table()[0].drop(columns="id"), raw_table(100, 1)[0].drop(columns="id")
     new.loc[:9, "count"] = 40
-    model = detector().fit(X)
-    assert roc_auc_score(new.index < 10, -model.score_samples(new)) > 0.95
-    elmcore.save(model, path)
+    model = OneClassELM(random_state=0).fit(X)
+    assert roc_auc_score(new.index < 10, -model.score_samples(new)) > 0.99
+    elmcore.save(model, path, keep_rows=True)
     assert_array_equal(elmcore.Predictor.load(path).predict(new), model.predict(new))
     later = elmcore.load(path).partial_fit(new).decision_function(X)
     assert_allclose(later, model.partial_fit(new).decision_function(X))

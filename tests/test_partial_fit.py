@@ -27,7 +27,8 @@ def batch_output(model, X, y, weights=None):
         y = np.where(y[:, None] == model.classes_, 1.0, -1.0)
         y = y[:, 1] if y.shape[1] == 2 else y
     hidden = last_hidden_layer(model, X)
-    return Ridge(model.alpha_, solver="svd").fit(hidden, y, weights).predict(hidden)
+    scores = Ridge(model.alpha_, solver="svd").fit(hidden, y, weights).predict(hidden)
+    return scores if is_classifier(model) else scores.clip(*model._chain.native.limits())
 
 
 @pytest.mark.parametrize("kind", OSELMS)
@@ -56,7 +57,7 @@ def test_any_chunks_give_the_batch_model(kind, chunks, forgetting, n_warmup, wei
 def test_a_fit_goes_on_behind_its_features(kind, first, nodes, dtype, alpha, bound):
     X, y = problem(kind(), rows=300)
     weights = np.arange(300) % 3 * 20.0
-    model = small(kind, n_hidden=nodes, dtype=dtype, alpha=alpha)
+    model = small(kind, n_hidden=nodes, dtype=dtype, alpha=alpha, resumable=True)
     model.fit(X[:first], y[:first], weights[:first])
     features = last_hidden_layer(model, X)
     for chunk in (slice(first, first + 1), slice(first + 1, 250), slice(250, 300)):
@@ -91,7 +92,8 @@ def test_the_first_chunk_fits_the_features(kind):
 def test_a_fit_that_kept_no_state_says_so(kind, params):
     X, y = problem(kind())
     model = small(kind, **params).fit(X, y)
-    assert len(pickle.dumps(model)) < len(pickle.dumps(small(kind).fit(X, y))) - 4 * 40**2
+    whole = small(kind, resumable=True).fit(X, y)
+    assert len(pickle.dumps(model)) < len(pickle.dumps(whole)) - 4 * 40**2
     with pytest.raises(ValueError, match="resumable=False, with alpha at or near 0"):
         model.partial_fit(X, y)
 

@@ -66,7 +66,7 @@ def test_rare_labels():
 
 def test_a_fit_goes_on_with_its_rare_class():
     X, y, _ = risks(4000)
-    model = seeded(HELMClassifier, n_hidden=60).fit(X[:3000], y[:3000])
+    model = seeded(HELMClassifier, n_hidden=60, resumable=True).fit(X[:3000], y[:3000])
     before = model.predict_proba(X)
     model = pickle.loads(pickle.dumps(model)).partial_fit(X[:1], y[:1], sample_weight=[0])
     assert_allclose(model.predict_proba(X), before, atol=1e-8)

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_limits
 
-from elmcore import ELMClassifier, ELMRegressor
+from elmcore import ELMClassifier, ELMRegressor, freeze
 from elmcore._estimators.huber import THRESHOLD
 from support import NETWORKS, last_hidden_layer, problem, seeded, small
 
@@ -70,23 +70,47 @@ def test_several_targets_and_several_labels():
 @pytest.mark.parametrize(
     "setting",
     [
-        {"n_hidden": 50},
         {"activation": "tanh"},
         {"alpha": 1},
         {"gain": 1},
         {"scaling": "range"},
         {"max_hidden": 100},
-        {"prune": 20},
         {"solver": "exact"},
+        {"scaling": "relevance"},
     ],
 )
-def test_a_given_setting_asks_for_random_nodes_alone(setting):
-    models = [
-        seeded(ELMRegressor, node=node, **setting).fit(X[:200], Y[:200])
-        for node in ("auto", "additive")
-    ]
-    assert models[0].n_rules_ == 0
-    assert_array_equal(models[0].predict(NEW), models[1].predict(NEW))
+def test_a_setting_changes_what_it_names_and_leaves_the_rules(setting):
+    model = seeded(ELMRegressor, **setting).fit(X[:400], Y[:400])
+    plain = seeded(ELMRegressor, node="additive", **setting).fit(X[:400], Y[:400])
+    assert model.n_rules_ > 0 == plain.n_rules_ == plain.n_linear_
+    assert 1 - model.score(NEW, NEW_Y) < (1 - plain.score(NEW, NEW_Y)) / 2
+    for name, value in setting.items():
+        assert getattr(model, f"{name}_", value) == value
+
+
+def test_a_given_size_asks_for_a_plain_layer():
+    models = [seeded(ELMRegressor, n_hidden=50, node=node) for node in ("auto", "additive")]
+    assert_array_equal(*(model.fit(X[:200], Y[:200]).predict(NEW) for model in models))
+
+
+def test_rules_draw_thresholds_on_rows_that_were_standardised():
+    x = np.random.default_rng(0).uniform(size=(1500, 16))
+    y = (x[:, 0] - x.mean(axis=1)) / x.std(axis=1) > 0.5
+    model = seeded(ELMClassifier, scaling="sample").fit(x[:1000], y[:1000])
+    assert model.n_rules_ > 0
+    assert model.score(x[1000:], y[1000:]) > 0.985
+
+
+@pytest.mark.parametrize("prune", [30, "auto"])
+def test_pruning_chooses_among_rules_and_nodes(prune):
+    model = seeded(ELMRegressor, prune=prune).fit(X, Y)
+    plain = seeded(ELMRegressor, node="additive", prune=prune).fit(X, Y)
+    assert model.n_rules_ > 0
+    assert prune == "auto" or model.n_hidden_ + model.n_rules_ == prune
+    assert 1 - model.score(NEW, NEW_Y) < (1 - plain.score(NEW, NEW_Y)) / 2
+    predicted, deviation = model.predict(NEW, return_std=True)
+    assert np.mean(abs(predicted - NEW_Y) < 2 * deviation) > 0.9
+    assert_allclose(freeze(model).predict(NEW), predicted, atol=1e-9)
 
 
 def test_a_smooth_target_gets_no_rules_but_its_columns_are_found():

@@ -169,6 +169,9 @@ def test_models_of_raw_tables(name):
         assert_allclose(output(model, X), answers[name], atol=1e-3)
         assert model.feature_importances_.sum() == pytest.approx(1)
         if hasattr(model, "partial_fit"):
+            # That release gave a text a place at its first row, and not its second.
+            twice = X.loc[X.index.repeat(2)]
+            model.partial_fit(twice, np.zeros(len(twice)), sample_weight=np.zeros(len(twice)))
             later = model.partial_fit(X, answers["y"]).predict(X)
             assert_allclose(later, answers[f"{name} after"], atol=1e-3)
 

@@ -33,7 +33,7 @@ def learn(subject, method, rows, seed, dtype):
 
 
 def pupil(name):
-    subject = new(name).settle().set(n_warmup=45, forgetting=0.99, max_iter=3)
+    subject = new(name).settle().set(n_warmup=45, forgetting=0.99, max_iter=3, resumable=True)
     subject.lessons = []
     return subject
 
@@ -50,7 +50,7 @@ def test_any_sequence(name, tmp_path_factory, first, steps):
         model = subject.model
         match step:
             case "save":
-                elmcore.save(model, path)
+                elmcore.save(model, path, keep_rows=True)
                 subject.model = elmcore.load(path)
             case "pickle":
                 subject.model = pickle.loads(pickle.dumps(model))

@@ -15,7 +15,7 @@ FIXED = {"activation": "tanh", "gain": 1, "scaling": "standard"}
 @pytest.mark.parametrize("rows", [90, 300, 1000], ids=["wide", "both", "tall"])
 def test_the_growth_curve_is_the_leave_one_out_error_of_each_size(rows):
     X, y = make_friedman1(rows, random_state=0)
-    model = seeded(ELMRegressor, alpha=2, max_hidden=800, **FIXED).fit(X, y)
+    model = seeded(ELMRegressor, node="additive", alpha=2, max_hidden=800, **FIXED).fit(X, y)
     nodes = last_hidden_layer(seeded(ELMRegressor, n_hidden=800, alpha=2, **FIXED).fit(X, y), X)
     assert list(model.growth_curve_) == [100, 200, 400, 800]
     for size, error in model.growth_curve_.items():
@@ -26,7 +26,8 @@ def test_the_growth_curve_is_the_leave_one_out_error_of_each_size(rows):
 @pytest.mark.parametrize("rows", [150, 900])
 def test_a_grown_model_is_the_one_of_that_size(kind, rows):
     X, y = make_friedman1(rows, noise=0.3, random_state=0)
-    grown = seeded(kind, max_hidden=800).fit(X, y)
+    plain = {"node": "additive"} if kind is ELMRegressor else {"layers": (10, 10)}
+    grown = seeded(kind, max_hidden=800, **plain).fit(X, y)
     chosen = {
         name: getattr(grown, f"{name}_")
         for name in grown.get_params()
@@ -34,14 +35,18 @@ def test_a_grown_model_is_the_one_of_that_size(kind, rows):
     }
     direct = seeded(kind, **chosen).fit(X, y)
     assert direct.growth_curve_ == {}
-    assert_allclose(
-        grown.predict(X + 0.1, return_std=True), direct.predict(X + 0.1, return_std=True), rtol=1e-5
-    )
+    (mean, deviation), expected = (each.predict(X + 0.1, True) for each in (grown, direct))
+    assert_allclose(mean, expected[0], rtol=1e-5)
+    # Only a tuned model has an optimism to make up for.
+    assert_allclose(deviation / expected[1], deviation[0] / expected[1][0], rtol=1e-5)
+    assert 1 < deviation[0] / expected[1][0] < 1.15
 
 
 def test_growth_in_fixed_point_agrees_with_float64():
     X, y = make_friedman1(3000, random_state=0)
-    model = seeded(ELMRegressor, alpha=1, max_hidden=1700, dtype="f4", **FIXED).fit(X, y)
+    model = seeded(
+        ELMRegressor, node="additive", alpha=1, max_hidden=1700, dtype="f4", **FIXED
+    ).fit(X, y)
     nodes = last_hidden_layer(model, X)
     assert model.n_hidden_ == 1700
     assert relative_error(model.predict(X), Ridge(1).fit(nodes, y).predict(nodes)) < 1e-3
@@ -51,7 +56,7 @@ def test_an_easy_target_stops_early_and_a_hard_one_goes_on():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(2000, 6))
     assert seeded(ELMRegressor).fit(X, X[:, 0] + rng.normal(size=2000)).n_hidden_ <= 500
-    hard = seeded(ELMRegressor, max_hidden=1600).fit(
+    hard = seeded(ELMRegressor, node="additive", max_hidden=1600).fit(
         X, np.sin(2 * X[:, 0] * X[:, 1]) + X[:, 2] * X[:, 3]
     )
     assert hard.n_hidden_ == 1600
@@ -59,7 +64,7 @@ def test_an_easy_target_stops_early_and_a_hard_one_goes_on():
 
 def test_it_goes_back_if_more_nodes_do_harm():
     X, y = make_friedman1(850, noise=3, random_state=0)
-    model = seeded(ELMRegressor, alpha=0, max_hidden=800, **FIXED).fit(X, y)
+    model = seeded(ELMRegressor, node="additive", alpha=0, max_hidden=800, **FIXED).fit(X, y)
     assert model.n_hidden_ == min(model.growth_curve_, key=model.growth_curve_.get) < 800
     nodes = last_hidden_layer(model, X)
     assert_allclose(model.predict(X), Ridge(0, solver="svd").fit(nodes, y).predict(nodes))
@@ -118,7 +123,7 @@ def test_pruning_with_hardly_any_rows(rows, prune):
 def test_a_pruned_model_goes_on_learning():
     X, y = make_friedman1(900, random_state=0)
     model = (
-        seeded(HELMRegressor, max_hidden=400, prune=50)
+        seeded(HELMRegressor, layers=(10, 10), max_hidden=400, prune=50)
         .fit(X[:500], y[:500])
         .partial_fit(X[500:], y[500:])
     )

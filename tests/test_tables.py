@@ -292,11 +292,12 @@ def test_a_stream_does_not_depend_on_its_chunks(step):
 
 
 def test_a_stream_learns_a_category_that_comes_late():
-    shop = np.repeat(["a", "b", "a", "late"], 100)
-    x, y = pd.DataFrame({"shop": shop}), np.select([shop == "a", shop == "b"], [1, 2], 5)
+    shop = np.repeat(["a", "b", "late", "later"], 100)
+    x, y = pd.DataFrame({"shop": shop}), np.repeat([1, 2, 5, 9], 100)
     model = feed(small(OSELMRegressor, n_warmup=200, alpha=1e-3), x, y, 50)
     assert_allclose(model.predict(x), y, atol=0.1)
-    assert abs(model.predict({"shop": "never"})[0] - 5) > 0.5
+    # The first row of each was of an unknown shop.
+    assert_allclose(model.predict({"shop": "never"}), 7, atol=0.1)
 
 
 @given(st.datetimes(), st.integers(-900, 900), st.sampled_from("T "))
@@ -350,7 +351,7 @@ def test_single_raw_rows_take_the_quick_way_to_the_same_model(kind, form, monkey
     for i, record in enumerate(X[300:].to_dict("records"), 300):
         row = {"dict": record, "pandas": X[i : i + 1], "polars": pl.DataFrame([record])}[form]
         model.partial_fit(row, y[i] if form == "dict" else pd.Series(y[i : i + 1]))
-    assert len(slow) == 1  # for the new town
+    assert len(slow) == 2  # for the new town, until it has recurred
     with pytest.raises(ValueError, match="infinity"):
         model.partial_fit(record | {"size": np.inf}, y[:1])
     assert_allclose(output(model, X), output(twin, X), atol=1e-7)

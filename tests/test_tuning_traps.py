@@ -62,22 +62,25 @@ def test_many_rows_of_each_subject(kind):
     rows = X[groups] + 0.1 * np.random.default_rng(2).normal(size=(1000, 6))
     model = small(kind, n_hidden=200).fit(rows, y[groups], groups=groups)
     assert model.score(*FRESH) > small(kind, n_hidden=200).fit(X, y).score(*FRESH) - 0.1
-    if kind not in OSELMS:
-        predicted, deviation = model.predict(FRESH[0], return_std=True)
-        assert np.mean(abs(predicted - FRESH[1]) < 1.96 * deviation) > 0.88
+    predicted, deviation = model.predict(FRESH[0], return_std=True)
+    assert np.mean(abs(predicted - FRESH[1]) < 1.96 * deviation) > 0.88
 
 
-@pytest.mark.parametrize("nodes", [20, 200], ids=["tall", "wide"])
-def test_a_group_is_left_out_exactly(nodes):
-    X, y = noisy_line(90)
-    groups, weights = np.arange(90) % 7, 1.0 + np.arange(90) % 3
-    model = small(ELMRegressor, n_hidden=nodes, **FIXED).fit(X, y, weights, groups=groups)
-    hidden, errors = last_hidden_layer(model, X), np.empty(90)
-    for out in groups == np.arange(7)[:, None]:
+@pytest.mark.parametrize(
+    ("rows", "nodes"), [(90, 20), (90, 150), (900, 20)], ids=["tall", "wide", "large groups"]
+)
+def test_a_group_is_left_out_exactly(rows, nodes):
+    X, y = noisy_line(rows)
+    count = 7 if rows < 100 else 3
+    groups, weights = np.arange(rows) % count, 1.0 + np.arange(rows) % 4
+    model = seeded(ELMRegressor, node="additive", max_hidden=nodes, **FIXED)
+    hidden, errors = last_hidden_layer(model.fit(X, y, weights, groups=groups), X), np.empty(rows)
+    for out in groups == np.arange(count)[:, None]:
         errors[out] = y[out] - Ridge(0.5).fit(hidden[~out], y[~out], weights[~out]).predict(
             hidden[out]
         )
-    assert_allclose(model._noise, np.sqrt(np.average(errors**2, weights=weights)))
+    variance = np.cov(y, aweights=weights, bias=True)
+    assert_allclose(model.growth_curve_[nodes] * variance, np.average(errors**2, weights=weights))
 
 
 def test_groups_as_users_hold_them():
@@ -130,7 +133,7 @@ def test_growth_goes_on_with_many_classes():
 
 
 def test_growth_stops_when_the_error_keeps_rising():
-    model = seeded(ELMRegressor, **{**FIXED, "alpha": 1e-3}).fit(*noisy_line(2500))
+    model = seeded(ELMRegressor, node="additive", **{**FIXED, "alpha": 1e-3}).fit(*noisy_line(2500))
     assert list(model.growth_curve_) == [125, 250, 500]
     assert model.n_hidden_ == 125
 
@@ -143,8 +146,10 @@ def test_default_encoders_keep_all_of_many_independent_columns():
         700,
         700,
     )
-    with pytest.warns(UserWarning, match="give wider layers"):
-        small(HELMRegressor, **settings).fit(X, X[:, 0])
+    # Beyond the widest of them, the linear path keeps what they lose.
+    model = seeded(HELMRegressor, max_hidden=100, **settings).fit(X[:2200], X[:2200, 0])
+    assert model.layers_ == (700, 700)
+    assert model.score(X[2200:], X[2200:, 0]) > 0.99
 
 
 @pytest.mark.parametrize("kind", REGRESSORS)

@@ -3,7 +3,6 @@
 
 #include "common.hpp"
 #include "training/dpelm.hpp"
-#include "training/rows/typical_rows.hpp"
 
 namespace elmcore::bindings {
 namespace {
@@ -35,22 +34,12 @@ py::object py_dpelm(const py::object& x, const py::object& y, Index classes,
   });
 }
 
-std::vector<Index> py_spike_rows(const py::object& x, const WeightArray& weights) {
-  const Table table = table_of(x);
-  const double* given = weights_of(weights, table.rows);
-  return without_gil({}, [&] {
-    const UnitWeights unit(given, table.rows);
-    return spike_rows(table, unit.view(), ColumnStatistics(table, unit.view(), "X"));
-  });
-}
-
 }  // namespace
 
 void register_dpelm(py::module_& module) {
   py::list names;
   for (Activation activation : kInvertibleActivations) names.append(name_of(activation));
   module.attr("INVERTIBLE_ACTIVATIONS") = py::tuple(names);
-  module.def("spike_rows", &py_spike_rows, "x"_a, "weights"_a);
   module.def("train_dpelm", &py_dpelm, "x"_a, "y"_a, "classes"_a, "weights"_a, "groups"_a,
              py::kw_only(), "encoder"_a, "nodes"_a, "activation"_a, "scaling"_a, "input_alpha"_a,
              "alpha"_a, "seed"_a, "resumable"_a, "linear"_a, "dtype"_a, "progress"_a);

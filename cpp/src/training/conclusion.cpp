@@ -13,7 +13,7 @@ constexpr double kReachOfTrend = 2;  // in ranges of the targets
 // Even where others choose for a row, their scores have learned from it. On few rows, that hides as
 // much of the error as this many more free parameters would.
 constexpr double kTunedSettings = 4;
-constexpr double kGainOfTuning = 1.5;  // likewise, in log likelihood
+constexpr double kGainOfTuning = 2.5;  // likewise: the log likelihood that it gains on noise
 
 // Other nodes are chosen in order to extrapolate.
 template <class T>
@@ -69,9 +69,9 @@ void Conclusion<T>::finish(Trained<T>& model, Readout<T> readout, const RowVecto
   if (tuned && !targets.classify() && !targets.signs()) held.sober(1 + kTunedSettings / evidence);
   Calibration& calibration = model.calibration = calibrate(held, targets);
   if (tuned && targets.classify() && calibration.tilt.empty()) {
-    // As in James and Stein's estimator, by the share of the gain that chance would give.
     const double gain = evidence * likelihood_gain(held, calibration.sharpness);
-    calibration.sharpness *= gain > kGainOfTuning ? std::max(1 - kGainOfTuning / gain, 0.1) : 0.1;
+    const double by_chance = kGainOfTuning / std::max(gain, kGainOfTuning);
+    calibration.sharpness *= std::max(1 - by_chance * by_chance, 0.1);
   }
   model.spread = std::move(readout.spread);
   model.readout_seed = std::move(readout.seed);

@@ -54,7 +54,7 @@ Tuned tune_alpha(const Source<T>& features, const Sample<T>& sample, const Rows<
     if (!scores) return {given.value_or(alpha * wider), Loss(), targets};
     Loss loss =
         Criterion{classify, nullptr}({*scores, targets, sample.among_judges(sample.say), {}});
-    choice.offer(*scores - targets, loss.of_rows, sample.subjects);
+    if (!classify) choice.offer(*scores - targets, loss.of_rows, sample.subjects);
     return {given.value_or(alpha * wider), std::move(loss), std::move(*scores)};
   };
   // From above, so that a tie goes to the smoother model.
@@ -139,7 +139,7 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
                                            model.scaling == ScalingKind::kSample, Solver::kAuto)
                            : LinearPath<T>(whole);
   const Rows<T> to_codes{x, value_codes ? static_cast<const Source<T>&>(*value_codes) : y,
-                         unit.view()};
+                         encoder || options.input_alpha ? unit.view() : typical.calm()};
 
   Stage stage("tuning", 2);
   Tuned first, second;
@@ -185,7 +185,7 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
   const Rows<T>& to_y = path.rows();
   Readout<T> codes = fit_readout(model.chain, to_codes, sampler, first.alpha());
   restore_intercept(codes.held_out.scores, sampler.draw(to_codes, codes.held_out.scores.rows()),
-                    unit.view().total(x.rows));
+                    to_codes.weights.total(x.rows));
   add_hidden_layer(model.chain, codes.layer, hidden);
   Readout<T> readout = fit_readout(model.chain, to_y, sampler, second.alpha(),
                                    {options.resumable, !y.classify() && !y.signs()});

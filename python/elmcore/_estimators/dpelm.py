@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from .. import _elmcore as core
@@ -41,15 +39,6 @@ class DoubleSolveNetwork(Network):
             "input_alpha": checks.auto_or(checks.number, "input_alpha", self.input_alpha),
             "alpha": checks.auto_or(checks.number, "alpha", self.alpha),
         }
-
-    def _without_spikes(self, job: Job) -> Job:
-        """The first solve is linear, so one spike would take its column's weight to zero."""
-        spikes = core.spike_rows(job.x, job.weights) if checks.is_auto(self.input_alpha) else []
-        if not spikes:
-            return job
-        weights = np.ones(len(job.x)) if job.weights is None else job.weights.copy()
-        weights[spikes] = 0
-        return replace(job, weights=weights)
 
     def _solve(self, job: Job, **options: Any) -> core.Dpelm:
         solved = core.train_dpelm(
@@ -92,7 +81,7 @@ class _DPELM(DoubleSolveNetwork):
     def _train(self, job: Job) -> None:
         scaling = checks.auto_or_choice("scaling", self.scaling, core.SCALINGS)
         self.scaling_ = self._solve(
-            self._without_spikes(job),
+            job,
             **self._head_options(),
             encoder=None,
             scaling=scaling,

@@ -14,7 +14,6 @@ from sklearn.utils.metaestimators import available_if
 from .. import _elmcore as core
 from .._data import checks
 from .._data.blocks import Matrix
-from .._model.learner import Learner
 from .._model.plan import Lowered
 from .online import Chunk
 from .oselm import MOST_FIRST_ROWS, Stream
@@ -214,10 +213,9 @@ class OneClassELM(OutlierMixin, Stream):
         return 1.0  # a score depends on it
 
     def _set_threshold(self, share: float) -> None:
-        assert isinstance(self._readout, Learner)
-        _, weights, left_out = self._readout.native.left_out(self._chain.native, 1, 0)
+        _, weights, left_out = self._learner().native.left_out(self._chain.native, 1, 0)
         rows, first, copies = np.unique(
-            self._readout.native.recall(1)[0], axis=0, return_index=True, return_inverse=True
+            self._learner().native.recall(1)[0], axis=0, return_index=True, return_inverse=True
         )
         shares = np.bincount(copies.ravel(), weights / weights.sum())
         if self.novelty:  # a new row counts as one more, which may lie above all of these
@@ -229,8 +227,7 @@ class OneClassELM(OutlierMixin, Stream):
 
     def _lowered(self) -> Lowered:
         """With UᵀDU for the equations, the leverage of h is ‖[1 h] U⁻¹ / √D‖²."""
-        assert isinstance(self._readout, Learner)
-        state, (steps, dtype, _) = self._readout.state(), super()._lowered()
+        state, (steps, dtype, _) = self._learner().state(), super()._lowered()
         size = len(state["pivots"])
         upper = np.eye(size, size + 1)
         upper[np.triu_indices(size, 1, size + 1)] = state["upper"]

@@ -210,6 +210,7 @@ class OnlineNetwork(Network):
                 "varies in it; start with more rows, or use an OS-ELM"
             )
         self._refuse_to_go_on()
+        self._readout = self._learner()  # so that its files go on learning, as a stream's do
         if classes is not None and self._flags is None:
             self._declare(classes)
 
@@ -229,9 +230,9 @@ class OnlineNetwork(Network):
             self._readout = self._readout.completed()
         if self._readout is None:
             raise ValueError(
-                "partial_fit needs the state that fit keeps, and this model has none: it was "
-                "saved or pickled without resumable=True, or fitted with resumable=False or with "
-                "alpha at or near 0"
+                "partial_fit needs the state that fit keeps, and this model has none: it was saved "
+                "or pickled without resumable=True, or was fitted with resumable=False, with alpha "
+                "at or near 0, or by an early release"
             )
         for name, value in zip(self._FIXED_NAMES, self._fixed, strict=True):
             if getattr(self, name) != value:
@@ -265,6 +266,12 @@ class OnlineNetwork(Network):
         self._intervals = None
         return Learner(native)
 
+    def _learner(self) -> Learner:
+        if isinstance(self._readout, dict):
+            return self._new_learner(core.Online.resume(self._chain.native, self._readout))
+        assert isinstance(self._readout, Learner)
+        return self._readout
+
     def _more_targets(self, y: Any, declared: Any) -> tuple[NDArray[Any] | None, Matrix]:
         raise NotImplementedError
 
@@ -280,10 +287,7 @@ class OnlineNetwork(Network):
 
         A model with a watch is reviewed at each milestone beyond the first ``unwatched`` rows.
         """
-        learner, known = self._readout, self._classes()
-        if isinstance(learner, dict):
-            learner = self._new_learner(core.Online.resume(self._chain.native, learner))
-        assert isinstance(learner, Learner)
+        learner, known = self._learner(), self._classes()
         if chunk.classes is not None and chunk.classes is not known:
             assert known is not None
             places = np.searchsorted(chunk.classes, known).tolist()

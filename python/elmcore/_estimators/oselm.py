@@ -17,7 +17,6 @@ from .._data.column_plan import stream_columns
 from .._data.labels import encode_more_labels
 from .._data.schema import Schema, survey
 from .._data.sightings import Sightings
-from .._model.learner import Learner
 from .._model.plan import Step
 from . import review
 from .elm import RandomNetwork
@@ -213,10 +212,9 @@ class Stream(RandomNetwork, OnlineNetwork):
         super()._learn(replace(chunk, x=self._recoded(chunk.x)))
 
     def _calibrate_as(self, sharpness: float, noise: Any, intervals: Any) -> None:
-        assert isinstance(self._readout, Learner)
         self._sharpness, self._noise = sharpness, noise
         if intervals is not None:
-            self._readout.native.adopt(intervals)
+            self._learner().native.adopt(intervals)
 
     def _begin_again(self, warm_up: WarmUp, rows: _Rows, chunk: Chunk) -> None:
         """Choose features on the kept rows and these, then learn the kept ones behind them."""
@@ -275,9 +273,8 @@ class Stream(RandomNetwork, OnlineNetwork):
 
     def _review(self, chunk: Chunk) -> None:
         """If the stream has moved, start anew from its sample, should that be clearly better."""
-        watch, learner, columns = self._watch, self._readout, chunk.y.shape[1]
+        watch, learner, columns = self._watch, self._learner(), chunk.y.shape[1]
         assert watch is not None
-        assert isinstance(learner, Learner)
         x, y, shares, replay = learner.native.recall(columns)
         if len(x) < _LEAST_REVIEWED:  # as after loading a file without rows
             return
@@ -306,10 +303,9 @@ class Stream(RandomNetwork, OnlineNetwork):
             )
 
     def _errors(self, columns: int) -> tuple[NDArray[Any], NDArray[Any]]:
-        assert isinstance(self._readout, Learner)
-        return self._readout.native.left_out(self._chain.native, columns, self._kind_of_targets())[
-            :2
-        ]
+        return self._learner().native.left_out(
+            self._chain.native, columns, self._kind_of_targets()
+        )[:2]
 
 
 class OSELMClassifier(Stream, OnlineClassifier):

@@ -86,12 +86,11 @@ class _SDAEDPELM(DoubleSolveNetwork, OnlineNetwork):
         -------
         self
         """
-        with self._fitting(X, y, sample_weight, groups) as (model, given):
+        with self._fitting(X, y, sample_weight, groups) as (model, job):
             head = model._head_options()
             head["linear"] &= checks.is_auto(self.layers)
             head["resumable"] = self._keeps_seed()
-            core.check_readout(len(given.x), head["nodes"], given.dtype)  # before the slow part
-            job = model._without_spikes(given)
+            core.check_readout(len(job.x), head["nodes"], job.dtype)  # before the slow part
             seed = model._seed()
             shared = {name: getattr(self, name) for name in SDAE().get_params()}
             sdae = SDAE(**{**shared, "dtype": job.dtype, "random_state": seed % 2**32})

@@ -97,7 +97,8 @@ class Plan(NamedTuple):
             if not dates and self.interface.schema is not None:
                 counts = np.array(self.interface.schema["types"])[plan[:, 0].astype(int)] != "date"
         with np.errstate(over="ignore", invalid="ignore"):
-            if steps[0][0] == "affine":
+            # A float32 model of numbers alone was fitted on float32, or was told to take that.
+            if steps[0][0] == "affine" and (self.dtype == np.float64 or self.interface.schema):
                 offset, scale, _ = subtracting_first(steps[0][1]["affine"])
                 blurred = (np.abs(offset * scale) > _MOST_OFFSET) | (clock & (scale != 0))
                 if (blurred & counts).any():

@@ -101,7 +101,7 @@ class IteratedLinear {
 };
 
 template <class T>
-LinearFit iterated_fit(const Chain<T>& input, double variance, const Rows<T>& rows,
+LinearFit iterated_fit(const Chain<T>& input, double unit, const Rows<T>& rows,
                        const RowSampler& sampler, Criterion criterion) {
   const Split split(sampler, rows.weights);
   const Vector<double> kept = split.kept(rows.weights, rows.x.rows);
@@ -111,7 +111,7 @@ LinearFit iterated_fit(const Chain<T>& input, double variance, const Rows<T>& ro
   for (const std::vector<Index>& copies : sampler.groups(count)) firsts.push_back(copies.front());
   IteratedLinear<T> solver(input, rows);
   Penalised best = detail::search_alpha(0, false, [&](int step) {
-    const double alpha = detail::alpha_at_step(std::max(step, -6)) * variance;
+    const double alpha = detail::alpha_at_step(std::max(step, -6)) * unit;
     solver.solve(kept, alpha);
     HeldOut held{solver.scores(firsts), sample.targets.template cast<double>(),
                  sample.say.cwiseProduct(split.factors), Vector<double>::Zero(count)};
@@ -122,16 +122,16 @@ LinearFit iterated_fit(const Chain<T>& input, double variance, const Rows<T>& ro
 }
 
 template <class T>
-LinearFit exact_fit(const Chain<T>& input, double variance, const Rows<T>& rows,
+LinearFit exact_fit(const Chain<T>& input, double unit, const Rows<T>& rows,
                     const RowSampler& sampler, Criterion criterion, Solver asked) {
   const Index size = std::min(sampler.population(), rows.x.cols);
-  const double least = least_relative_alpha<double>(size) * variance *
-                       rows.weights.total(rows.x.rows) / static_cast<double>(size);
+  const double least = least_relative_alpha<double>(size) * unit *
+                       static_cast<double>(sampler.population()) / static_cast<double>(size);
   ReadoutSolver<T> solver(input, rows, sampler, {false, false, asked, criterion.classify});
   ChoiceByOthers choice;
   // The loss is flat until alpha is below the one weak direction that may matter.
   Penalised best = detail::search_alpha(-1, size <= 256, [&](int step) {
-    const double alpha = std::max(detail::alpha_at_step(step) * variance, least);
+    const double alpha = std::max(detail::alpha_at_step(step) * unit, least);
     const HeldOut& held = solver.solve(rows.x.cols, alpha, false);
     Loss loss = criterion(held);
     choice.offer(held.scores - held.targets, loss.of_rows, {});
@@ -139,7 +139,7 @@ LinearFit exact_fit(const Chain<T>& input, double variance, const Rows<T>& rows,
   });
   solver.solve(rows.x.cols, best.penalty, true);
   const Layer<T> layer = solver.take().layer;
-  best.held_out.sober(choice.optimism(best.held_out.weights));
+  if (!criterion.classify) best.held_out.sober(choice.optimism(best.held_out.weights));
   return {input.scaling(),
           {layer.weights.template cast<double>(), layer.bias.template cast<double>()},
           best.penalty,
@@ -165,9 +165,11 @@ std::optional<LinearFit> fit_linear(const Rows<T>& rows, const RowSampler& sampl
     const Chain<T> input(scaling);
     const double variance = output_moments(input, rows.x, rows.weights).variance.sum();
     if (!(variance > 1e-20 && variance < 1e20)) continue;
-    LinearFit fit = is_too_large(rows.x)
-                        ? iterated_fit(input, variance, rows, sampler, criterion)
-                        : exact_fit(input, variance, rows, sampler, criterion, solver);
+    // What one row adds to the trace of the equations. Its copies count as its weight.
+    const double unit =
+        variance * rows.weights.total(rows.x.rows) / static_cast<double>(sampler.population());
+    LinearFit fit = is_too_large(rows.x) ? iterated_fit(input, unit, rows, sampler, criterion)
+                                         : exact_fit(input, unit, rows, sampler, criterion, solver);
     if (fit.held_out.scores.allFinite() && (!best || fit.loss.beats(best->loss)))
       best = std::move(fit);
   }

@@ -51,15 +51,10 @@ LinearPath<T>::LinearPath(const Rows<T>& rows, const ScaledTargets<T>& targets,
     : rows_(rows), criterion_{targets.classify(), targets.signs() ? &targets.scaling() : nullptr} {
   if (sampler.population() < kLeastLinearRows) return;
   Stage stage("linear path", 1);
-  // One spike would take its column's weight to zero. The sampler has these rows, so they keep
-  // some. More than a few will come again, and must show what a line does to them.
+  // More than a few spikes will come again, and must show what a line does to them.
   const auto spikes = static_cast<Index>(typical.spikes.size());
-  const bool lone = spikes > 0 && spikes <= 1 + sampler.population() / 1000;
-  if (lone) {
-    without_spikes_ = rows.weights.copy(rows.x.rows);
-    without_spikes_(typical.spikes) *= 1e-24;
-  }
-  const Rows<T> calm{rows.x, targets, lone ? Weights{without_spikes_.data()} : rows.weights};
+  const bool lone = spikes <= 1 + sampler.population() / 1000;
+  const Rows<T> calm{rows.x, targets, lone ? typical.calm() : rows.weights};
   const ColumnStatistics& statistics = typical.statistics;
   fit_ = fit_linear(calm, sampler,
                     per_sample ? std::vector{statistics.scaling(ScalingKind::kSample)}
@@ -69,7 +64,7 @@ LinearPath<T>::LinearPath(const Rows<T>& rows, const ScaledTargets<T>& targets,
   if (!fit_) return;
   Vector<double>& say = fit_->held_out.weights;
   say = (say.array() > 1e-20 * say.maxCoeff()).select(say, 0.0);
-  if (targets.classify() || targets.signs() || (spikes > 0 && !lone)) return;
+  if (targets.classify() || targets.signs() || !lone) return;
   trend_ = find_trend(*fit_, sampler.draw(rows, say.size()).x, statistics);
   if (!trend_) return;
   Chain<double> line(fit_->scaling);

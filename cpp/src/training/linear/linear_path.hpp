@@ -53,7 +53,6 @@ class LinearPath {
  private:
   const Rows<T>& rows_;
   Criterion criterion_{};
-  Vector<double> without_spikes_;  // the weights, if there are any
   std::optional<LinearFit> fit_;
   std::optional<Trend> trend_;
   std::optional<Detrended<T>> detrended_;

@@ -49,6 +49,7 @@ RowGroups deal_into_folds(RowGroups subjects, const std::vector<Index>& ranks, s
 
 // Judges that chose among models think too well of the one they chose. This lets the others choose
 // for each, from the losses that all have found (Tsamardinos, Greasidou and Borboudakis, 2018).
+// It is for real targets: the scores of classes differ in scale between models.
 class ChoiceByOthers {
  public:
   // A model's held-out errors, and each place's share of its loss.

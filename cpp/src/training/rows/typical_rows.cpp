@@ -66,8 +66,6 @@ std::vector<Index> rows_beyond(const Table& x, const std::vector<Fence>& fences)
   return found;
 }
 
-}  // namespace
-
 std::vector<Index> spike_rows(const Table& x, Weights weights, const ColumnStatistics& all) {
   Index present = 0, seen = 0;
   for (Index row = 0; row < x.rows; ++row) present += weights[row] > 0;
@@ -89,6 +87,8 @@ std::vector<Index> spike_rows(const Table& x, Weights weights, const ColumnStati
   return spikes;
 }
 
+}  // namespace
+
 TypicalRows::TypicalRows(const Table& x, Weights weights, const RowSampler& sampler,
                          ColumnStatistics all)
     : statistics(std::move(all)), given_(weights), changed_(sampler.tempered(weights, x.rows)) {
@@ -105,6 +105,8 @@ void TypicalRows::leave_out_spikes(const Table& x) {
   if (!spikes.empty()) {
     if (changed_.size() == 0) changed_ = given_.copy(x.rows);
     changed_(spikes).setZero();
+    calm_ = given_.copy(x.rows);
+    calm_(spikes) *= 1e-30;
   }
   if (changed_.size() > 0) statistics = ColumnStatistics(x, this->weights(), "X");
 }

@@ -7,9 +7,6 @@
 
 namespace elmcore {
 
-// The few rows with a value far beyond all others of its column. `all` are the statistics of `x`.
-std::vector<Index> spike_rows(const Table& x, Weights weights, const ColumnStatistics& all);
-
 class TypicalRows {
  public:
   // `all` are the statistics of `x` under `weights`, which must outlive this.
@@ -21,14 +18,18 @@ class TypicalRows {
   // The given ones, but none above the sampler's heaviest, and 0 for a row that holds a spike.
   Weights weights() const { return changed_.size() > 0 ? Weights{changed_.data()} : given_; }
 
+  // For a linear fit, in which one spike would take its column's weight to zero: the given ones,
+  // but next to none for the spikes, since a sampler has those rows.
+  Weights calm() const { return spikes.empty() ? given_ : Weights{calm_.data()}; }
+
   ColumnStatistics statistics;  // under those weights
-  std::vector<Index> spikes;
+  std::vector<Index> spikes;    // the few rows with a value far beyond all others of its column
 
  private:
   void leave_out_spikes(const Table& x);
 
   Weights given_;
-  Vector<double> changed_;
+  Vector<double> changed_, calm_;
 };
 
 }  // namespace elmcore

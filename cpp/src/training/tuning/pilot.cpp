@@ -163,7 +163,8 @@ Trial Pilot<T>::run(const Trial& trial) {
     if (!scores) return Loss();
     const HeldOut held{std::move(*scores), sample_.targets.template cast<double>(), say_, {}};
     Loss loss = problem_.criterion(held);
-    choice_.offer(held.scores - held.targets, loss.of_rows, sample_.subjects);
+    if (!problem_.criterion.classify)
+      choice_.offer(held.scores - held.targets, loss.of_rows, sample_.subjects);
     return loss;
   });
 }
