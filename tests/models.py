@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 import elmcore
 from elmcore import ELMAutoencoder, ELMClassifier, ELMRegressor, KernelELMRegressor, RandomFeatures
 from elmcore.vision import LocalReceptiveFields
-from support import ESTIMATORS, problem, small
+from support import ESTIMATORS, brief, problem, small
 
 SCALERS = [
     scalers.StandardScaler(),
@@ -36,6 +36,8 @@ UNFITTED = {
         for n in (2, 3, 4, 5)
     },
     "rules": ELMClassifier(random_state=0),
+    "pruned rules": ELMClassifier(prune=25, random_state=0),
+    "a linear path through encoders": brief(elmcore.MLELMRegressor, max_hidden=30),
     "rules that fill": ELMRegressor(missing="fill", random_state=0),
     "filling behind a layer": make_pipeline(
         small(RandomFeatures, missing="fill"), small(ELMRegressor, missing="fill", alpha=0.01)

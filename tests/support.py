@@ -72,6 +72,13 @@ def small(kind, **params):
     return seeded(kind, **params)
 
 
+def brief(kind, **params):
+    """The defaults, but for limits on the time that they take."""
+    limits = {"max_hidden": 200, "max_iter": 10}
+    own = {name: value for name, value in limits.items() if name in kind().get_params()}
+    return seeded(kind, **{**own, **params})
+
+
 def strict(kind, **params):
     """A small model that refuses gaps."""
     model = small(kind, **params)

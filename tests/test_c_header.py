@@ -6,6 +6,7 @@ import shutil
 import subprocess
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.pipeline import make_pipeline
@@ -94,6 +95,33 @@ def test_any_text_stays_text(tmp_path):
     ]
     assert_array_equal(codes, [*cells[:4, 6], -1, -1, np.nan])
     assert_allclose(answers(call, "model", cells, 4)[1], model.decision_function(X), atol=1e-9)
+
+
+def test_float32_is_not_the_default_where_it_would_blur_times_or_targets(tmp_path):
+    seconds = np.random.default_rng(0).integers(0, 3600, 300)
+    start, y = pd.Timestamp("2024-05-01 12:00"), np.sin(seconds / 300)
+    tables = {
+        "hour": (pd.DataFrame({"at": start + pd.to_timedelta(seconds, "s")}), y),
+        "years": (pd.DataFrame({"at": start + pd.to_timedelta(seconds * 8641, "s")}), y),
+        "stamps": (pd.DataFrame({"at": 1.7e9 + seconds, "site": "a"}), y),
+        "targets": (seconds[:, None].astype("f4"), 1e9 + y),
+    }
+    models = {name: small(ELMRegressor).fit(*table) for name, table in tables.items()}
+    call = compiled(tmp_path, {name: to_c(model, name) for name, model in models.items()})
+    for name, (X, _) in tables.items():
+        found = answers(call, name, freeze(models[name])._array(X).astype(float), 1)[1]
+        assert_allclose(found[:, 0], models[name].predict(X), rtol=0, atol=2e-3)
+    assert "typedef float" in to_c(small(ELMRegressor).fit(*raw_table(200)))
+
+
+def test_intervals_keep_to_the_limits_of_the_targets(tmp_path):
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    model = small(ELMRegressor).fit(X, (X[:, 0] + np.sin(99 * X[:, 1])).clip(0, 1))
+    call, ends = compiled(tmp_path, {"model": to_c(model)}), np.empty((200, 2))
+    for pair in zip(X, ends, strict=True):
+        call("model_intervals", pair[0], ctypes.c_double(0.9), pair[1])
+    assert (ends.min(), ends.max()) == (0, 1)
+    assert_allclose(ends.T, model.predict_interval(X), atol=1e-7)
 
 
 def test_two_classes_several_labels_and_large_offsets(tmp_path):

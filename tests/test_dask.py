@@ -78,6 +78,17 @@ def test_other_ways_to_solve(params, bound):
     assert (abs(found - expected).max(axis=0) < bound * y.std(axis=0)).all()
 
 
+@pytest.mark.parametrize("groups", [None, "time"])
+def test_workers_take_a_trend_out(groups, monkeypatch):
+    monkeypatch.delattr(_dask.Partitions, "_read")
+    X = np.c_[np.arange(900), np.random.default_rng(0).normal(size=900)]
+    y, model = X[:, 0] / 100 + np.sin(2 * X[:, 1]), HELMRegressor(max_hidden=100, random_state=0)
+    expected = model.fit(X, y, groups=groups).predict(X + np.array([900, 0]))
+    model.fit(da.from_array(X, chunks=(200, 2)), da.from_array(y, chunks=200), groups=groups)
+    assert_allclose(model.predict(X + np.array([900, 0])), expected, atol=1e-5)
+    assert np.median(abs(expected - y - 9)) < 0.1
+
+
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if "MLELM" not in kind.__name__])
 def test_no_partition_comes_to_the_client(kind, monkeypatch):
     monkeypatch.delattr(_dask.Partitions, "_read")

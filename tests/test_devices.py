@@ -86,6 +86,7 @@ VARIANTS = {
     "growth past the rows": ELMRegressor(max_hidden=800),
     "growth": ELMClassifier(max_hidden=200),
     "pruning": ELMRegressor(100, prune=20),
+    "pruning among rules": ELMRegressor(max_hidden=100, prune=20),
     "mixed nodes": ELMRegressor(90, node="mixed", activation=elmcore._elmcore.ACTIVATIONS),
     "rows standardised": ELMClassifier(50, scaling="sample"),
     "no penalty": ELMRegressor(30, alpha=0, gain=1),
@@ -107,6 +108,15 @@ def test_every_way_of_training(name, device):
     X, y = smooth(model)
     weights = np.random.default_rng(0).integers(0, 4, len(X))
     assert_agree(*both(model, device, X, y, sample_weight=weights), smooth(model, seed=1)[0], 1e-5)
+
+
+@pytest.mark.parametrize("cols", [4, 300], ids=["tall", "wide"])
+def test_a_linear_path_with_groups(cols, device):
+    X = np.random.default_rng(0).normal(size=(260, cols)).cumsum(axis=1)
+    y, model = X[:, -1] + np.sin(X[:, 0]), HELMRegressor(max_hidden=50, random_state=0)
+    host, remote = both(model, device, X, y, groups=np.arange(260) % 13)
+    assert host.n_linear_ == 1
+    assert_agree(host, remote, X + 1, 1e-5)
 
 
 def test_encoders_of_more_columns_than_a_covariance_is_held_for(device):

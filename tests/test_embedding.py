@@ -385,6 +385,45 @@ def test_fitting_through_c(classes, dtype, lib, path):
         assert found > expected - 0.05 > 0.7
 
 
+@pytest.mark.parametrize("rows", [500, 1200], ids=["in the warm-up", "after it"])
+def test_a_save_from_c_is_private(rows, lib, path):
+    X, y = raw_table(rows)
+    X["size"] = np.random.default_rng(0).normal(size=rows)
+    model = small(elmcore.OSELMClassifier, class_weight={"WarmUp": 2.0})
+    elmcore.save(model.fit(X, np.where(y > 2, "WarmUp", '"}')), path, keep_rows=True)
+    path.chmod(0o600)
+
+    def held():
+        blob = path.read_bytes()
+        return sum(each.tobytes() in blob for each in X["size"].to_numpy())
+
+    assert held() >= 500
+    learner = lib.new("learner_load", bytes(path))
+    assert lib.learner_save(learner, bytes(path)) == OK
+    assert held() <= 3
+    assert b"row 0/" not in path.read_bytes()
+    assert path.stat().st_mode & 0o777 == 0o600
+    loaded = elmcore.load(path)
+    assert loaded.class_weight == {"WarmUp": 2.0}
+    assert_allclose(output(loaded, X), output(model, X), atol=1e-4)
+    loaded.partial_fit(X, loaded.predict(X))
+    assert lib.learner_save_with_rows(learner, bytes(path)) == OK
+    assert held() >= 500
+    lib.learner_free(learner)
+
+
+def test_a_default_learner_takes_a_linear_path_into_python(lib, path):
+    rng = np.random.default_rng(0)
+    X = 30 * rng.normal(size=(400, 1)) + 0.3 * rng.normal(size=(400, 5))
+    y, learner = X[:, 0] - X[:, 1], lib.new("learner_new", 5, 1, options(warm_up=200))
+    assert lib.learner_update(learner, matrix(X[:300]), matrix(y[:300]), None) == OK
+    assert lib.learner_save(learner, bytes(path)) == OK
+    model = elmcore.load(path).partial_fit(X[300:350], y[300:350])
+    assert (model.n_hidden_, model.n_linear_) == (500, 5)
+    assert model.score(X[350:], y[350:]) > 0.9999
+    lib.learner_free(learner)
+
+
 def test_bad_arguments_of_training(lib):
     x, y, handle = matrix(np.eye(3)), matrix(np.arange(3)), c.byref(c.c_void_p())
     for name, arguments, message in [

@@ -143,3 +143,9 @@ def test_a_normalizer_leaves_tiny_rows_as_scikit_learn_does(dtype):
     rows = (X[:4] * [[1], [1e-7], [1e-10], [1e-20]]).astype(dtype)
     assert_close(elmcore.freeze(model).predict(rows), model.predict(rows), dtype)
     assert_close(run(to_onnx(model, dtype=dtype), rows)["scores"][:, 0], model.predict(rows), dtype)
+
+
+def test_the_default_input_can_hold_a_timestamp():
+    X = 1.7e9 + np.random.default_rng(0).uniform(0, 3600, (200, 1))
+    model = small(elmcore.ELMRegressor).fit(X, np.sin(X[:, 0] / 300))
+    assert abs(run(elmcore.to_onnx(model), X)["scores"][:, 0] - model.predict(X)).max() < 1e-6

@@ -189,3 +189,20 @@ def test_models_of_sensors(name):
             assert_allclose(each.predict_interval(X), answers[f"{name} ends"], atol=1e-6)
         if hasattr(model, "partial_fit"):
             assert_allclose(output(model.partial_fit(X, y), X), answers[f"{name} after"], atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["trend", "resumable", "stream", "stream with rows", "outliers"])
+def test_models_with_linear_nodes_and_without_rows(name):
+    folder = ROOT / "tests" / "saved" / "tables-v6"
+    X = pd.read_csv(folder / "rows.csv")
+    y = X.pop("y")
+    with np.load(folder / "answers.npz") as arrays:
+        answers = dict(arrays)
+    predictor = elmcore.Predictor.load(folder / f"{name}.elm")
+    assert_allclose(predictor.scores(X), answers[name], atol=1e-6)
+    for model in elmcore.load(folder / f"{name}.elm"), load("v6")[name]:
+        assert_allclose(output(model, X), answers[name], atol=1e-6)
+        for each in (model, predictor) if f"{name} ends" in answers else ():
+            assert_allclose(each.predict_interval(X), answers[f"{name} ends"], atol=1e-6)
+        if f"{name} after" in answers:
+            assert_allclose(output(model.partial_fit(X, y), X), answers[f"{name} after"], atol=1e-5)

@@ -10,7 +10,7 @@ from sklearn.model_selection import GroupKFold, cross_val_score
 
 import elmcore
 from elmcore import ELMClassifier, ELMRegressor, HELMRegressor, KernelELMRegressor
-from support import OSELMS, REGRESSORS, last_hidden_layer, load_data, seeded, small
+from support import REGRESSORS, last_hidden_layer, load_data, seeded, small
 
 TUNED = [ELMRegressor, HELMRegressor, elmcore.MLELMRegressor, KernelELMRegressor]
 FIXED = {"activation": "tanh", "gain": 2, "scaling": "standard", "alpha": 0.5}

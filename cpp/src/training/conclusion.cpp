@@ -15,16 +15,6 @@ constexpr double kReachOfTrend = 2;  // in ranges of the targets
 constexpr double kTunedSettings = 4;
 constexpr double kGainOfTuning = 2.5;  // likewise: the log likelihood that it gains on noise
 
-// Other nodes are chosen in order to extrapolate.
-template <class T>
-bool is_bounded(const Layer<T>& layer) {
-  const auto bounded = [](Activation kind) {
-    return kind != Activation::kIdentity && kind != Activation::kRelu && kind < Activation::kSquare;
-  };
-  return layer.mixed.empty() ? bounded(layer.activation)
-                             : std::all_of(layer.mixed.begin(), layer.mixed.end(), bounded);
-}
-
 // The least that a target can be, from a sample of it and the least of all rows: a value at which
 // it piles up, or else 0. A trend may pass either, unless its noise has stopped short of 0.
 double floor_of(const Eigen::ArrayXd& sample, double low, double noise, bool has_trend) {
@@ -38,12 +28,18 @@ double floor_of(const Eigen::ArrayXd& sample, double low, double noise, bool has
   return low >= 0 && keeps_sign ? 0 : -Envelope::kMost;
 }
 
-Matrix<double> limits_of(const Matrix<double>& sample, const Extent& extent,
-                         const RowVector<double>& noise, bool has_trend) {
+// The rows of a subject may share a value, so it counts once.
+Matrix<double> limits_of(const Matrix<double>& sample, const RowGroups& subjects,
+                         const Extent& extent, const RowVector<double>& noise, bool has_trend) {
+  const auto lows = [&](const Eigen::ArrayXd& values) -> Eigen::ArrayXd {
+    if (subjects.empty()) return values;
+    return Eigen::ArrayXd::NullaryExpr(static_cast<Index>(subjects.size()),
+                                       [&](Index i) { return values(subjects[i]).minCoeff(); });
+  };
   Matrix<double> limits(2, sample.cols());
   for (Index v = 0; v < sample.cols(); ++v) {
-    limits(0, v) = floor_of(sample.col(v), extent.low[v], noise[v], has_trend);
-    limits(1, v) = 0 - floor_of(-sample.col(v), -extent.high[v], noise[v], has_trend);
+    limits(0, v) = floor_of(lows(sample.col(v)), extent.low[v], noise[v], has_trend);
+    limits(1, v) = 0 - floor_of(lows(-sample.col(v)), -extent.high[v], noise[v], has_trend);
   }
   return limits;
 }
@@ -53,12 +49,16 @@ Matrix<double> limits_of(const Matrix<double>& sample, const Extent& extent,
 template <class T>
 void Conclusion<T>::finish(Trained<T>& model, Readout<T> readout, const RowVector<double>& shares,
                            bool stream) const {
-  const bool bounded = tuned && is_bounded(model.chain.last_nodes());
-  model.linear_nodes +=
-      path.join(model.chain, readout, shares, stream ? std::optional(alpha) : std::nullopt);
-  if (model.linear_nodes > 0 && !readout.seed.empty()) {
-    readout.seed = {};  // which frees its memory first
-    readout.seed = fit_readout(model.chain, rows, sampler, alpha, {true}).seed;
+  // Other nodes are chosen in order to extrapolate.
+  const bool bounded = tuned && model.chain.last_nodes().bounded();
+  if (stream) {
+    const Index added = path.join_for_stream(model.chain, shares.maxCoeff(), alpha);
+    if (added > 0) readout = fit_readout(model.chain, rows, sampler, alpha);
+    model.linear_nodes += added;
+  } else if (const Index added = path.join(model.chain, readout, shares)) {
+    model.linear_nodes += added;
+    const bool seeds = !std::exchange(readout.seed, {}).empty();  // which frees its memory first
+    if (seeds) readout.seed = fit_readout(model.chain, rows, sampler, alpha, {true}).seed;
   }
   HeldOut& held = readout.held_out;
   const RowGroups subjects = judges_by_subject(sampler, held.weights);
@@ -89,10 +89,10 @@ void Conclusion<T>::finish(Trained<T>& model, Readout<T> readout, const RowVecto
   const Matrix<double> sample = pick_rows(values, firsts);
   if (bounded) {
     const Extent& extent = targets.extent();
-    units.envelope = {extent.low, extent.high,
-                      calibration.reach.array() + (path.has_trend() ? kReachOfTrend : 0),
-                      limits_of(sample, tamed ? column_extent(values, rows.weights, "y") : extent,
-                                calibration.noise, path.has_trend())};
+    units.envelope = {
+        extent.low, extent.high, calibration.reach.array() + (path.has_trend() ? kReachOfTrend : 0),
+        limits_of(sample, subjects, tamed ? column_extent(values, rows.weights, "y") : extent,
+                  calibration.noise, path.has_trend())};
   }
   // The mean target of merged copies is less noisy than a new one will be.
   const auto merged = [](const std::vector<Index>& each) { return each.size() > 1; };

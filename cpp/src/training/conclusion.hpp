@@ -30,7 +30,7 @@ struct Conclusion {
   Matrix<T> held_nodes = {};
 
   // `model.chain` ends with the hidden layer. The linear fit has these `shares` of the scores; see
-  // LinearPath::join, also for a `stream`.
+  // LinearPath, also for a `stream`.
   void finish(Trained<T>& model, Readout<T> readout, const RowVector<double>& shares,
               bool stream = false) const;
 };

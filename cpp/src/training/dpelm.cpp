@@ -1,6 +1,7 @@
 #include "training/dpelm.hpp"
 
 #include <algorithm>
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -81,6 +82,57 @@ void restore_intercept(Matrix<double>& scores, const Sample<T>& sample, double t
   }
 }
 
+// Both solves, tuned for some targets. It does not own those.
+template <class T>
+struct DoubleSolve {
+  DoubleSolve(const Rows<T>& rows, Weights of_first, const Matrix<double>& drawn, bool labels,
+              Activation activation, Random random)
+      : classify(labels),
+        values(labels ? nullptr
+                      : std::make_unique<detail::ValueCodes<T>>(rows.targets, rows.weights, drawn,
+                                                                activation, random)),
+        hidden(values ? values->layer() : detail::layer_after_labels<T>(drawn, activation)),
+        to_y(rows),
+        to_codes{rows.x, values ? *values : rows.targets, of_first} {}
+
+  // Picks one of the fronts, and both penalties. Returns the second solve's held-out scores.
+  HeldOut tune(const std::vector<Chain<T>>& fronts, const RowSampler& sampler,
+               std::optional<double> input_alpha, std::optional<double> alpha) {
+    const Index count =
+        sampler.subjects() > 0 ? std::min(400 * sampler.subjects(), kTuningRows) : kTuningRows;
+    Sample<T> sample = sampler.miniature(to_codes, count);
+    for (std::size_t i = 0; i < fronts.size(); ++i) {
+      Tuned tuned = tune_alpha(ChainSource<T>(fronts[i], sample.x), sample, to_codes, classify,
+                               sampler.share_of_evidence(sample), 1, input_alpha);
+      if (i > 0 && !tuned.loss.beats(first.loss)) continue;
+      first = std::move(tuned);
+      chosen = i;
+    }
+    front = fronts[chosen];
+    restore_intercept(first.held_out, sample, sample.weights.sum());
+
+    // The second solve is judged on held-out codes, which are as rough as a new row's will be.
+    sample = sampler.miniature(to_y, count);
+    Matrix<T> nodes(sample.x.rows, std::min(hidden.outputs(), kTuningNodes));
+    hidden.apply(first.held_out.template cast<T>(), 0, nodes);
+    const double wider = static_cast<double>(hidden.outputs()) / static_cast<double>(nodes.cols());
+    second = tune_alpha(TableSource<T>(Table::of(nodes)), sample, to_y, classify,
+                        sampler.share_of_evidence(sample), wider, alpha);
+    return {second.held_out,
+            sample.targets.template cast<double>(),
+            sample.among_judges(sample.say),
+            {}};
+  }
+
+  bool classify;
+  std::unique_ptr<detail::ValueCodes<T>> values;
+  Layer<T> hidden;
+  Rows<T> to_y, to_codes;
+  Chain<T> front = {};
+  std::size_t chosen = 0;
+  Tuned first = {}, second = {};
+};
+
 Matrix<double> draw_outputs(Index nodes, Index outputs, Random random) {
   Matrix<double> drawn = allocate<double>(nodes, outputs, "the output weights");
   for (Index i = 0; i < drawn.size(); ++i) drawn.data()[i] = 2 * random.uniform() - 1;
@@ -120,73 +172,50 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
   const RowSampler sampler(x, targets, unit.view(), random.stream(2), &standard);
   const TypicalRows typical(x, unit.view(), sampler, of_all);
   const ColumnStatistics& statistics = typical.statistics;
-  const Index tuning_rows =
-      sampler.subjects() > 0 ? std::min(400 * sampler.subjects(), kTuningRows) : kTuningRows;
 
   Dpelm<T> model;
   model.drawn = draw_outputs(options.nodes, outputs, random.stream(0));
   model.scaling = options.scaling.value_or(ScalingKind::kStandard);
   model.profile = statistics.profile();
-  std::optional<detail::ValueCodes<T>> value_codes;
-  if (!y.classify())
-    value_codes.emplace(y, unit.view(), model.drawn, options.activation, random.stream(1));
-  const Layer<T> hidden = value_codes
-                              ? value_codes->layer()
-                              : detail::layer_after_labels<T>(model.drawn, options.activation);
   const Rows<T> whole{x, y, unit.view()};
   LinearPath<T> path = options.linear
                            ? LinearPath<T>(whole, y, sampler, typical,
                                            model.scaling == ScalingKind::kSample, Solver::kAuto)
                            : LinearPath<T>(whole);
-  const Rows<T> to_codes{x, value_codes ? static_cast<const Source<T>&>(*value_codes) : y,
-                         encoder || options.input_alpha ? unit.view() : typical.calm()};
 
   Stage stage("tuning", 2);
-  Tuned first, second;
-  {
-    Sample<T> sample = sampler.miniature(to_codes, tuning_rows);
-    const auto try_front = [&](Chain<T> front) {
-      Tuned tuned =
-          tune_alpha(ChainSource<T>(front, sample.x), sample, to_codes, y.classify(),
-                     sampler.share_of_evidence(sample), 1, unit.alpha(options.input_alpha));
-      if (first.held_out.size() > 0 && !tuned.loss.beats(first.loss)) return false;
-      first = std::move(tuned);
-      model.chain = std::move(front);
-      return true;
-    };
-    try_front(encoder ? *encoder : Chain<T>(statistics.scaling(model.scaling)));
-    if (!encoder && !options.scaling &&
-        try_front(Chain<T>(statistics.scaling(ScalingKind::kRange)))) {
-      model.scaling = ScalingKind::kRange;
-    }
-    stage.advance(1);
-    restore_intercept(first.held_out, sample, sample.weights.sum());
-
-    // The second solve is judged on held-out codes, which are as rough as a new row's will be.
-    Matrix<T> nodes(sample.x.rows, std::min(options.nodes, kTuningNodes));
-    hidden.apply(first.held_out.cast<T>(), 0, nodes);
-    const double wider = static_cast<double>(options.nodes) / static_cast<double>(nodes.cols());
-    const auto tune_second = [&](const Rows<T>& rows) {
-      sample = sampler.miniature(rows, tuning_rows);
-      second = tune_alpha(TableSource<T>(Table::of(nodes)), sample, rows, y.classify(),
-                          sampler.share_of_evidence(sample), wider, unit.alpha(options.alpha));
-      return HeldOut{second.held_out, sample.targets.template cast<double>(),
-                     sample.among_judges(sample.say), Vector<double>::Zero(sample.x.rows)};
-    };
-    // The nodes see one score, so they may not be able to learn what a trend leaves.
-    if (path.has_trend()) {
-      const HeldOut without = tune_second(whole);
-      path.keep_trend_if_harmless(tune_second(path.rows()), without);
-    }
-    tune_second(path.rows());
+  std::vector<Chain<T>> fronts{encoder ? *encoder : Chain<T>(statistics.scaling(model.scaling))};
+  if (!encoder && !options.scaling) fronts.emplace_back(statistics.scaling(ScalingKind::kRange));
+  const auto solve_for = [&](const Rows<T>& rows) {
+    return std::make_unique<DoubleSolve<T>>(
+        rows, encoder || options.input_alpha ? unit.view() : typical.calm(), model.drawn,
+        y.classify(), options.activation, random.stream(1));
+  };
+  const auto tune = [&](DoubleSolve<T>& solve) {
+    return solve.tune(fronts, sampler, unit.alpha(options.input_alpha), unit.alpha(options.alpha));
+  };
+  auto solve = solve_for(whole);
+  const HeldOut without_trend = tune(*solve);
+  stage.advance(1);
+  // The nodes see one score, so they may not be able to learn what a trend leaves.
+  if (path.has_trend()) {
+    for (Chain<T>& front : fronts) mute(std::get<Affine>(front.steps[0]).scale, path.clocks());
+    auto of_rest = solve_for(path.rows());
+    path.keep_trend_if_harmless(tune(*of_rest), without_trend);
+    if (path.has_trend()) solve = std::move(of_rest);
   }
   stage.finish();
+  if (solve->chosen > 0) model.scaling = ScalingKind::kRange;
+  model.chain = solve->front;
+  const Rows<T>&to_codes = solve->to_codes, &to_y = solve->to_y;
+  const Tuned &first = solve->first, &second = solve->second;
+  const Layer<T>& hidden = solve->hidden;
 
-  const Rows<T>& to_y = path.rows();
   Readout<T> codes = fit_readout(model.chain, to_codes, sampler, first.alpha());
   restore_intercept(codes.held_out.scores, sampler.draw(to_codes, codes.held_out.scores.rows()),
                     to_codes.weights.total(x.rows));
   add_hidden_layer(model.chain, codes.layer, hidden);
+  if (!path.clocks().empty()) fold_muting(model.chain, path.clocks());
   Readout<T> readout = fit_readout(model.chain, to_y, sampler, second.alpha(),
                                    {options.resumable, !y.classify() && !y.signs()});
   model.chain.add(readout.layer);

@@ -185,6 +185,8 @@ double build_features(Network<T>& network, const TuningProblem<T>& problem, cons
       FrontBuilder<T>(architecture, problem.statistics, problem.rows.x, problem.typical)
           .build(settings.front, nodes);
   network.chain = with_hidden_layer(front, architecture, settings.activation, settings.gain);
+  if (!settings.front.muted.empty() && !architecture.kernel)
+    fold_muting(network.chain, settings.front.muted);
   network.encoder_betas = std::move(front.encoder_betas);
   network.encoder_alphas = std::move(front.encoder_alphas);
   if (architecture.kernel) {
@@ -270,7 +272,8 @@ Network<T> train_on_all(const Table& x, const Targets& given, const double* row_
       sampler,
       tuned_for,
       {targets.classify(), targets.signs() ? &targets.scaling() : nullptr},
-      by_fold.empty() ? nullptr : &by_fold};
+      by_fold.empty() ? nullptr : &by_fold,
+      path.clocks()};
   Choices choices = options.choices;
   choices.alpha = weights.alpha(choices.alpha);
   choices.least_alpha /= weights.divisor();

@@ -263,7 +263,7 @@ class OnlineNetwork(Network):
         """It takes over the intervals of the fit."""
         if self._intervals is not None:
             native.adopt(self._intervals)
-        self._intervals = None
+        self._intervals, self.loss_ = None, "squared"
         return Learner(native)
 
     def _learner(self) -> Learner:

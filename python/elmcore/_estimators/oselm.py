@@ -176,8 +176,9 @@ class Stream(RandomNetwork, OnlineNetwork):
         checks.forgetting(self.forgetting)
         core.check_readout(nodes, nodes, np.dtype(np.float64))
         length = self._warm_up_length(len(job.x))
-        if job.groups is not None:  # the first rows may hold few of them
-            length = max(length, min(len(job.x), MOST_FIRST_ROWS))
+        if job.groups is not None:  # the first rows may hold few of them, and later ones have none
+            rows = len(job.x) if job.weights is None else int(np.count_nonzero(job.weights))
+            length = min(rows, max(length, MOST_FIRST_ROWS))
         self._watch = None
         self._warm_up = WarmUp(self._network_options() | {"nodes": nodes}, job.dtype, length)
         self._learn(Chunk(job.x, job.y, self._classes(), job.weights, job.groups))

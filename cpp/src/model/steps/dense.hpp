@@ -1,6 +1,7 @@
 // A layer of nodes.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "model/activation.hpp"
@@ -29,6 +30,14 @@ struct Layer {
   Index outputs() const { return weights.cols(); }
   bool linear() const {
     return activation == Activation::kIdentity && radial.size() == 0 && mixed.empty();
+  }
+
+  bool bounded() const {
+    const auto is = [](Activation kind) {
+      return kind != Activation::kIdentity && kind != Activation::kRelu &&
+             kind < Activation::kSquare;
+    };
+    return mixed.empty() ? is(activation) : std::all_of(mixed.begin(), mixed.end(), is);
   }
 
   void apply(ConstView<T> in, Index first, View<T> out, Rounding rounding = Rounding::kNone) const;

@@ -83,6 +83,13 @@ Architecture<T>::Architecture(const Design& design, Index inputs,
 }
 
 template <class T>
+Scaling FrontBuilder<T>::scaling_for(const FrontSettings& settings) const {
+  Scaling scaling = statistics_.scaling(settings.scaling);
+  mute(scaling.scale, settings.muted);
+  return scaling;
+}
+
+template <class T>
 typename FrontBuilder<T>::Encoding FrontBuilder<T>::encode(Index iterations) const {
   EncoderStack<T> stack;
   for (const Matrix<T>& map : architecture_.encoder_maps) {
@@ -108,8 +115,8 @@ typename FrontBuilder<T>::Encoding FrontBuilder<T>::encode(Index iterations) con
 
 template <class T>
 Front<T> FrontBuilder<T>::build_encoded(const FrontSettings& settings, Index nodes) {
-  if (!covariance_ || settings.scaling != last_.scaling) {
-    covariance_.emplace(statistics_.scaling(settings.scaling), x_, weights_);
+  if (!covariance_ || settings.scaling != last_.scaling || settings.muted != last_.muted) {
+    covariance_.emplace(scaling_for(settings), x_, weights_);
     fields_.reset();
     encoding_.reset();
   }
@@ -147,7 +154,7 @@ Front<T> FrontBuilder<T>::build_encoded(const FrontSettings& settings, Index nod
 
 template <class T>
 Front<T> FrontBuilder<T>::build_ridge_encoded(const FrontSettings& settings, Index nodes) const {
-  Front<T> front{Chain<T>(statistics_.scaling(settings.scaling)), {}, {}};
+  Front<T> front{Chain<T>(scaling_for(settings)), {}, {}};
   Moments moments = output_moments(front.chain, x_, weights_);
   const std::vector<double>& given = architecture_.encoder_alphas;
   for (std::size_t i = 0; i < architecture_.encoder_maps.size(); ++i) {
@@ -170,7 +177,7 @@ template <class T>
 Front<T> FrontBuilder<T>::build(const FrontSettings& settings, Index nodes) {
   if (architecture_.ridge_encoders) return build_ridge_encoded(settings, nodes);
   if (architecture_.has_sparse_encoders()) return build_encoded(settings, nodes);
-  Front<T> front{Chain<T>(statistics_.scaling(settings.scaling)), {}, {}};
+  Front<T> front{Chain<T>(scaling_for(settings)), {}, {}};
   const Moments moments = output_moments(front.chain, x_, weights_);
   front.mean = moments.mean;
   front.variance = moments.variance.sum();

@@ -48,13 +48,15 @@ struct Architecture : Design {
 // What leads up to the hidden layer. Without encoders, only `scaling` counts.
 struct FrontSettings {
   ScalingKind scaling = ScalingKind::kStandard;
-  Index encoder_iterations = 0;  // of the first encoder
-  Index receptive_field = 0;     // inputs that a hidden node draws on; 0 for all
-  double encoder_alpha = 0;      // of the first ridge encoder, unless the Design has it
+  Index encoder_iterations = 0;   // of the first encoder
+  Index receptive_field = 0;      // inputs that a hidden node draws on; 0 for all
+  double encoder_alpha = 0;       // of the first ridge encoder, unless the Design has it
+  std::vector<Index> muted = {};  // columns; see `mute`
 
   bool operator==(const FrontSettings& other) const {
     return scaling == other.scaling && encoder_iterations == other.encoder_iterations &&
-           receptive_field == other.receptive_field && encoder_alpha == other.encoder_alpha;
+           receptive_field == other.receptive_field && encoder_alpha == other.encoder_alpha &&
+           muted == other.muted;
   }
 };
 
@@ -103,6 +105,7 @@ class FrontBuilder {
     Matrix<T> weights;     // inputs by features
     Matrix<T> covariance;  // of the features
   };
+  Scaling scaling_for(const FrontSettings& settings) const;
   Encoding encode(Index iterations) const;
   Front<T> build_encoded(const FrontSettings& settings, Index nodes);
   Front<T> build_ridge_encoded(const FrontSettings& settings, Index nodes) const;

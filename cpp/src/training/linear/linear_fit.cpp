@@ -125,8 +125,9 @@ template <class T>
 LinearFit exact_fit(const Chain<T>& input, double unit, const Rows<T>& rows,
                     const RowSampler& sampler, Criterion criterion, Solver asked) {
   const Index size = std::min(sampler.population(), rows.x.cols);
-  const double least = least_relative_alpha<double>(size) * unit *
-                       static_cast<double>(sampler.population()) / static_cast<double>(size);
+  // Of the mean diagonal: about the least that sums in double can serve.
+  const double least =
+      1e-10 * unit * static_cast<double>(sampler.population()) / static_cast<double>(size);
   ReadoutSolver<T> solver(input, rows, sampler, {false, false, asked, criterion.classify});
   ChoiceByOthers choice;
   // The loss is flat until alpha is below the one weak direction that may matter.

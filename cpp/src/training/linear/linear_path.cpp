@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "linalg/product.hpp"
@@ -11,7 +12,6 @@ namespace elmcore {
 namespace {
 
 constexpr Index kLeastLinearRows = 4;
-constexpr Index kMostStreamInputs = 2048;  // beyond this, an update would take far too long
 
 // Unless rows are many, a penalty does best on columns in their own units, if those are alike.
 std::vector<Scaling> scalings_to_try(const ColumnStatistics& statistics, Index rows) {
@@ -23,14 +23,27 @@ std::vector<Scaling> scalings_to_try(const ColumnStatistics& statistics, Index r
   return found;
 }
 
-// The same function, on input that has the scaling `to`.
-Layer<double> rescaled(Layer<double> layer, const Scaling& from, const Scaling& to) {
-  layer.bias +=
-      product<double>((to.offset - from.offset).cwiseProduct(from.scale).eval(), layer.weights);
+// The inputs that get nodes in a stream. Beyond some, an update would take far too long, so those
+// that matter most to the fit are taken.
+std::vector<Index> inputs_for_stream(const Vector<double>& importance) {
+  const Index most = std::min<Index>(2048, (Index{1} << 26) / importance.size() + 1);
+  std::vector<Index> inputs(importance.size());
+  std::iota(inputs.begin(), inputs.end(), 0);
+  std::stable_sort(inputs.begin(), inputs.end(),
+                   [&](Index a, Index b) { return importance[a] > importance[b]; });
+  inputs.resize(std::min(importance.size(), most));
+  std::sort(inputs.begin(), inputs.end());
+  return inputs;
+}
+
+// Nodes with these weights on input that has the scaling `from`, for input that has `to`.
+Layer<double> nodes_along(Matrix<double> weights, const Scaling& from, const Scaling& to) {
+  const RowVector<double> bias =
+      product<double>((to.offset - from.offset).cwiseProduct(from.scale).eval(), weights);
   const RowVector<double> ratios =
       (to.scale.array() > 0).select(from.scale.cwiseQuotient(to.scale), 0.0);
-  layer.weights = ratios.asDiagonal() * layer.weights;
-  return layer;
+  weights.array().colwise() *= ratios.transpose().array();
+  return {std::move(weights), bias};
 }
 
 template <class T>
@@ -62,6 +75,7 @@ LinearPath<T>::LinearPath(const Rows<T>& rows, const ScaledTargets<T>& targets,
                     criterion_, solver);
   stage.finish();
   if (!fit_) return;
+  deviations_ = statistics.deviation().cwiseProduct(fit_->scaling.scale);
   Vector<double>& say = fit_->held_out.weights;
   say = (say.array() > 1e-20 * say.maxCoeff()).select(say, 0.0);
   if (targets.classify() || targets.signs() || !lone) return;
@@ -77,7 +91,7 @@ template <class T>
 void LinearPath<T>::keep_trend_if_harmless(const HeldOut& of_rest, const HeldOut& without) {
   const Matrix<double> errors = (of_rest.scores - of_rest.targets) * trend_->rest.asDiagonal();
   Loss with = regression_loss(errors, 0 * errors, of_rest.weights);
-  with.of_rows *= 0.98;
+  with.of_rows /= 1 + kCostOfTrend;
   if (!is_surely_less(criterion_(without), with, without.weights)) return;
   rest_.reset();
   detrended_.reset();
@@ -140,8 +154,8 @@ void LinearPath<T>::make_room(double share, Readout<T>& readout) const {
 }
 
 template <class T>
-Index LinearPath<T>::join(Chain<T>& features, Readout<T>& readout, const RowVector<double>& shares,
-                          std::optional<double> stream_alpha) const {
+Index LinearPath<T>::join(Chain<T>& features, Readout<T>& readout,
+                          const RowVector<double>& shares) const {
   if (!trend_ && shares.isZero(0)) return 0;
   Layer<double> sum{fit_->layer.weights * shares.asDiagonal(),
                     fit_->layer.bias.cwiseProduct(shares)};
@@ -151,27 +165,30 @@ Index LinearPath<T>::join(Chain<T>& features, Readout<T>& readout, const RowVect
     sum.bias += trend_->layer.bias.cwiseProduct(left);
   }
   // Long weights belong in the readout, by which the precision of a model is chosen.
-  const Index inputs = sum.inputs();
-  Matrix<double> directions, weights;
-  if (stream_alpha && inputs <= kMostStreamInputs) {
-    // At this size, the readout's penalty acts on them as the fit's own did, within its share.
-    const double size = std::clamp(
-        (trend_ ? 1 : shares.maxCoeff()) * std::sqrt(*stream_alpha / fit_->alpha), 1e-4, 1e4);
-    directions = size * Matrix<double>::Identity(inputs, inputs);
-    weights = sum.weights / size;
-  } else {
-    const RowVector<double> lengths = sum.weights.colwise().norm();
-    directions = sum.weights * reciprocal(lengths).asDiagonal();
-    weights = lengths.asDiagonal();
-  }
-  const Index place = features.last_nodes().outputs(), count = directions.cols();
-  add_linear_nodes(features, rescaled({std::move(directions), RowVector<double>::Zero(count)},
-                                      fit_->scaling, features.scaling()));
-  insert_rows(readout.layer.weights, place, weights);
+  const RowVector<double> lengths = sum.weights.colwise().norm();
+  const Index place = features.last_nodes().outputs(), count = lengths.size();
+  add_linear_nodes(features, nodes_along(sum.weights * reciprocal(lengths).asDiagonal(),
+                                         fit_->scaling, features.scaling()));
+  insert_rows(readout.layer.weights, place, lengths.asDiagonal());
   readout.layer.bias += sum.bias.cast<T>();
   if (readout.spread.bias.size() > 0)
     insert_rows(readout.spread.weights, place,
                 Matrix<double>::Zero(count, readout.spread.outputs()));
+  return count;
+}
+
+template <class T>
+Index LinearPath<T>::join_for_stream(Chain<T>& features, double share, double alpha) const {
+  if (!trend_ && share == 0) return 0;
+  // At this size, the readout's penalty acts on them as the fit's own did, within its share.
+  const double size = std::clamp((trend_ ? 1 : share) * std::sqrt(alpha / fit_->alpha), 1e-4, 1e7);
+  const std::vector<Index> inputs =
+      inputs_for_stream(fit_->layer.weights.rowwise().norm().cwiseProduct(deviations_.transpose()));
+  const auto count = static_cast<Index>(inputs.size());
+  Matrix<double> directions = allocate<double>(deviations_.size(), count, "the linear path");
+  directions.setZero();
+  for (Index i = 0; i < count; ++i) directions(inputs[i], i) = size;
+  add_linear_nodes(features, nodes_along(std::move(directions), fit_->scaling, features.scaling()));
   return count;
 }
 

@@ -28,6 +28,9 @@ class LinearPath {
 
   bool has_trend() const { return trend_.has_value(); }
 
+  // Beyond the last of these, nodes that see them would run wild, so they should do without.
+  std::vector<Index> clocks() const { return trend_ ? trend_->clocks : std::vector<Index>(); }
+
   // Gives the trend up unless held-out scores of the rest are about as good as those `without` it.
   void keep_trend_if_harmless(const HeldOut& of_rest, const HeldOut& without);
 
@@ -44,15 +47,17 @@ class LinearPath {
   // Makes room for that share in a readout, and adds it to the held-out scores.
   void make_room(double share, Readout<T>& readout) const;
 
-  // Adds the nodes, and their weights: the fit times `shares`, and the trend times what those
-  // leave. With `stream_alpha`, a readout of that penalty is to learn anew, so each input gets a
-  // node. Returns their number.
-  Index join(Chain<T>& features, Readout<T>& readout, const RowVector<double>& shares,
-             std::optional<double> stream_alpha = {}) const;
+  // Adds the nodes and their weights: the fit times `shares`, and the trend times what those leave.
+  // Returns their number.
+  Index join(Chain<T>& features, Readout<T>& readout, const RowVector<double>& shares) const;
+
+  // For a readout of this penalty that is to learn anew: gives inputs nodes of their own.
+  Index join_for_stream(Chain<T>& features, double share, double alpha) const;
 
  private:
   const Rows<T>& rows_;
   Criterion criterion_{};
+  RowVector<double> deviations_;  // of the columns, as the fit scales them
   std::optional<LinearFit> fit_;
   std::optional<Trend> trend_;
   std::optional<Detrended<T>> detrended_;

@@ -69,23 +69,25 @@ std::optional<Trend> find_trend(const LinearFit& fit, const Table& sample,
     const Vector<double> scores = held.scores.col(v);
     const bool counts =
         1 - error > kShareOfAny || (1 - error > least && is_evenly_spread(scores, shares));
-    if (counts && !flattens(scores, residuals, shares)) {
+    const bool whole = counts && !flattens(scores, residuals, shares);
+    if (whole) {
       trend.layer.weights.col(v) = fit.layer.weights.col(v);
       trend.layer.bias[v] = fit.layer.bias[v];
-      trend.held_out.col(v) = held.scores.col(v);
-    } else if (!fit.scaling.per_sample) {
-      // A season may hide the trend of one column in the fit of all.
-      for (Index j = 0; j < sample.cols; ++j) {
-        const double slope = fit.layer.weights(j, v) * fit.scaling.scale[j];
-        const double share = std::pow(slope * statistics.deviation()[j], 2);
-        if (share < least || share > 1) continue;
-        Matrix<double> term(sample.rows, 1);
-        sample.read<double>(0, j, term);
-        term = slope * (term.array() - fit.scaling.offset[j]);
-        if (!is_evenly_spread(term, shares) || flattens(term, residuals, shares)) continue;
-        trend.layer.weights(j, v) = fit.layer.weights(j, v);
-        trend.held_out.col(v) += term;
-      }
+      trend.held_out.col(v) = scores;
+    }
+    // A season may hide the trend of one column in the fit of all.
+    for (Index j = 0; j < sample.cols && !fit.scaling.per_sample; ++j) {
+      const double slope = fit.layer.weights(j, v) * fit.scaling.scale[j];
+      const double share = std::pow(slope * statistics.deviation()[j], 2);
+      if (share < least || share > 2) continue;
+      Matrix<double> term(sample.rows, 1);
+      sample.read<double>(0, j, term);
+      term = slope * (term.array() - fit.scaling.offset[j]);
+      if (!is_evenly_spread(term, shares) || flattens(term, residuals, shares)) continue;
+      if (std::count(trend.clocks.begin(), trend.clocks.end(), j) == 0) trend.clocks.push_back(j);
+      if (whole) continue;
+      trend.layer.weights(j, v) = fit.layer.weights(j, v);
+      trend.held_out.col(v) += term;
     }
     if (trend.layer.weights.col(v).isZero(0)) continue;
     const double rest = (held.targets.col(v) - trend.held_out.col(v)).cwiseAbs2().dot(shares);

@@ -10,9 +10,10 @@
 namespace elmcore {
 
 struct Trend {
-  Layer<double> layer;      // as the fit's, and zero for a target without one
-  Matrix<double> held_out;  // its scores for the fit's held-out rows
-  RowVector<double> rest;   // the size of what it leaves of each target
+  Layer<double> layer;             // as the fit's, and zero for a target without one
+  Matrix<double> held_out;         // its scores for the fit's held-out rows
+  RowVector<double> rest;          // the size of what it leaves of each target
+  std::vector<Index> clocks = {};  // evenly spread columns that carry it, as a date does
 };
 
 // `sample` has the fit's held-out rows. Nothing if no target has a trend.

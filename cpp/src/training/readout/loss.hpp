@@ -31,6 +31,9 @@ void keep_common_judges(HeldOut& a, HeldOut& b);
 // Whether the first is lower by two standard errors. They are of the same rows, with this say.
 bool is_surely_less(const Loss& a, const Loss& b, const Vector<double>& weights);
 
+// The share by which a held-out loss may rise, if the model then holds beyond its rows.
+inline constexpr double kCostOfTrend = 0.02;
+
 // The weighted mean squared error.
 Loss regression_loss(const Matrix<double>& scores, const Matrix<double>& targets,
                      const Vector<double>& weights);

@@ -86,7 +86,10 @@ std::optional<Calibration> recalibrate(OnlineReadout& readout, const Chain<T>& f
   if (!found) return found;
   if (found->intervals) readout.adopt(*found->intervals);
   readout.tilt = found->tilt;
-  if (!units.envelope.empty()) units.envelope.reach = found->reach;
+  if (units.envelope.empty()) return found;
+  // Linear nodes may follow a trend, for which the fit has left room.
+  RowVector<double>& reach = units.envelope.reach;
+  reach = features.last_nodes().bounded() ? found->reach : found->reach.cwiseMax(reach).eval();
   return found;
 }
 

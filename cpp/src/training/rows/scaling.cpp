@@ -13,6 +13,8 @@ namespace {
 
 using Limits = std::numeric_limits<double>;
 
+constexpr double kMuting = 1.0 / 4096;
+
 // A range of a few rounding errors is a constant that was computed in several ways. Whether that
 // was in float shows in the numbers, which may have been widened since. Whole ones are counts.
 double range_beyond_rounding(double low, double high) {
@@ -37,6 +39,21 @@ ScalingKind scaling_named(std::string_view name) {
 RowVector<double> reciprocal(const RowVector<double>& sizes) {
   return (sizes.array() >= Limits::min()).select(sizes.cwiseInverse(), 0.0);
 }
+
+void mute(RowVector<double>& scale, const std::vector<Index>& columns) {
+  scale(columns) *= kMuting;
+}
+
+template <class T>
+void fold_muting(Chain<T>& chain, const std::vector<Index>& columns) {
+  auto& first = std::get<Layer<T>>(chain.steps[1]);
+  if (first.radial.size() > 0) return;
+  std::get<Affine>(chain.steps[0]).scale(columns) /= kMuting;
+  first.weights(columns, Eigen::indexing::all) *= static_cast<T>(kMuting);
+}
+
+template void fold_muting(Chain<float>&, const std::vector<Index>&);
+template void fold_muting(Chain<double>&, const std::vector<Index>&);
 
 ColumnStatistics::ColumnStatistics(const Table& table, Weights weights, const std::string& name) {
   const auto [low, high] = column_extent(table, weights, name);

@@ -37,6 +37,14 @@ inline double reciprocal_root(double variance) {
   return variance > 1e-24 ? 1 / std::sqrt(variance) : 0;
 }
 
+// All but hides these columns from what follows. A linear path can still read them.
+void mute(RowVector<double>& scale, const std::vector<Index>& columns);
+
+// Moves that from the scaling of a chain into its first layer, unless that takes distances. The
+// scaling then tells again how finely each column must be read.
+template <class T>
+void fold_muting(Chain<T>& chain, const std::vector<Index>& columns);
+
 class ColumnStatistics {
  public:
   // Throws std::invalid_argument, with `name`, if the table holds NaN or infinity.

@@ -38,6 +38,8 @@ class Pilot {
   // The pilot's share of the rows and nodes or, if that is more, of the evidence.
   double shrink() const;
 
+  const Vector<double>& say() const { return say_; }
+
  private:
   Matrix<T> hidden(const Settings& settings);
   LeaveOneOut<T> solver_for(Matrix<T> hidden) const;

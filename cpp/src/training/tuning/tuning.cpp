@@ -93,6 +93,18 @@ class Search {
       attempt(set_scaling(ScalingKind::kRelevance));
   }
 
+  // `adapt` may fit the other settings to that.
+  template <class Adapt>
+  void attempt_muting(const std::vector<Index>& columns, const Adapt& adapt) {
+    const Trial before = best_;
+    best_ = with([&](Settings& s) { s.front.muted = columns; });
+    adapt();
+    Loss loss = best_.loss;
+    loss.of_rows /= 1 + kCostOfTrend;
+    const bool judged = std::isfinite(loss.value) && std::isfinite(before.loss.value);
+    if (!judged || is_surely_less(before.loss, loss, pilot_.say())) best_ = before;
+  }
+
   Tuning result() {
     if (!has_folds_ || best_.settings.front.scaling != ScalingKind::kRelevance)
       return {best_.settings, pilot_.optimism()};
@@ -213,6 +225,9 @@ Tuning tune(const TuningProblem<T>& problem, const Choices& choices) {
   }
   stage.advance(1);
   tune_nodes(search, choices);
+  const auto clocks = static_cast<Index>(problem.clocks.size());
+  if (clocks > 0 && clocks < inputs)
+    search.attempt_muting(problem.clocks, [&] { tune_nodes(search, choices); });
   const Tuning tuning = search.result();
   stage.finish();
   return tuning;

@@ -40,6 +40,7 @@ struct TuningProblem {
   Index nodes;
   Criterion criterion;
   const std::vector<FoldRelevance>* by_fold;  // null unless the relevance could flatter the rows
+  std::vector<Index> clocks;                  // columns to mute, unless that does harm
 };
 
 struct Tuning {
