@@ -48,7 +48,7 @@ def tuning() -> None:
         models = (
             given,
             clone(given).set_params(alpha="auto"),
-            clone(given).set_params(n_hidden="auto", max_hidden=auto.n_hidden_),
+            clone(given).set_params(n_hidden="auto", node="additive", max_hidden=auto.n_hidden_),
             auto,
         )
         base, *rest = least_seconds(*(partial(model.fit, x, y) for model in models))
@@ -61,7 +61,10 @@ def pruning() -> None:
         x, x_test, y, y_test = table_sets.splits(name, 1)[0]
         settings: list[dict[str, Any]] = [{}, {"prune": "auto"}, {"prune": 200}, {"n_hidden": 200}]
         models = [default(name, **each).fit(x, y) for each in settings]
-        cells = [f"{100 * each.score(x_test, y_test):.1f} ({each.n_hidden_})" for each in models]
+        cells = [
+            f"{100 * each.score(x_test, y_test):.1f} ({each.n_hidden_ + each.n_rules_})"
+            for each in models
+        ]
         full, pruned = least_seconds(
             *(partial(elmcore.freeze(each).predict, x_test) for each in models[:2])
         )

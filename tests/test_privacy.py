@@ -1,4 +1,4 @@
-"""No file, graph or header holds a training row, a column's values, or a text that occurred once."""
+"""No file, graph or header holds a training row, a column's values, or a text seen once."""
 
 import copy
 import pickle

@@ -117,7 +117,7 @@ class DPELMClassifier(_DPELM, NetworkClassifier):
     random_output_weights_ : ndarray of shape (n_hidden, n_classes)
         The draw from which the input weights were solved. A regressor's has a column for each
         target, and one for a constant.
-    n_hidden_, alpha_, input_alpha_, scaling_
+    n_hidden_, n_linear_, loss_, alpha_, input_alpha_, scaling_
         The values that were used.
     n_features_in_, feature_names_in_
 

@@ -170,9 +170,9 @@ class _ELM(RandomNetwork):
 class ELMClassifier(_ELM, NetworkClassifier):
     """A hidden layer with a solved readout, for classification.
 
-    Whatever is left at ``"auto"`` is chosen from the training data. If all settings from
-    ``n_hidden`` to ``solver`` are, the model also finds the columns that count, and grows rules,
-    which can draw a threshold, beside its random nodes. If any is given, all nodes are random.
+    Whatever is left at ``"auto"`` is chosen from the training data. Beside its random nodes, the
+    model grows rules, which can draw a threshold, and takes a linear path where that helps. Giving
+    ``n_hidden`` or ``node`` asks for a plain layer, which has neither.
 
     Parameters
     ----------
@@ -185,7 +185,7 @@ class ELMClassifier(_ELM, NetworkClassifier):
     node : {"auto", "additive", "rbf", "mixed"}, default="auto"
         An additive node computes ``activation(x·w + b)``. An RBF node is a Gaussian around a
         training row, which ``gain`` makes narrower. ``"mixed"`` has half of each. ``"auto"``
-        takes additive nodes and, as said above, perhaps rules.
+        takes additive nodes and, as said above, perhaps rules and linear ones.
     alpha : float or "auto", default="auto"
         The penalty on the squared readout weights; ``1/C`` in the ELM literature.
     gain : float or "auto", default="auto"
@@ -199,15 +199,15 @@ class ELMClassifier(_ELM, NetworkClassifier):
         Where ``n_hidden="auto"`` stops at the latest. ``"auto"`` allows 1000 to 4000, which keeps a
         fit to seconds.
     prune : int, "auto" or None, default=None
-        Keep only this many of the nodes, the most useful ones. ``"auto"`` keeps at most half: the
-        fewest whose error on held-out rows is within 2% of the best.
-    solver : {"auto", "exact", "iterative"}, default="auto"
+        Keep only this many of the random nodes and rules, the most useful ones. ``"auto"`` keeps at
+        most half: the fewest whose error on held-out rows is within 2% of the best.
+    solver : {"auto", "exact", "rounded", "iterative"}, default="auto"
         How the readout is solved. ``"exact"`` takes the normal equations, with no shortcut that
-        costs digits. ``"iterative"`` is for classifiers in float32: it is much faster for thousands
-        of nodes, moves scores by a few percent, and takes ``max_hidden`` nodes without growing.
-        ``"auto"`` picks by the size of the problem, and in large float32 fits rounds the terms of
-        the normal equations. Where it iterates and ``alpha`` is ``"auto"`` too, it minimises a
-        squared hinge loss, whose penalty is larger than ``alpha_``.
+        costs digits. ``"rounded"`` lets a large float32 fit round their terms to 16 or 8 bits.
+        ``"iterative"`` is for classifiers in float32: it is much faster for thousands of nodes,
+        moves scores by a few percent, and takes ``max_hidden`` nodes without growing. ``"auto"``
+        picks by the size of the problem. Where it iterates and ``alpha`` is ``"auto"`` too, it
+        minimises a squared hinge loss, whose penalty is larger than ``alpha_``.
     class_weight : dict, "balanced" or None, default=None
         A factor on the weight of each label's rows. ``"balanced"`` gives all classes the same
         total. With several labels a row, a list has a dict for each.
@@ -229,12 +229,14 @@ class ELMClassifier(_ELM, NetworkClassifier):
     classes_ : ndarray of shape (n_classes,)
     n_hidden_, activation_, alpha_, gain_, scaling_, solver_
         The values that were used for the random nodes.
-    n_rules_ : int
-        The hidden nodes that are rules, beside those.
+    loss_ : {"squared", "hinge", "huber"}
+        What their readout minimised. Rules for classes have a logistic loss, unless pruned.
+    n_rules_, n_linear_ : int
+        The hidden nodes that are rules, and those of the linear path, beside the random ones.
     feature_importances_ : ndarray of shape (n_features_in_,)
     growth_curve_ : dict
         For ``n_hidden="auto"``, each size that was tried, and its leave-one-out mean squared error
-        on targets of ±1 or of unit variance.
+        on targets of ±1 or of unit variance, less any trend. Each of ``groups`` is left out whole.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only if ``X`` had column names.

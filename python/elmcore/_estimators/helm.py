@@ -76,7 +76,8 @@ class HELMClassifier(_HELM, OnlineClassifier):
     Parameters
     ----------
     layers : sequence of int or "auto", default="auto"
-        The autoencoders' widths. ``"auto"`` takes two as wide as the input, up to 700.
+        The autoencoders' widths. ``"auto"`` takes two as wide as the input, up to 700. If this or
+        ``n_hidden`` is given, the model is the paper's, with no linear path.
     activation : str, default="sine"
         The hidden layer's one activation. Sine is best on images; try ``"auto"`` on tables.
     l1 : float, default=1e-4

@@ -101,7 +101,8 @@ class KernelELMClassifier(_KernelELM, NetworkClassifier):
     """An ELM with a node for each training row, and nothing random, for classification.
 
     It is kernel ridge regression with an intercept. A fit takes memory in proportion to the square
-    of the rows and time to their cube, and the model holds all of them, dense.
+    of the rows and time to their cube, and the model holds all of them, dense. Unless ``gamma`` or
+    ``alpha`` is given, it adds a linear path where that helps.
 
     Parameters
     ----------
@@ -125,6 +126,8 @@ class KernelELMClassifier(_KernelELM, NetworkClassifier):
         The values that were used.
     n_hidden_ : int
         The rows of positive weight.
+    n_linear_, loss_
+        Those of :class:`ELMClassifier`.
     n_features_in_, feature_names_in_
 
     References

@@ -84,7 +84,8 @@ class MLELMClassifier(_MLELM, NetworkClassifier):
     Parameters
     ----------
     layers : sequence of int or "auto", default="auto"
-        The autoencoders' widths. ``"auto"`` takes two as wide as the input, up to 700.
+        The autoencoders' widths. ``"auto"`` takes two as wide as the input, up to 700. If this or
+        ``n_hidden`` is given, the model is the paper's, with no linear path.
     encoder_activation : str, default="sigmoid"
         Of their random layers, and of their output.
     encoder_alpha : float, sequence of float or "auto", default="auto"

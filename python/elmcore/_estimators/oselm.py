@@ -338,7 +338,7 @@ class OSELMClassifier(Stream, OnlineClassifier):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The labels seen or declared so far.
-    n_hidden_, activation_, alpha_, gain_, scaling_
+    n_hidden_, n_linear_, loss_, activation_, alpha_, gain_, scaling_
         The values in use.
     n_features_in_, feature_names_in_
 

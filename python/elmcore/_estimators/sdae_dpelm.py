@@ -142,7 +142,7 @@ class SDAEDPELMClassifier(_SDAEDPELM, OnlineClassifier):
         The trained autoencoder. Training it further does not change this model.
     layers_, scaling_, loss_curve_, n_iter_
         Those of the autoencoder.
-    classes_, random_output_weights_, n_hidden_, alpha_, input_alpha_
+    classes_, random_output_weights_, n_hidden_, n_linear_, loss_, alpha_, input_alpha_
         Those of :class:`DPELMClassifier`.
     n_features_in_, feature_names_in_
 

@@ -168,7 +168,7 @@ def _decide(source: Source, plan: Plan, outputs: int) -> None:
 
 
 def _limits(last: dict[str, NDArray[Any]], targets: int) -> NDArray[np.float64]:
-    """For each target, the least and the most that it can be, from the step before the intervals."""
+    """The least and the most that each target can be, from the step before the intervals."""
     if "limits" not in last:
         return np.tile([-np.inf, np.inf], (targets, 1))
     (least, most), (low, high, _) = last["limits"], last["envelope"]
