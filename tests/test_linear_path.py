@@ -79,6 +79,13 @@ def test_a_target_that_levels_off_gets_no_trend():
     assert abs(seeded(ELMRegressor).fit(x, y).predict([[5]])[0] - 1) < 0.3
 
 
+def test_a_far_row_of_a_heavy_tail_gets_no_trend():
+    rng = np.random.default_rng(0)
+    size = rng.lognormal(0, 0.4, (1000, 1))
+    price = size[:, 0] + rng.normal(0, 0.17, 1000)
+    assert seeded(ELMRegressor).fit(size, price).predict([[20]])[0] < 1.3 * price.max()
+
+
 def test_each_target_has_its_own_trend_and_a_spike_spoils_neither():
     X = np.c_[DAYS, np.random.default_rng(0).normal(size=len(DAYS))]
     y, weights = np.c_[sales(-0.5, 0), np.sin(2 * X[:, 1])], 1.0 + DAYS[:500] % 3

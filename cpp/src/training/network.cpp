@@ -115,10 +115,10 @@ Readout<T> grown_readout(const Fit<T>& fit, Index tuned_for, Extras extras) {
 // The final readout's own held-out scores would flatter it, since those rows helped to choose its
 // nodes.
 template <class T>
-Readout<T> pruned_readout(const Fit<T>& fit, Index count) {
+Readout<T> pruned_readout(const Fit<T>& fit, Index count, bool with_rules) {
   Network<T>& network = fit.network;
   const double alpha = network.settings.alpha;
-  if (fit.rules) add_rules(network.chain, *fit.rules, fit.of_rules);
+  if (with_rules) add_rules(network.chain, *fit.rules, fit.of_rules);
   Pruned<T> pruned = prune(network.chain, fit.rows, fit.sampler, alpha, count);
   network.chain = std::move(pruned.features);
   Readout<T> readout = fit_readout(network.chain, fit.rows, fit.sampler, alpha, fit.extras());
@@ -130,18 +130,22 @@ Readout<T> pruned_readout(const Fit<T>& fit, Index count) {
 template <class T>
 Readout<T> final_readout(const Fit<T>& fit, Index tuned_for) {
   if (fit.options.design.kernel) return kernel_readout(fit);
+  bool with_rules = fit.rules.has_value();
   const auto prunes = [&] {
-    const auto rules = static_cast<Index>(fit.rules ? fit.rules->rules.size() : 0);
+    const auto rules = static_cast<Index>(with_rules ? fit.rules->rules.size() : 0);
     return fit.options.pruned_nodes &&
            *fit.options.pruned_nodes < fit.network.chain.outputs() + rules;
   };
   const double tuned_alpha = fit.network.settings.alpha;
   if (!fit.options.nodes && fit.options.solver != Solver::kIterative) {
     Readout<T> readout = grown_readout(fit, tuned_for, fit.extras());
+    // Rules that add nothing to all the nodes would only fit noise beside a few.
+    with_rules =
+        with_rules && blend(readout.held_out, *fit.rules, fit.targets.classify()).of_rules > 0;
     if (!prunes()) return readout;
     if (*fit.options.pruned_nodes > 0) fit.network.settings.alpha = tuned_alpha;
   }
-  if (prunes()) return pruned_readout(fit, *fit.options.pruned_nodes);
+  if (prunes()) return pruned_readout(fit, *fit.options.pruned_nodes, with_rules);
   if constexpr (std::is_same_v<T, float>) {
     const Layer<T>& hidden = fit.network.chain.layer(-1);
     const ReadoutMethod method = choose_readout(

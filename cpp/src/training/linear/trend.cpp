@@ -7,9 +7,16 @@
 namespace elmcore {
 namespace {
 
-// Of a target's variance: what any line must explain to be its trend, and what one with evenly
-// spread scores must. In a table whose rows are drawn from one source, a weaker one does harm.
-constexpr double kShareOfAny = 0.75, kShareOfEven = 0.05;
+// Of a target's variance, what a line must explain to be its trend: any line, one whose scores have
+// no heavy tails, and one whose scores are evenly spread. In a table whose rows are drawn from one
+// source, a weaker one does harm, most of all on the far rows that a heavy tail brings.
+constexpr double kShareOfAny = 0.95, kShareOfLight = 0.75, kShareOfEven = 0.05;
+
+bool has_light_tails(const Vector<double>& scores, const Vector<double>& shares) {
+  constexpr double kMostKurtosis = 3.5;
+  const Vector<double> squares = (scores.array() - scores.dot(shares)).square();
+  return squares.cwiseAbs2().dot(shares) < kMostKurtosis * std::pow(squares.dot(shares), 2);
+}
 
 // The places that judge, by their scores.
 std::vector<Index> ranked(const Vector<double>& scores, const Vector<double>& say) {
@@ -67,8 +74,9 @@ std::optional<Trend> find_trend(const LinearFit& fit, const Table& sample,
     const double error = residuals.cwiseAbs2().dot(shares);
     const double least = std::max(kShareOfEven, 25 * error * shares.squaredNorm());
     const Vector<double> scores = held.scores.col(v);
-    const bool counts =
-        1 - error > kShareOfAny || (1 - error > least && is_evenly_spread(scores, shares));
+    const bool counts = 1 - error > kShareOfAny ||
+                        (1 - error > kShareOfLight && has_light_tails(scores, shares)) ||
+                        (1 - error > least && is_evenly_spread(scores, shares));
     const bool whole = counts && !flattens(scores, residuals, shares);
     if (whole) {
       trend.layer.weights.col(v) = fit.layer.weights.col(v);
