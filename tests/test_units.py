@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
+from scipy.sparse.linalg import aslinearoperator
 
 import elmcore
 from elmcore import ELMRegressor, OneClassELM, OSELMRegressor, RandomConvolutions, solvers
@@ -65,15 +66,16 @@ def test_a_lone_spike_does_not_set_a_transformers_scale(kind):
     assert_allclose(found, clean, rtol=0.3)
 
 
+@pytest.mark.parametrize("form", [sp.csc_array, aslinearoperator])
 @pytest.mark.parametrize("twice", [False, True], ids=["full rank", "the column twice"])
 @pytest.mark.parametrize("unit", [1.7e9, 1e-9])
-def test_a_large_sparse_system_beside_a_column_in_other_units(unit, twice):
+def test_a_large_sparse_system_beside_a_column_in_other_units(unit, twice, form):
     rng, rows, cols = np.random.default_rng(0), 8000, 1700
     odd = unit * (1 + 3.5e-8 * np.arange(rows))[:, None] * [1, 2 * twice]
     A = sp.hstack([sp.csc_array(odd), sp.random(rows, cols, 0.004, random_state=0)]).tocsc()
     # Of least norm, since the first two are in proportion to their columns.
     truth = np.r_[np.array([1, 2 * twice]) / unit, rng.normal(size=cols)]
-    x = solvers.ridge(A, A @ truth, 0)
+    x = solvers.ridge(form(A), A @ truth, 0)
     assert_allclose(x, truth, rtol=1e-4, atol=1e-6)
     assert_allclose(A @ x, A @ truth, atol=1e-7)
 

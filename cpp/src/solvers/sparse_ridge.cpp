@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "data/random.hpp"
 #include "platform/monitor.hpp"
 #include "solvers/magnitude.hpp"
 #include "solvers/ridge.hpp"
@@ -41,6 +42,17 @@ bool conjugate_gradients(const LinearMap& a, Matrix<double> residual, double alp
   return false;
 }
 
+// An operator's columns cannot be read, but random products show their squares roughly.
+RowVector<double> probed_squares(const LinearMap& a) {
+  constexpr int kProbes = 8;
+  RowVector<double> sums = RowVector<double>::Zero(a.cols);
+  for (int i = 0; i < kProbes; ++i) {
+    const Matrix<double> probe = bell_matrix<double>(1, a.rows, Random(i));
+    sums += a.transposed_times(probe).cwiseAbs2() / probe.cwiseAbs2().mean();
+  }
+  return sums / kProbes;
+}
+
 // Scales that are 1, but for the columns whose units are far from the usual ones. Those would make
 // the others look like rounding errors.
 RowVector<double> scales_of_odd_columns(const RowVector<double>& squares) {
@@ -58,9 +70,9 @@ RowVector<double> scales_of_odd_columns(const RowVector<double>& squares) {
 // The solution of least norm. Scaling changes which that is, if A maps some vector on odd columns
 // to zero. So conjugate gradients then lower the norm along such vectors, each of which takes a
 // solve.
-bool least_norm(const LinearMap& a, const Matrix<double>& b, View<double> x) {
+bool least_norm(const LinearMap& a, const Matrix<double>& b, const RowVector<double>& scales,
+                View<double> x) {
   constexpr int kMostSteps = 100;
-  const RowVector<double> scales = scales_of_odd_columns(a.squares());
   if (!conjugate_gradients(a, b, 0, scales, x)) return false;
   if ((scales.array() == 1).all()) return true;
   const auto square = [&](const Matrix<double>& v) {
@@ -106,11 +118,15 @@ SparseRidge sparse_ridge(const AnyMatrix& given, const Table& b, double alpha,
   } else {
     const Matrix<double> targets = read_all(right, "B").transpose();
     Matrix<double> rows = allocate<double>(b.cols, a.cols, "the solution");
+    const RowVector<double> diagonal =
+        (a.source() ? a.squares() : probed_squares(a)).array() + alpha;
+    const RowVector<double> scales = alpha > 0 && a.source()
+                                         ? RowVector<double>(diagonal.cwiseInverse())
+                                         : scales_of_odd_columns(diagonal);
     for (Index v = 0; v < b.cols; ++v) {
-      found.converged &= alpha > 0 ? conjugate_gradients(a, targets.row(v), alpha,
-                                                         (a.squares().array() + alpha).inverse(),
-                                                         rows.middleRows(v, 1))
-                                   : least_norm(a, targets.row(v), rows.middleRows(v, 1));
+      const View<double> x = rows.middleRows(v, 1);
+      found.converged &= alpha > 0 ? conjugate_gradients(a, targets.row(v), alpha, scales, x)
+                                   : least_norm(a, targets.row(v), scales, x);
     }
     found.x = rows.transpose();
   }
