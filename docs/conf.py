@@ -8,7 +8,7 @@ import elmcore
 project, release = "elmcore", elmcore.__version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 root_doc = "README"
-include_patterns = ["README.md", "CONTRIBUTING.md", "docs/*.md"]
+include_patterns = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs/*.md"]
 myst_heading_anchors = 3
 
 html_theme, html_title = "furo", "elmcore"
