@@ -22,9 +22,9 @@ Vector<double> roots_of(Weights weights, Index rows) {
 Matrix<double> through_slack(const Matrix<double>& slack, const Matrix<double>& residuals) {
   // Where a block alone fixes some direction, rounding may have used up its slack.
   const double size = slack.diagonal().cwiseAbs().maxCoeff() + 1e-300;
-  for (double floor = 0; floor < 1e3 * size; floor = std::max(100 * floor, 1e-12 * size)) {
+  for (const double floor : {0.0, 1e-12, 1e-10, 1e-8, 1e-6, 1e-4, 1e-2, 1.0, 1e2}) {
     Matrix<double> lower = slack;
-    lower.diagonal().array() += floor;
+    lower.diagonal().array() += floor * size;
     if (cholesky<double>(lower)) return cholesky_solve<double>(lower, residuals);
   }
   throw std::invalid_argument("the hidden layer overflowed: lower gain");

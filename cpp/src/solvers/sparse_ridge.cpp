@@ -14,12 +14,11 @@
 namespace elmcore {
 namespace {
 
-constexpr double kTolerance = 1e-12;
-
 // With `scales` for the inverse of the diagonal. Of the solutions, it finds the one whose squares
 // are least when divided by those.
 bool conjugate_gradients(const LinearMap& a, Matrix<double> residual, double alpha,
                          const RowVector<double>& scales, View<double> x) {
+  constexpr double kTolerance = 1e-12;
   Matrix<double> direction = Matrix<double>::Zero(1, a.cols);
   x.setZero();
   double first = 0, last = 1;

@@ -79,7 +79,7 @@ class IteratedLinear {
     const Scaling scaling = input_.scaling();
     if (!x_.sparse() || scaling.per_sample) {
       Matrix<T> sums = Matrix<T>::Zero(x_.cols, values.cols());
-      const Matrix<T> narrow = values.cast<T>();
+      const Matrix<T>& narrow = values.cast<T>();
       for_row_blocks(ChainSource<T>(input_, x_), [&](Index row, View<T> block) {
         multiply<T>(block.transpose(), narrow.middleRows(row, block.rows()), sums, Update::kAdd);
       });
