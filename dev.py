@@ -206,12 +206,15 @@ def fuzz(seconds: str = "300") -> None:
 
 
 def bench(name: str = "speed", *arguments: str) -> None:
+    scripts = {path.stem: path for path in ROOT.glob("bench/*/*.py")}
+    if name not in scripts:
+        sys.exit(__doc__)
     environment = build("bench", "files", "onnx", "plot", "vision", *[name] * (name in GROUPS))
     if requirements := GROUPS.get(f"{name}-peers"):
         peers = Environment(".venv-peers")
         peers.install(*requirements)
         arguments = ("--peer-python", str(peers.bin / "python"), *arguments)
-    environment.run("python", ROOT / "bench" / f"{name}.py", *arguments, cwd=None)
+    environment.run("python", scripts[name], *arguments, cwd=None, PYTHONPATH=str(ROOT / "bench"))
 
 
 def wheel() -> None:

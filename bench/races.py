@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 Run: TypeAlias = dict[str, Any]
 
 GIB = 2**30
+BENCH = Path(__file__).resolve().parent
 
 
 def peak_bytes() -> int:
@@ -26,10 +27,13 @@ def finish(**figures: Any) -> None:
 
 
 def start(python: str, script: str, *arguments: object, **settings: str) -> Run:
+    """Run the script of this name, in whichever folder it is."""
+    (path,) = BENCH.rglob(script)
+    settings["PYTHONPATH"] = os.pathsep.join(filter(None, [str(BENCH), os.getenv("PYTHONPATH")]))
     # Where these two are set, they hold OpenBLAS to a slower kernel.
     handicaps = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
     done = subprocess.run(
-        [python, Path(__file__).with_name(script), *map(str, arguments)],
+        [python, path, *map(str, arguments)],
         env={key: value for key, value in os.environ.items() if key not in handicaps} | settings,
         capture_output=True,
         text=True,

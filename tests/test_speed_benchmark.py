@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -12,7 +13,8 @@ def test_the_quick_mode_writes_its_tables_and_chart(tmp_path, monkeypatch):
     for name in ("mnist", "tabular/glass"):
         load_data(name)
     monkeypatch.setenv("ELMCORE_DATA", str(DATA))
-    command = [sys.executable, ROOT / "bench" / "speed.py", "--quick", "--out", tmp_path]
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "bench"), prepend=os.pathsep)
+    command = [sys.executable, ROOT / "bench" / "speed" / "speed.py", "--quick", "--out", tmp_path]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
     tables = (tmp_path / "speed.md").read_text("utf-8")

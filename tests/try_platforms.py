@@ -22,7 +22,7 @@ ZIG = Path(ziglang.__file__).with_name("zig")
 VERSION = "{}.{}".format(*sys.version_info)
 ABI = VERSION.replace(".", "")
 QUICK_FILES = "saved_models", "ridge", "online_ridge", "lasso", "one_class"
-QUICK_TESTS = [TESTS / f"test_{name}.py" for name in QUICK_FILES]
+QUICK_TESTS = [next(TESTS.glob(f"*/test_{name}.py")) for name in QUICK_FILES]
 # Those are slow, or start a second Python, which QEMU cannot.
 QUICK_TESTS += ["-k", "not million and not 2_to_the_31 and not never_made_dense"]
 

@@ -17,7 +17,7 @@ from races import report
 Images: TypeAlias = NDArray[np.float32]
 Curves: TypeAlias = dict[str, dict[str, list[float]]]  # by noise, then by model
 
-FIGURES = Path(__file__).resolve().parents[1] / "docs" / "figures"
+FIGURES = Path(__file__).resolve().parents[2] / "docs" / "figures"
 NODES = (10, 25, 50, 100, 200, 400, 800, 1500)
 VARIANCES = (0.01, 0.02, 0.03, 0.04, 0.05)
 # The Gaussian's variance, and the share of pixels that turn black or white.

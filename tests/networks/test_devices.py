@@ -416,7 +416,6 @@ def test_bad_tensors(solve, device):
 
 
 def test_the_benchmark_runs(device, monkeypatch, capsys):
-    monkeypatch.syspath_prepend(ROOT / "bench")
     monkeypatch.setattr(sys, "argv", ["gpu", "--quick", "--seeds=1", f"--device={device}"])
-    runpy.run_path(str(ROOT / "bench" / "gpu.py"), run_name="__main__")
+    runpy.run_path(str(ROOT / "bench" / "networks" / "gpu.py"), run_name="__main__")
     assert "Its accuracy less the CPU's: 0.00" in capsys.readouterr().out

@@ -24,7 +24,6 @@ from subjects import SUBJECTS, for_each, is_estimator, names, new, takes_rows
 from support import (
     ESTIMATORS,
     KERNELS,
-    ROOT,
     in_child,
     linux_only,
     posix_only,
@@ -75,7 +74,7 @@ def test_thread_counts_agree_bit_for_bit(dtype):
 def test_instruction_sets_agree_to_rounding(isa, tmp_path):
     code = f"""
         import pickle, sys
-        sys.path.append({str(ROOT / "tests")!r})
+        sys.path[:] = {sys.path!r}
         import elmcore, test_process
         elmcore.show_config()
         with open({str(tmp_path / "results")!r}, "wb") as file:
