@@ -17,8 +17,8 @@ from . import _elmcore as _core
 from ._data import checks as _checks
 from ._data import systems as _systems
 from ._data.systems import ConvergenceWarning
-from ._lasso import FistaPath, FistaResult, fista, fista_path
-from ._online_ridge import OnlineRidge
+from ._solvers.lasso import FistaPath, FistaResult, fista, fista_path
+from ._solvers.online_ridge import OnlineRidge
 
 __all__ = [
     "ConvergenceWarning",

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _elmcore as core
-from ._data import checks
-from ._model.learner import Learner
+from .. import _elmcore as core
+from .._data import checks
+from .._model.learner import Learner
 
 
 class OnlineRidge:

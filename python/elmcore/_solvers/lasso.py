@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from . import _elmcore as core
-from ._data import checks, systems
-from ._data.blocks import computed
+from .. import _elmcore as core
+from .._data import checks, systems
+from .._data.blocks import computed
 
 _Array = NDArray[np.float64]
 
@@ -266,7 +266,7 @@ def fista(
     lasso = _Lasso(a, b, None if single else _penalties("l1", l1, a.shape[1]), given)
     on_host = systems.on_host(a, b)
     if not on_host:
-        from ._backends import solvers as backend
+        from .._backends import solvers as backend
     if on_host or not lasso.is_basic() or isinstance(a, systems.Implicit):
         found, intercepts, points = lasso.solve([strength])
         x, intercept = (systems.narrowed(each, lasso.dtype) for each in (found, intercepts))

@@ -1,0 +1,1 @@
+"""What ``elmcore.solvers`` offers. Needs NumPy alone."""
