@@ -4,6 +4,7 @@ import ast
 import inspect
 import re
 from graphlib import TopologicalSorter
+from importlib.util import resolve_name
 
 import pytest
 
@@ -13,7 +14,7 @@ from support import ESTIMATORS, ROOT
 CORE = ["simd", "platform", "data", "linalg", "solvers", "model"]
 TRAINING = ["rows", "readout", "features", "rules", "tuning", "linear"]
 CORE += [*(f"training/{part}" for part in TRAINING), "training"]
-SUBPACKAGES = ["_data", "_model", "_backends", "_estimators", "vision", "_saving"]
+SUBPACKAGES = ["_data", "_model", "_backends", "_solvers", "_estimators", "vision", "_saving"]
 PACKAGE = ROOT / "python" / "elmcore"
 
 
@@ -31,23 +32,47 @@ def test_the_core():
         assert own == 0 or not re.search("EIGEN_VECTORIZE|Eigen::internal::p", text), path
 
 
-def imports_at_the_top(path):
+def file_of(module):
+    return module / "__init__.py" if module.is_dir() else module.with_suffix(".py")
+
+
+def imports(path, nodes):
     """Modules of the package, as paths, and the names of other packages."""
-    for node in ast.parse(path.read_text("utf-8")).body:
+    for node in nodes:
         if isinstance(node, ast.Import):
-            yield from (alias.name.partition(".")[0] for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.level == 0:
-            yield node.module.partition(".")[0]
+            names = [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
-            home = path.parents[node.level - 1].joinpath(*(node.module or "").split("."))
-            for module in [home / alias.name for alias in node.names] if home.is_dir() else [home]:
-                yield module / "__init__.py" if module.is_dir() else module.with_suffix(".py")
+            package = ".".join(path.parent.relative_to(PACKAGE.parent).parts)
+            home = resolve_name("." * node.level + (node.module or ""), package)
+            names = [f"{home}.{alias.name}" for alias in node.names]
+        else:
+            continue
+        for name in names:
+            top, *rest = name.split(".")
+            module = PACKAGE.joinpath(*rest)
+            if top != "elmcore":
+                yield top
+            elif file_of(module).exists():
+                yield file_of(module)
+            elif "_elmcore" not in rest:  # which is compiled
+                yield file_of(module.parent)
+
+
+def graph(nodes_of):
+    return {
+        path: set(imports(path, nodes_of(ast.parse(path.read_text("utf-8")))))
+        for path in PACKAGE.rglob("*.py")
+    }
+
+
+def test_no_imports_form_a_circle():
+    """Those inside functions and under TYPE_CHECKING count too."""
+    TopologicalSorter(graph(ast.walk)).prepare()  # its CycleError lists the circle
 
 
 def test_the_package():
-    direct = {path: set(imports_at_the_top(path)) for path in PACKAGE.rglob("*.py")}
-    reached = {}
-    for module in TopologicalSorter(direct).static_order():  # which refuses a cycle
+    direct, reached = graph(lambda module: module.body), {}
+    for module in TopologicalSorter(direct).static_order():
         reached[module] = {module}.union(*(reached[each] for each in direct.get(module, ())))
     assert not reached[PACKAGE / "__init__.py"] & {"scipy", "sklearn", "tqdm"}
     assert "torch" not in reached[PACKAGE / "_saving" / "files.py"]

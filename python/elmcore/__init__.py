@@ -3,7 +3,7 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING, Any
 
-from . import _compat, solvers
+from . import _catalogue, _compat, solvers
 from . import _elmcore as _core
 from ._config import library_prefix, show_config
 from ._model.predictor import Predictor, freeze
@@ -61,29 +61,8 @@ __all__ = [
 ]
 
 # These load on first use, because scikit-learn is slow to import.
-_ESTIMATORS = {
-    "DPELMClassifier": "._estimators.dpelm",
-    "DPELMRegressor": "._estimators.dpelm",
-    "ELMAutoencoder": "._estimators.transformers",
-    "ELMClassifier": "._estimators.elm",
-    "ELMRegressor": "._estimators.elm",
-    "HELMClassifier": "._estimators.helm",
-    "HELMRegressor": "._estimators.helm",
-    "KernelELMClassifier": "._estimators.kernel",
-    "KernelELMRegressor": "._estimators.kernel",
-    "MLELMClassifier": "._estimators.mlelm",
-    "MLELMRegressor": "._estimators.mlelm",
-    "OSELMClassifier": "._estimators.oselm",
-    "OSELMRegressor": "._estimators.oselm",
-    "OneClassELM": "._estimators.one_class",
-    "RandomConvolutions": "._estimators.convolutions",
-    "RandomFeatures": "._estimators.transformers",
-    "SDAE": "._estimators.sdae",
-    "SDAEDPELMClassifier": "._estimators.sdae_dpelm",
-    "SDAEDPELMRegressor": "._estimators.sdae_dpelm",
-}
 _HOMES = {
-    **_ESTIMATORS,
+    **_catalogue.ESTIMATORS,
     "load": "._saving.files",
     "save": "._saving.files",
     "to_c": "._model.c_header",

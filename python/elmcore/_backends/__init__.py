@@ -22,9 +22,9 @@ def on_device(x: Matrix, device: object) -> Matrix:
     if not uses_torch(device):
         return x
     try:
-        from .rows import DeviceRows
+        from .device import Device
     except ModuleNotFoundError as error:
         raise ImportError(
             f"device={device!r} needs PyTorch; install elmcore's extra [gpu], or use device='cpu'"
         ) from error
-    return DeviceRows(x, device)
+    return Device(x, device)

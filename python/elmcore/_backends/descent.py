@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import torch
 from torch import Tensor
 
 from .. import _elmcore as core
+from .rows import DeviceRows
 from .steps import Side
 from .worker import Worker
-
-if TYPE_CHECKING:
-    from .rows import DeviceRows
 
 _LEAST_ACTIVITY = 1e-6
 

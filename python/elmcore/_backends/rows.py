@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -12,10 +12,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from .._data.blocks import Blocks, Matrix, TensorRows
-from .descent import Descent
 from .iteration import iterate
 from .least_squares import LeastSquares
-from .square import Square
 from .steps import Side
 from .worker import (
     Worker,
@@ -69,12 +67,12 @@ class DeviceRows(Worker, Blocks):
         found: NDArray[Any] = self.source[start:stop]
         return found
 
-    def subset(self, rows: NDArray[np.int64]) -> DeviceRows:
+    def subset(self, rows: NDArray[np.int64]) -> Self:
         if isinstance(self.source, TensorRows):
-            return DeviceRows(
+            return type(self)(
                 TensorRows(self.source.source[rows.tolist()], self.source.convert), self.device
             )
-        return DeviceRows(self.take(rows), self.device)
+        return type(self)(self.take(rows), self.device)
 
     def block(self, first: int, end: int) -> Tensor:
         if self._held is not None:
@@ -193,9 +191,3 @@ class DeviceRows(Worker, Blocks):
         self, hessian: Tensor, _scales: Tensor, *problem: Any
     ) -> tuple[Tensor, list[float]]:
         return iterate(lambda rows: rows @ hessian, *problem)
-
-    def square(self, single: bool) -> Square:
-        return Square(self, float_type(single))
-
-    def descent(self, front: dict[str, Any], *rest: Any) -> Descent:
-        return Descent(self, Side(self, front), *rest)

@@ -5,7 +5,7 @@ All work goes by panels. That spares the upper triangle, needs no second matrix,
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,11 +14,9 @@ from torch import Tensor
 from torch.linalg import solve_triangular
 
 from .. import _elmcore as core
+from .rows import DeviceRows
 from .steps import Side
 from .worker import Worker, float32_products, spans
-
-if TYPE_CHECKING:
-    from .rows import DeviceRows
 
 _PANEL = 2048
 

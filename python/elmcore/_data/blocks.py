@@ -39,11 +39,11 @@ def computed(value: Any) -> Any:
 
 def in_one_order(*values: Any) -> tuple[Any, ...]:
     """The arguments of one call, whose rows stay together however often they are computed."""
-    if not any(map(is_dask, values)):
+    if not (lazy := [*filter(is_dask, values)]):
         return values
     from .dask_order import pinned
 
-    return pinned(values)
+    return pinned(values, lazy)
 
 
 def is_stored(value: object) -> bool:

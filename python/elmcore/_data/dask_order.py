@@ -5,8 +5,6 @@ from typing import Any
 import dask
 import dask.array as da
 
-from .blocks import is_dask
-
 # In the names of tasks. A shuffle by plain tasks keeps its order.
 _UNORDERED = ("diskshuffle", "shuffle-transfer", "hash-join-transfer")
 _SORTING = ("set_partitions_pre",)
@@ -24,12 +22,11 @@ def _shuffles(collection: Any) -> frozenset[str]:
     return _tasks(collection, _UNORDERED)
 
 
-def pinned(values: tuple[Any, ...]) -> tuple[Any, ...]:
-    """The values, with those that come of a shuffle computed once and together, and kept."""
+def pinned(values: tuple[Any, ...], lazy: list[Any]) -> tuple[Any, ...]:
+    """The values. After a shuffle, the lazy ones are computed once and together, and kept."""
     given = [value for value in values if value is not None and not isinstance(value, int | float)]
-    if not any(is_dask(value) and _tasks(value, _UNORDERED) for value in given):
+    if not any(_tasks(each, _UNORDERED) for each in lazy):
         return values
-    lazy = [*filter(is_dask, given)]
     shared = len(lazy) == len(given) and len({*map(_shuffles, lazy)}) == 1
     if not shared and not all(_tasks(each, _SORTING) for each in lazy):
         raise ValueError(
@@ -38,4 +35,4 @@ def pinned(values: tuple[Any, ...]) -> tuple[Any, ...]:
             "DataFrame, and take them all from that"
         )
     kept = dict(zip(map(id, lazy), dask.persist(*lazy, optimize_graph=False), strict=True))
-    return tuple(kept[id(value)] if is_dask(value) else value for value in values)
+    return tuple(kept.get(id(value), value) for value in values)

@@ -3,16 +3,15 @@
 import copy
 import os
 import re
+from importlib import import_module
 from typing import Any
 
 from sklearn import config_context
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-import elmcore
-
+from .. import _catalogue, vision
 from .. import _elmcore as core
-from .. import vision
 from .._data import checks
 from .._data.columns import Columns
 from .._data.sightings import Sightings
@@ -31,7 +30,10 @@ from .trial import try_out
 # The only classes that a file can name. Their names and attributes are part of the format.
 _ESTIMATORS: dict[str, type] = {
     **{kind.__name__: kind for kind in (Pipeline, *SCALERS, *vision._ESTIMATORS)},
-    **{name: getattr(elmcore, name) for name in elmcore._ESTIMATORS},
+    **{
+        name: getattr(import_module(home, "elmcore"), name)
+        for name, home in _catalogue.ESTIMATORS.items()
+    },
 }
 _PARTS: dict[str, type] = {
     kind.__name__: kind for kind in (Chain, Columns, FilterBank, Learner, Sightings, WarmUp)
@@ -144,6 +146,7 @@ def save(model: Any, path: str | os.PathLike[str], keep_rows: bool = False) -> N
     Examples
     --------
     >>> import tempfile
+    >>> import elmcore
     >>> model = elmcore.OSELMRegressor(20, random_state=0).fit([[0], [1], [2]], [0, 1, 2])
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     save(model, f"{folder}/line.elm")
