@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from elmcore import ELMClassifier
+from elmcore import ELMClassifier, MLELMClassifier
 from elmcore.vision import ShiftAugmented
 from support import (
     CLASSIFIERS,
@@ -144,7 +144,8 @@ def score_on(kind, change=None, dtype="f8"):
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_awkward_tables_give_sensible_models(kind, change, dtype):
     clean, awkward = score_on(kind), score_on(kind, change, dtype)
-    assert clean > (0.3 if kind in DPELMS else 0.65)  # DPELM sees only a linear model's scores
+    # DPELM sees only a linear model's scores. ML-ELM's classifier scores 0.68 to 0.75 by seed.
+    assert clean > (0.3 if kind in DPELMS else 0.65 if kind is MLELMClassifier else 0.7)
     assert awkward > clean - 0.06
 
 

@@ -105,6 +105,7 @@ def test_a_pruned_layer_beats_a_random_one_of_its_size():
             {"n_hidden": 1000, "prune": "auto"},
         )
     )
+    # Random nodes already score 0.91, so the gain is small: 0.02 here, 0.006 to 0.04 by seed.
     assert pruned.score(X[1::2], y[1::2]) > plain.score(X[1::2], y[1::2]) + 0.01
     assert auto.n_hidden_ <= 500
     assert auto.score(X[1::2], y[1::2]) > 0.97

@@ -122,7 +122,8 @@ def test_one_heavy_weight(kind, weight):
 def test_a_spike_does_not_hide_its_column(kind, dtype):
     X, y = noisy_line(300)
     X[7, 0] = 1e6
-    assert seeded(kind, dtype=dtype).fit(X, y).score(*FRESH) > 0.35
+    least = 0.35 if kind is elmcore.OSELMRegressor else 0.4  # it scores 0.38 to 0.51 by seed
+    assert seeded(kind, dtype=dtype).fit(X, y).score(*FRESH) > least
 
 
 def test_growth_goes_on_with_many_classes():

@@ -79,7 +79,7 @@ def test_a_float32_stream_whose_weights_come_to_cancel():
     assert model.decision_function(X).dtype == np.float32
     model.partial_fit(X[:500], y[:500]).partial_fit(X[500:], y[500:])
     assert_array_equal(run(to_onnx(model), X.astype("f4"))["label"], model.predict(X))
-    assert model.score(X, y) > 0.85
+    assert model.score(X, y) > 0.9
 
 
 @pytest.mark.parametrize("scaler", ["passthrough", MinMaxScaler()])
