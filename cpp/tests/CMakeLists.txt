@@ -14,8 +14,3 @@ foreach(isa IN LISTS ELMCORE_INSTRUCTION_SETS)
                      ${CMAKE_CURRENT_SOURCE_DIR}/shares_no_code.cmake)
   endif()
 endforeach()
-# A limit rules AMX out.
-if(avx512 IN_LIST ELMCORE_INSTRUCTION_SETS)
-  add_test(NAME avx512_unlimited COMMAND test_core)
-  set_tests_properties(avx512_unlimited PROPERTIES ENVIRONMENT ELMCORE_ISA=)
-endif()

@@ -154,8 +154,7 @@ TEST(bytes_serve_a_gram_matrix_only_within_the_noise_allowed) {
     if (!has_fixed_point_gram()) return;
     CHECK(error_with(1e-3) < 1e-3);
     CHECK(error_with(1e-6) < 1e-6);
-    const bool in_tiles = kernels().in_tiles.of_pairs.sweep && may_use_matrix_tiles();
-    if (rows > 1) CHECK((error_with(1e-3) > 1e-6) == (kernels().of_quads.sweep && !in_tiles));
+    if (rows > 1) CHECK((error_with(1e-3) > 1e-6) == (kernels().of_quads.sweep != nullptr));
   }
 }
 

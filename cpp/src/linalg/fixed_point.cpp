@@ -9,11 +9,6 @@
 namespace elmcore {
 namespace {
 
-const simd::IntegerProducts& integer_products() {
-  const simd::Kernels& all = kernels();
-  return all.in_tiles.of_pairs.sweep && may_use_matrix_tiles() ? all.in_tiles : all.in_vectors;
-}
-
 using IntegerKernel = simd::ProductKernel<std::int32_t, std::int32_t, float>;
 
 // Calls work(first column, band) for bands that are narrow enough for a kernel.
@@ -42,10 +37,10 @@ void add_integer_gram(const IntegerKernel& kernel, ConstView<std::int32_t> words
   add_columns(known, gram.rows(), true);
 }
 
-// False if bytes would have more noise than that, or not be faster.
+// False if bytes would have more noise than that, or the processor has no kernel for them.
 bool add_byte_gram(View<float> block, View<float> gram, double noise) {
   const IntegerKernel& kernel = kernels().of_quads;
-  if (!kernel.sweep || &integer_products() != &kernels().in_vectors) return false;
+  if (!kernel.sweep) return false;
   const Index cols = block.cols();
   RowVector<float> units = RowVector<float>::Zero(cols + kernel.cols + kernel.rows);
   RowVector<float> low = RowVector<float>::Zero(cols), errors = low;
@@ -70,7 +65,7 @@ bool has_fixed_point_gram() { return kernels().round_band != nullptr; }
 
 void add_fixed_point_gram(View<float> block, View<float> gram, double noise) {
   if (noise > 0 && add_byte_gram(block, gram, noise)) return;
-  const IntegerKernel& kernel = integer_products().of_pairs;
+  const IntegerKernel& kernel = kernels().of_pairs;
   const Index cols = block.cols(), slab_rows = 2 * kernel.slab_depth;
   Matrix<std::int32_t> pairs = allocate<std::int32_t>(kernel.slab_depth, cols, "a block of rows");
   RowVector<float> units = RowVector<float>::Zero(cols + kernel.cols + kernel.rows);
@@ -91,7 +86,7 @@ bool fixed_point_product_pays(Index rows, Index depth, Index cols) {
 void multiply_fixed_point(Operand<float> a, Operand<float> b, View<float> c,
                           const TileHook<float>& hook) {
   if (!has_fixed_point_gram()) return multiply<float>(a, b, c, Update::kAssign, hook);
-  detail::BlockedProduct(integer_products().rounding, a, b, c, Update::kAssign, false, hook).run();
+  detail::BlockedProduct(kernels().of_rounded, a, b, c, Update::kAssign, false, hook).run();
 }
 
 }  // namespace elmcore

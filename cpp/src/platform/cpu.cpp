@@ -13,9 +13,6 @@
 #endif
 #if defined(__APPLE__)
 #include <sys/sysctl.h>
-#elif defined(__linux__)
-#include <sys/syscall.h>
-#include <unistd.h>
 #endif
 
 namespace elmcore {
@@ -96,17 +93,6 @@ bool simd::has_vnni() {
   return found;
 }
 
-bool may_use_matrix_tiles() {
-#if defined(__linux__) && defined(__x86_64__)
-  // The request fails if the processor or the kernel has no tiles. All that have them take bytes.
-  constexpr long kRequestPermission = 0x1023, kTileData = 18;
-  static const bool granted = syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
-  return granted;
-#else
-  return false;
-#endif
-}
-
 std::vector<std::string> usable_instruction_sets(const CpuReport& report) {
   std::vector<std::string> sets{"baseline"};
   if (!has_all(report.leaf1_ecx, kFmaAndAvx) || !has_all(report.leaf7_ebx, kAvx2) ||
@@ -134,8 +120,7 @@ simd::Kernels choose_kernels() {
   std::string ceiling = given ? given : "";
   constexpr char kSpace[] = " \t\n\v\f\r";
   ceiling.erase(0, ceiling.find_first_not_of(kSpace));
-  const bool limited = !ceiling.empty();
-  if (!limited) ceiling = known.back();
+  if (ceiling.empty()) ceiling = known.back();
   ceiling.erase(ceiling.find_last_not_of(kSpace) + 1);
   for (char& letter : ceiling)
     letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
@@ -152,7 +137,6 @@ simd::Kernels choose_kernels() {
   const Built& set = *built(*best);
   simd::Kernels chosen = set.kernels();
   chosen.name = set.name;
-  if (limited) chosen.in_tiles = {};
   return chosen;
 }
 

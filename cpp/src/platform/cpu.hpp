@@ -23,10 +23,6 @@ std::vector<std::string> usable_instruction_sets(const CpuReport& report);
 // Those of this processor that were built.
 std::vector<std::string> usable_instruction_sets();
 
-// Whether AMX may run. Linux must be asked, and then wants larger signal stacks, so only training
-// calls this.
-bool may_use_matrix_tiles();
-
 // Of the highest usable one that ELMCORE_ISA allows. Throws std::invalid_argument if that names
 // none.
 simd::Kernels choose_kernels();

@@ -253,11 +253,6 @@ struct RoundedVectors {
   float units[kMostByteVectors], totals[kMostByteVectors];
 };
 
-struct IntegerProducts {
-  ProductKernel<std::int32_t, std::int32_t, float> of_pairs;
-  ProductKernel<float, std::int32_t, float> rounding;  // as it packs
-};
-
 struct Kernels : KernelsOf<float>, KernelsOf<double> {
   const char *name, *extensions;
 
@@ -297,7 +292,8 @@ struct Kernels : KernelsOf<float>, KernelsOf<double> {
   // Products of 16-bit integers. All are empty unless the processor gains by them.
   // This rounds up to kMostPackedLines columns in place, and writes them in pairs of rows.
   void (*round_band)(Block<float> band, std::int32_t* pairs, Index pair_stride, float* units);
-  IntegerProducts in_vectors, in_tiles;  // the second needs may_use_matrix_tiles
+  ProductKernel<std::int32_t, std::int32_t, float> of_pairs;
+  ProductKernel<float, std::int32_t, float> of_rounded;  // which rounds as it packs
   // The same for bytes, in fours. It takes the units, and adds to each column's squared errors.
   void (*round_band_to_bytes)(Block<float> band, const float* units, std::int32_t* quads,
                               Index stride, float* errors);

@@ -6,7 +6,6 @@
 #include "simd/layers.hpp"
 #include "simd/quad_products.hpp"
 #include "simd/series.hpp"
-#include "simd/tile_products.hpp"
 #include "simd/triangles.hpp"
 
 namespace elmcore::simd {
@@ -77,23 +76,20 @@ Kernels ELMCORE_KERNELS() {
 #if defined(ELMCORE_HAS_PAIR_TILE)
   if (PairTile::usable()) {
     table.round_band = round_band;
-    table.in_vectors.of_pairs = plainly_packed(sweep_pairs);
-    table.in_vectors.rounding = {kTileRows,
-                                 kTileCols<float>,
-                                 kBlockCols<float>,
-                                 kMostDepth,
-                                 RoundingKernel::packed_depth,
-                                 RoundingKernel::pack<kTileRows>,
-                                 RoundingKernel::pack<kTileCols<float>>,
-                                 RoundingKernel::sweep};
+    table.of_pairs = plainly_packed(sweep_pairs);
+    table.of_rounded = {kTileRows,
+                        kTileCols<float>,
+                        kBlockCols<float>,
+                        kMostDepth,
+                        RoundingKernel::packed_depth,
+                        RoundingKernel::pack<kTileRows>,
+                        RoundingKernel::pack<kTileCols<float>>,
+                        RoundingKernel::sweep};
 #if defined(ELMCORE_HAS_QUAD_TILE)
     table.round_band_to_bytes = Quads::round_band;
     table.of_quads = Quads::kernel();
 #endif
   }
-#endif
-#if defined(ELMCORE_HAS_MATRIX_TILES)
-  table.in_tiles = {MatrixTiles<false>::kernel(), MatrixTiles<true>::kernel()};
 #endif
   return table;
 }
