@@ -11,7 +11,7 @@ import elmcore
 from support import ESTIMATORS, ROOT
 
 CORE = ["simd", "platform", "data", "linalg", "solvers", "model"]
-TRAINING = ["rows", "readout", "features", "rules", "tuning", "linear"]
+TRAINING = ["engine", "rows", "readout", "features", "rules", "tuning", "linear"]
 CORE += [*(f"training/{part}" for part in TRAINING), "training"]
 SUBPACKAGES = ["_data", "_model", "_backends", "_estimators", "vision", "_saving"]
 PACKAGE = ROOT / "python" / "elmcore"

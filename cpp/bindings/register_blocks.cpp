@@ -5,6 +5,7 @@
 #include "common.hpp"
 #include "model/derived_rows.hpp"
 #include "python_pager.hpp"
+#include "training/engine/host.hpp"
 #include "training/rows/sums.hpp"
 
 namespace elmcore::bindings {
@@ -67,6 +68,10 @@ class PythonPartitions final : public PythonPager<Partitions> {
       };
       return in_double ? as(double()) : as(float());
     });
+  }
+
+  Table place_targets(const Matrix<double>& values) const override {
+    return with_gil([&] { return paged_table_of(blocks_->attr("alongside")(values)); });
   }
 
  private:

@@ -4,7 +4,7 @@
 
 #include "python_pager.hpp"
 #include "solvers/orthogonal_ridge.hpp"
-#include "training/rows/device.hpp"
+#include "training/engine/device.hpp"
 
 namespace elmcore::bindings {
 namespace {

@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "data/table.hpp"
@@ -35,6 +36,13 @@ class Pager {
   mutable std::mutex mutex_;
   mutable std::deque<Page> recent_;
 };
+
+// A page that owns this matrix.
+template <class T>
+Pager::Page page_of(Matrix<T> matrix) {
+  const auto held = std::make_shared<const Matrix<T>>(std::move(matrix));
+  return {0, Table::of(*held), held};
+}
 
 // Calls visit(i, values) with row rows[i], from several threads at once. Read one by one, scattered
 // rows would each cost a page.

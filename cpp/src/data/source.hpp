@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "data/allocate.hpp"
@@ -51,6 +52,26 @@ class Widened final : public Source<double> {
 
 inline const Source<double>& in_double(const Source<double>& source) { return source; }
 inline Widened in_double(const Source<float>& source) { return Widened(source); }
+
+// The columns of a source from `first` on, in the precision Sum.
+template <class Sum, class T>
+class Tail final : public Source<Sum> {
+ public:
+  explicit Tail(const Source<T>& source, Index first = 0) : source_(source), first_(first) {}
+  Index rows() const override { return source_.rows(); }
+  Index cols() const override { return source_.cols() - first_; }
+  void read(Index row, Index col, View<Sum> out) const override {
+    if constexpr (std::is_same_v<Sum, T>) {
+      source_.read(row, first_ + col, out);
+    } else {
+      Widened(source_).read(row, first_ + col, out);
+    }
+  }
+
+ private:
+  const Source<T>& source_;
+  Index first_;
+};
 
 // Lines in a block of a matrix whose lines hold `length` numbers: enough for products to run
 // at full speed, and more while the block stays small. Only huge lines make it fewer.

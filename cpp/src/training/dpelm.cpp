@@ -166,7 +166,7 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
   const UnitWeights unit(weights, x.rows);
   const ScaledTargets<T> y(targets, unit.view());
   const Index outputs = y.classify() ? targets.classes : y.cols() + 1;
-  require_readout_memory<T>(x.rows, outputs, options.nodes, outputs, Device::of(x));
+  require_readout_memory<T>(x.rows, outputs, options.nodes, outputs, x);
   const ColumnStatistics of_all(x, unit.view(), "X");
   const Scaling standard = of_all.scaling(ScalingKind::kStandard);
   const RowSampler sampler(x, targets, unit.view(), random.stream(2), &standard);

@@ -151,8 +151,7 @@ Readout<T> final_readout(const Fit<T>& fit, Index tuned_for) {
     const ReadoutMethod method = choose_readout(
         {fit.options.solver, true, fit.rows.x.rows, hidden.weights.cols(), fit.extras().labels,
          false, true, fit.targets.cols(), fit.sampler.population(),
-         lies_in_partitions(fit.rows.x) || Device::of(fit.rows.x),
-         fit.given_alpha || fit.targets.signs()});
+         engine_for(fit.rows.x)->remote(), fit.given_alpha || fit.targets.signs()});
     if (method.iterations > 0) {
       auto readout = iterated_readout(fit.network.chain, fit.rows, fit.sampler, tuned_alpha,
                                       fit.options.resumable, method);
@@ -205,10 +204,8 @@ template <class T>
 Network<T> train_on_all(const Table& x, const Targets& given, const double* row_weights,
                         const NetworkOptions& options) {
   const Design& design = options.design;
-  const Device* device = Device::of(x);
-  if (design.kernel) require_kernel_memory<T>(x.rows, x.cols, device);
-  if (options.nodes)
-    require_readout_memory<T>(x.rows, 1, *options.nodes, 1, device);  // before any pass
+  if (design.kernel) require_kernel_memory<T>(x.rows, x.cols, x);
+  if (options.nodes) require_readout_memory<T>(x.rows, 1, *options.nodes, 1, x);  // before any pass
   const UnitWeights weights(row_weights, x.rows);
   const ScaledTargets<T> targets(given, weights.view());
   const Random random(options.seed);
@@ -234,7 +231,7 @@ Network<T> train_on_all(const Table& x, const Targets& given, const double* row_
   Index most = default_most_nodes(population, inputs);
   if (!design.has_additive_nodes()) most = std::min(most, population);
   most = design.kernel ? population : options.nodes.value_or(options.most_nodes.value_or(most));
-  if (!design.kernel) require_readout_memory<T>(x.rows, inputs, most, targets.cols(), device);
+  if (!design.kernel) require_readout_memory<T>(x.rows, inputs, most, targets.cols(), x);
   Index tuned_for = options.nodes || options.solver == Solver::kIterative
                         ? most
                         : std::min(most, nodes_to_tune_for(population));
@@ -265,7 +262,7 @@ Network<T> train_on_all(const Table& x, const Targets& given, const double* row_
   if (!options.rules) rules.reset();
 
   Architecture<T> architecture(design, x.cols, widths, x.rows, most, random.stream(1));
-  architecture.device = device;
+  architecture.fista_iteration = engine_for<T>(x)->fista_iteration();
   architecture.thins = options.opens_stream;
   if (options.solver == Solver::kExact) architecture.prunes = false;
   const TuningProblem<T> problem{
@@ -330,7 +327,6 @@ Network<T> train_network(const Table& x, const Targets& targets, const double* w
                          const NetworkOptions& options) {
   if (!options.design.kernel || !weights) return train_on_all<T>(x, targets, weights, options);
   // A row of no weight must not become a node.
-  const Device* device = Device::of(x);
   column_extent(x, {}, "X");  // which refuses NaN
   largest_finite_magnitude(targets.values, "y");
   const UnitWeights unit(weights, x.rows);
@@ -343,9 +339,8 @@ Network<T> train_network(const Table& x, const Targets& targets, const double* w
     kept.push_back(weights[row]);
     if (targets.subjects) subjects.push_back(targets.subjects[row]);
   }
-  require_kernel_memory<T>(static_cast<Index>(present.size()), x.cols, device);
-  const Pager::Page rows =
-      device ? Pager::Page{0, device->subset(present), nullptr} : copy_rows(x, present);
+  require_kernel_memory<T>(static_cast<Index>(present.size()), x.cols, x);
+  const Pager::Page rows = engine_for(x)->subset(present);
   const Pager::Page values = copy_rows(targets.values, present);
   return train_on_all<T>(
       rows.rows,

@@ -14,13 +14,12 @@ namespace {
 
 template <class T>
 FistaSummary<T> fit_beta(Matrix<T> gram, const Matrix<T>& cross, const SparseFit& fit,
-                         const Device* device = nullptr) {
+                         const Iteration<T>& iteration = nullptr) {
   FistaOptions options;
   options.l1 = fit.l1 * cross.cwiseAbs().maxCoeff();
   options.max_iterations = fit.max_iterations;
   options.tolerance = fit.tolerance;
-  return fista_from_gram(std::move(gram), cross, options,
-                         device ? iteration_of<T>(*device) : nullptr);
+  return fista_from_gram(std::move(gram), cross, options, iteration);
 }
 
 }  // namespace
@@ -33,13 +32,14 @@ void require_autoencoder_memory(Index inputs, Index nodes) {
 
 template <class T>
 void EncoderStack<T>::grow(const Covariance<T>& covariance, const Matrix<T>& map,
-                           const SparseFit& fit, const Device* device) {
+                           const SparseFit& fit, const Iteration<T>& iteration) {
   const bool first = betas.empty();
   const Matrix<T> from_input = first ? map : product<T>(folded, map);
   const Matrix<T> with_input = covariance.times(from_input);
   const Matrix<T> cross =
       first ? with_input.transpose() : product<T>(with_input.transpose(), folded);
-  betas.push_back(fit_beta(product<T>(from_input.transpose(), with_input), cross, fit, device).x);
+  betas.push_back(
+      fit_beta(product<T>(from_input.transpose(), with_input), cross, fit, iteration).x);
   folded = first ? betas.back().transpose() : product<T>(folded, betas.back().transpose());
 }
 

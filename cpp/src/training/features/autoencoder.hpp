@@ -7,8 +7,8 @@
 
 #include <vector>
 
+#include "solvers/fista.hpp"
 #include "training/features/covariance.hpp"
-#include "training/rows/device.hpp"
 #include "training/rows/scaling.hpp"
 
 namespace elmcore {
@@ -47,9 +47,9 @@ struct EncoderStack {
   std::vector<Matrix<T>> betas;
   Matrix<T> folded;  // the product of their transposes: inputs by outputs of the last
 
-  // Adds a layer whose random map has the weights `map`. FISTA runs on the device, if there is one.
+  // Adds a layer whose random map has the weights `map`. For `iteration`, see fista_from_gram.
   void grow(const Covariance<T>& covariance, const Matrix<T>& map, const SparseFit& fit,
-            const Device* device);
+            const Iteration<T>& iteration);
 };
 
 // Throws OutOfMemory if an autoencoder of this size cannot be trained.

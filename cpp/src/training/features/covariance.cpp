@@ -20,14 +20,7 @@ Covariance<T>::Covariance(const Scaling& scaling, const Table& x, Weights weight
 template <class T>
 Matrix<T> Covariance<T>::times(const Matrix<T>& right) const {
   if (held_.size() > 0) return product<T>(held_, right);
-  if (const Device* device = Device::of(x_))
-    return device->gram_times(Side::of(scale_, moments_.mean), right, weights_) / total_weight_;
-  const ChainSource<T> scaled(scale_, x_);
-  ProductSum<T> sum(size(), right.cols(), false);
-  for_row_blocks(Centred<T>(scaled, moments_.mean, weights_), [&](Index, View<T> block) {
-    sum.add(block.transpose(), product<T>(block, right));
-  });
-  return sum.take() / total_weight_;
+  return engine_for<T>(x_)->gram_times({scale_, moments_.mean}, right, weights_) / total_weight_;
 }
 
 template class Covariance<float>;

@@ -100,7 +100,7 @@ typename FrontBuilder<T>::Encoding FrontBuilder<T>::encode(Index iterations) con
     fit.l1 = architecture_.l1;
     fit.max_iterations = stack.betas.empty() ? iterations : later_iterations(iterations);
     // The many small problems of a pilot would only wait for a device.
-    stack.grow(*covariance_, map, fit, large || !pilot_ ? architecture_.device : nullptr);
+    stack.grow(*covariance_, map, fit, large || !pilot_ ? architecture_.fista_iteration : nullptr);
   }
   const Matrix<T> spread = product<T>(stack.folded.transpose(), covariance_->times(stack.folded));
   const Qr qr = architecture_.prunes ? significant_span<T>(spread)

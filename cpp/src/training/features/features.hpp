@@ -42,7 +42,7 @@ struct Architecture : Design {
   std::vector<Matrix<T>> encoder_maps;  // none for a plain ELM
   bool prunes;  // whether encoded directions of negligible variance are dropped, for speed
   Random random;
-  const Device* device = nullptr;  // of the whole table
+  Iteration<T> fista_iteration;  // of the whole table's engine
 };
 
 // What leads up to the hidden layer. Without encoders, only `scaling` counts.

@@ -56,28 +56,16 @@ Matrix<T> draw_centres(const Scaling& scaling, const Table& x, Weights weights, 
 }
 
 template <class T>
-void require_kernel_memory(Index rows, Index inputs, const Device* device) {
-  const auto count = static_cast<double>(rows);
-  const std::string what = "the kernel matrix of " + std::to_string(rows) + " rows";
-  if (device) device->require_memory(sizeof(T) * count * count, what);
-  require_memory(sizeof(T) * count * ((device ? 0 : count) + 4 * static_cast<double>(inputs)),
-                 what);
+void require_kernel_memory(Index rows, Index inputs, const Table& x) {
+  const double bytes = 4 * sizeof(T) * static_cast<double>(rows) * static_cast<double>(inputs);
+  engine_for<T>(x)->require_room(rows, 1, bytes,
+                                 "the kernel matrix of " + std::to_string(rows) + " rows");
 }
 
 template <class T>
 std::optional<Readout<T>> fit_kernel_readout(const Chain<T>& features, const Rows<T>& rows,
                                              const RowSampler& sampler, double alpha) {
-  std::unique_ptr<Square<T>> square;
-  RowVector<double> mean;
-  if (const Device* device = Device::of(rows.x)) {
-    auto remote = std::make_unique<DeviceSquare<T>>(*device);
-    mean = remote->set_kernel(Side::of(features), rows.weights);
-    square = std::move(remote);
-  } else {
-    CentredKernel<T> kernel(ChainSource<T>(features, rows.x), rows.weights);
-    mean = kernel.mean;
-    square = std::make_unique<HeldSquare<T>>(std::move(kernel.gram));
-  }
+  const auto [square, mean] = engine_for<T>(rows.x)->kernel_matrix(features, rows.weights);
   const DualFactor<T> factor(*square, rows.x.rows, rows.weights, alpha, true);
   if (!factor.usable()) return std::nullopt;
   const Centred<T> targets(rows.targets, column_moments(rows.targets, rows.weights).mean,
@@ -153,7 +141,7 @@ Vector<double> KernelPosterior::leverages(const Table& x) const {
   template Layer<T> kernel_layer(const Kernel&, const Matrix<T>&);                         \
   template Matrix<T> draw_centres<T>(const Scaling&, const Table&, Weights, Index, double, \
                                      Random);                                              \
-  template void require_kernel_memory<T>(Index, Index, const Device*);                     \
+  template void require_kernel_memory<T>(Index, Index, const Table&);                      \
   template std::optional<Readout<T>> fit_kernel_readout(const Chain<T>&, const Rows<T>&,   \
                                                         const RowSampler&, double);        \
   template KernelPosterior::KernelPosterior(const Chain<T>&, const Kernel&, Vector<double>, double);

@@ -30,9 +30,9 @@ template <class T>
 Matrix<T> draw_centres(const Scaling& scaling, const Table& x, Weights weights, Index nodes,
                        double total_variance, Random random);
 
-// Throws OutOfMemory if a kernel ELM of this size cannot be trained.
+// Throws OutOfMemory if a kernel ELM of this size cannot be trained where `x` lies.
 template <class T>
-void require_kernel_memory(Index rows, Index inputs, const Device* device = nullptr);
+void require_kernel_memory(Index rows, Index inputs, const Table& x = {});
 
 // `features` has a node for each of the rows, which all have weight. Nothing if alpha is too small.
 template <class T>

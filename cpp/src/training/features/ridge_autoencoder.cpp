@@ -5,7 +5,6 @@
 
 #include "linalg/cholesky.hpp"
 #include "linalg/polar.hpp"
-#include "solvers/ridge.hpp"
 #include "training/features/random_layer.hpp"
 #include "training/readout/readout.hpp"
 #include "training/rows/sums.hpp"
@@ -16,40 +15,19 @@ namespace {
 // Regresses the output of `input` on that of `mapped`, both less their means.
 template <class T>
 struct Decoding {
-  const Chain<T>&mapped, &input;
-  const RowVector<double>&mapped_mean, &input_mean;
-  const Table& x;
+  CentredOutput<T> mapped, input;
+  std::unique_ptr<Engine<T>> engine;
   Weights weights;
 
-  template <class OnHost, class OnDevice>
-  auto run(const OnHost& on_host, const OnDevice& on_device) const {
-    if (const Device* device = Device::of(x))
-      return on_device(*device, Side::of(mapped, mapped_mean), Side::of(input, input_mean));
-    const ChainSource<T> a(mapped, x), b(input, x);
-    return on_host(Centred<T>(a, mapped_mean, weights), Centred<T>(b, input_mean, weights));
-  }
-
-  NormalEquations<T> equations() const {
-    const Index nodes = mapped.outputs();
-    return run([](const Source<T>& a, const Source<T>& b) { return normal_equations<T>(a, &b); },
-               [&](const Device& device, const Side& a, const Side& b) {
-                 return NormalEquations<T>{
-                     device.products<T>(a, nullptr, weights).topLeftCorner(nodes, nodes),
-                     device.products<T>(a, &b, weights).topLeftCorner(nodes, input.outputs())};
-               });
-  }
+  NormalEquations<T> equations() const { return engine->products(mapped, input, weights); }
 
   Matrix<T> ridge_beta(double alpha, double diagonal) const {
-    if (alpha >= 100 * least_relative_alpha<T>(mapped.outputs())) {
+    if (alpha >= 100 * least_relative_alpha<T>(mapped.chain.outputs())) {
       auto [gram, cross] = equations();
       gram.diagonal().array() += static_cast<T>(alpha * diagonal);
       if (cholesky<T>(gram)) return cholesky_solve<T>(gram, cross);
     }
-    return run(
-        [&](const Source<T>& a, const Source<T>& b) { return ridge<T>(a, b, alpha * diagonal); },
-        [&](const Device& device, const Side& a, const Side& b) {
-          return Matrix<T>(device.ridge(a, b, weights, alpha * diagonal).cast<T>());
-        });
+    return engine->ridge_between(mapped, input, weights, alpha * diagonal);
   }
 
   // A trace of the map itself settles the directions that the data leave open.
@@ -86,7 +64,8 @@ Matrix<T> add_ridge_encoder(Chain<T>& chain, Moments& moments, const Table& x, W
   const Chain<T> to_map = with(std::move(mapping));
 
   const Moments of_map = output_moments(to_map, x, weights);
-  const Decoding<T> decoding{to_map, chain, of_map.mean, moments.mean, x, weights};
+  const Decoding<T> decoding{
+      {to_map, of_map.mean}, {chain, moments.mean}, engine_for<T>(x), weights};
   const double diagonal = std::max(of_map.variance.mean() * weights.total(x.rows), 1e-12);
   const Matrix<T> beta =
       orthogonal ? decoding.orthogonal_beta(map) : decoding.ridge_beta(alpha, diagonal);

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "model/blocks.hpp"
-#include "training/features/denoising_step.hpp"
+#include "training/engine/denoising_step.hpp"
 
 namespace elmcore {
 

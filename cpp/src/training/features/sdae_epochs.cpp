@@ -8,7 +8,7 @@
 
 #include "data/pager.hpp"
 #include "platform/monitor.hpp"
-#include "training/features/descent.hpp"
+#include "training/engine/engine.hpp"
 #include "training/features/random_layer.hpp"
 #include "training/rows/batches.hpp"
 
@@ -89,7 +89,9 @@ LossCurves train_layer(DenoisingLayer<T>& layer, Index nodes, const Chain<T>& fr
   const double rate = options.learning_rate.value_or(default_rate(moments.mean, options.step));
   const bool untrained = layer.steps == 0;
   if (untrained) layer = untrained_layer<T>(moments, nodes, options.step.sparsity, random);
-  const auto start = [&] { return descent_for(layer, front, x, options.step, rate, batch_size); };
+  const auto start = [&] {
+    return engine_for<T>(x)->descent(layer, front, options.step, rate, batch_size);
+  };
   std::unique_ptr<LayerDescent> descent = start();
   // The noise is the same each time, so two losses differ only by what was learned.
   const auto loss_on = [&](const std::vector<Index>& some) {

@@ -1,39 +1,19 @@
 #include "training/readout/equations.hpp"
 
 #include <cmath>
-#include <cstring>
 #include <limits>
-#include <type_traits>
 #include <utility>
 
 #include "data/pager.hpp"
-#include "platform/monitor.hpp"
 #include "solvers/leave_one_out.hpp"
-#include "training/rows/sums.hpp"
+#include "training/engine/engine.hpp"
 
 namespace elmcore::detail {
 namespace {
 
-template <class T>
-Pager::Page page_of(Matrix<T> matrix) {
-  const auto held = std::make_shared<const Matrix<T>>(std::move(matrix));
-  return {0, Table::of(*held), held};
-}
-
 Table hold(ReadoutSeed& seed, const Pager::Page& page) {
   seed.owner = page.owner;
   return page.rows;
-}
-
-// In place, so that keeping a factor never raises the peak of memory.
-template <class T>
-Matrix<T> packed_lower(Matrix<T> square) {
-  const Index size = square.rows();
-  square.resize(size * size, 1);
-  for (Index i = 1; i < size; ++i)
-    std::memmove(&square(i * (i + 1) / 2, 0), &square(i * size, 0), (i + 1) * sizeof(T));
-  square.conservativeResize(size * (size + 1) / 2, 1);
-  return square;
 }
 
 // Z, for which Z Zᵀ is the identity on average. Fewer rows are the start of more.
@@ -42,42 +22,20 @@ Matrix<Sum> sketch(Index rows, std::uint64_t seed) {
   return bell_matrix<Sum>(rows, kSpreadWidth, Random(seed)) / std::sqrt(Sum(kSpreadWidth));
 }
 
-// The columns of a source from `first` on, in the precision Sum.
-template <class Sum, class T>
-class Tail final : public Source<Sum> {
- public:
-  explicit Tail(const Source<T>& source, Index first = 0) : source_(source), first_(first) {}
-  Index rows() const override { return source_.rows(); }
-  Index cols() const override { return source_.cols() - first_; }
-  void read(Index row, Index col, View<Sum> out) const override {
-    if constexpr (std::is_same_v<Sum, T>) {
-      source_.read(row, first_ + col, out);
-    } else {
-      Widened(source_).read(row, first_ + col, out);
-    }
-  }
-
- private:
-  const Source<T>& source_;
-  Index first_;
-};
-
 // Equations whose matrix lies where the rows' products are taken.
 template <class Sum, class T>
 class Placed : public Equations<T> {
  public:
-  explicit Placed(const Rows<T>& rows) : rows_(rows), device_(Device::of(rows.x)) {
-    if (device_) remote_.emplace(*device_);
-  }
+  explicit Placed(const Rows<T>& rows)
+      : rows_(rows), engine_(engine_for<T, Sum>(rows.x)), gram_(engine_->gram()) {}
   double mean_diagonal() const override { return diagonal_; }
 
  protected:
-  Square<Sum>& square() const { return remote_ ? static_cast<Square<Sum>&>(*remote_) : held_; }
+  Square<Sum>& square() const { return gram_->square(); }
 
   const Rows<T>& rows_;
-  const Device* device_;
-  mutable HeldSquare<Sum> held_;
-  mutable std::optional<DeviceSquare<Sum>> remote_;
+  const std::unique_ptr<Engine<T, Sum>> engine_;
+  const std::unique_ptr<Gram<T, Sum>> gram_;
   double diagonal_ = 0;
 };
 
@@ -86,7 +44,7 @@ class Placed : public Equations<T> {
 template <class Sum, class T>
 class Tall final : public Placed<Sum, T> {
   using Base = Placed<Sum, T>;
-  using Base::rows_, Base::device_, Base::held_, Base::remote_, Base::diagonal_, Base::square;
+  using Base::rows_, Base::engine_, Base::gram_, Base::diagonal_, Base::square;
 
  public:
   Tall(const Rows<T>& rows, const RowVector<double>& centre, const RowVector<double>& target_centre,
@@ -100,7 +58,10 @@ class Tall final : public Placed<Sum, T> {
 
   void extend(const Chain<T>& features) override {
     const Index nodes = features.outputs(), targets = rows_.targets.cols();
-    const Matrix<Sum> cross = device_ ? add_on_device(features) : add_here(features);
+    const Matrix<Sum> cross = gram_->add_columns(
+        {features, centre_.head(nodes), &rows_.targets, target_centre_, rounding_, 0, noise_},
+        rows_.weights);
+    if (gram_->coarse()) to_refine_ = features;
     diagonal_ = square().trace() / static_cast<double>(nodes);
     const Sum total = cross(nodes, targets);
     sums_ = cross.col(targets).head(nodes);
@@ -117,7 +78,7 @@ class Tall final : public Placed<Sum, T> {
   bool factor(double alpha, bool consume) override {
     if (!square().factor(sums_, -missed_.transpose(), alpha, consume)) return false;
     weights_ = square().inverse_times(right_);
-    return !rounded_ || refine(alpha);
+    return !to_refine_ || refine(alpha);
   }
 
   LeftOut leave_out(const Chain<T>& features, const Sample<T>& sample) const override {
@@ -177,8 +138,7 @@ class Tall final : public Placed<Sum, T> {
   }
 
   void fill(ReadoutSeed& seed) override {
-    seed.lower =
-        hold(seed, remote_ ? remote_->packed() : page_of(packed_lower(std::move(held_.lower))));
+    seed.lower = hold(seed, gram_->take_factor());
     seed.mean = this->feature_mean;
     seed.total_weight = total_weight_;
   }
@@ -233,40 +193,15 @@ class Tall final : public Placed<Sum, T> {
     return found;
   }
 
-  Matrix<Sum> add_here(const Chain<T>& features) {
-    const Index known = held_.sums.rows(), nodes = features.outputs();
-    held_.lower = {};
-    auto [more, cross] = centred_equations<Sum, T>(
-        {features, centre_.head(nodes), &rows_.targets, target_centre_, rounding_, known, noise_},
-        rows_.x, rows_.weights);
-    if (known > 0) {
-      Matrix<Sum> all = allocate<Sum>(nodes, nodes, "the normal equations");
-      all.topRows(known) << held_.sums, Matrix<Sum>::Zero(known, nodes - known);
-      all.bottomRows(nodes - known) = more;
-      more = std::move(all);
-    }
-    held_.sums = std::move(more);
-    return std::move(cross);
-  }
-
-  Matrix<Sum> add_on_device(const Chain<T>& features) {
-    Side a = Side::of(features, centre_.head(features.outputs()));
-    const Side b = Side::of(read_all(rows_.targets, "y"), target_centre_);
-    const Rounding rounding = sizeof(Sum) == 4 ? rounding_ : Rounding::kNone;
-    Matrix<Sum> cross = remote_->add_columns(a, b, rows_.weights, rounding);
-    if (rounding == Rounding::kAllowed) rounded_ = std::move(a);
-    return cross;
-  }
-
-  // Tensor cores may have spoilt the sums, so their factor only guides a refinement with products
-  // in full precision. Returns whether that settles.
+  // Corrects the solution of coarse sums with products in full precision. Returns whether that
+  // settles.
   bool refine(double alpha) {
     constexpr int kMostSteps = 4;
     constexpr double kSettled = 1e-5;  // the squared change of the scores, over their variance
-    rounded_->centre = this->feature_mean;
     for (int i = 0; i < kMostSteps; ++i) {
-      const Matrix<Sum> residual = right_ - static_cast<Sum>(alpha) * weights_ -
-                                   device_->gram_times(*rounded_, weights_, rows_.weights);
+      const Matrix<Sum> residual =
+          right_ - static_cast<Sum>(alpha) * weights_ -
+          engine_->gram_times({*to_refine_, this->feature_mean}, weights_, rows_.weights);
       const Matrix<Sum> step = square().inverse_times(residual);
       weights_ += step;
       if (step.cwiseProduct(residual).sum() <= kSettled * weights_.cwiseProduct(right_).sum())
@@ -281,7 +216,7 @@ class Tall final : public Placed<Sum, T> {
   Matrix<Sum> right_, weights_;
   Vector<Sum> sums_;
   RowVector<Sum> missed_;
-  std::optional<Side> rounded_;  // the features, if a device may have rounded their sums
+  std::optional<Chain<T>> to_refine_;  // the features, if their sums are coarse
 };
 
 // With A the centred features, (AᵀA + alpha)⁻¹ is the covariance of the solution for random targets
@@ -289,7 +224,7 @@ class Tall final : public Placed<Sum, T> {
 template <class Sum, class T>
 class Wide final : public Placed<Sum, T> {
   using Base = Placed<Sum, T>;
-  using Base::rows_, Base::device_, Base::held_, Base::remote_, Base::diagonal_, Base::square;
+  using Base::rows_, Base::engine_, Base::gram_, Base::diagonal_, Base::square;
 
  public:
   Wide(const Rows<T>& rows, const RowSampler& sampler, bool spread)
@@ -298,23 +233,16 @@ class Wide final : public Placed<Sum, T> {
     const Centred<Sum> centred(targets, column_moments(targets, rows.weights).mean, rows.weights);
     this->target_mean = centred.centre();
     targets_ = read_all(centred, "y");
-    if (!device_)
-      (held_.sums = allocate<Sum>(rows.x.rows, rows.x.rows, "the normal equations")).setZero();
     if (spread) sketched_.setZero(rows.x.rows, kSpreadWidth);
   }
 
   void extend(const Chain<T>& features) override {
     const Index known = this->feature_mean.size(), nodes = features.outputs();
-    held_.lower = {};
     this->feature_mean.conservativeResize(nodes);
     const Matrix<Sum> prior = sketch<Sum>(sketched_.size() > 0 ? nodes : 0, 0);
-    if (device_) {
-      this->feature_mean.tail(nodes - known) =
-          remote_->add_rows(Side::of(features), known, rows_.weights,
-                            prior.bottomRows(prior.size() > 0 ? nodes - known : 0), sketched_);
-    } else {
-      add_here(features, known, prior);
-    }
+    this->feature_mean.tail(nodes - known) =
+        gram_->add_rows(features, known, rows_.weights,
+                        prior.bottomRows(prior.size() > 0 ? nodes - known : 0), sketched_);
     diagonal_ = square().trace() / static_cast<double>(rows_.x.rows);
   }
 
@@ -344,23 +272,8 @@ class Wide final : public Placed<Sum, T> {
       duals.rightCols(kSpreadWidth) = factor_->solve(misfit);
       weights.rightCols(kSpreadWidth) = prior_scale * sketch<Sum>(weights.rows(), 0);
     }
-    if (device_) {
-      // Its products weigh each row in full, and the duals hold one root already.
-      for (Index i = 0; i < duals.rows(); ++i)
-        duals.row(i) *=
-            static_cast<Sum>(rows_.weights[i] > 0 ? 1 / std::sqrt(rows_.weights[i]) : 0);
-      const Side b = Side::of(std::move(duals));
-      weights +=
-          device_->template products<Sum>(Side::of(features, this->feature_mean), &b, rows_.weights)
-              .topLeftCorner(weights.rows(), weights.cols());
-      return weights.template cast<T>();
-    }
-    const ChainSource<T> narrow(features, rows_.x);
-    const Tail<Sum, T> hidden(narrow);
-    for_col_blocks(Centred<Sum>(hidden, this->feature_mean, rows_.weights), [&](Index col,
-                                                                                View<Sum> block) {
-      multiply<Sum>(block.transpose(), duals, weights.middleRows(col, block.cols()), Update::kAdd);
-    });
+    engine_->add_transposed_times({features, this->feature_mean}, std::move(duals), rows_.weights,
+                                  weights);
     return weights.template cast<T>();
   }
 
@@ -374,23 +287,6 @@ class Wide final : public Placed<Sum, T> {
   }
 
  private:
-  void add_here(const Chain<T>& features, Index known, const Matrix<Sum>& prior) {
-    const Index nodes = features.outputs();
-    const ChainSource<T> hidden(features, rows_.x);
-    Stage stage("normal equations", static_cast<double>(nodes - known));
-    for_col_blocks(Tail<Sum, T>(hidden, known), [&](Index col, View<Sum> block) {
-      const TableSource<Sum> held(Table::of(block));
-      const Centred<Sum> centred(held, column_moments(held, rows_.weights).mean, rows_.weights);
-      centred.read(0, 0, block);
-      this->feature_mean.segment(known + col, block.cols()) = centred.centre();
-      multiply_lower<Sum>(block, block.transpose(), held_.sums, Update::kAdd);
-      if (prior.size() > 0)
-        multiply<Sum>(block, prior.middleRows(known + col, block.cols()), sketched_, Update::kAdd);
-      stage.advance(static_cast<double>(block.cols()));
-    });
-    stage.finish();
-  }
-
   const RowSampler& sampler_;
   Matrix<Sum> targets_, sketched_, duals_;
   std::optional<DualFactor<Sum>> factor_;

@@ -8,7 +8,6 @@
 #include <type_traits>
 
 #include "solvers/online_ridge.hpp"
-#include "solvers/ridge.hpp"
 #include "training/readout/equations.hpp"
 #include "training/rows/sums.hpp"
 
@@ -43,8 +42,7 @@ double least_relative_alpha(Index size) {
 }
 
 template <class T>
-void require_readout_memory(Index rows, Index inputs, Index nodes, Index targets,
-                            const Device* device) {
+void require_readout_memory(Index rows, Index inputs, Index nodes, Index targets, const Table& x) {
   const auto width = static_cast<double>(nodes);
   const std::string what = "n_hidden=" + std::to_string(nodes);
   if (nodes > kMostDualNodes) {
@@ -52,12 +50,10 @@ void require_readout_memory(Index rows, Index inputs, Index nodes, Index targets
                       " of memory for its normal equations; the most is " +
                       std::to_string(kMostDualNodes) + " nodes");
   }
-  const auto size = static_cast<double>(std::min(rows, nodes));
-  const double equations = size * size * ProductSum<T>::bytes_per_number(std::max(rows, nodes));
   const auto lines =
       static_cast<double>(3 * inputs + 4 * targets + 2 * std::min(rows, block_lines(nodes)));
-  if (device) device->require_memory(sizeof(T) * size * size, what);
-  require_memory((device ? 0 : equations) + sizeof(T) * width * lines, what);
+  engine_for<T>(x)->require_room(std::min(rows, nodes), std::max(rows, nodes),
+                                 sizeof(T) * width * lines, what);
 }
 
 bool drowns_in_rounding(const Chain<float>& model) {
@@ -162,17 +158,10 @@ const HeldOut& ReadoutSolver<T>::solve(Index nodes, double alpha, bool last) {
 
 template <class T>
 Layer<T> ReadoutSolver<T>::refined_layer() const {
-  if (const Device* device = Device::of(rows_.x)) {
-    const RowVector<double>&mean = equations_->feature_mean, &target_mean = equations_->target_mean;
-    const Matrix<double> weights =
-        device->ridge(Side::of(features(), mean),
-                      Side::of(read_all(rows_.targets, "y"), target_mean), rows_.weights, alpha_);
-    return layer_through<T>(weights.cast<T>(), mean, target_mean);
-  }
-  const ChainSource<T> hidden(features(), rows_.x);
-  const Centred<T> a(hidden, equations_->feature_mean, rows_.weights);
-  const Centred<T> b(rows_.targets, equations_->target_mean, rows_.weights);
-  return layer_through(ridge<T>(a, b, alpha_), a.centre(), b.centre());
+  const auto fit =
+      engine_for<T>(rows_.x)->ridge_to({features(), equations_->feature_mean}, rows_.targets,
+                                       equations_->target_mean, rows_.weights, alpha_);
+  return layer_through(fit.weights, fit.centre, fit.target_centre);
 }
 
 template <class T>
@@ -204,11 +193,11 @@ Readout<T> ReadoutSolver<T>::take() {
   return readout;
 }
 
-#define ELMCORE_INSTANTIATE(T)                                                        \
-  template double least_relative_alpha<T>(Index);                                     \
-  template void require_readout_memory<T>(Index, Index, Index, Index, const Device*); \
-  template Layer<T> layer_through(const Matrix<T>&, const RowVector<double>&,         \
-                                  const RowVector<double>&);                          \
+#define ELMCORE_INSTANTIATE(T)                                                       \
+  template double least_relative_alpha<T>(Index);                                    \
+  template void require_readout_memory<T>(Index, Index, Index, Index, const Table&); \
+  template Layer<T> layer_through(const Matrix<T>&, const RowVector<double>&,        \
+                                  const RowVector<double>&);                         \
   template class ReadoutSolver<T>;
 ELMCORE_INSTANTIATE(float)
 ELMCORE_INSTANTIATE(double)

@@ -18,10 +18,11 @@ namespace elmcore {
 template <class T>
 double least_relative_alpha(Index size);
 
-// Throws OutOfMemory if a hidden layer and its readout cannot be trained at this size.
+// Throws OutOfMemory if a hidden layer and its readout cannot be trained at this size, where
+// `x` lies.
 template <class T>
 void require_readout_memory(Index rows, Index inputs, Index nodes, Index targets,
-                            const Device* device = nullptr);
+                            const Table& x = {});
 
 // What OnlineReadout needs in order to go on from a fit. It is whichever is at hand and small.
 struct ReadoutSeed {

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "data/random.hpp"
-#include "model/blocks.hpp"
 #include "training/rows/distinct_rows.hpp"
 
 namespace elmcore::detail {
@@ -31,22 +30,5 @@ double mean_over(const std::vector<Index>& order, Index most_rows, const Visit& 
   }
   return sum / static_cast<double>(size);
 }
-
-// Reads any rows of a table through a chain, allocating nothing. It owns neither.
-template <class T>
-class BatchReader {
- public:
-  // The chain must not scale each sample.
-  BatchReader(const Chain<T>& chain, const Table& x, Index most_rows);
-
-  // Valid until the next call.
-  ConstView<T> read(const Index* rows, Index count);
-
- private:
-  Scaling scaling_;
-  std::vector<const Layer<T>*> layers_;
-  Table x_;
-  std::vector<Matrix<T>> stages_;  // the scaled rows, then each layer's output
-};
 
 }  // namespace elmcore::detail

@@ -1,12 +1,10 @@
 #include "training/rows/distinct_rows.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
-#include "data/pager.hpp"
 #include "data/random.hpp"
-#include "training/rows/device.hpp"
+#include "training/engine/engine.hpp"
 
 namespace elmcore {
 
@@ -24,20 +22,9 @@ std::vector<WeightedRow> distinct_rows(const Table& x, const Scaling& scaling, W
   RowVector<double> direction(x.cols);
   Random random(0);
   for (double& value : direction) value = random.uniform() - 0.5;
+  const auto [keys, tolerance] = engine_for(x)->project(rows, scaling, direction);
   std::vector<std::pair<double, Index>> keyed(rows.size());
-  double tolerance = 0;  // a device may sum equal rows in different orders
-  if (const Device* device = Device::of(x)) {
-    Chain<double> projection(Scaling{scaling.offset, scaling.scale});
-    projection.add({direction.transpose(), RowVector<double>::Zero(1)});
-    const Matrix<double> keys = device->values(Side::of(projection));
-    for (std::size_t i = 0; i < rows.size(); ++i) keyed[i] = {keys(rows[i]), rows[i]};
-    tolerance = 1e-14 * std::sqrt(static_cast<double>(x.cols));
-  } else {
-    for_picked_rows(x, rows, [&](Index i, const Matrix<double>& values) {
-      keyed[i] = {(values.row(0) - scaling.offset).cwiseProduct(scaling.scale).dot(direction),
-                  rows[i]};
-    });
-  }
+  for (Index i = 0; i < keys.size(); ++i) keyed[i] = {keys[i], rows[i]};
   std::sort(keyed.begin(), keyed.end());
 
   std::vector<WeightedRow> distinct;

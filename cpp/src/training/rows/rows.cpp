@@ -40,7 +40,7 @@ template <class Visit>
 void for_labels(const Targets& y, Weights weights, const Visit& visit) {
   const Table& table = y.values;
   // Partitions are asked for many rows at once, and not one by one.
-  const bool remote = lies_in_partitions(table);
+  const bool remote = engine_for(table)->remote();
   const Index step = ceil_div(remote ? Index{1} << 20 : 4096, table.cols);
   for (Index row = 0; row < table.rows; row += step) {
     Matrix<double> block(std::min(step, table.rows - row), table.cols);

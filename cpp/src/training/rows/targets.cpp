@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "data/pager.hpp"
-#include "training/rows/device.hpp"
 
 namespace elmcore {
 
@@ -47,9 +46,11 @@ Matrix<T> ScaledTargets<T>::pick(const std::vector<Index>& rows) const {
 template <class T>
 Detrended<T>::Detrended(const ScaledTargets<T>& whole, const Table& x, Chain<double> line,
                         RowVector<double> size)
-    : targets(whole), trend(std::move(line)), rest(std::move(size)), x_(x) {
-  if (const Device* device = Device::of(x)) of_device_ = device->values(Side::of(trend));
-}
+    : targets(whole),
+      trend(std::move(line)),
+      rest(std::move(size)),
+      x_(x),
+      kept_(engine_for(x)->output_to_keep(trend)) {}
 
 template <class T>
 void Detrended<T>::subtract(const Matrix<double>& scores, Index col, View<T> out) const {
@@ -61,8 +62,8 @@ template <class T>
 void Detrended<T>::read(Index row, Index col, View<T> out) const {
   targets.read(row, col, out);
   Matrix<double> scores(out.rows(), out.cols());
-  if (of_device_.size() > 0) {
-    scores = of_device_.block(row, col, out.rows(), out.cols());
+  if (kept_.size() > 0) {
+    scores = kept_.block(row, col, out.rows(), out.cols());
   } else {
     ChainSource<double>(trend, x_).read(row, col, scores);
   }
@@ -72,8 +73,8 @@ void Detrended<T>::read(Index row, Index col, View<T> out) const {
 template <class T>
 Matrix<T> Detrended<T>::pick(const std::vector<Index>& rows) const {
   Matrix<T> picked = targets.pick(rows);
-  subtract(of_device_.size() > 0
-               ? Matrix<double>(of_device_(rows, Eigen::indexing::all))
+  subtract(kept_.size() > 0
+               ? Matrix<double>(kept_(rows, Eigen::indexing::all))
                : read_all(ChainSource<double>(trend, copy_rows(x_, rows).rows), "a sample of y"),
            0, picked);
   return picked;

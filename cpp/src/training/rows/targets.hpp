@@ -72,7 +72,7 @@ class Detrended final : public Source<T> {
   void subtract(const Matrix<double>& scores, Index col, View<T> out) const;
 
   Table x_;
-  Matrix<double> of_device_;  // the trend of each row, which spares fetching the rows from there
+  Matrix<double> kept_;  // unless empty, the trend of each row, which spares fetching the rows
 };
 
 }  // namespace elmcore

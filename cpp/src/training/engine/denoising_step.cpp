@@ -1,4 +1,4 @@
-#include "training/features/denoising_step.hpp"
+#include "training/engine/denoising_step.hpp"
 
 #include <algorithm>
 #include <cmath>
