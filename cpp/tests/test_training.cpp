@@ -47,6 +47,74 @@ TEST(rules_draw_a_threshold_in_both_evaluators) {
   CHECK(found.isApprox(forward<double>(network.chain, Table::of(x)), 1e-4));
 }
 
+// MNIST, with a layer that is wide enough to iterate on.
+ReadoutProblem wide_classifier() {
+  ReadoutProblem problem;
+  problem.single = problem.labels = problem.one_solve = true;
+  problem.rows = problem.distinct_rows = 60000;
+  problem.nodes = 4000;
+  problem.targets = 10;
+  problem.ridge = false;
+  return problem;
+}
+
+template <class Change>
+ReadoutMethod method_if(const Change& change) {
+  ReadoutProblem problem = wide_classifier();
+  change(problem);
+  return choose_readout(problem);
+}
+
+TEST(double_and_the_exact_solver_take_no_shortcut) {
+  for (const ReadoutMethod& method : {method_if([](auto& p) { p.single = false; }),
+                                      method_if([](auto& p) { p.asked = Solver::kExact; })}) {
+    CHECK(method.iterations == 0 && !method.hinge && method.rounding == Rounding::kNone);
+    CHECK(method.noise_share == 0 && method.float_margin == ReadoutMethod::kSafeMargin);
+  }
+}
+
+TEST(only_a_wide_classifier_with_its_rows_at_hand_iterates) {
+  CHECK(choose_readout(wide_classifier()).iterations > 0);
+  for (const ReadoutMethod& method : {
+           method_if([](auto& p) { p.labels = false; }),
+           method_if([](auto& p) { p.one_solve = false; }),
+           method_if([](auto& p) { p.remote = true; }),
+           method_if([](auto& p) { p.asked = Solver::kRounded; }),
+           method_if([](auto& p) { p.targets = 15; }),
+           method_if([](auto& p) { p.rows = 16 * p.nodes + 1; }),
+           method_if([](auto& p) { p.distinct_rows = 2 * p.nodes - 1; }),
+           method_if([](auto& p) { p.rows = p.distinct_rows = 20000, p.nodes = 2999; }),
+       }) {
+    CHECK(method.iterations == 0 && !method.hinge && method.rounding == Rounding::kAllowed);
+  }
+  CHECK(method_if([](auto& p) { p.asked = Solver::kIterative, p.nodes = 50; }).iterations >= 1000);
+}
+
+TEST(a_named_solver_or_alpha_rules_the_hinge_out) {
+  CHECK(choose_readout(wide_classifier()).hinge);
+  for (const ReadoutMethod& method : {method_if([](auto& p) { p.ridge = true; }),
+                                      method_if([](auto& p) { p.asked = Solver::kIterative; })}) {
+    CHECK(method.iterations > 0 && !method.hinge);
+  }
+}
+
+TEST(only_large_sums_are_rounded) {
+  CHECK(method_if([](auto& p) { p.nodes = 768; }).rounding == Rounding::kAllowed);
+  CHECK(method_if([](auto& p) { p.nodes = 767; }).rounding == Rounding::kNone);
+  CHECK(method_if([](auto& p) { p.rows = p.distinct_rows = 1000; }).rounding == Rounding::kNone);
+  const double of_labels = method_if([](auto& p) { p.nodes = 100; }).float_margin;
+  const double of_values = method_if([](auto& p) { p.nodes = 100, p.labels = false; }).float_margin;
+  CHECK(choose_readout(wide_classifier()).float_margin < of_labels && of_labels < of_values);
+}
+
+TEST(sums_take_bytes_only_after_iterating_or_for_labels_of_too_many_rows) {
+  CHECK(choose_readout(wide_classifier()).noise_share == 0);
+  CHECK(method_if([](auto& p) { p.iterated = true; }).noise_share == 1);
+  CHECK(method_if([](auto& p) { p.rows = 64 * p.nodes; }).noise_share == 2);
+  CHECK(method_if([](auto& p) { p.rows = 64 * p.nodes, p.labels = false; }).noise_share == 0);
+  CHECK(method_if([](auto& p) { p.nodes = 2999; }).noise_share == 0);
+}
+
 // Eigen and operator new both end in malloc, which glibc lets a program replace.
 #if defined(__GLIBC__) && !defined(ELMCORE_SANITIZED)
 std::atomic<long> allocations{0};

@@ -57,8 +57,10 @@ void Conclusion<T>::finish(Trained<T>& model, Readout<T> readout, const RowVecto
     model.linear_nodes += added;
   } else if (const Index added = path.join(model.chain, readout, shares)) {
     model.linear_nodes += added;
-    const bool seeds = !std::exchange(readout.seed, {}).empty();  // which frees its memory first
-    if (seeds) readout.seed = fit_readout(model.chain, rows, sampler, alpha, {true}).seed;
+    ReadoutOptions again;
+    again.resumable = !std::exchange(readout.readout_seed, {}).empty();  // which frees it first
+    if (again.resumable)
+      readout.readout_seed = fit_readout(model.chain, rows, sampler, alpha, again).readout_seed;
   }
   HeldOut& held = readout.held_out;
   const RowGroups subjects = judges_by_subject(sampler, held.weights);
@@ -74,7 +76,7 @@ void Conclusion<T>::finish(Trained<T>& model, Readout<T> readout, const RowVecto
     calibration.sharpness *= std::max(1 - by_chance * by_chance, 0.1);
   }
   model.spread = std::move(readout.spread);
-  model.readout_seed = std::move(readout.seed);
+  model.readout_seed = std::move(readout.readout_seed);
   model.readout_seed.weight_divisor = weight_divisor;
   model.readout_seed.tilt = calibration.tilt;
   model.chain.add(calibration.tilt.into(std::move(readout.layer)));

@@ -216,8 +216,10 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
                     to_codes.weights.total(x.rows));
   add_hidden_layer(model.chain, codes.layer, hidden);
   if (!path.clocks().empty()) fold_muting(model.chain, path.clocks());
-  Readout<T> readout = fit_readout(model.chain, to_y, sampler, second.alpha(),
-                                   {options.resumable, !y.classify() && !y.signs()});
+  ReadoutOptions last;
+  last.resumable = options.resumable;
+  last.spread = !y.classify() && !y.signs();
+  Readout<T> readout = fit_readout(model.chain, to_y, sampler, second.alpha(), last);
   model.chain.add(readout.layer);
   // To first order, leaving a row out of both solves moves its scores by the sum of the two moves.
   Matrix<T> nodes = allocate<T>(codes.held_out.scores.rows(), options.nodes, "a block of rows");

@@ -8,7 +8,6 @@
 #include "data/pager.hpp"
 #include "platform/monitor.hpp"
 #include "training/linear/sentinels.hpp"
-#include "training/readout/iterated_readout.hpp"
 #include "training/rows/typical_rows.hpp"
 #include "training/rules/blend.hpp"
 #include "training/tuning/sizing.hpp"
@@ -17,6 +16,12 @@ namespace elmcore {
 namespace {
 
 constexpr Index kRowsForEachRelevance = 40;
+
+enum NetworkDraw : std::uint64_t { kForSampler, kForFeatures, kForRules };
+
+bool grows_nodes(const NetworkOptions& options) {
+  return !options.nodes && options.solver != Solver::kIterative;
+}
 
 // More nodes are never worse under a tuned alpha, so time and the model's size are what limit them.
 Index default_most_nodes(Index rows, Index inputs) {
@@ -58,108 +63,93 @@ Index default_width(const Rows<T>& rows, const RowSampler& sampler,
   return effective_directions(rows, sampler, scaling) < 0.5 * kUsual ? kUsual : inputs;
 }
 
-// What the steps of one fit share.
+// So that a hopeless job fails before any pass over the rows.
 template <class T>
-struct Fit {
-  const NetworkOptions& options;
-  const Rows<T>& rows;
-  const RowSampler& sampler;
-  const ScaledTargets<T>& targets;
-  std::optional<double> given_alpha;
-  Network<T>& network;  // whose chain ends with the hidden layer
-  const std::optional<GrownRules>& rules;
-  const Scaling& of_rules;
+void require_least_memory(const Table& x, const NetworkOptions& options) {
+  if (options.design.kernel) require_kernel_memory<T>(x.rows, x.cols, x);
+  if (options.nodes) require_readout_memory<T>(x.rows, 1, *options.nodes, 1, x);
+}
 
-  Extras extras() const {
-    const bool labels = targets.classify() || targets.signs();
-    return {options.resumable, !labels && !options.opens_stream, options.solver,
-            labels && !options.opens_stream};
+bool scales_by(const NetworkOptions& options, ScalingKind kind) {
+  return options.choices.scaling == kind;
+}
+
+// The rows of one fit, and what the first passes over them find. It owns no argument.
+template <class T>
+struct Survey {
+  Survey(const Table& x, const Targets& y, const double* row_weights, const NetworkOptions& asked)
+      : options(asked),
+        given(y),
+        weights(row_weights, x.rows),
+        targets(y, weights.view()),
+        rows{x, targets, weights.view()},
+        random(options.seed),
+        of_all(x, rows.weights, "X"),
+        sampler(draw_sampler()),
+        typical(x, rows.weights, sampler, of_all) {}
+  Survey(const Survey&) = delete;
+
+  // Of so many, or 0 if no rules are to be grown.
+  Index rule_rows(Index population) const {
+    const bool grows = options.rules || scales_by(options, ScalingKind::kRelevance);
+    return grows ? rows_for_rules(population, rows.x.cols, targets.cols()) : 0;
   }
+
+  RowSampler draw_sampler() const {
+    // The search for near copies would be much of a small, plain fit that has no alpha to tune.
+    const bool plain = options.choices.alpha && options.nodes && !options.linear;
+    const Scaling standard = of_all.scaling(ScalingKind::kStandard);
+    return RowSampler(rows.x, given, rows.weights, random.stream(kForSampler),
+                      plain ? nullptr : &standard,
+                      std::max(RowSampler::kMostRows, rule_rows(rows.x.rows)));
+  }
+
+  const NetworkOptions& options;
+  const Targets& given;
+  const UnitWeights weights;
+  const ScaledTargets<T> targets;
+  const Rows<T> rows;
+  const Random random;
+  const ColumnStatistics of_all;
+  const RowSampler sampler;
+  TypicalRows typical;
 };
 
-// A tuned alpha may be too small for the rounding errors of the whole kernel matrix.
+struct Sizes {
+  std::vector<Index> encoder_widths;
+  Index most_nodes;
+  Index tuned_nodes;  // for which the settings are chosen
+};
+
 template <class T>
-Readout<T> kernel_readout(const Fit<T>& fit) {
-  double& alpha = fit.network.settings.alpha;
-  for (int attempt = 0; attempt < (fit.given_alpha ? 1 : 8); ++attempt, alpha *= 4) {
-    if (auto readout = fit_kernel_readout(fit.network.chain, fit.rows, fit.sampler, alpha))
-      return std::move(*readout);
+Sizes choose_sizes(const Survey<T>& data) {
+  const NetworkOptions& options = data.options;
+  const Table& x = data.rows.x;
+  const Index population = data.sampler.population();
+  std::vector<Index> widths =
+      options.encoder_widths
+          ? *options.encoder_widths
+          : std::vector(2, default_width(data.rows, data.sampler, data.typical.statistics));
+  const Index inputs = widths.empty() ? x.cols : widths.back();
+  Index most = population;
+  if (!options.design.kernel) {
+    most = default_most_nodes(population, inputs);
+    if (!options.design.has_additive_nodes()) most = std::min(most, population);
+    most = options.nodes.value_or(options.most_nodes.value_or(most));
+    require_readout_memory<T>(x.rows, inputs, most, data.targets.cols(), x);
   }
-  throw std::invalid_argument(
-      "the kernel matrix overflows, or alpha is lost in its rounding errors; raise alpha, lower "
-      "gamma or degree, or use dtype='float64'");
+  Index tuned = grows_nodes(options) ? std::min(most, nodes_to_tune_for(population)) : most;
+  // The best few of many nodes want settings between those of the two sizes.
+  if (const Index kept = options.pruned_nodes.value_or(0); kept > 0 && kept < tuned)
+    tuned = std::llround(std::sqrt(static_cast<double>(kept * tuned)));
+  return {std::move(widths), most, tuned};
 }
 
 template <class T>
-Readout<T> grown_readout(const Fit<T>& fit, Index tuned_for, Extras extras) {
-  Network<T>& network = fit.network;
-  const double per_node = network.settings.alpha / static_cast<double>(tuned_for);
-  const auto alpha_for = [&](Index nodes, double least) {
-    return fit.given_alpha.value_or(std::max(per_node * static_cast<double>(nodes), least));
-  };
-  std::optional<Blend> last;
-  const auto enough = [&](Index nodes, const HeldOut& held) {
-    if (!fit.rules) return false;
-    const auto before = std::exchange(last, blend(held, *fit.rules, fit.targets.classify()));
-    const double factor = static_cast<double>(network.chain.outputs()) / static_cast<double>(nodes);
-    return before && rules_suffice(*before, *last, std::log2(factor));
-  };
-  Grown<T> grown =
-      grow(network.chain, fit.rows, fit.sampler, alpha_for, fit.targets.classify(), extras, enough);
-  network.chain = std::move(grown.features);
-  network.settings.alpha = grown.alpha;
-  network.growth = std::move(grown.curve);
-  return std::move(grown.readout);
-}
-
-// The final readout's own held-out scores would flatter it, since those rows helped to choose its
-// nodes.
-template <class T>
-Readout<T> pruned_readout(const Fit<T>& fit, Index count, bool with_rules) {
-  Network<T>& network = fit.network;
-  const double alpha = network.settings.alpha;
-  if (with_rules) add_rules(network.chain, *fit.rules, fit.of_rules);
-  Pruned<T> pruned = prune(network.chain, fit.rows, fit.sampler, alpha, count);
-  network.chain = std::move(pruned.features);
-  Readout<T> readout = fit_readout(network.chain, fit.rows, fit.sampler, alpha, fit.extras());
-  readout.held_out = std::move(pruned.held_out);
-  network.pruned = true;
-  return readout;
-}
-
-template <class T>
-Readout<T> final_readout(const Fit<T>& fit, Index tuned_for) {
-  if (fit.options.design.kernel) return kernel_readout(fit);
-  bool with_rules = fit.rules.has_value();
-  const auto prunes = [&] {
-    const auto rules = static_cast<Index>(with_rules ? fit.rules->rules.size() : 0);
-    return fit.options.pruned_nodes &&
-           *fit.options.pruned_nodes < fit.network.chain.outputs() + rules;
-  };
-  const double tuned_alpha = fit.network.settings.alpha;
-  if (!fit.options.nodes && fit.options.solver != Solver::kIterative) {
-    Readout<T> readout = grown_readout(fit, tuned_for, fit.extras());
-    // Rules that add nothing to all the nodes would only fit noise beside a few.
-    with_rules =
-        with_rules && blend(readout.held_out, *fit.rules, fit.targets.classify()).of_rules > 0;
-    if (!prunes()) return readout;
-    if (*fit.options.pruned_nodes > 0) fit.network.settings.alpha = tuned_alpha;
-  }
-  if (prunes()) return pruned_readout(fit, *fit.options.pruned_nodes, with_rules);
-  if constexpr (std::is_same_v<T, float>) {
-    const Layer<T>& hidden = fit.network.chain.layer(-1);
-    const ReadoutMethod method = choose_readout(
-        {fit.options.solver, true, fit.rows.x.rows, hidden.weights.cols(), fit.extras().labels,
-         false, true, fit.targets.cols(), fit.sampler.population(),
-         engine_for(fit.rows.x)->remote(), fit.given_alpha || fit.targets.signs()});
-    if (method.iterations > 0) {
-      auto readout = iterated_readout(fit.network.chain, fit.rows, fit.sampler, tuned_alpha,
-                                      fit.options.resumable, method);
-      if (readout) return std::move(*readout);
-    }
-  }
-  return fit_readout(fit.network.chain, fit.rows, fit.sampler, fit.network.settings.alpha,
-                     fit.extras());
+LinearPath<T> fit_linear_path(const Survey<T>& data) {
+  if (!data.options.linear) return LinearPath<T>(data.rows);
+  return LinearPath<T>(data.rows, data.targets, data.sampler, data.typical,
+                       scales_by(data.options, ScalingKind::kSample), data.options.solver);
 }
 
 // Pruning's judges must not have helped to grow its candidates.
@@ -176,17 +166,103 @@ Sample<T> sample_for_rules(const Rows<T>& rows, const RowSampler& sampler, Index
   return sample;
 }
 
+struct RuleSearch {
+  Scaling scaling;                          // of their input
+  std::optional<GrownRules> grown = {};     // if the model may keep them
+  RowVector<double> relevance = {};         // see ColumnStatistics
+  std::vector<FoldRelevance> by_fold = {};  // empty unless the relevance could flatter the rows
+};
+
+template <class T>
+RuleSearch search_rules(const Survey<T>& data, const Rows<T>& rows) {
+  const NetworkOptions& options = data.options;
+  const bool per_sample = scales_by(options, ScalingKind::kSample);
+  RuleSearch found{
+      data.typical.statistics.scaling(per_sample ? ScalingKind::kSample : ScalingKind::kStandard)};
+  if (const Index count = data.rule_rows(data.sampler.distinct())) {
+    found.grown =
+        grow_rules(sample_for_rules(rows, data.sampler, count, options.pruned_nodes.has_value()),
+                   found.scaling, data.targets.classify(), data.random.stream(kForRules));
+  }
+  if (!found.grown) {
+    if (scales_by(options, ScalingKind::kRelevance)) found.relevance.setOnes(rows.x.cols);
+    return found;
+  }
+  found.relevance = found.grown->relevance;
+  // A relevance is one number for each column. With many rows for each, it flatters them by under
+  // 1%.
+  if (found.grown->held_out.rows() < kRowsForEachRelevance * rows.x.cols)
+    found.by_fold = found.grown->by_fold;
+  if (!options.rules) found.grown.reset();
+  return found;
+}
+
+template <class T>
+Architecture<T> draw_architecture(const Survey<T>& data, const Sizes& sizes) {
+  const Table& x = data.rows.x;
+  Architecture<T> architecture(data.options.design, x.cols, sizes.encoder_widths, x.rows,
+                               sizes.most_nodes, data.random.stream(kForFeatures));
+  architecture.fista_iteration = engine_for<T>(x)->fista_iteration();
+  architecture.thins = data.options.opens_stream;
+  if (data.options.solver == Solver::kExact) architecture.truncates = false;
+  return architecture;
+}
+
+// What the later stages of one fit share.
+template <class T>
+struct Fit {
+  const Survey<T>& data;
+  const Sizes& sizes;
+  const LinearPath<T>& path;
+  const RuleSearch& rules;
+  const Architecture<T>& architecture;
+
+  // For the survey's weights.
+  std::optional<double> given_alpha() const {
+    return data.weights.alpha(data.options.choices.alpha);
+  }
+
+  Blend blend_with_rules(const HeldOut& held) const {
+    return blend(held, *rules.grown, data.targets.classify());
+  }
+
+  ReadoutOptions readout_options() const {
+    const bool labels = data.targets.classify() || data.targets.signs();
+    ReadoutOptions options;
+    options.solver = data.options.solver;
+    options.labels = labels && !data.options.opens_stream;
+    options.ridge = given_alpha() || data.targets.signs();
+    options.spread = !labels && !data.options.opens_stream;
+    options.resumable = data.options.resumable;
+    return options;
+  }
+};
+
 // Tunes the features, and builds them up to the hidden layer. Returns the tuning's optimism.
 template <class T>
-double build_features(Network<T>& network, const TuningProblem<T>& problem, const Choices& choices,
-                      Index nodes) {
-  const Architecture<T>& architecture = problem.architecture;
+double build_features(const Fit<T>& fit, bool may_standardise_rows, Network<T>& network) {
+  const Survey<T>& data = fit.data;
+  const Architecture<T>& architecture = fit.architecture;
+  const TuningProblem<T> problem{
+      architecture,
+      data.typical.statistics,
+      fit.path.rows(),
+      data.typical.weights(),
+      data.sampler,
+      fit.sizes.tuned_nodes,
+      {data.targets.classify(), data.targets.signs() ? &data.targets.scaling() : nullptr},
+      fit.rules.by_fold.empty() ? nullptr : &fit.rules.by_fold,
+      fit.path.clocks()};
+  Choices choices = data.options.choices;
+  choices.alpha = fit.given_alpha();
+  choices.least_alpha /= data.weights.divisor();
+  choices.per_sample = may_standardise_rows;
   const Tuning tuning = tune(problem, choices);
   const Settings& settings = network.settings = tuning.settings;
   Stage stage("features", 1);
   Front<T> front =
       FrontBuilder<T>(architecture, problem.statistics, problem.rows.x, problem.typical)
-          .build(settings.front, nodes);
+          .build(settings.front, fit.sizes.most_nodes);
   network.chain = with_hidden_layer(front, architecture, settings.activation, settings.gain);
   if (!settings.front.muted.empty() && !architecture.kernel)
     fold_muting(network.chain, settings.front.muted);
@@ -200,133 +276,195 @@ double build_features(Network<T>& network, const TuningProblem<T>& problem, cons
   return tuning.optimism;
 }
 
+// A tuned alpha may be too small for the rounding errors of the whole kernel matrix.
 template <class T>
-Network<T> train_on_all(const Table& x, const Targets& given, const double* row_weights,
-                        const NetworkOptions& options) {
-  const Design& design = options.design;
-  if (design.kernel) require_kernel_memory<T>(x.rows, x.cols, x);
-  if (options.nodes) require_readout_memory<T>(x.rows, 1, *options.nodes, 1, x);  // before any pass
-  const UnitWeights weights(row_weights, x.rows);
-  const ScaledTargets<T> targets(given, weights.view());
-  const Random random(options.seed);
-  const Rows<T> whole{x, targets, weights.view()};
-  ColumnStatistics of_all(x, whole.weights, "X");
-  const Scaling standard = of_all.scaling(ScalingKind::kStandard);
-  // The search for near copies would be much of a small, plain fit that has no alpha to tune.
-  const bool by_relevance = options.choices.scaling == ScalingKind::kRelevance;
-  const auto for_rules = [&](Index population) {
-    return options.rules || by_relevance ? rows_for_rules(population, x.cols, targets.cols()) : 0;
-  };
-  const RowSampler sampler(
-      x, given, whole.weights, random.stream(0),
-      options.choices.alpha && options.nodes && !options.linear ? nullptr : &standard,
-      std::max(RowSampler::kMostRows, for_rules(x.rows)));
-  TypicalRows typical(x, whole.weights, sampler, std::move(of_all));
-  ColumnStatistics& statistics = typical.statistics;
-  const Index population = sampler.population();
-  const std::vector<Index> widths = options.encoder_widths
-                                        ? *options.encoder_widths
-                                        : std::vector(2, default_width(whole, sampler, statistics));
-  const Index inputs = widths.empty() ? x.cols : widths.back();
-  Index most = default_most_nodes(population, inputs);
-  if (!design.has_additive_nodes()) most = std::min(most, population);
-  most = design.kernel ? population : options.nodes.value_or(options.most_nodes.value_or(most));
-  if (!design.kernel) require_readout_memory<T>(x.rows, inputs, most, targets.cols(), x);
-  Index tuned_for = options.nodes || options.solver == Solver::kIterative
-                        ? most
-                        : std::min(most, nodes_to_tune_for(population));
-  // The best few of many nodes want settings between those of the two sizes.
-  if (const Index kept = options.pruned_nodes.value_or(0); kept > 0 && kept < tuned_for)
-    tuned_for = std::llround(std::sqrt(static_cast<double>(kept * tuned_for)));
-  const Matrix<double> profile = statistics.profile();
-  if (options.opens_stream) statistics.guess_constant_columns();
-
-  const bool per_sample = options.choices.scaling == ScalingKind::kSample;
-  const LinearPath<T> path =
-      options.linear ? LinearPath<T>(whole, targets, sampler, typical, per_sample, options.solver)
-                     : LinearPath<T>(whole);
-  const Rows<T>& rows = path.rows();
-  const Scaling of_rules =
-      statistics.scaling(per_sample ? ScalingKind::kSample : ScalingKind::kStandard);
-  std::optional<GrownRules> rules;
-  if (const Index count = for_rules(sampler.distinct())) {
-    rules = grow_rules(sample_for_rules(rows, sampler, count, options.pruned_nodes.has_value()),
-                       of_rules, targets.classify(), random.stream(2));
+Readout<T> kernel_readout(const Fit<T>& fit, Network<T>& network) {
+  double& alpha = network.settings.alpha;
+  for (int attempt = 0; attempt < (fit.given_alpha() ? 1 : 8); ++attempt, alpha *= 4) {
+    if (auto readout = fit_kernel_readout(network.chain, fit.path.rows(), fit.data.sampler, alpha))
+      return std::move(*readout);
   }
-  if (rules) statistics.relevance = rules->relevance;
-  if (!rules && by_relevance) statistics.relevance.setOnes(x.cols);
-  // A relevance is one number for each column. With many rows for each, it flatters them by under
-  // 1%.
-  std::vector<FoldRelevance> by_fold;
-  if (rules && rules->held_out.rows() < kRowsForEachRelevance * x.cols) by_fold = rules->by_fold;
-  if (!options.rules) rules.reset();
-
-  Architecture<T> architecture(design, x.cols, widths, x.rows, most, random.stream(1));
-  architecture.fista_iteration = engine_for<T>(x)->fista_iteration();
-  architecture.thins = options.opens_stream;
-  if (options.solver == Solver::kExact) architecture.prunes = false;
-  const TuningProblem<T> problem{
-      architecture,
-      statistics,
-      rows,
-      typical.weights(),
-      sampler,
-      tuned_for,
-      {targets.classify(), targets.signs() ? &targets.scaling() : nullptr},
-      by_fold.empty() ? nullptr : &by_fold,
-      path.clocks()};
-  Choices choices = options.choices;
-  choices.alpha = weights.alpha(choices.alpha);
-  choices.least_alpha /= weights.divisor();
-  // Rules and the linear path need each column as it is. If the tuning standardises rows, and they
-  // prove to matter more, it runs again.
-  choices.per_sample = !path.has_trend() && !(rules && options.pruned_nodes);
-  for (;; choices.per_sample = false) {
-    Network<T> network;
-    network.profile = profile;
-    const double optimism = build_features(network, problem, choices, most);
-    if (options.sentinels) network.linear_nodes = add_sentinels(network.chain, profile, population);
-    Readout<T> readout = final_readout<T>(
-        {options, rows, sampler, targets, choices.alpha, network, rules, of_rules}, tuned_for);
-    network.solver = readout.solver;
-    network.hinge = readout.hinge;
-    readout.held_out.sober(optimism);
-    path.restore(readout);
-    const bool fits_them = per_sample || network.settings.front.scaling != ScalingKind::kSample;
-    double of_linear = path.share_beside(readout.held_out);
-    if (!fits_them && of_linear > 0.5) continue;
-    if (!fits_them) of_linear = 0;
-    path.make_room(of_linear, readout);
-    RowVector<double> shares = RowVector<double>::Constant(targets.cols(), of_linear);
-    if (rules && !network.pruned) {
-      path.restore(*rules);  // with a trend, this runs once
-      Blend both = blend(readout.held_out, *rules, targets.classify());
-      if (!fits_them && both.of_rules > 0.5) continue;
-      if (fits_them && both.of_rules > 0) {
-        add_rules(network.chain, *rules, of_rules);
-        readout.layer = blended(std::move(readout.layer), *rules, both);
-        readout.held_out = std::move(both.held_out);
-        shares.array() *= both.of_random.lines.row(Tilt::kSlope).array();
-      }
-    }
-    network.rules = network.chain.outputs() - network.chain.last_nodes().outputs();
-    double& alpha = network.settings.alpha;
-    // A stream learns both parts at once, so a smaller share must be a larger penalty.
-    if (options.opens_stream && !choices.alpha) alpha /= std::pow(std::max(1 - of_linear, 0.2), 2);
-    Conclusion<T>{given, targets, whole, sampler, path, weights.divisor(), alpha, !choices.alpha}
-        .finish(network, std::move(readout), shares, options.opens_stream);
-    alpha = options.choices.alpha.value_or(alpha * weights.divisor());
-    return network;
-  }
+  throw std::invalid_argument(
+      "the kernel matrix overflows, or alpha is lost in its rounding errors; raise alpha, lower "
+      "gamma or degree, or use dtype='float64'");
 }
 
-}  // namespace
+template <class T>
+Readout<T> grown_readout(const Fit<T>& fit, Network<T>& network) {
+  const double per_node = network.settings.alpha / static_cast<double>(fit.sizes.tuned_nodes);
+  const auto alpha_for = [&](Index nodes, double least) {
+    return fit.given_alpha().value_or(std::max(per_node * static_cast<double>(nodes), least));
+  };
+  std::optional<Blend> last;
+  const auto enough = [&](Index nodes, const HeldOut& held) {
+    if (!fit.rules.grown) return false;
+    const auto before = std::exchange(last, fit.blend_with_rules(held));
+    const double factor = static_cast<double>(network.chain.outputs()) / static_cast<double>(nodes);
+    return before && rules_suffice(*before, *last, std::log2(factor));
+  };
+  Grown<T> grown = grow(network.chain, fit.path.rows(), fit.data.sampler, alpha_for,
+                        fit.data.targets.classify(), fit.readout_options(), enough);
+  network.chain = std::move(grown.features);
+  network.settings.alpha = grown.alpha;
+  network.growth = std::move(grown.curve);
+  return std::move(grown.readout);
+}
+
+// The final readout's own held-out scores would flatter it, since those rows helped to choose its
+// nodes.
+template <class T>
+Readout<T> pruned_readout(const Fit<T>& fit, bool with_rules, Network<T>& network) {
+  const Rows<T>& rows = fit.path.rows();
+  const RowSampler& sampler = fit.data.sampler;
+  const double alpha = network.settings.alpha;
+  if (with_rules) add_rules(network.chain, *fit.rules.grown, fit.rules.scaling);
+  Pruned<T> pruned = prune(network.chain, rows, sampler, alpha, *fit.data.options.pruned_nodes);
+  network.chain = std::move(pruned.features);
+  Readout<T> readout = fit_readout(network.chain, rows, sampler, alpha, fit.readout_options());
+  readout.held_out = std::move(pruned.held_out);
+  network.pruned = true;
+  return readout;
+}
+
+// Growing and pruning also cut the network's hidden layer down.
+template <class T>
+Readout<T> solve_readout(const Fit<T>& fit, Network<T>& network) {
+  const NetworkOptions& options = fit.data.options;
+  if (options.design.kernel) return kernel_readout(fit, network);
+  bool with_rules = fit.rules.grown.has_value();
+  const auto prunes = [&] {
+    const auto rules = static_cast<Index>(with_rules ? fit.rules.grown->rules.size() : 0);
+    return options.pruned_nodes && *options.pruned_nodes < network.chain.outputs() + rules;
+  };
+  if (grows_nodes(options)) {
+    const double tuned_alpha = network.settings.alpha;
+    Readout<T> readout = grown_readout(fit, network);
+    // Rules that add nothing to all the nodes would only fit noise beside a few.
+    with_rules = with_rules && fit.blend_with_rules(readout.held_out).of_rules > 0;
+    if (!prunes()) return readout;
+    if (*options.pruned_nodes > 0) network.settings.alpha = tuned_alpha;
+  }
+  if (prunes()) return pruned_readout(fit, with_rules, network);
+  ReadoutOptions once = fit.readout_options();
+  once.may_iterate = true;
+  return fit_readout(network.chain, fit.path.rows(), fit.data.sampler, network.settings.alpha,
+                     once);
+}
+
+// A network whose chain ends with its hidden layer, and the readout that is to follow.
+template <class T>
+struct Draft {
+  Network<T> network;
+  Readout<T> readout;
+  // Rules and the linear path then cannot join it, as they need each column as it is.
+  bool chose_to_standardise_rows = false;
+};
 
 template <class T>
-Network<T> train_network(const Table& x, const Targets& targets, const double* weights,
-                         const NetworkOptions& options) {
-  if (!options.design.kernel || !weights) return train_on_all<T>(x, targets, weights, options);
-  // A row of no weight must not become a node.
+Draft<T> fit_nodes(const Fit<T>& fit, const Matrix<double>& profile, bool may_standardise_rows) {
+  const NetworkOptions& options = fit.data.options;
+  Network<T> network;
+  network.profile = profile;
+  const double optimism = build_features(fit, may_standardise_rows, network);
+  if (options.sentinels)
+    network.linear_nodes = add_sentinels(network.chain, profile, fit.data.sampler.population());
+  Readout<T> readout = solve_readout(fit, network);
+  network.solver = readout.solver;
+  network.hinge = readout.hinge;
+  readout.held_out.sober(optimism);
+  fit.path.restore(readout);
+  const bool chose = network.settings.front.scaling == ScalingKind::kSample &&
+                     !scales_by(options, ScalingKind::kSample);
+  return {std::move(network), std::move(readout), chose};
+}
+
+// Whether the linear path or the rules would get most of the scores.
+template <class T>
+bool is_outweighed(const Fit<T>& fit, const HeldOut& held) {
+  return fit.path.share_beside(held) > 0.5 ||
+         (fit.rules.grown && fit.blend_with_rules(held).of_rules > 0.5);
+}
+
+// The tuning may standardise rows only where that shuts out nothing that matters more.
+template <class T>
+Draft<T> fit_hidden_layer(const Fit<T>& fit, const Matrix<double>& profile) {
+  const bool needs_columns =
+      fit.path.has_trend() || (fit.rules.grown && fit.data.options.pruned_nodes);
+  if (!needs_columns) {
+    Draft<T> draft = fit_nodes(fit, profile, true);
+    if (!draft.chose_to_standardise_rows || !is_outweighed(fit, draft.readout.held_out))
+      return draft;
+  }
+  return fit_nodes(fit, profile, false);
+}
+
+// Returns the linear fit's share of the scores.
+template <class T>
+double make_room_for_linear_path(const LinearPath<T>& path, Draft<T>& draft) {
+  const double share =
+      draft.chose_to_standardise_rows ? 0 : path.share_beside(draft.readout.held_out);
+  path.make_room(share, draft.readout);
+  return share;
+}
+
+// Returns the factor by which that shrinks the scores so far, for each target.
+template <class T>
+RowVector<double> join_rules(const Fit<T>& fit, Draft<T>& draft) {
+  const Index targets = fit.data.targets.cols();
+  if (!fit.rules.grown || draft.network.pruned || draft.chose_to_standardise_rows)
+    return RowVector<double>::Ones(targets);
+  GrownRules rules = *fit.rules.grown;
+  fit.path.restore(rules);
+  Blend both = blend(draft.readout.held_out, rules, fit.data.targets.classify());
+  if (!(both.of_rules > 0)) return RowVector<double>::Ones(targets);
+  add_rules(draft.network.chain, rules, fit.rules.scaling);
+  draft.readout.layer = blended(std::move(draft.readout.layer), rules, both);
+  draft.readout.held_out = std::move(both.held_out);
+  return both.of_random.lines.row(Tilt::kSlope);
+}
+
+template <class T>
+Network<T> conclude(const Fit<T>& fit, Draft<T> draft, double of_linear,
+                    const RowVector<double>& shrink) {
+  const Survey<T>& data = fit.data;
+  const bool stream = data.options.opens_stream, tuned = !fit.given_alpha();
+  const double divisor = data.weights.divisor();
+  Network<T> network = std::move(draft.network);
+  network.rules = network.chain.outputs() - network.chain.last_nodes().outputs();
+  double& alpha = network.settings.alpha;
+  // A stream learns both parts at once, so a smaller share must be a larger penalty.
+  if (stream && tuned) alpha /= std::pow(std::max(1 - of_linear, 0.2), 2);
+  Conclusion<T>{data.given, data.targets, data.rows, data.sampler, fit.path, divisor, alpha, tuned}
+      .finish(network, std::move(draft.readout), of_linear * shrink, stream);
+  alpha = data.options.choices.alpha.value_or(alpha * divisor);
+  return network;
+}
+
+template <class T>
+Network<T> train_on_all(const Table& x, const Targets& targets, const double* weights,
+                        const NetworkOptions& options) {
+  require_least_memory<T>(x, options);
+  Survey<T> data(x, targets, weights, options);
+  const Sizes sizes = choose_sizes(data);
+  ColumnStatistics& statistics = data.typical.statistics;
+  const Matrix<double> profile = statistics.profile();
+  if (options.opens_stream) statistics.guess_constant_columns();
+  const LinearPath<T> path = fit_linear_path(data);
+  const RuleSearch rules = search_rules(data, path.rows());
+  statistics.relevance = rules.relevance;
+  const Architecture<T> architecture = draw_architecture(data, sizes);
+
+  const Fit<T> fit{data, sizes, path, rules, architecture};
+  Draft<T> draft = fit_hidden_layer(fit, profile);
+  const double of_linear = make_room_for_linear_path(path, draft);
+  const RowVector<double> shrink = join_rules(fit, draft);
+  return conclude(fit, std::move(draft), of_linear, shrink);
+}
+
+// For a kernel, where a row of no weight must not become a node.
+template <class T>
+Network<T> train_on_weighted_rows(const Table& x, const Targets& targets, const double* weights,
+                                  const NetworkOptions& options) {
   column_extent(x, {}, "X");  // which refuses NaN
   largest_finite_magnitude(targets.values, "y");
   const UnitWeights unit(weights, x.rows);
@@ -346,6 +484,16 @@ Network<T> train_network(const Table& x, const Targets& targets, const double* w
       rows.rows,
       {values.rows, targets.classes, targets.signs, targets.subjects ? subjects.data() : nullptr},
       kept.data(), options);
+}
+
+}  // namespace
+
+template <class T>
+Network<T> train_network(const Table& x, const Targets& targets, const double* weights,
+                         const NetworkOptions& options) {
+  if (options.design.kernel && weights)
+    return train_on_weighted_rows<T>(x, targets, weights, options);
+  return train_on_all<T>(x, targets, weights, options);
 }
 
 #define ELMCORE_INSTANTIATE(T)                                                      \

@@ -37,9 +37,9 @@ std::size_t kind_of(Index node, std::size_t kinds) {
   return (number < kRun * kinds ? number : number / kRun) % kinds;
 }
 
-// Pruning costs digits, and rounding decides which directions go. So it is kept for fits in which
-// the hidden layer's product takes real time.
-bool pruning_pays(Index rows, Index width, Index nodes) {
+// Truncating costs digits, and rounding decides which directions go. So it is kept for fits in
+// which the hidden layer's product takes real time.
+bool truncating_pays(Index rows, Index width, Index nodes) {
   return static_cast<double>(rows) * static_cast<double>(width) * static_cast<double>(nodes) > 4e9;
 }
 
@@ -72,7 +72,7 @@ Architecture<T>::Architecture(const Design& design, Index inputs,
                               const std::vector<Index>& encoder_widths, Index rows, Index nodes,
                               Random source)
     : Design(design),
-      prunes(!encoder_widths.empty() && pruning_pays(rows, encoder_widths.back(), nodes)),
+      truncates(!encoder_widths.empty() && truncating_pays(rows, encoder_widths.back(), nodes)),
       random(source) {
   for (Index width : encoder_widths) {
     require_autoencoder_memory(inputs, width);
@@ -103,8 +103,8 @@ typename FrontBuilder<T>::Encoding FrontBuilder<T>::encode(Index iterations) con
     stack.grow(*covariance_, map, fit, large || !pilot_ ? architecture_.fista_iteration : nullptr);
   }
   const Matrix<T> spread = product<T>(stack.folded.transpose(), covariance_->times(stack.folded));
-  const Qr qr = architecture_.prunes ? significant_span<T>(spread)
-                                     : significant_span<T>(stack.folded.transpose());
+  const Qr qr = architecture_.truncates ? significant_span<T>(spread)
+                                        : significant_span<T>(stack.folded.transpose());
   Encoding encoding;
   encoding.betas = std::move(stack.betas);
   encoding.basis = qr.basis().cast<T>();

@@ -40,7 +40,7 @@ struct Architecture : Design {
   bool has_sparse_encoders() const { return !encoder_maps.empty() && !ridge_encoders; }
 
   std::vector<Matrix<T>> encoder_maps;  // none for a plain ELM
-  bool prunes;  // whether encoded directions of negligible variance are dropped, for speed
+  bool truncates;  // whether encoded directions of negligible variance are dropped, for speed
   Random random;
   Iteration<T> fista_iteration;  // of the whole table's engine
 };

@@ -128,7 +128,10 @@ LinearFit exact_fit(const Chain<T>& input, double unit, const Rows<T>& rows,
   // Of the mean diagonal: about the least that sums in double can serve.
   const double least =
       1e-10 * unit * static_cast<double>(sampler.population()) / static_cast<double>(size);
-  ReadoutSolver<T> solver(input, rows, sampler, {false, false, asked, criterion.classify});
+  ReadoutOptions options;
+  options.solver = asked;
+  options.labels = criterion.classify;
+  ReadoutSolver<T> solver(input, rows, sampler, options);
   ChoiceByOthers choice;
   // The loss is flat until alpha is below the one weak direction that may matter.
   Penalised best = detail::search_alpha(-1, size <= 256, [&](int step) {

@@ -11,8 +11,8 @@
 namespace elmcore::detail {
 namespace {
 
-Table hold(ReadoutSeed& seed, const Pager::Page& page) {
-  seed.owner = page.owner;
+Table hold(ReadoutSeed& state, const Pager::Page& page) {
+  state.owner = page.owner;
   return page.rows;
 }
 
@@ -137,10 +137,10 @@ class Tall final : public Placed<Sum, T> {
     return both;
   }
 
-  void fill(ReadoutSeed& seed) override {
-    seed.lower = hold(seed, gram_->take_factor());
-    seed.mean = this->feature_mean;
-    seed.total_weight = total_weight_;
+  void fill(ReadoutSeed& state) override {
+    state.lower = hold(state, gram_->take_factor());
+    state.mean = this->feature_mean;
+    state.total_weight = total_weight_;
   }
 
  private:
@@ -277,13 +277,13 @@ class Wide final : public Placed<Sum, T> {
     return weights.template cast<T>();
   }
 
-  void fill(ReadoutSeed& seed) override {
+  void fill(ReadoutSeed& state) override {
     Matrix<double> x = read_all(TableSource<double>(rows_.x), "X");
-    seed.weights = rows_.weights.copy(x.rows());
+    state.weights = rows_.weights.copy(x.rows());
     for (Index i = 0; i < x.rows(); ++i) {
       if (rows_.weights[i] == 0) x.row(i).setZero();
     }
-    seed.x = hold(seed, page_of(std::move(x)));
+    state.x = hold(state, page_of(std::move(x)));
   }
 
  private:

@@ -21,17 +21,17 @@ Chain<float> chain_of(const Layer<float>& layer) {
 }
 
 // The input of the hidden layer.
-ReadoutSeed deferred_seed(const Chain<float>& features, const Rows<float>& rows, double alpha) {
+ReadoutSeed deferred_state(const Chain<float>& features, const Rows<float>& rows, double alpha) {
   const Chain<float> front = features.without_last_layer();
   const auto codes =
       std::make_shared<const Matrix<float>>(read_all(ChainSource<float>(front, rows.x), "X"));
-  ReadoutSeed seed;
-  seed.alpha = alpha;
-  seed.deferred = true;
-  seed.x = Table::of(*codes);
-  seed.owner = codes;
-  seed.weights = rows.weights.copy(rows.x.rows);
-  return seed;
+  ReadoutSeed state;
+  state.alpha = alpha;
+  state.deferred = true;
+  state.x = Table::of(*codes);
+  state.owner = codes;
+  state.weights = rows.weights.copy(rows.x.rows);
+  return state;
 }
 
 ByteMatrix hidden_bytes(const Chain<float>& features, const Table& x, Weights weights,
@@ -44,7 +44,7 @@ ByteMatrix hidden_bytes(const Chain<float>& features, const Table& x, Weights we
 
 std::optional<Readout<float>> iterated_readout(const Chain<float>& features,
                                                const Rows<float>& rows, const RowSampler& sampler,
-                                               double alpha, bool seed,
+                                               double alpha, bool resumable,
                                                const ReadoutMethod& method) {
   if (alpha > 1e12 || sampler.population() < 4) return std::nullopt;
   const Index count = rows.x.rows, targets = rows.targets.cols();
@@ -60,10 +60,10 @@ std::optional<Readout<float>> iterated_readout(const Chain<float>& features,
     return std::nullopt;
 
   Readout<float> readout;
-  if (seed) readout.seed = deferred_seed(features, rows, alpha);
-  const ByteMatrix a =
-      seed ? hidden_bytes(chain_of(features.layer(-1)), readout.seed.x, rows.weights, centre)
-           : hidden_bytes(features, rows.x, rows.weights, centre);
+  if (resumable) readout.readout_seed = deferred_state(features, rows, alpha);
+  const ByteMatrix a = resumable ? hidden_bytes(chain_of(features.layer(-1)),
+                                                readout.readout_seed.x, rows.weights, centre)
+                                 : hidden_bytes(features, rows.x, rows.weights, centre);
   if (!(a.noise() < 1.5 * alpha)) return std::nullopt;
   const Matrix<float> b =
       read_all(Centred<float>(rows.targets, RowVector<double>::Zero(targets), rows.weights), "y")
@@ -108,15 +108,15 @@ ReadoutSeed completed_seed(const Chain<float>& model, const ReadoutSeed& deferre
   const Matrix<float> zeros = Matrix<float>::Zero(x.rows, 1);
   const TableSource<float> unknown(Table::of(zeros));
   const Rows<float> rows{x, unknown, {deferred.weights.data()}};
-  Extras extras;
-  extras.seed = extras.only_seed = true;
-  ReadoutSeed seed = fit_readout(chain_of(model.layer(-2)), rows,
-                                 RowSampler(x, {Table::of(zeros)}, rows.weights, Random(0)),
-                                 deferred.alpha, extras)
-                         .seed;
-  seed.weight_divisor = deferred.weight_divisor;
-  seed.tilt = deferred.tilt;
-  return seed;
+  ReadoutOptions options;
+  options.resumable = options.only_state = true;
+  ReadoutSeed state = fit_readout(chain_of(model.layer(-2)), rows,
+                                  RowSampler(x, {Table::of(zeros)}, rows.weights, Random(0)),
+                                  deferred.alpha, options)
+                          .readout_seed;
+  state.weight_divisor = deferred.weight_divisor;
+  state.tilt = deferred.tilt;
+  return state;
 }
 
 }  // namespace elmcore

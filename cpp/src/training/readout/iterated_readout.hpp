@@ -5,13 +5,14 @@
 
 namespace elmcore {
 
-// Nothing where alpha is too small beside the rounding of the features to bytes, or
-// `most_iterations` do not suffice.
+// Nothing where alpha is too small beside the rounding of the features to bytes, or the
+// method's iterations do not suffice.
 //
-// The held-out scores are those of an early iterate, and have no leverages. A seed is `deferred`.
+// The held-out scores are those of an early iterate, and have no leverages. A ReadoutSeed is
+// `deferred`.
 std::optional<Readout<float>> iterated_readout(const Chain<float>& features,
                                                const Rows<float>& rows, const RowSampler& sampler,
-                                               double alpha, bool seed,
+                                               double alpha, bool resumable,
                                                const ReadoutMethod& method);
 
 // Takes the sums that such a fit skipped. `model` is the whole chain.

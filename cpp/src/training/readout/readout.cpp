@@ -9,6 +9,7 @@
 
 #include "solvers/online_ridge.hpp"
 #include "training/readout/equations.hpp"
+#include "training/readout/iterated_readout.hpp"
 #include "training/rows/sums.hpp"
 
 namespace elmcore {
@@ -31,6 +32,24 @@ Chain<T> first_nodes(const Chain<T>& features, Index nodes) {
   Chain<T> chain = features.without_last_layer();
   chain.add(features.layer(-1).chosen(first));
   return chain;
+}
+
+template <class T>
+ReadoutMethod method_for(const Chain<T>& features, const Rows<T>& rows, const RowSampler& sampler,
+                         const ReadoutOptions& options) {
+  ReadoutProblem problem;
+  problem.asked = options.solver;
+  problem.single = std::is_same_v<T, float>;
+  problem.rows = rows.x.rows;
+  problem.nodes = features.outputs();
+  problem.labels = options.labels;
+  problem.iterated = options.only_state;
+  problem.one_solve = options.may_iterate;
+  problem.targets = rows.targets.cols();
+  problem.distinct_rows = sampler.population();
+  problem.remote = engine_for(rows.x)->remote();
+  problem.ridge = options.ridge;
+  return choose_readout(problem);
 }
 
 }  // namespace
@@ -74,13 +93,18 @@ Layer<T> layer_through(const Matrix<T>& weights, const RowVector<double>& featur
 
 template <class T>
 ReadoutSolver<T>::ReadoutSolver(const Chain<T>& widest, const Rows<T>& rows,
-                                const RowSampler& sampler, Extras extras)
+                                const RowSampler& sampler, const ReadoutOptions& options)
+    : ReadoutSolver(widest, rows, sampler, options, method_for(widest, rows, sampler, options)) {}
+
+template <class T>
+ReadoutSolver<T>::ReadoutSolver(const Chain<T>& widest, const Rows<T>& rows,
+                                const RowSampler& sampler, const ReadoutOptions& options,
+                                const ReadoutMethod& method)
     : widest_(widest),
       rows_(rows),
       sampler_(sampler),
-      extras_(extras),
-      method_(choose_readout({extras.solver, sizeof(T) == 4, rows.x.rows, widest.outputs(),
-                              extras.labels, extras.only_seed})),
+      options_(options),
+      method_(method),
       sample_(sampler.draw(rows, held_out_rows(sampler.population()))),
       subjects_(absent_subjects(sampler, rows.weights, sample_.x.rows)) {
   Table probe = sample_.x;
@@ -117,7 +141,7 @@ void ReadoutSolver<T>::extend(double noise) {
                                              column_moments(targets, {sample_.weights.data()}).mean,
                                              method_.rounding, noise);
   } else if (!equations_) {
-    equations_ = detail::wide_equations<Sum>(rows_, sampler_, extras_.spread);
+    equations_ = detail::wide_equations<Sum>(rows_, sampler_, options_.spread);
   }
   equations_->extend(features());
 }
@@ -149,7 +173,7 @@ const HeldOut& ReadoutSolver<T>::solve(Index nodes, double alpha, bool last) {
     if (!equations_->factor(solved_ ? alpha : safe, last && solved_))
       throw std::invalid_argument("the hidden layer overflowed: lower gain");
   }
-  if (extras_.only_seed) return held_out_;
+  if (options_.only_state) return held_out_;
   held_out_ = detail::held_out_of(equations_->leave_out(features(), sample_), sample_);
   detail::judge_by(subjects_, equations_->leave_out_subjects(features(), subjects_), rows_.targets,
                    held_out_);
@@ -167,13 +191,13 @@ Layer<T> ReadoutSolver<T>::refined_layer() const {
 template <class T>
 Readout<T> ReadoutSolver<T>::take() {
   const Index targets = rows_.targets.cols();
-  const Matrix<T> weights = equations_->solve(features(), extras_.spread);
+  const Matrix<T> weights = equations_->solve(features(), options_.spread);
   const RowVector<double>& mean = equations_->feature_mean;
   Readout<T> readout{layer_through<T>(weights.leftCols(targets), mean, equations_->target_mean),
                      std::move(held_out_)};
   if (form_ == std::pair(true, sizeof(float)) && method_.rounding == Rounding::kAllowed)
     readout.solver = Solver::kRounded;
-  if (extras_.spread) {
+  if (options_.spread) {
     // One more output stands for the doubt in the intercept.
     Matrix<T> spread = Matrix<T>::Zero(weights.rows(), weights.cols() - targets + 1);
     spread.leftCols(spread.cols() - 1) = weights.rightCols(spread.cols() - 1);
@@ -181,10 +205,10 @@ Readout<T> ReadoutSolver<T>::take() {
     at_mean[spread.cols() - 1] = 1 / std::sqrt(rows_.weights.total(rows_.x.rows));
     readout.spread = layer_through(spread, mean, at_mean);
   }
-  const bool seeds = extras_.seed && alpha_ >= OnlineRidge::kLeastAlpha;
-  if (seeds && (solved_ || !form_.first || equations_->factor(alpha_, true))) {
-    readout.seed.alpha = alpha_;
-    equations_->fill(readout.seed);
+  const bool resumable = options_.resumable && alpha_ >= OnlineRidge::kLeastAlpha;
+  if (resumable && (solved_ || !form_.first || equations_->factor(alpha_, true))) {
+    readout.readout_seed.alpha = alpha_;
+    equations_->fill(readout.readout_seed);
   }
   if (!solved_) readout.layer = refined_layer();
   equations_.reset();
@@ -193,11 +217,28 @@ Readout<T> ReadoutSolver<T>::take() {
   return readout;
 }
 
-#define ELMCORE_INSTANTIATE(T)                                                       \
-  template double least_relative_alpha<T>(Index);                                    \
-  template void require_readout_memory<T>(Index, Index, Index, Index, const Table&); \
-  template Layer<T> layer_through(const Matrix<T>&, const RowVector<double>&,        \
-                                  const RowVector<double>&);                         \
+template <class T>
+Readout<T> fit_readout(const Chain<T>& features, const Rows<T>& rows, const RowSampler& sampler,
+                       double alpha, const ReadoutOptions& options) {
+  const ReadoutMethod method = method_for(features, rows, sampler, options);
+  if constexpr (std::is_same_v<T, float>) {
+    if (method.iterations > 0) {
+      auto readout = iterated_readout(features, rows, sampler, alpha, options.resumable, method);
+      if (readout) return std::move(*readout);
+    }
+  }
+  ReadoutSolver<T> solver(features, rows, sampler, options, method);
+  solver.solve(features.outputs(), alpha, true);
+  return solver.take();
+}
+
+#define ELMCORE_INSTANTIATE(T)                                                                \
+  template double least_relative_alpha<T>(Index);                                             \
+  template void require_readout_memory<T>(Index, Index, Index, Index, const Table&);          \
+  template Layer<T> layer_through(const Matrix<T>&, const RowVector<double>&,                 \
+                                  const RowVector<double>&);                                  \
+  template Readout<T> fit_readout(const Chain<T>&, const Rows<T>&, const RowSampler&, double, \
+                                  const ReadoutOptions&);                                     \
   template class ReadoutSolver<T>;
 ELMCORE_INSTANTIATE(float)
 ELMCORE_INSTANTIATE(double)

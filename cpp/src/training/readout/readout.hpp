@@ -45,12 +45,15 @@ struct ReadoutSeed {
   bool empty() const { return lower.rows == 0 && x.rows == 0; }
 };
 
-// What to keep beside the layer, and how to solve for it.
-struct Extras {
-  bool seed = false, spread = false;
+// How to solve for the layer, and what to keep beside it.
+struct ReadoutOptions {
   Solver solver = Solver::kAuto;
-  bool labels = false;     // and no stream follows
-  bool only_seed = false;  // of a fit that iterated
+  bool labels = false;       // and no stream follows
+  bool may_iterate = false;  // in fit_readout; held-out scores are then rough, and lack leverages
+  bool ridge = true;         // see ReadoutProblem
+  bool spread = false;
+  bool resumable = false;   // whether to keep a ReadoutSeed
+  bool only_state = false;  // that is all that is wanted, for a fit that iterated
 };
 
 template <class T>
@@ -60,7 +63,7 @@ struct Readout {
   // A narrow layer on the same features. The squared length of its output is a row's leverage:
   // exactly for up to kSpreadWidth features and as many rows, and otherwise within about a sixth.
   Layer<T> spread = {};
-  ReadoutSeed seed = {};           // empty if alpha is lost in the rounding errors
+  ReadoutSeed readout_seed = {};   // empty if alpha is lost in the rounding errors
   Solver solver = Solver::kExact;  // that ran
   bool hinge = false;              // or else the loss was the squared error
 };
@@ -82,12 +85,15 @@ class Equations;
 }
 
 // Fits the layer that follows more and more of the nodes of `widest`, and sums each product once.
-// The features are streamed and never held. It owns no argument.
+// The features are read in blocks and never held. It owns no argument.
 template <class T>
 class ReadoutSolver {
  public:
   ReadoutSolver(const Chain<T>& widest, const Rows<T>& rows, const RowSampler& sampler,
-                Extras extras);
+                const ReadoutOptions& options);
+  // With a method that is already chosen.
+  ReadoutSolver(const Chain<T>& widest, const Rows<T>& rows, const RowSampler& sampler,
+                const ReadoutOptions& options, const ReadoutMethod& method);
   ~ReadoutSolver();
 
   // The least alpha for this many nodes that least_relative_alpha allows.
@@ -109,7 +115,7 @@ class ReadoutSolver {
   const Chain<T>& widest_;
   const Rows<T>& rows_;
   const RowSampler& sampler_;
-  const Extras extras_;
+  const ReadoutOptions options_;
   const ReadoutMethod method_;
   const Sample<T> sample_;
   const std::vector<Absence> subjects_;
@@ -123,12 +129,9 @@ class ReadoutSolver {
   HeldOut held_out_;
 };
 
+// For all the features, by the method that choose_readout picks.
 template <class T>
 Readout<T> fit_readout(const Chain<T>& features, const Rows<T>& rows, const RowSampler& sampler,
-                       double alpha, Extras extras = {}) {
-  ReadoutSolver<T> solver(features, rows, sampler, extras);
-  solver.solve(features.outputs(), alpha, true);
-  return solver.take();
-}
+                       double alpha, const ReadoutOptions& options = {});
 
 }  // namespace elmcore

@@ -51,10 +51,11 @@ bool clearly_worse(const HeldOut& a, const HeldOut& b) {
 
 template <class T>
 Grown<T> grow(const Chain<T>& widest, const Rows<T>& rows, const RowSampler& sampler,
-              const AlphaRule& alpha_for, bool classify, Extras extras, const Enough& enough) {
+              const AlphaRule& alpha_for, bool classify, const ReadoutOptions& options,
+              const Enough& enough) {
   const std::vector<Index> sizes = doublings(widest.outputs());
   Stage stage("growing", static_cast<double>(widest.outputs()));
-  std::optional<ReadoutSolver<T>> solver(std::in_place, widest, rows, sampler, extras);
+  std::optional<ReadoutSolver<T>> solver(std::in_place, widest, rows, sampler, options);
   const auto solve = [&](Index nodes, bool last) {
     return solver->solve(nodes, alpha_for(nodes, solver->least_alpha(nodes)), last);
   };
@@ -79,7 +80,7 @@ Grown<T> grow(const Chain<T>& widest, const Rows<T>& rows, const RowSampler& sam
   }
   // With too small an alpha, more nodes do harm.
   if (error(latest) > 1e-7 && (harms || clearly_worse(latest, best))) {
-    solver.emplace(widest, rows, sampler, extras);
+    solver.emplace(widest, rows, sampler, options);
     solve(best_nodes, true);
   }
   stage.finish();
@@ -89,8 +90,8 @@ Grown<T> grow(const Chain<T>& widest, const Rows<T>& rows, const RowSampler& sam
 }
 
 template Grown<float> grow(const Chain<float>&, const Rows<float>&, const RowSampler&,
-                           const AlphaRule&, bool, Extras, const Enough&);
+                           const AlphaRule&, bool, const ReadoutOptions&, const Enough&);
 template Grown<double> grow(const Chain<double>&, const Rows<double>&, const RowSampler&,
-                            const AlphaRule&, bool, Extras, const Enough&);
+                            const AlphaRule&, bool, const ReadoutOptions&, const Enough&);
 
 }  // namespace elmcore

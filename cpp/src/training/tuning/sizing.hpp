@@ -26,7 +26,8 @@ using Enough = std::function<bool(Index nodes, const HeldOut&)>;
 // Doubles the nodes, up to all of `widest`, until the held-out scores have settled or are `enough`.
 template <class T>
 Grown<T> grow(const Chain<T>& widest, const Rows<T>& rows, const RowSampler& sampler,
-              const AlphaRule& alpha_for, bool classify, Extras extras, const Enough& enough);
+              const AlphaRule& alpha_for, bool classify, const ReadoutOptions& options,
+              const Enough& enough);
 
 template <class T>
 struct Pruned {
