@@ -33,7 +33,7 @@ NetworkOptions network_options(
     const std::optional<std::string>& ridge_encoders,
     const std::optional<std::vector<double>>& encoder_alphas,
     const std::optional<KernelTuple>& kernel, double least_alpha, const std::string& solver,
-    bool rules, bool linear, bool sentinels) {
+    bool rules, bool linear, bool sentinels, bool huber) {
   const auto place = std::find(kSolverNames.begin(), kSolverNames.end(), solver);
   require(place != kSolverNames.end(), "unknown solver");
   Choices choices{std::nullopt,    encoder_iterations,
@@ -62,7 +62,8 @@ NetworkOptions network_options(
           opens_stream,
           rules,
           linear,
-          sentinels};
+          sentinels,
+          huber};
 }
 
 template <class T>
@@ -95,13 +96,9 @@ std::unique_ptr<KernelPosterior> kernel_posterior(const AnyChain& model, const K
 py::object py_network(const py::object& x, const py::object& y, Index classes,
                       const WeightArray& weights, const SubjectArray& groups,
                       const NetworkOptions& options, const py::dtype& dtype,
-                      const Progress& progress, const py::object& measured) {
+                      const Progress& progress) {
   const Table table = table_of(x);
-  Targets targets = targets_of(y, classes, table.rows, groups);
-  if (!measured.is_none()) {
-    targets.measured = targets_of(measured, 0, table.rows).values;
-    require(targets.measured.cols == targets.values.cols, "the measured targets do not fit y");
-  }
+  const Targets targets = targets_of(y, classes, table.rows, groups);
   const double* row_weights = weights_of(weights, table.rows);
   return in_precision(dtype, [&](auto zero) {
     return result_of(without_gil(progress, [&] {
@@ -154,7 +151,8 @@ void register_training(py::module_& module) {
            "resumable"_a = false, "opens_stream"_a = false, "most_nodes"_a = py::none(),
            "pruned_nodes"_a = py::none(), "kinds"_a = py::none(), "ridge_encoders"_a = py::none(),
            "encoder_alphas"_a = py::none(), "kernel"_a = py::none(), "least_alpha"_a = 0.0,
-           "solver"_a = "auto", "rules"_a = false, "linear"_a = false, "sentinels"_a = false);
+           "solver"_a = "auto", "rules"_a = false, "linear"_a = false, "sentinels"_a = false,
+           "huber"_a = false);
   py::class_<KernelPosterior>(module, "KernelPosterior", py::module_local())
       .def(py::init(&kernel_posterior), "model"_a, "kernel"_a, "weights"_a, "alpha"_a)
       .def(
@@ -174,7 +172,7 @@ void register_training(py::module_& module) {
       },
       "rows"_a, "nodes"_a, "dtype"_a);
   module.def("train_network", &py_network, "x"_a, "y"_a, "classes"_a, "weights"_a, "groups"_a,
-             "options"_a, "dtype"_a, "progress"_a, "measured"_a = py::none());
+             "options"_a, "dtype"_a, "progress"_a);
   module.def("train_random_features", &py_random_features, "x"_a, "weights"_a, py::kw_only(),
              "nodes"_a, "activation"_a, "gain"_a, "scaling"_a, "seed"_a, "dtype"_a, "progress"_a);
   module.def("train_autoencoder", &py_autoencoder, "x"_a, "weights"_a, py::kw_only(), "nodes"_a,

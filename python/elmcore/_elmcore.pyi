@@ -219,6 +219,7 @@ class NetworkOptions:
         rules: bool = False,
         linear: bool = False,
         sentinels: bool = False,
+        huber: bool = False,
     ) -> None: ...
 
 class KernelPosterior:
@@ -265,7 +266,6 @@ def train_network(
     options: NetworkOptions,
     dtype: np.dtype[Any],
     progress: _Progress,
-    measured: Matrix | None = None,
 ) -> Network: ...
 def train_random_features(
     x: Matrix,

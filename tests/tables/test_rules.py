@@ -7,7 +7,6 @@ from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_limits
 
 from elmcore import ELMClassifier, ELMRegressor, freeze
-from elmcore._estimators.huber import THRESHOLD
 from support import NETWORKS, last_hidden_layer, problem, seeded, small
 
 
@@ -190,7 +189,8 @@ def test_huber_reaches_its_optimum():
     settings = {"alpha": 0.5, "gain": 1, "activation": "tanh", "scaling": "standard"}
     model = small(ELMRegressor, loss="huber", **settings).fit(x, y, weights)
     residuals, hidden = y - model.predict(x), last_hidden_layer(model, x)
-    threshold = THRESHOLD * np.quantile(abs(residuals).repeat(weights, 0), 0.5, 0, method="lower")
+    median = np.quantile(abs(residuals).repeat(weights, 0), 0.5, 0, method="lower")
+    threshold = 1.345 * 1.4826 * median
     pulls = weights[:, None] * residuals.clip(-threshold, threshold)
     readout = np.linalg.lstsq(np.column_stack([hidden, np.ones(301)]), model.predict(x))[0][:-1]
     assert_allclose(hidden.T @ pulls / threshold, 0.5 * readout / threshold, atol=0.02)

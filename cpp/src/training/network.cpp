@@ -8,6 +8,7 @@
 #include "data/pager.hpp"
 #include "platform/monitor.hpp"
 #include "training/linear/sentinels.hpp"
+#include "training/readout/huber.hpp"
 #include "training/rows/typical_rows.hpp"
 #include "training/rules/blend.hpp"
 #include "training/tuning/sizing.hpp"
@@ -486,11 +487,43 @@ Network<T> train_on_weighted_rows(const Table& x, const Targets& targets, const 
       kept.data(), options);
 }
 
+// In the precision that the model will predict in.
+template <class T>
+Matrix<double> predictions_of(const Chain<T>& model, const Table& x) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (drowns_in_rounding(model)) return forward<double>(Chain<double>(model.records()), x);
+  }
+  return forward<double>(model, x);
+}
+
+template <class T>
+Network<T> train_by_huber(const Table& x, const Targets& given, const double* weights,
+                          const NetworkOptions& options) {
+  if (given.classes > 0 || given.signs || options.design.kernel)
+    throw std::invalid_argument("Huber's loss is for real targets, and not for a kernel");
+  // While the tuning is free to change the layer, the rounds cannot settle closely.
+  const Choices& choices = options.choices;
+  const bool fixed =
+      options.nodes && choices.alpha && choices.gain && choices.activation && choices.scaling;
+  const int most_rounds = fixed ? 100 : 8;
+  const double tolerance = fixed ? 1e-5 : 0.1;
+  HuberTargets tamed(given.values, {weights});
+  Targets targets = given;
+  targets.measured = given.values;
+  for (int round = 1;; ++round) {
+    targets.values = engine_for(x)->place_targets(tamed.values());
+    Network<T> network = train_on_all<T>(x, targets, weights, options);
+    if (round == most_rounds || tamed.update(predictions_of(network.chain, x), tolerance))
+      return network;
+  }
+}
+
 }  // namespace
 
 template <class T>
 Network<T> train_network(const Table& x, const Targets& targets, const double* weights,
                          const NetworkOptions& options) {
+  if (options.huber) return train_by_huber<T>(x, targets, weights, options);
   if (options.design.kernel && weights)
     return train_on_weighted_rows<T>(x, targets, weights, options);
   return train_on_all<T>(x, targets, weights, options);

@@ -27,6 +27,7 @@ struct NetworkOptions {
   bool rules = false;
   bool linear = false;     // whether to add a LinearPath, where it helps
   bool sentinels = false;  // for a detector; see add_sentinels
+  bool huber = false;  // whether to minimise the loss of HuberTargets; for values, and no kernel
 };
 
 template <class T>

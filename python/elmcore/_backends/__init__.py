@@ -1,6 +1,6 @@
 """The large products and solves of a fit, in PyTorch. Only the modules below import it.
 
-The core's trainers call them through cpp/src/training/rows/device.hpp, which has the contracts.
+The core calls them from cpp/src/training/engine/device.cpp; engine.hpp has the contracts.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""A denoising autoencoder's gradient step, as in cpp/src/training/features/denoising_step.hpp."""
+"""A denoising autoencoder's gradient step, as in cpp/src/training/engine/denoising_step.hpp."""
 
 from __future__ import annotations
 

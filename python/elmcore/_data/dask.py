@@ -139,7 +139,7 @@ class Partitions(Blocks):
             for index, (start, stop) in enumerate(pairwise(self.starts))
         ]
 
-    # The core calls the next three; see its header sums.hpp.
+    # The core calls the next three; see its header engine/host.hpp.
 
     def extent(self, weights: _Weights) -> Any:
         shares = self._shares(_extent, weights, lambda index: (self.name, self.starts[index]))

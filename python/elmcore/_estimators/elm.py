@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from .. import _elmcore as core
 from .._backends import uses_torch
 from .._data import checks
 from .._data.blocks import Matrix
 from .._data.class_weights import ClassWeight
-from .huber import fit_by_huber
 from .network import Job, Network, NetworkClassifier, NetworkRegressor
 
 _RADIAL = "exp"  # the core's name for an RBF node
@@ -86,10 +84,8 @@ class RandomNetwork(Network):
     def _train(self, job: Job) -> None:
         self._train_with(job, self._network_options())
 
-    def _train_with(
-        self, job: Job, options: dict[str, Any], measured: Matrix | None = None
-    ) -> None:
-        network = trained_network(job, options, measured)
+    def _train_with(self, job: Job, options: dict[str, Any]) -> None:
+        network = trained_network(job, options)
         if self.solver == "iterative" != network["solver"]:
             warnings.warn(
                 "solver='iterative' gave way to the normal equations: alpha is too small for a "
@@ -113,9 +109,7 @@ class RandomNetwork(Network):
         raise NotImplementedError
 
 
-def trained_network(
-    job: Job, options: dict[str, Any], measured: Matrix | None = None
-) -> core.Network:
+def trained_network(job: Job, options: dict[str, Any]) -> core.Network:
     return core.train_network(
         job.x,
         job.y,
@@ -125,7 +119,6 @@ def trained_network(
         core.NetworkOptions(**options),
         job.dtype,
         job.progress,
-        measured,
     )
 
 
@@ -319,19 +312,5 @@ class ELMRegressor(_ELM, NetworkRegressor):
     def _train(self, job: Job) -> None:
         if checks.choice("loss", self.loss, ("squared", "huber")) == "squared":
             return super()._train(job)
-        options = self._network_options()
-
-        def fit(targets: NDArray[np.float64]) -> NDArray[np.float64]:
-            y = job.x.alongside(targets) if hasattr(job.x, "alongside") else targets
-            self._train_with(replace(job, y=y), options, job.y)
-            return self._chain.forward(job.x)
-
-        core.check_finite(job.y, "y")
-        # While the tuning is free to change the layer, the rounds cannot settle closely.
-        tunes = any(
-            options[name] is None for name in ("nodes", "alpha", "gain", "activation", "scaling")
-        )
-        fit_by_huber(
-            fit, np.asarray(job.y, np.float64), job.weights, *((8, 0.1) if tunes else (100, 1e-5))
-        )
+        self._train_with(job, {**self._network_options(), "huber": True})
         self.loss_ = "huber"
