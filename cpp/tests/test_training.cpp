@@ -16,7 +16,7 @@ TEST(corruption_has_the_asked_rates) {
     Matrix<double> out(clean.rows(), clean.cols());
     for (Index i = 0; i < out.rows(); ++i) {
       const Index nonzeros = kernels<double>().corrupt(corruption, &clean(i, 0), &out(i, 0),
-                                                       out.cols(), Random(1).stream(i));
+                                                       out.cols(), Random(1).spawn(i));
       CHECK(nonzeros == (out.row(i).array() != 0).count());
     }
     return Eigen::ArrayXXd(out.array());

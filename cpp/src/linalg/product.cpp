@@ -15,7 +15,7 @@ using Strided = Eigen::Map<Vector<T>, 0, Eigen::InnerStride<>>;
 template <class T>
 void multiply_vector(const T* lines, Index line_stride, Index step_stride, const Vector<T>& x,
                      Strided<T> out, Update update) {
-  // Lines that lie side by side stream from memory only in wide groups.
+  // Lines that lie side by side come quickly from memory only in wide groups.
   const Index width = step_stride == 1 ? 64 : std::clamp<Index>(out.size() / 128 * 64, 64, 512);
   parallel_ranges(ceil_div(out.size(), width), width * x.size(), [&](Index group, Index groups) {
     const Index first = group * width, count = std::min(groups * width, out.size() - first);

@@ -53,15 +53,15 @@ Tuned tune_alpha(const Source<T>& features, const Sample<T>& sample, const Rows<
     const double alpha = std::max(given ? *given / wider : on_grid, least);
     auto scores = solver.predictions(alpha, sample.subjects);
     if (!scores) return {given.value_or(alpha * wider), Loss(), targets};
-    Loss loss =
-        Criterion{classify, nullptr}({*scores, targets, sample.among_judges(sample.say), {}});
+    Loss loss = Criterion{
+        classify, nullptr}({*scores, targets, sample.among_judges(sample.validation_weights), {}});
     if (!classify) choice.offer(*scores - targets, loss.of_rows, sample.subjects);
     return {given.value_or(alpha * wider), std::move(loss), std::move(*scores)};
   };
   // From above, so that a tie goes to the smoother model.
   Tuned best =
       given ? try_step(0) : detail::search_alpha(detail::kHighestAlphaStep, true, try_step);
-  best.optimism = choice.optimism(sample.among_judges(sample.say));
+  best.optimism = choice.optimism(sample.among_judges(sample.validation_weights));
   return best;
 }
 
@@ -120,7 +120,7 @@ struct DoubleSolve {
                         sampler.share_of_evidence(sample), wider, alpha);
     return {second.held_out,
             sample.targets.template cast<double>(),
-            sample.among_judges(sample.say),
+            sample.among_judges(sample.validation_weights),
             {}};
   }
 
@@ -169,12 +169,12 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
   require_readout_memory<T>(x.rows, outputs, options.nodes, outputs, x);
   const ColumnStatistics of_all(x, unit.view(), "X");
   const Scaling standard = of_all.scaling(ScalingKind::kStandard);
-  const RowSampler sampler(x, targets, unit.view(), random.stream(2), &standard);
+  const RowSampler sampler(x, targets, unit.view(), random.spawn(2), &standard);
   const TypicalRows typical(x, unit.view(), sampler, of_all);
   const ColumnStatistics& statistics = typical.statistics;
 
   Dpelm<T> model;
-  model.drawn = draw_outputs(options.nodes, outputs, random.stream(0));
+  model.drawn = draw_outputs(options.nodes, outputs, random.spawn(0));
   model.scaling = options.scaling.value_or(ScalingKind::kStandard);
   model.profile = statistics.profile();
   const Rows<T> whole{x, y, unit.view()};
@@ -189,7 +189,7 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
   const auto solve_for = [&](const Rows<T>& rows) {
     return std::make_unique<DoubleSolve<T>>(
         rows, encoder || options.input_alpha ? unit.view() : typical.calm(), model.drawn,
-        y.classify(), options.activation, random.stream(1));
+        y.classify(), options.activation, random.spawn(1));
   };
   const auto tune = [&](DoubleSolve<T>& solve) {
     return solve.tune(fronts, sampler, unit.alpha(options.input_alpha), unit.alpha(options.alpha));

@@ -100,7 +100,7 @@ struct Survey {
     // The search for near copies would be much of a small, plain fit that has no alpha to tune.
     const bool plain = options.choices.alpha && options.nodes && !options.linear;
     const Scaling standard = of_all.scaling(ScalingKind::kStandard);
-    return RowSampler(rows.x, given, rows.weights, random.stream(kForSampler),
+    return RowSampler(rows.x, given, rows.weights, random.spawn(kForSampler),
                       plain ? nullptr : &standard,
                       std::max(RowSampler::kMostRows, rule_rows(rows.x.rows)));
   }
@@ -162,7 +162,7 @@ Sample<T> sample_for_rules(const Rows<T>& rows, const RowSampler& sampler, Index
   const Vector<double> kept = Split(sampler, rows.weights).kept(rows.weights, rows.x.rows);
   const RowGroups copies = sampler.groups(sample.x.rows);
   for (Index i = 0; i < sample.x.rows; ++i) {
-    if (kept[copies[i].front()] == 0) sample.weights[i] = sample.say[i] = 0;
+    if (kept[copies[i].front()] == 0) sample.weights[i] = sample.validation_weights[i] = 0;
   }
   return sample;
 }
@@ -183,7 +183,7 @@ RuleSearch search_rules(const Survey<T>& data, const Rows<T>& rows) {
   if (const Index count = data.rule_rows(data.sampler.distinct())) {
     found.grown =
         grow_rules(sample_for_rules(rows, data.sampler, count, options.pruned_nodes.has_value()),
-                   found.scaling, data.targets.classify(), data.random.stream(kForRules));
+                   found.scaling, data.targets.classify(), data.random.spawn(kForRules));
   }
   if (!found.grown) {
     if (scales_by(options, ScalingKind::kRelevance)) found.relevance.setOnes(rows.x.cols);
@@ -202,7 +202,7 @@ template <class T>
 Architecture<T> draw_architecture(const Survey<T>& data, const Sizes& sizes) {
   const Table& x = data.rows.x;
   Architecture<T> architecture(data.options.design, x.cols, sizes.encoder_widths, x.rows,
-                               sizes.most_nodes, data.random.stream(kForFeatures));
+                               sizes.most_nodes, data.random.spawn(kForFeatures));
   architecture.fista_iteration = engine_for<T>(x)->fista_iteration();
   architecture.thins = data.options.opens_stream;
   if (data.options.solver == Solver::kExact) architecture.truncates = false;

@@ -76,7 +76,7 @@ void DenoisingStep<T>::corrupt_batch(ConstView<T> clean, Random random) {
   parallel_ranges(rows, 4 * inputs_, [&](Index first, Index count) {
     for (Index i = first; i < first + count; ++i) {
       nonzeros_[i] = kernels<T>().corrupt(options_.corruption, clean.row(i).data(), &noisy_(i, 0),
-                                          inputs_, random.stream(static_cast<std::uint64_t>(i)));
+                                          inputs_, random.spawn(static_cast<std::uint64_t>(i)));
     }
   });
   const double nonzeros = std::accumulate(nonzeros_.begin(), nonzeros_.begin() + rows, 0.0);

@@ -102,7 +102,7 @@ class DeviceDescent final : public LayerDescent {
         const RowVector<T> clean = RowVector<T>::Constant(width, static_cast<T>(value));
         for (Index i = first; i < first + size; ++i)
           kernels<T>().corrupt(options_.corruption, clean.data(), &noisy_(value * count + i, 0),
-                               width, noise.stream(static_cast<std::uint64_t>(i)));
+                               width, noise.spawn(static_cast<std::uint64_t>(i)));
       }
     });
     const Stride stride = learns ? stride_of(options_, rate_, ++layer_.steps) : Stride{0, 0};

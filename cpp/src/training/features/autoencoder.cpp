@@ -59,7 +59,7 @@ Autoencoder<T> train_autoencoder(const Table& x, const double* weights,
            static_cast<double>(w.cols());
   };
 
-  const Matrix<T> map = random_orthonormal<T>(x.cols, options.nodes, random.stream(0));
+  const Matrix<T> map = random_orthonormal<T>(x.cols, options.nodes, random.spawn(0));
   FistaSummary<T> beta;
   if (options.activation == Activation::kIdentity) {
     const Matrix<T> cross = covariance.times(map).transpose();
@@ -67,7 +67,7 @@ Autoencoder<T> train_autoencoder(const Table& x, const double* weights,
   } else {
     Chain<T> to_map = scale;
     to_map.add(random_layer<T>(map * static_cast<T>(reciprocal_root(output_variance(map))), mean,
-                               options.activation, 1, random.stream(1)));
+                               options.activation, 1, random.spawn(1)));
     const ChainSource<T> mapped(to_map, x), scaled(scale, x);
     const Centred<T> a(mapped, column_moments(mapped, typical.weights()).mean, typical.weights());
     const Centred<T> b(scaled, mean, typical.weights());

@@ -13,7 +13,7 @@
 namespace elmcore {
 namespace {
 
-enum RandomStream : std::uint64_t {
+enum FeatureDraw : std::uint64_t {
   kDirections,
   kBiases,
   kFirstEncoder,
@@ -77,7 +77,7 @@ Architecture<T>::Architecture(const Design& design, Index inputs,
   for (Index width : encoder_widths) {
     require_autoencoder_memory(inputs, width);
     encoder_maps.push_back(
-        random_orthonormal<T>(inputs, width, random.stream(kFirstEncoder + encoder_maps.size())));
+        random_orthonormal<T>(inputs, width, random.spawn(kFirstEncoder + encoder_maps.size())));
     inputs = width;
   }
 }
@@ -125,7 +125,7 @@ Front<T> FrontBuilder<T>::build_encoded(const FrontSettings& settings, Index nod
   }
   last_ = settings;
 
-  const Random random = architecture_.random.stream(kDirections);
+  const Random random = architecture_.random.spawn(kDirections);
   Matrix<T> directions;
   if (settings.receptive_field > 0) {
     if (!fields_) fields_.emplace(*covariance_, x_, weights_);
@@ -165,11 +165,11 @@ Front<T> FrontBuilder<T>::build_ridge_encoded(const FrontSettings& settings, Ind
                                                   : kLaterAlpha);
     front.encoder_betas.push_back(add_ridge_encoder(
         front.chain, moments, x_, weights_, map, *architecture_.ridge_encoders,
-        front.encoder_alphas.back(), architecture_.random.stream(kEncoderBiases).stream(i)));
+        front.encoder_alphas.back(), architecture_.random.spawn(kEncoderBiases).spawn(i)));
   }
   front.mean = moments.mean;
   front.directions = random_directions<T>(moments.mean.size(), nodes, moments.variance.sum(),
-                                          architecture_.random.stream(kDirections));
+                                          architecture_.random.spawn(kDirections));
   return front;
 }
 
@@ -186,13 +186,13 @@ Front<T> FrontBuilder<T>::build(const FrontSettings& settings, Index nodes) {
   const Random& random = architecture_.random;
   if (architecture_.has_additive_nodes())
     front.directions =
-        random_directions<T>(x_.cols, nodes, front.variance, random.stream(kDirections));
-  if (architecture_.thins) thin_directions(front.directions, random.stream(kThinning));
+        random_directions<T>(x_.cols, nodes, front.variance, random.spawn(kDirections));
+  if (architecture_.thins) thin_directions(front.directions, random.spawn(kThinning));
   if (architecture_.kernel) {
     front.centres = read_all(ChainSource<T>(front.chain, x_), "the centres").transpose();
   } else if (architecture_.has_radial_nodes()) {
     front.centres = draw_centres<T>(front.chain.scaling(), x_, weights_, nodes, front.variance,
-                                    random.stream(kCentres));
+                                    random.spawn(kCentres));
   }
   return front;
 }
@@ -207,7 +207,7 @@ Chain<T> with_hidden_layer(const Front<T>& front, const Architecture<T>& archite
     if (own == Activation::kExp)
       return kernel_layer({own, gamma_of(gain, front.variance)}, front.centres);
     return random_layer(front.directions, front.mean, own, gain,
-                        architecture.random.stream(kBiases));
+                        architecture.random.spawn(kBiases));
   };
   Chain<T> chain = front.chain;
   Layer<T>& layer = chain.add(all_of_kind(0));

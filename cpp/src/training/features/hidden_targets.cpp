@@ -77,8 +77,8 @@ ValueCodes<T>::ValueCodes(const Source<T>& values, Weights weights, const Matrix
     sketch.setZero();
     for_present([&](Index row, Matrix<double>& mixed) {
       invert(activation_, mixed);
-      const Random stream = random.stream(static_cast<std::uint64_t>(row));
-      multiply<double>(bell_matrix<double>(sums, mixed.rows(), stream), mixed, sketch,
+      const Random generator = random.spawn(static_cast<std::uint64_t>(row));
+      multiply<double>(bell_matrix<double>(sums, mixed.rows(), generator), mixed, sketch,
                        Update::kAdd);
     });
     const Qr qr(sketch.transpose(), precision * sketch.rowwise().norm().maxCoeff());

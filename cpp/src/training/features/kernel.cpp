@@ -37,7 +37,7 @@ Matrix<T> draw_centres(const Scaling& scaling, const Table& x, Weights weights, 
   std::vector<Index> rows;
   for (const WeightedRow& row : distinct_rows(x, scaling, weights, kMostCandidates))
     rows.push_back(row.row);
-  Random order = random.stream(0);
+  Random order = random.spawn(0);
   detail::shuffle(rows, order);
   const Index count = std::min(nodes, static_cast<Index>(rows.size()));
   rows.resize(count);
@@ -45,7 +45,7 @@ Matrix<T> draw_centres(const Scaling& scaling, const Table& x, Weights weights, 
   const Chain<T> scale(scaling);
   Matrix<T> drawn = read_all(ChainSource<T>(scale, page.rows), "the centres").transpose();
   if (count == nodes) return drawn;
-  Matrix<T> centres = random_directions<T>(x.cols, nodes, 1, random.stream(1));
+  Matrix<T> centres = random_directions<T>(x.cols, nodes, 1, random.spawn(1));
   centres *= static_cast<T>(kNoise * std::sqrt(total_variance / static_cast<double>(x.cols)));
   centres.leftCols(count).setZero();
   for (Index first = 0; first < nodes; first += count) {

@@ -13,7 +13,7 @@
 
 namespace elmcore {
 
-// A stream for each input makes a narrower layer the start of a wider one.
+// A generator for each input makes a narrower layer the start of a wider one.
 template <class T>
 Matrix<T> random_directions(Index inputs, Index nodes, double total_variance, Random random) {
   const double scale = reciprocal_root(total_variance);
@@ -21,7 +21,7 @@ Matrix<T> random_directions(Index inputs, Index nodes, double total_variance, Ra
       allocate<T>(inputs, nodes, "a layer of " + std::to_string(nodes) + " nodes");
   parallel_ranges(inputs, nodes, [&](Index first, Index count) {
     for (Index i = first; i < first + count; ++i) {
-      kernels<T>().draw_bells(random.stream(static_cast<std::uint64_t>(i)), scale,
+      kernels<T>().draw_bells(random.spawn(static_cast<std::uint64_t>(i)), scale,
                               directions.row(i).data(), nodes);
     }
   });
@@ -32,12 +32,12 @@ template <class T>
 void thin_directions(Matrix<T>& directions, Random random) {
   const Index inputs = directions.rows();
   for (Index node = 0; node < directions.cols(); ++node) {
-    Random stream = random.stream(static_cast<std::uint64_t>(node));
-    const double share = stream.uniform();
-    const auto surely = static_cast<Index>(stream.bits() % static_cast<std::uint64_t>(inputs));
+    Random generator = random.spawn(static_cast<std::uint64_t>(node));
+    const double share = generator.uniform();
+    const auto surely = static_cast<Index>(generator.bits() % static_cast<std::uint64_t>(inputs));
     double kept = 0;
     for (Index i = 0; i < inputs; ++i) {
-      const bool keeps = stream.uniform() < share || i == surely;
+      const bool keeps = generator.uniform() < share || i == surely;
       kept += keeps;
       if (!keeps) directions(i, node) = 0;
     }
@@ -74,8 +74,8 @@ Chain<T> train_random_features(const Table& x, const double* weights,
   const Moments moments = output_moments(chain, x, typical.weights());
   const Random random(options.seed);
   chain.add(random_layer(
-      random_directions<T>(x.cols, options.nodes, moments.variance.sum(), random.stream(0)),
-      moments.mean, options.activation, options.gain, random.stream(1)));
+      random_directions<T>(x.cols, options.nodes, moments.variance.sum(), random.spawn(0)),
+      moments.mean, options.activation, options.gain, random.spawn(1)));
   stage.finish();
   return chain;
 }

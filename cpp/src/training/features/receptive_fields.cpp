@@ -89,26 +89,26 @@ Matrix<T> ReceptiveFields::encoded_patterns(const Matrix<T>& encoder, Index size
   const RowVector<double> evening = usual / (deviation_.array() + 0.3 * usual);
   const Index step = ceil_div(kNumbersInPairs, 2 * x_.cols);
   for (Index done = 0; done < nodes; done += step) {
-    std::vector<Random> streams;
+    std::vector<Random> generators;
     std::vector<Index> drawn;
     for (Index node = done; node < std::min(done + step, nodes); ++node) {
-      Random& stream = streams.emplace_back(random.stream(static_cast<std::uint64_t>(node)));
-      for (int i = 0; i < 2; ++i) drawn.push_back(rows_[draw(cumulative_weight_, stream)].row);
+      Random& generator = generators.emplace_back(random.spawn(static_cast<std::uint64_t>(node)));
+      for (int i = 0; i < 2; ++i) drawn.push_back(rows_[draw(cumulative_weight_, generator)].row);
     }
     Matrix<double> pairs = pick_rows(x_, drawn);
     ChainSource<double>(scale_, Table::of(pairs)).read(0, 0, pairs);
     const Index cost = std::min(size, encoder.rows()) * encoder.cols();
     parallel_ranges(pairs.rows() / 2, cost, [&](Index first, Index count) {
       for (Index i = first; i < first + count; ++i) {
-        Random& stream = streams[i];
-        const std::vector<Index> field = field_around(draw(cumulative_deviation_, stream), size);
+        Random& generator = generators[i];
+        const std::vector<Index> field = field_around(draw(cumulative_deviation_, generator), size);
         const auto length = static_cast<Index>(field.size());
         RowVector<double> fade(length), values(length);
         for (Index k = 0; k < length; ++k) {
           const Index input = field[k];
           fade[k] = 1 - std::sqrt(static_cast<double>(k) / static_cast<double>(length));
           values[k] = fade[k] * (pairs(2 * i, input) - pairs(2 * i + 1, input) +
-                                 kJitter * deviation_[input] * stream.bell());
+                                 kJitter * deviation_[input] * generator.bell());
         }
         const double removed = std::max(0.0, 1 - kSmallField / static_cast<double>(field.size()));
         values -= removed * values.dot(fade) / fade.squaredNorm() * fade;

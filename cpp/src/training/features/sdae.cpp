@@ -141,12 +141,12 @@ std::vector<LossCurves> train_sdae(Sdae<T>& model, const Table& x, const double*
   const Random random(options.seed);
   Chain<T> front = scaling_chain(model);
   const detail::SplitRows rows = split(distinct_rows(x, front.scaling(), typical.weights()),
-                                       options.early_stopping, random.stream(0));
+                                       options.early_stopping, random.spawn(0));
   std::vector<LossCurves> curves;
   for (std::size_t i = 0; i < widths.size(); ++i) {
     if (i > 0) front.add(sigmoid_layer(model.layers[i - 1].encoder));
     curves.push_back(detail::train_layer(model.layers[i], widths[i], front, x, rows, options,
-                                         random.stream(i + 1)));
+                                         random.spawn(i + 1)));
   }
   return curves;
 }

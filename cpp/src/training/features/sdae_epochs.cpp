@@ -15,7 +15,7 @@
 namespace elmcore::detail {
 namespace {
 
-enum LayerStream : std::uint64_t { kEncoder, kDecoder, kProbe, kOrder, kNoise };
+enum LayerDraw : std::uint64_t { kEncoder, kDecoder, kProbe, kOrder, kNoise };
 
 constexpr Index kLossProbeRows = 400;
 constexpr Index kDefaultSteps = 9000, kMostDefaultEpochs = 200;
@@ -39,9 +39,9 @@ DenoisingLayer<T> untrained_layer(const Moments& moments, Index nodes, double sp
                                   Random random) {
   const Index inputs = moments.mean.size();
   const double variance = std::max(moments.variance.sum(), 0.01 * static_cast<double>(inputs));
-  const Matrix<T> encoder = random_directions<T>(inputs, nodes, variance, random.stream(kEncoder));
-  const Matrix<T> decoder = random_directions<T>(nodes, inputs, 4.0 * static_cast<double>(nodes),
-                                                 random.stream(kDecoder));
+  const Matrix<T> encoder = random_directions<T>(inputs, nodes, variance, random.spawn(kEncoder));
+  const Matrix<T> decoder =
+      random_directions<T>(nodes, inputs, 4.0 * static_cast<double>(nodes), random.spawn(kDecoder));
   const RowVector<double> shift =
       product<T>(RowVector<T>(moments.mean.cast<T>()), encoder).template cast<double>();
   return {trainable<T>(encoder, logit(sparsity) - shift.array()),
@@ -81,8 +81,8 @@ LossCurves train_layer(DenoisingLayer<T>& layer, Index nodes, const Chain<T>& fr
       options.epochs.value_or(std::min(ceil_div(kDefaultSteps, batches), kMostDefaultEpochs));
   std::vector<Index> order(count), probe(std::min(count, kLossProbeRows)),
       held_out(rows.held_out.size());
-  draw_rows(rows.training, probe, random.stream(kProbe));
-  if (!held_out.empty()) draw_rows(rows.held_out, held_out, random.stream(kProbe));
+  draw_rows(rows.training, probe, random.spawn(kProbe));
+  if (!held_out.empty()) draw_rows(rows.held_out, held_out, random.spawn(kProbe));
 
   const Pager::Page probed = copy_rows(x, probe);
   const Moments moments = column_moments(ChainSource<T>(front, probed.rows), {});
@@ -95,7 +95,7 @@ LossCurves train_layer(DenoisingLayer<T>& layer, Index nodes, const Chain<T>& fr
   std::unique_ptr<LayerDescent> descent = start();
   // The noise is the same each time, so two losses differ only by what was learned.
   const auto loss_on = [&](const std::vector<Index>& some) {
-    Random noise = random.stream(kProbe);
+    Random noise = random.spawn(kProbe);
     return mean_over(some, batch_size, [&](const Index* batch, Index size) {
       return descent->step(batch, size, Random(noise.bits()), false);
     });
@@ -123,10 +123,10 @@ LossCurves train_layer(DenoisingLayer<T>& layer, Index nodes, const Chain<T>& fr
   double best_loss = std::numeric_limits<double>::infinity();
   for (Index epoch = 0, bad_steps = 0, idle_epochs = 0; epoch < epochs; ++epoch) {
     const auto steps = [&] { return static_cast<std::uint64_t>(layer.steps); };
-    draw_rows(rows.training, order, random.stream(kOrder).stream(steps()));
+    draw_rows(rows.training, order, random.spawn(kOrder).spawn(steps()));
     const double loss = mean_over(order, batch_size, [&](const Index* batch, Index size) {
       stage.advance(1);
-      const double value = descent->step(batch, size, random.stream(kNoise).stream(steps()), true);
+      const double value = descent->step(batch, size, random.spawn(kNoise).spawn(steps()), true);
       bad_steps = value <= limit ? 0 : bad_steps + 1;
       if (!std::isfinite(value)) throw_diverged(before, value, rate, options.step.adam);
       return value;

@@ -114,7 +114,8 @@ LinearFit iterated_fit(const Chain<T>& input, double unit, const Rows<T>& rows,
     const double alpha = detail::alpha_at_step(std::max(step, -6)) * unit;
     solver.solve(kept, alpha);
     HeldOut held{solver.scores(firsts), sample.targets.template cast<double>(),
-                 sample.say.cwiseProduct(split.factors), Vector<double>::Zero(count)};
+                 sample.validation_weights.cwiseProduct(split.factors),
+                 Vector<double>::Zero(count)};
     return Penalised{alpha, criterion(held), std::move(held)};
   });
   solver.solve(rows.weights.copy(rows.x.rows), best.penalty);

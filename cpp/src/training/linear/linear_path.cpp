@@ -76,10 +76,10 @@ LinearPath<T>::LinearPath(const Rows<T>& rows, const ScaledTargets<T>& targets,
   stage.finish();
   if (!fit_) return;
   deviations_ = statistics.deviation().cwiseProduct(fit_->scaling.scale);
-  Vector<double>& say = fit_->held_out.weights;
-  say = (say.array() > 1e-20 * say.maxCoeff()).select(say, 0.0);
+  Vector<double>& weights = fit_->held_out.weights;
+  weights = (weights.array() > 1e-20 * weights.maxCoeff()).select(weights, 0.0);
   if (targets.classify() || targets.signs() || !lone) return;
-  trend_ = find_trend(*fit_, sampler.draw(rows, say.size()).x, statistics);
+  trend_ = find_trend(*fit_, sampler.draw(rows, weights.size()).x, statistics);
   if (!trend_) return;
   Chain<double> line(fit_->scaling);
   line.add(trend_->layer);

@@ -19,18 +19,18 @@ bool has_light_tails(const Vector<double>& scores, const Vector<double>& shares)
 }
 
 // The places that judge, by their scores.
-std::vector<Index> ranked(const Vector<double>& scores, const Vector<double>& say) {
+std::vector<Index> ranked(const Vector<double>& scores, const Vector<double>& weights) {
   std::vector<Index> order;
-  for (Index i = 0; i < say.size(); ++i) {
-    if (say[i] > 0) order.push_back(i);
+  for (Index i = 0; i < weights.size(); ++i) {
+    if (weights[i] > 0) order.push_back(i);
   }
   std::sort(order.begin(), order.end(), [&](Index a, Index b) { return scores[a] < scores[b]; });
   return order;
 }
 
 // As the times of a series are: each decile lies where that of a uniform distribution does.
-bool is_evenly_spread(const Vector<double>& scores, const Vector<double>& say) {
-  const Eigen::ArrayXd sorted = scores(ranked(scores, say));
+bool is_evenly_spread(const Vector<double>& scores, const Vector<double>& weights) {
+  const Eigen::ArrayXd sorted = scores(ranked(scores, weights));
   const double mean = sorted.mean(), deviation = std::sqrt((sorted - mean).square().mean());
   for (Index decile = 1; decile < 10; ++decile) {
     const double even = mean + std::sqrt(3.0) * deviation * static_cast<double>(decile - 5) / 5;
@@ -42,12 +42,12 @@ bool is_evenly_spread(const Vector<double>& scores, const Vector<double>& say) {
 // Whether the residuals refute a line, in the lowest quarter of its scores or in the highest. They
 // do if their slope says, by two standard errors, that it has lost a third of its own.
 bool flattens(const Vector<double>& scores, const Vector<double>& residuals,
-              const Vector<double>& say) {
-  const std::vector<Index> order = ranked(scores, say);
+              const Vector<double>& weights) {
+  const std::vector<Index> order = ranked(scores, weights);
   const auto count = static_cast<Index>(order.size()) / 4;
   const auto refutes = [&](auto first) {
     const std::vector<Index> end(first, first + count);
-    const Eigen::ArrayXd shares = say(end) / say(end).sum();
+    const Eigen::ArrayXd shares = weights(end) / weights(end).sum();
     const Eigen::ArrayXd x = scores(end).array() - (shares * scores(end).array()).sum();
     const Eigen::ArrayXd y = residuals(end).array() - (shares * residuals(end).array()).sum();
     const double spread = (shares * x.square()).sum();

@@ -45,7 +45,7 @@ std::unique_ptr<Equations<T>> wide_equations(const Rows<T>& rows, const RowSampl
 template <class T>
 HeldOut held_out_of(const LeftOut& left_out, const Sample<T>& sample) {
   const Matrix<double> targets = sample.targets.template cast<double>();
-  return {targets - left_out.residuals, targets, sample.say,
+  return {targets - left_out.residuals, targets, sample.validation_weights,
           (left_out.slack.array().inverse() - 1).max(0) / sample.weights.array()};
 }
 
@@ -63,12 +63,13 @@ void judge_by(const std::vector<Absence>& subjects, const std::vector<Matrix<dou
   }
   if (places.empty()) return;
   const Matrix<double> truth = targets.pick(rows).template cast<double>();
-  const Vector<double> say = std::exchange(held.weights, Vector<double>::Zero(held.weights.size()));
+  const Vector<double> weights =
+      std::exchange(held.weights, Vector<double>::Zero(held.weights.size()));
   for (std::size_t s = 0, i = 0; s < subjects.size(); ++s) {
     for (std::size_t j = 0; j < subjects[s].places.size(); ++j, ++i) {
       held.scores.row(places[i]) =
           truth.row(static_cast<Index>(i)) - residuals[s].row(static_cast<Index>(j));
-      held.weights[places[i]] = say[places[i]];
+      held.weights[places[i]] = weights[places[i]];
     }
   }
 }

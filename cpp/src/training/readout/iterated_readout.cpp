@@ -52,7 +52,7 @@ std::optional<Readout<float>> iterated_readout(const Chain<float>& features,
   const Sample<float> sample = sampler.draw(rows, split.factors.size());
   Table probe = sample.x;
   probe.rows = std::min(probe.rows, simd::kByteRows);
-  const Weights probe_weights{sample.say.data()};
+  const Weights probe_weights{sample.validation_weights.data()};
   const RowVector<double> centre =
       output_moments(features, probe, probe_weights).mean.cast<float>().cast<double>();
   const double probe_share = probe_weights.total(probe.rows) / rows.weights.total(count);
@@ -75,7 +75,8 @@ std::optional<Readout<float>> iterated_readout(const Chain<float>& features,
   const auto held_out = [&](const Matrix<float>& scores) {
     const std::vector<Index>& places = split.absent.places;
     HeldOut held{Matrix<double>::Zero(sample.x.rows, targets), sample.targets.cast<double>(),
-                 sample.say.cwiseProduct(split.factors), Vector<double>::Zero(sample.x.rows)};
+                 sample.validation_weights.cwiseProduct(split.factors),
+                 Vector<double>::Zero(sample.x.rows)};
     held.scores(places, Eigen::indexing::all) =
         scores.topRows(static_cast<Index>(places.size())).cast<double>();
     return held;

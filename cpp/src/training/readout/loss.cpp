@@ -83,7 +83,7 @@ void keep_common_judges(HeldOut& a, HeldOut& b) {
     *held = {held->scores.topRows(count), held->targets.topRows(count), held->weights.head(count),
              held->leverages.head(count)};
   }
-  // Where few judge, their say has been raised to make up for the others.
+  // Where few judge, their weights have been raised to make up for the others.
   const bool fewer = (a.weights.array() > 0).count() < (b.weights.array() > 0).count();
   const Vector<double> common =
       (a.weights.array() > 0 && b.weights.array() > 0).select(fewer ? a.weights : b.weights, 0.0);

@@ -25,10 +25,10 @@ struct HeldOut {
   void sober(double optimism) { scores += (optimism - 1) * (scores - targets); }
 };
 
-// The places that both have, each with its say if it judges both.
+// The places that both have, each with its weight if it judges both.
 void keep_common_judges(HeldOut& a, HeldOut& b);
 
-// Whether the first is lower by two standard errors. They are of the same rows, with this say.
+// Whether the first is lower by two standard errors. They are of the same rows, with these weights.
 bool is_surely_less(const Loss& a, const Loss& b, const Vector<double>& weights);
 
 // The share by which a held-out loss may rise, if the model then holds beyond its rows.

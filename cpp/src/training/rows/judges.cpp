@@ -110,21 +110,21 @@ Vector<double> Split::kept(Weights weights, Index rows) const {
   return found.isZero(0) ? weights.copy(rows) : found;
 }
 
-RowGroups judges_by_subject(const RowSampler& sampler, const Vector<double>& say) {
+RowGroups judges_by_subject(const RowSampler& sampler, const Vector<double>& weights) {
   if (sampler.subjects() == 0) return {};
-  const RowGroups copies = sampler.groups(say.size());
+  const RowGroups copies = sampler.groups(weights.size());
   std::map<std::int64_t, std::vector<Index>> places;
-  for (Index place = 0; place < say.size(); ++place) {
-    if (say[place] > 0) places[sampler.subject_of(copies[place].front())].push_back(place);
+  for (Index place = 0; place < weights.size(); ++place) {
+    if (weights[place] > 0) places[sampler.subject_of(copies[place].front())].push_back(place);
   }
   RowGroups found;
   for (auto& [subject, own] : places) found.push_back(std::move(own));
   return found.size() > 1 ? found : RowGroups();
 }
 
-double independent_judges(const Matrix<double>& errors, const Vector<double>& say,
+double independent_judges(const Matrix<double>& errors, const Vector<double>& weights,
                           const RowGroups& subjects) {
-  const Vector<double> shares = say / say.sum();
+  const Vector<double> shares = weights / weights.sum();
   const Matrix<double> weighted = shares.asDiagonal() * errors;
   const double alone = weighted.squaredNorm();
   double together = 0, most = 0;
@@ -180,15 +180,15 @@ void ChoiceByOthers::offer(const Matrix<double>& errors, const Vector<double>& l
   }
 }
 
-double ChoiceByOthers::optimism(const Vector<double>& say) const {
-  return by_all_.size() > 0 ? optimism_of(by_all_, by_others_, say) : 1;
+double ChoiceByOthers::optimism(const Vector<double>& weights) const {
+  return by_all_.size() > 0 ? optimism_of(by_all_, by_others_, weights) : 1;
 }
 
 double optimism_of(const Matrix<double>& flattered, const Matrix<double>& honest,
-                   const Vector<double>& say) {
+                   const Vector<double>& weights) {
   constexpr double kMost = 3;
-  const double along = flattered.cwiseProduct(honest).rowwise().sum().dot(say);
-  const double square = flattered.rowwise().squaredNorm().dot(say);
+  const double along = flattered.cwiseProduct(honest).rowwise().sum().dot(weights);
+  const double square = flattered.rowwise().squaredNorm().dot(weights);
   return along > square && square > 0 ? std::min(along / square, kMost) : 1;
 }
 

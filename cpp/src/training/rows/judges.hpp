@@ -2,7 +2,7 @@
 // of their subjects. Whatever has held-out scores gets its rows here.
 //
 // Judges are places among the first rows of the sampler, so that the held-out scores of two models
-// can be compared row by row. A place that does not judge has no say.
+// can be compared row by row. A place that does not judge has a weight of 0.
 #pragma once
 
 #include <vector>
@@ -32,15 +32,15 @@ struct Split {
   Vector<double> kept(Weights weights, Index rows) const;
 
   Absence absent;
-  Vector<double> factors;  // on the say of the first places
+  Vector<double> factors;  // on the validation weights of the first places
 };
 
-// The places with a say, by subject. It is empty unless they have at least two.
-RowGroups judges_by_subject(const RowSampler& sampler, const Vector<double>& say);
+// The places of positive weight, by subject. It is empty unless they have at least two.
+RowGroups judges_by_subject(const RowSampler& sampler, const Vector<double>& weights);
 
 // How many independent rows these held-out errors are worth, given that those of a subject may be
 // alike (Kish's design effect).
-double independent_judges(const Matrix<double>& errors, const Vector<double>& say,
+double independent_judges(const Matrix<double>& errors, const Vector<double>& weights,
                           const RowGroups& subjects);
 
 // The places of a sample, in up to `count` folds. Its units are dealt out in the order of the first
@@ -56,7 +56,7 @@ class ChoiceByOthers {
   void offer(const Matrix<double>& errors, const Vector<double>& losses, const RowGroups& subjects);
 
   // The optimism of choosing by all.
-  double optimism(const Vector<double>& say) const;
+  double optimism(const Vector<double>& weights) const;
 
  private:
   Matrix<double> by_all_, by_others_;
@@ -66,6 +66,6 @@ class ChoiceByOthers {
 
 // The factor, at least 1, by which `flattered` errors fall short of `honest` ones.
 double optimism_of(const Matrix<double>& flattered, const Matrix<double>& honest,
-                   const Vector<double>& say);
+                   const Vector<double>& weights);
 
 }  // namespace elmcore

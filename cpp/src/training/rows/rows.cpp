@@ -110,7 +110,7 @@ double weight_of(const std::vector<Index>& group, Weights weights) {
 }
 
 // A weight above this would leave a handful of rows to judge by.
-double heaviest_say(Eigen::ArrayXd weights) {
+double heaviest_allowed(Eigen::ArrayXd weights) {
   const double times_the_mean = std::max(8.0, std::sqrt(static_cast<double>(weights.size())) / 2);
   double most = times_the_mean * weights.mean();
   for (int i = 0; i < 50 && weights.maxCoeff() > 1.01 * most; ++i) {
@@ -194,7 +194,7 @@ RowSampler::RowSampler(const Table& x, const Targets& y, Weights weights, Random
                     static_cast<double>(distinct())
               : static_cast<double>(scarce.seen) / static_cast<double>(common.seen + scarce.seen);
   }
-  heaviest_ = heaviest_say(Eigen::ArrayXd::NullaryExpr(
+  heaviest_ = heaviest_allowed(Eigen::ArrayXd::NullaryExpr(
       distinct(), [&](Index i) { return weight_of(groups_[i], weights); }));
   std::unordered_set<std::int64_t> seen;
   for (Index row = 0; subject_of_ && row < x.rows; ++row) {
@@ -261,7 +261,7 @@ Sample<T> RowSampler::draw(const Rows<T>& rows, Index count) const {
     }
     sample.targets.row(i) = (sum / sample.weights[i]).template cast<T>();
   }
-  sample.say = sample.weights.cwiseMin(heaviest_).cwiseProduct(importance(count));
+  sample.validation_weights = sample.weights.cwiseMin(heaviest_).cwiseProduct(importance(count));
   std::unordered_map<std::int64_t, std::size_t> place_of;
   for (Index i = 0; subject_of_ && i < count; ++i) {
     const auto [entry, is_new] = place_of.emplace(subject_of_[firsts[i]], sample.subjects.size());

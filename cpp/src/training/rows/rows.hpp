@@ -44,7 +44,7 @@ struct Sample {
   Vector<double> weights;  // in the fit
   // What each row counts for when a model is judged. No row outweighs all others, and those of
   // rare classes count for as much less as they were drawn more often.
-  Vector<double> say;
+  Vector<double> validation_weights;
   RowGroups subjects;          // places in the sample; empty if the rows have none
   Vector<double> judges = {};  // unless empty, 1 for each row that may judge the tuning, else 0
 
@@ -108,7 +108,7 @@ class RowSampler {
   std::vector<bool> rare_;  // for each group; empty if no class is
   double rare_share_ = 0;   // of the population
   bool mostly_one_class_ = false;
-  double heaviest_;  // the most say that a group has
+  double heaviest_;  // the most validation weight that a group has
   const std::int64_t* subject_of_;
   Index table_rows_, population_ = 0, subject_count_ = 0;
 };

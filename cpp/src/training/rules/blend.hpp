@@ -1,4 +1,4 @@
-// Puts grown rules beside random nodes, with the share of the say that held-out rows give them.
+// Puts grown rules beside random nodes, with the share of the scores that held-out rows give them.
 #pragma once
 
 #include "training/readout/loss.hpp"
@@ -19,7 +19,8 @@ struct Blend {
 Blend blend(const HeldOut& random, const GrownRules& rules, bool classify);
 
 // Whether random nodes, which cost most, are worth no more doublings: the rules have much of the
-// say, and at their last rate of progress the random nodes alone would not come to beat the blend.
+// weight, and at their last rate of progress the random nodes alone would not come to beat the
+// blend.
 bool rules_suffice(const Blend& before, const Blend& now, double doublings_left);
 
 // Puts them into the chain's hidden layer. They were grown on input with the scaling `of_rules`;

@@ -53,7 +53,8 @@ RowGroups deal(const Sample<T>& sample, const Bins& bins, bool classify, Random 
 }
 
 // Adds a tree, and returns the loss on the rows that are left out.
-double grow_one(Fold& fold, const RuleRows& rows, const Bins& bins, const Line& say) {
+double grow_one(Fold& fold, const RuleRows& rows, const Bins& bins,
+                const Line& validation_weights) {
   Likelihood::Slopes slopes = rows.likelihood.at(fold.scores, rows.truths, fold.weights);
   Found found = find_tree(bins, slopes, fold.random);
   Matrix<float> nodes(found.tree.size(), fold.scores.cols());
@@ -77,20 +78,20 @@ double grow_one(Fold& fold, const RuleRows& rows, const Bins& bins, const Line& 
   const Index count = fold.end - fold.first;
   return rows.likelihood
       .at(fold.scores.middleCols(fold.first, count), rows.truths.middleCols(fold.first, count),
-          say.segment(fold.first, count))
+          validation_weights.segment(fold.first, count))
       .loss;
 }
 
 // It goes on for a while past the best held-out loss, as the readout can use more nodes than a
 // greedy sum can.
 void grow_layers(std::vector<Fold>& folds, const RuleRows& rows, const Bins& bins,
-                 const Line& say) {
+                 const Line& validation_weights) {
   double least = std::numeric_limits<double>::infinity();
   std::vector<double> losses(folds.size());
   std::vector<Lines> at_best(folds.size());
   for (Index round = 0, best = 0; round < std::min(best * 3 / 2 + 10, kMostTrees); ++round) {
     parallel_for(static_cast<Index>(folds.size()),
-                 [&](Index f) { losses[f] = grow_one(folds[f], rows, bins, say); });
+                 [&](Index f) { losses[f] = grow_one(folds[f], rows, bins, validation_weights); });
     Index nodes = 0;
     for (const Fold& fold : folds) nodes += fold.nodes;
     const double loss = std::accumulate(losses.begin(), losses.end(), 0.0);
@@ -133,7 +134,7 @@ void finish_layer(Fold& fold, const Bins& bins, const Lines& columns) {
 
 // Climbs a ladder of penalties, and leaves the readouts' held-out scores for the best one.
 double choose_alpha(std::vector<RuleReadout>& readouts, const std::vector<Fold>& folds,
-                    const RuleRows& rows, const Line& say, Lines& held_out) {
+                    const RuleRows& rows, const Line& validation_weights, Lines& held_out) {
   constexpr double kRung = 3;
   double least = std::numeric_limits<double>::infinity(), best = 0;
   const auto attempt = [&](double alpha) {
@@ -143,7 +144,7 @@ double choose_alpha(std::vector<RuleReadout>& readouts, const std::vector<Fold>&
       scores.middleCols(folds[f].first, folds[f].end - folds[f].first) =
           readouts[f].scores(folds[f].first, folds[f].end);
     }
-    const double loss = rows.likelihood.at(scores, rows.truths, say).loss;
+    const double loss = rows.likelihood.at(scores, rows.truths, validation_weights).loss;
     if (best > 0 && !(loss < least * (1 - 1e-4))) return false;
     least = loss;
     best = alpha;
@@ -207,31 +208,31 @@ std::optional<GrownRules> grow_rules(const Sample<T>& sample, const Scaling& sca
   Bins bins(x);
   std::vector<Index> order;
   std::vector<Fold> folds;
-  for (const std::vector<Index>& members : deal(sample, bins, classify, random.stream(kFolds))) {
+  for (const std::vector<Index>& members : deal(sample, bins, classify, random.spawn(kFolds))) {
     const auto first = static_cast<Index>(order.size());
     order.insert(order.end(), members.begin(), members.end());
-    folds.push_back({first, static_cast<Index>(order.size()), random.stream(folds.size()), {}, {}});
+    folds.push_back({first, static_cast<Index>(order.size()), random.spawn(folds.size()), {}, {}});
   }
   bins.of_rows = bins.of_rows(order, Eigen::indexing::all).eval();
   RuleRows rows{{classify}, x(Eigen::indexing::all, order), Lines(scores, count), Line(count)};
-  Line say(count);
-  const double unit = sample.say.mean();
+  Line validation_weights(count);
+  const double unit = sample.validation_weights.mean();
   for (Index i = 0; i < count; ++i) {
     const Index row = order[i];
     for (Index k = 0; k < scores; ++k) {
       const auto target = static_cast<float>(sample.targets(row, k));
       rows.truths(k, i) = classify ? (target + 1) / 2 : target;
     }
-    say[i] = static_cast<float>(sample.say[row] / unit);
+    validation_weights[i] = static_cast<float>(sample.validation_weights[row] / unit);
     rows.weights[i] = static_cast<float>(std::min(sample.weights[row] / unit, 1e4));
   }
   for (Fold& fold : folds) {
-    fold.weights = say;
+    fold.weights = validation_weights;
     fold.weights.segment(fold.first, fold.end - fold.first) = 0;
     fold.scores = rows.likelihood.prior(rows.truths, fold.weights).replicate(1, count);
     fold.gains.setZero(x.rows());
   }
-  grow_layers(folds, rows, bins, say);
+  grow_layers(folds, rows, bins, validation_weights);
   stage.advance(1);
 
   GrownRules grown{{}, {}, Matrix<double>(count, scores), RowVector<double>::Zero(x.rows())};
@@ -247,7 +248,7 @@ std::optional<GrownRules> grow_rules(const Sample<T>& sample, const Scaling& sca
     readout.learn(fold.end, count);
   }
   Lines held_out;
-  const double alpha = choose_alpha(readouts, folds, rows, say, held_out);
+  const double alpha = choose_alpha(readouts, folds, rows, validation_weights, held_out);
   stage.advance(1);
 
   const double half = classify && scores == 1 ? 0.5 : 1,

@@ -58,10 +58,11 @@ Index pilot_rows(const RowSampler& sampler, Index nodes, double factor) {
 }
 
 template <class T>
-Vector<double> say_without_spikes(const TuningProblem<T>& problem, const Vector<double>& say) {
-  const RowGroups groups = problem.sampler.groups(say.size());
-  return Vector<double>::NullaryExpr(
-      say.size(), [&](Index i) { return problem.typical[groups[i].front()] > 0 ? say[i] : 0; });
+Vector<double> without_spikes(const TuningProblem<T>& problem, const Vector<double>& weights) {
+  const RowGroups groups = problem.sampler.groups(weights.size());
+  return Vector<double>::NullaryExpr(weights.size(), [&](Index i) {
+    return problem.typical[groups[i].front()] > 0 ? weights[i] : 0;
+  });
 }
 
 }  // namespace
@@ -76,8 +77,8 @@ Pilot<T>::Pilot(const TuningProblem<T>& problem, const Choices& choices)
       sample_(
           problem.sampler.miniature(problem.rows, pilot_rows(problem.sampler, nodes_, shrink_))),
       evidence_(problem.sampler.share_of_evidence(sample_)),
-      typical_(say_without_spikes(problem, sample_.say)),
-      say_(sample_.among_judges(typical_)),
+      typical_(without_spikes(problem, sample_.validation_weights)),
+      validation_weights_(sample_.among_judges(typical_)),
       builder_(problem.architecture, problem.statistics, sample_.x, {typical_.data()}, true) {}
 
 template <class T>
@@ -161,7 +162,8 @@ Trial Pilot<T>::run(const Trial& trial) {
   return searched(trial, solver, [&](double alpha) {
     auto scores = solver.predictions(alpha, sample_.subjects);
     if (!scores) return Loss();
-    const HeldOut held{std::move(*scores), sample_.targets.template cast<double>(), say_, {}};
+    const HeldOut held{
+        std::move(*scores), sample_.targets.template cast<double>(), validation_weights_, {}};
     Loss loss = problem_.criterion(held);
     if (!problem_.criterion.classify)
       choice_.offer(held.scores - held.targets, loss.of_rows, sample_.subjects);
@@ -184,7 +186,7 @@ Trial Pilot<T>::run_by_fold(const Trial& trial) {
   }
   honest_ = {};
   return searched(trial, solvers.front(), [&](double alpha) {
-    HeldOut held{{}, sample_.targets.template cast<double>(), say_, {}};
+    HeldOut held{{}, sample_.targets.template cast<double>(), validation_weights_, {}};
     for (std::size_t f = 0; f < solvers.size(); ++f) {
       const auto scores = solvers[f].predictions(alpha, sample_.subjects);
       if (!scores) return Loss();
@@ -202,7 +204,7 @@ Trial Pilot<T>::run_by_fold(const Trial& trial) {
 template <class T>
 double Pilot<T>::optimism() const {
   // The pilot's rows are only this share of those that the full model has learned from.
-  return 1 + shrink_ * (choice_.optimism(say_) - 1);
+  return 1 + shrink_ * (choice_.optimism(validation_weights_) - 1);
 }
 
 template <class T>
@@ -210,7 +212,8 @@ double Pilot<T>::optimism_of_relevance(const Settings& settings) {
   if (honest_.errors.size() == 0) return 1;
   const auto scores = solver_for(hidden(settings)).predictions(honest_.alpha, sample_.subjects);
   if (!scores) return 1;
-  return optimism_of(*scores - sample_.targets.template cast<double>(), honest_.errors, say_);
+  return optimism_of(*scores - sample_.targets.template cast<double>(), honest_.errors,
+                     validation_weights_);
 }
 
 template class Pilot<float>;

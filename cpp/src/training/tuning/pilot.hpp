@@ -38,7 +38,7 @@ class Pilot {
   // The pilot's share of the rows and nodes or, if that is more, of the evidence.
   double shrink() const;
 
-  const Vector<double>& say() const { return say_; }
+  const Vector<double>& validation_weights() const { return validation_weights_; }
 
  private:
   Matrix<T> hidden(const Settings& settings);
@@ -54,7 +54,7 @@ class Pilot {
   const Sample<T> sample_;
   const double evidence_;         // see RowSampler
   const Vector<double> typical_;  // the weights for which its features are scaled
-  const Vector<double> say_;      // of each row in judging
+  const Vector<double> validation_weights_;
   ChoiceByOthers choice_;
   struct Honest {
     Loss loss;

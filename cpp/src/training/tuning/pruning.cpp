@@ -116,7 +116,7 @@ Selection selection_for(const Chain<T>& features, const Rows<T>& rows, const Row
   }
   return {std::move(table), cross.topLeftCorner(nodes, target_mean.size()),
           HeldOut{target_mean.replicate(held.x.rows, 1), held.targets.template cast<double>(),
-                  held.say.cwiseProduct(split.factors),
+                  held.validation_weights.cwiseProduct(split.factors),
                   Vector<double>::Constant(held.x.rows, 1 / kept.sum())},
           std::move(parents)};
 }

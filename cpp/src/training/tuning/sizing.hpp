@@ -32,7 +32,7 @@ Grown<T> grow(const Chain<T>& widest, const Rows<T>& rows, const RowSampler& sam
 template <class T>
 struct Pruned {
   Chain<T> features;
-  HeldOut held_out;  // of rows that had no say in which node came next
+  HeldOut held_out;  // of rows that did not help to choose the next node
 };
 
 // Takes the node that lowers the ridge objective most, again and again (orthogonal least squares),

@@ -102,7 +102,7 @@ class Search {
     Loss loss = best_.loss;
     loss.of_rows /= 1 + kCostOfTrend;
     const bool judged = std::isfinite(loss.value) && std::isfinite(before.loss.value);
-    if (!judged || is_surely_less(before.loss, loss, pilot_.say())) best_ = before;
+    if (!judged || is_surely_less(before.loss, loss, pilot_.validation_weights())) best_ = before;
   }
 
   Tuning result() {
