@@ -53,15 +53,15 @@ Tuned tune_alpha(const Source<T>& features, const Sample<T>& sample, const Rows<
     const double alpha = std::max(given ? *given / wider : on_grid, least);
     auto scores = solver.predictions(alpha, sample.subjects);
     if (!scores) return {given.value_or(alpha * wider), Loss(), targets};
-    Loss loss =
-        Criterion{classify, nullptr}({*scores, targets, sample.among_judges(sample.say), {}});
+    Loss loss = Criterion{
+        classify, nullptr}({*scores, targets, sample.among_judges(sample.validation_weights), {}});
     if (!classify) choice.offer(*scores - targets, loss.of_rows, sample.subjects);
     return {given.value_or(alpha * wider), std::move(loss), std::move(*scores)};
   };
   // From above, so that a tie goes to the smoother model.
   Tuned best =
       given ? try_step(0) : detail::search_alpha(detail::kHighestAlphaStep, true, try_step);
-  best.optimism = choice.optimism(sample.among_judges(sample.say));
+  best.optimism = choice.optimism(sample.among_judges(sample.validation_weights));
   return best;
 }
 
@@ -120,7 +120,7 @@ struct DoubleSolve {
                         sampler.share_of_evidence(sample), wider, alpha);
     return {second.held_out,
             sample.targets.template cast<double>(),
-            sample.among_judges(sample.say),
+            sample.among_judges(sample.validation_weights),
             {}};
   }
 
@@ -166,15 +166,15 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
   const UnitWeights unit(weights, x.rows);
   const ScaledTargets<T> y(targets, unit.view());
   const Index outputs = y.classify() ? targets.classes : y.cols() + 1;
-  require_readout_memory<T>(x.rows, outputs, options.nodes, outputs, Device::of(x));
+  require_readout_memory<T>(x.rows, outputs, options.nodes, outputs, x);
   const ColumnStatistics of_all(x, unit.view(), "X");
   const Scaling standard = of_all.scaling(ScalingKind::kStandard);
-  const RowSampler sampler(x, targets, unit.view(), random.stream(2), &standard);
+  const RowSampler sampler(x, targets, unit.view(), random.spawn(2), &standard);
   const TypicalRows typical(x, unit.view(), sampler, of_all);
   const ColumnStatistics& statistics = typical.statistics;
 
   Dpelm<T> model;
-  model.drawn = draw_outputs(options.nodes, outputs, random.stream(0));
+  model.drawn = draw_outputs(options.nodes, outputs, random.spawn(0));
   model.scaling = options.scaling.value_or(ScalingKind::kStandard);
   model.profile = statistics.profile();
   const Rows<T> whole{x, y, unit.view()};
@@ -189,7 +189,7 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
   const auto solve_for = [&](const Rows<T>& rows) {
     return std::make_unique<DoubleSolve<T>>(
         rows, encoder || options.input_alpha ? unit.view() : typical.calm(), model.drawn,
-        y.classify(), options.activation, random.stream(1));
+        y.classify(), options.activation, random.spawn(1));
   };
   const auto tune = [&](DoubleSolve<T>& solve) {
     return solve.tune(fronts, sampler, unit.alpha(options.input_alpha), unit.alpha(options.alpha));
@@ -216,8 +216,10 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
                     to_codes.weights.total(x.rows));
   add_hidden_layer(model.chain, codes.layer, hidden);
   if (!path.clocks().empty()) fold_muting(model.chain, path.clocks());
-  Readout<T> readout = fit_readout(model.chain, to_y, sampler, second.alpha(),
-                                   {options.resumable, !y.classify() && !y.signs()});
+  ReadoutOptions last;
+  last.resumable = options.resumable;
+  last.spread = !y.classify() && !y.signs();
+  Readout<T> readout = fit_readout(model.chain, to_y, sampler, second.alpha(), last);
   model.chain.add(readout.layer);
   // To first order, leaving a row out of both solves moves its scores by the sum of the two moves.
   Matrix<T> nodes = allocate<T>(codes.held_out.scores.rows(), options.nodes, "a block of rows");

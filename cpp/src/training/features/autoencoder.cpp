@@ -14,13 +14,12 @@ namespace {
 
 template <class T>
 FistaSummary<T> fit_beta(Matrix<T> gram, const Matrix<T>& cross, const SparseFit& fit,
-                         const Device* device = nullptr) {
+                         const Iteration<T>& iteration = nullptr) {
   FistaOptions options;
   options.l1 = fit.l1 * cross.cwiseAbs().maxCoeff();
   options.max_iterations = fit.max_iterations;
   options.tolerance = fit.tolerance;
-  return fista_from_gram(std::move(gram), cross, options,
-                         device ? iteration_of<T>(*device) : nullptr);
+  return fista_from_gram(std::move(gram), cross, options, iteration);
 }
 
 }  // namespace
@@ -33,13 +32,14 @@ void require_autoencoder_memory(Index inputs, Index nodes) {
 
 template <class T>
 void EncoderStack<T>::grow(const Covariance<T>& covariance, const Matrix<T>& map,
-                           const SparseFit& fit, const Device* device) {
+                           const SparseFit& fit, const Iteration<T>& iteration) {
   const bool first = betas.empty();
   const Matrix<T> from_input = first ? map : product<T>(folded, map);
   const Matrix<T> with_input = covariance.times(from_input);
   const Matrix<T> cross =
       first ? with_input.transpose() : product<T>(with_input.transpose(), folded);
-  betas.push_back(fit_beta(product<T>(from_input.transpose(), with_input), cross, fit, device).x);
+  betas.push_back(
+      fit_beta(product<T>(from_input.transpose(), with_input), cross, fit, iteration).x);
   folded = first ? betas.back().transpose() : product<T>(folded, betas.back().transpose());
 }
 
@@ -59,7 +59,7 @@ Autoencoder<T> train_autoencoder(const Table& x, const double* weights,
            static_cast<double>(w.cols());
   };
 
-  const Matrix<T> map = random_orthonormal<T>(x.cols, options.nodes, random.stream(0));
+  const Matrix<T> map = random_orthonormal<T>(x.cols, options.nodes, random.spawn(0));
   FistaSummary<T> beta;
   if (options.activation == Activation::kIdentity) {
     const Matrix<T> cross = covariance.times(map).transpose();
@@ -67,7 +67,7 @@ Autoencoder<T> train_autoencoder(const Table& x, const double* weights,
   } else {
     Chain<T> to_map = scale;
     to_map.add(random_layer<T>(map * static_cast<T>(reciprocal_root(output_variance(map))), mean,
-                               options.activation, 1, random.stream(1)));
+                               options.activation, 1, random.spawn(1)));
     const ChainSource<T> mapped(to_map, x), scaled(scale, x);
     const Centred<T> a(mapped, column_moments(mapped, typical.weights()).mean, typical.weights());
     const Centred<T> b(scaled, mean, typical.weights());

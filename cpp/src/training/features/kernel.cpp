@@ -37,7 +37,7 @@ Matrix<T> draw_centres(const Scaling& scaling, const Table& x, Weights weights, 
   std::vector<Index> rows;
   for (const WeightedRow& row : distinct_rows(x, scaling, weights, kMostCandidates))
     rows.push_back(row.row);
-  Random order = random.stream(0);
+  Random order = random.spawn(0);
   detail::shuffle(rows, order);
   const Index count = std::min(nodes, static_cast<Index>(rows.size()));
   rows.resize(count);
@@ -45,7 +45,7 @@ Matrix<T> draw_centres(const Scaling& scaling, const Table& x, Weights weights, 
   const Chain<T> scale(scaling);
   Matrix<T> drawn = read_all(ChainSource<T>(scale, page.rows), "the centres").transpose();
   if (count == nodes) return drawn;
-  Matrix<T> centres = random_directions<T>(x.cols, nodes, 1, random.stream(1));
+  Matrix<T> centres = random_directions<T>(x.cols, nodes, 1, random.spawn(1));
   centres *= static_cast<T>(kNoise * std::sqrt(total_variance / static_cast<double>(x.cols)));
   centres.leftCols(count).setZero();
   for (Index first = 0; first < nodes; first += count) {
@@ -56,28 +56,16 @@ Matrix<T> draw_centres(const Scaling& scaling, const Table& x, Weights weights, 
 }
 
 template <class T>
-void require_kernel_memory(Index rows, Index inputs, const Device* device) {
-  const auto count = static_cast<double>(rows);
-  const std::string what = "the kernel matrix of " + std::to_string(rows) + " rows";
-  if (device) device->require_memory(sizeof(T) * count * count, what);
-  require_memory(sizeof(T) * count * ((device ? 0 : count) + 4 * static_cast<double>(inputs)),
-                 what);
+void require_kernel_memory(Index rows, Index inputs, const Table& x) {
+  const double bytes = 4 * sizeof(T) * static_cast<double>(rows) * static_cast<double>(inputs);
+  engine_for<T>(x)->require_room(rows, 1, bytes,
+                                 "the kernel matrix of " + std::to_string(rows) + " rows");
 }
 
 template <class T>
 std::optional<Readout<T>> fit_kernel_readout(const Chain<T>& features, const Rows<T>& rows,
                                              const RowSampler& sampler, double alpha) {
-  std::unique_ptr<Square<T>> square;
-  RowVector<double> mean;
-  if (const Device* device = Device::of(rows.x)) {
-    auto remote = std::make_unique<DeviceSquare<T>>(*device);
-    mean = remote->set_kernel(Side::of(features), rows.weights);
-    square = std::move(remote);
-  } else {
-    CentredKernel<T> kernel(ChainSource<T>(features, rows.x), rows.weights);
-    mean = kernel.mean;
-    square = std::make_unique<HeldSquare<T>>(std::move(kernel.gram));
-  }
+  const auto [square, mean] = engine_for<T>(rows.x)->kernel_matrix(features, rows.weights);
   const DualFactor<T> factor(*square, rows.x.rows, rows.weights, alpha, true);
   if (!factor.usable()) return std::nullopt;
   const Centred<T> targets(rows.targets, column_moments(rows.targets, rows.weights).mean,
@@ -153,7 +141,7 @@ Vector<double> KernelPosterior::leverages(const Table& x) const {
   template Layer<T> kernel_layer(const Kernel&, const Matrix<T>&);                         \
   template Matrix<T> draw_centres<T>(const Scaling&, const Table&, Weights, Index, double, \
                                      Random);                                              \
-  template void require_kernel_memory<T>(Index, Index, const Device*);                     \
+  template void require_kernel_memory<T>(Index, Index, const Table&);                      \
   template std::optional<Readout<T>> fit_kernel_readout(const Chain<T>&, const Rows<T>&,   \
                                                         const RowSampler&, double);        \
   template KernelPosterior::KernelPosterior(const Chain<T>&, const Kernel&, Vector<double>, double);

@@ -114,7 +114,8 @@ LinearFit iterated_fit(const Chain<T>& input, double unit, const Rows<T>& rows,
     const double alpha = detail::alpha_at_step(std::max(step, -6)) * unit;
     solver.solve(kept, alpha);
     HeldOut held{solver.scores(firsts), sample.targets.template cast<double>(),
-                 sample.say.cwiseProduct(split.factors), Vector<double>::Zero(count)};
+                 sample.validation_weights.cwiseProduct(split.factors),
+                 Vector<double>::Zero(count)};
     return Penalised{alpha, criterion(held), std::move(held)};
   });
   solver.solve(rows.weights.copy(rows.x.rows), best.penalty);
@@ -128,7 +129,10 @@ LinearFit exact_fit(const Chain<T>& input, double unit, const Rows<T>& rows,
   // Of the mean diagonal: about the least that sums in double can serve.
   const double least =
       1e-10 * unit * static_cast<double>(sampler.population()) / static_cast<double>(size);
-  ReadoutSolver<T> solver(input, rows, sampler, {false, false, asked, criterion.classify});
+  ReadoutOptions options;
+  options.solver = asked;
+  options.labels = criterion.classify;
+  ReadoutSolver<T> solver(input, rows, sampler, options);
   ChoiceByOthers choice;
   // The loss is flat until alpha is below the one weak direction that may matter.
   Penalised best = detail::search_alpha(-1, size <= 256, [&](int step) {
