@@ -102,7 +102,7 @@ def assert_close(found, expected, dtype, magnified=1, model=None):
 def entries_of(file):
     """{name: (item size, rows, cols, bytes)}, by docs/format.md alone."""
     magic, version, checksum, size, count = struct.unpack_from("<8s2I2Q", file)
-    assert (magic, version) == (b"\x89ELM\r\n\x1a\n", 6)
+    assert (magic, version) == (b"\x89ELM\r\n\x1a\n", 7)
     assert (size, checksum) == (len(file), zlib.crc32(file[16:]))
     return {
         name.rstrip(b"\0").decode(): (item, rows, cols, file[at : at + item * rows * cols])
@@ -151,7 +151,7 @@ def bad_files(good):
         ("short", good[:-1], "cut short"),
         ("long", good + b"\0", "too long"),
         ("altered", good[:-5] + bytes([good[-5] ^ 1]) + good[-4:], "checksum"),
-        ("newer", good[:8] + b"\x07" + good[9:], "version 7, which is newer"),
+        ("newer", good[:8] + b"\x08" + good[9:], "version 8, which is newer"),
         ("many entries", sealed(struct.pack("<Q", 2**60) + good[32:]), "directory is larger"),
         ("huge entry", changed(_1_weights=(8, 2**32, 2**32, weights)), "larger than the file"),
         ("wrapping size", changed(_1_weights=(8, 1, 2**61, weights)), "larger than the file"),

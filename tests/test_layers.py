@@ -13,7 +13,7 @@ from support import ESTIMATORS, ROOT
 
 CORE = ["simd", "platform", "data", "linalg", "solvers", "model"]
 TRAINING = ["engine", "rows", "readout", "features", "rules", "tuning", "linear"]
-CORE += [*(f"training/{part}" for part in TRAINING), "training"]
+CORE += [*(f"training/{part}" for part in TRAINING), "training", "training/stream"]
 SUBPACKAGES = ["_data", "_model", "_backends", "_solvers", "_estimators", "vision", "_saving"]
 PACKAGE = ROOT / "python" / "elmcore"
 
@@ -93,3 +93,8 @@ def test_constructors_that_scikit_learn_makes_us_repeat_agree(kind):
     assert defaults(twin) == {**shared, "class_weight": None}
     if kind is elmcore.SDAEDPELMRegressor:
         assert defaults(kind).items() >= defaults(elmcore.SDAE).items()
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+def test_an_estimator_has_few_ancestors(kind):
+    assert sum(each.__module__.startswith("elmcore") for each in kind.__mro__[1:]) <= 3

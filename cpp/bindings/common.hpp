@@ -10,6 +10,7 @@
 #include <variant>
 
 #include "gil.hpp"
+#include "model/cells.hpp"
 #include "platform/monitor.hpp"
 #include "training/readout/calibration.hpp"
 #include "training/readout/readout.hpp"
@@ -49,6 +50,8 @@ Targets targets_of(const py::object& y, Index classes, Index rows,
                    const SubjectArray& subjects = {});
 const double* weights_of(const WeightArray& weights, Index rows);
 
+std::vector<CellType> cell_types_of(const std::vector<std::string>& names);
+
 // None, or a dict of plain arrays.
 py::object seed_to_python(const ReadoutSeed& seed);
 
@@ -66,7 +69,7 @@ py::dict dict_of_network(Model& model) {
   using namespace py::literals;
   return py::dict(
       "chain"_a = with_readout(std::move(model.chain)), "sharpness"_a = model.calibration.sharpness,
-      "explained"_a = model.calibration.explained, "noise"_a = std::move(model.calibration.noise),
+      "noise"_a = std::move(model.calibration.noise),
       "spread"_a = model.spread.bias.size() > 0
                        ? py::object(steps_to_python({model.spread.record()})[0][py::int_(1)])
                        : py::none(),
@@ -102,9 +105,10 @@ void register_device(py::module_& module);
 void register_dpelm(py::module_& module);
 void register_files(py::module_& module);
 void register_frozen(py::module_& module);
-void register_online(py::module_& module);
+void register_online_ridge(py::module_& module);
 void register_sdae(py::module_& module);
 void register_solvers(py::module_& module);
+void register_stream(py::module_& module);
 void register_training(py::module_& module);
 
 }  // namespace elmcore::bindings

@@ -11,7 +11,8 @@ PYBIND11_MODULE(_elmcore, module) {
   register_training(module);
   register_sdae(module);
   register_dpelm(module);
-  register_online(module);
+  register_online_ridge(module);
+  register_stream(module);
   register_blocks(module);
   register_device(module);
 }

@@ -6,6 +6,7 @@
 #include "common.hpp"
 #include "model/cells.hpp"
 #include "platform/threads.hpp"
+#include "training/rows/column_plan.hpp"
 
 namespace elmcore::bindings {
 namespace {
@@ -28,19 +29,27 @@ Matrix<double> encode_columns(const py::iterable& step, const py::array& given) 
   return encoded;
 }
 
+// The rows of the plan.
+Numbers planned_numbers(const std::vector<std::string>& types, const py::array& given) {
+  const Matrix<double> cells = read_all(TableSource<double>(table_of(given)), "a sample of rows");
+  require(static_cast<Index>(types.size()) == cells.cols(), "the cells do not fit the columns");
+  return plan_numbers(cell_types_of(types), cells, false).record().arrays.at("plan");
+}
+
 // Reads a row of Python's values in well under a microsecond, where they are of the usual types.
 struct RowReader {
   struct Column {
     py::object name;
     CellType type;
     py::object codes;
+    bool open;  // to a new category, or to its first value
   };
   std::vector<Column> columns;
   std::optional<ColumnPlan> plan;
 
   static std::optional<double> cell_of(const Column& column, PyObject* value) {
     const bool real = PyFloat_Check(value), text = PyUnicode_CheckExact(value);
-    if (column.type == CellType::kUnused || value == Py_None ||
+    if ((column.type == CellType::kUnused && !column.open) || value == Py_None ||
         (real && std::isnan(PyFloat_AS_DOUBLE(value))))
       return std::numeric_limits<double>::quiet_NaN();
     if (column.type == CellType::kNumber && real) return PyFloat_AS_DOUBLE(value);
@@ -65,6 +74,7 @@ struct RowReader {
     const std::string_view given = py::detail::cast_op<std::string_view>(utf8),
                            bare = trimmed(given);
     if (is_gap(bare)) return std::numeric_limits<double>::quiet_NaN();
+    if (column.type == CellType::kUnused) return std::nullopt;
     if (column.type == CellType::kDate) return date_in(bare);
     if (column.type == CellType::kNumber) return number_in(bare);
     return bare == given && given.find('\0') == given.npos ? std::optional(-1.0) : std::nullopt;
@@ -90,17 +100,15 @@ struct RowReader {
     return std::move(cells);
   }
 
-  // The same under the plan, as a matrix. None also for a gap that is a fault and, if the stream is
-  // `open` to new categories, for one of those.
-  py::object encode(const py::handle& row, bool open) const {
+  // The same as a matrix, under the plan if there is one. None also for a gap that is a fault, and
+  // for an unknown category in an open column.
+  py::object encode(const py::handle& row, bool takes_gaps) const {
     py::object given = read(row);
     if (given.is_none()) return given;
     const double* cells = py::reinterpret_borrow<py::array_t<double>>(given).data();
     const auto width = static_cast<Index>(columns.size());
     for (Index j = 0; j < width; ++j) {
-      if (std::isnan(cells[j]) ? !plan || !plan->takes_gaps
-                               : open && columns[j].type == CellType::kCategory && cells[j] < 0)
-        return py::none();
+      if (std::isnan(cells[j]) ? !takes_gaps : columns[j].open && cells[j] < 0) return py::none();
     }
     py::array_t<double> out({Index{1}, plan ? plan->outputs() : width});
     plan ? plan->encode(cells, out.mutable_data())
@@ -110,30 +118,39 @@ struct RowReader {
 };
 
 RowReader row_reader(const std::vector<py::object>& names, const std::vector<std::string>& types,
-                     const std::vector<py::dict>& codes, const py::iterable& steps) {
+                     const std::vector<py::dict>& codes, const py::iterable& steps,
+                     const std::vector<bool>& open) {
   RowReader reader;
   for (Record& step : steps_of(steps))
     reader.plan = ColumnPlan::read(step, static_cast<Index>(types.size()));
-  for (std::size_t j = 0; j < types.size(); ++j) {
-    const auto type = std::find(kCellTypeNames.begin(), kCellTypeNames.end(), types[j]);
-    require(type != kCellTypeNames.end(), "unknown type of column");
-    reader.columns.push_back(
-        {names.at(j), static_cast<CellType>(type - kCellTypeNames.begin()), codes.at(j)});
-  }
+  const std::vector<CellType> known = cell_types_of(types);
+  for (std::size_t j = 0; j < known.size(); ++j)
+    reader.columns.push_back({names.at(j), known[j], codes.at(j), j < open.size() && open[j]});
   return reader;
 }
 
 }  // namespace
 
+std::vector<CellType> cell_types_of(const std::vector<std::string>& names) {
+  std::vector<CellType> types;
+  for (const std::string& name : names) {
+    const auto type = std::find(kCellTypeNames.begin(), kCellTypeNames.end(), name);
+    require(type != kCellTypeNames.end(), "unknown type of column");
+    types.push_back(static_cast<CellType>(type - kCellTypeNames.begin()));
+  }
+  return types;
+}
+
 void register_columns(py::module_& module) {
   module.def("encode_columns", &encode_columns, "step"_a, "cells"_a);
+  module.def("plan_numbers", &planned_numbers, "types"_a, "cells"_a);
   module.attr("GAPS") = py::tuple(py::cast(kGaps));
   module.def("is_gap", &is_gap, "text"_a);
   module.def("number_in", &number_in, "text"_a);
   module.def("date_in", &date_in, "text"_a);
   py::class_<RowReader>(module, "RowReader", py::module_local())
-      .def(py::init(&row_reader), "names"_a, "types"_a, "codes"_a, "steps"_a)
-      .def("encode", &RowReader::encode, "row"_a, "open"_a)
+      .def(py::init(&row_reader), "names"_a, "types"_a, "codes"_a, "steps"_a, "open"_a)
+      .def("encode", &RowReader::encode, "row"_a, "takes_gaps"_a)
       .def("read", &RowReader::read, "row"_a);
 }
 

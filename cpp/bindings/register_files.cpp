@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "common.hpp"
+#include "model/atomic_write.hpp"
 #include "model/frozen_model.hpp"
 
 namespace elmcore::bindings {
@@ -12,15 +13,22 @@ namespace {
 
 using namespace py::literals;
 
-ModelFile open_file(const py::object& path) {
+// Calls work(path), and raises its system errors as Python does.
+template <class Work>
+auto at_path(const py::object& path, const Work& work) {
   const auto native = path.cast<std::filesystem::path>();
   try {
-    return without_gil({}, [&] { return ModelFile(native); });
+    return without_gil({}, [&] { return work(native); });
   } catch (const std::system_error& error) {
     errno = error.code().default_error_condition().value();
-    PyErr_SetFromErrnoWithFilenameObject(PyExc_OSError, path.ptr());
+    PyErr_SetFromErrnoWithFilenameObject(PyExc_OSError,
+                                         py::module_::import("os").attr("fspath")(path).ptr());
     throw py::error_already_set();
   }
+}
+
+ModelFile open_file(const py::object& path) {
+  return at_path(path, [](const auto& native) { return ModelFile(native); });
 }
 
 }  // namespace
@@ -67,15 +75,16 @@ void register_files(py::module_& module) {
           "name"_a, "data"_a)
       .def("add_strings", &ModelWriter::add_strings, "name"_a, "strings"_a)
       .def(
-          "write",
-          [](const ModelWriter& file, const py::function& take) {
-            without_gil({}, [&] {
-              file.write([&](std::string_view piece) {
-                with_gil([&] { take(py::bytes(piece.data(), piece.size())); });
-              });
-            });
+          "save",
+          [](const ModelWriter& file, const py::object& path) {
+            at_path(path, [&](const auto& native) { write_atomically(file, native); });
           },
-          "take"_a);
+          "path"_a)
+      .def("as_bytes", [](const ModelWriter& file) {
+        std::string bytes;
+        without_gil({}, [&] { file.write([&](std::string_view piece) { bytes += piece; }); });
+        return py::bytes(bytes);
+      });
 }
 
 }  // namespace elmcore::bindings

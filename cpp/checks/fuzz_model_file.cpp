@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "training/readout/online_model.hpp"
+#include "training/stream/stream.hpp"
 
 namespace {
 
@@ -26,14 +26,17 @@ void use(const std::string& bytes) try {
   const FrozenModel model(Model::read(file));
   const Matrix<double> x = Matrix<double>::Ones(11, model.inputs());
   predict(model, Table::of(x));
-  OnlineModel online = OnlineModel::read(file);
-  const Matrix<double> y = Matrix<double>::Zero(x.rows(), model.classes() ? 1 : model.outputs());
-  online.learn(Table::of(x), Table::of(y), nullptr);
-  std::vector<double> out(2 * x.rows() * model.outputs());
-  online.predict(Table::of(x),
-                 {online.has_intervals() ? Sink::kIntervals : Sink::kDouble, out.data(), 0.9});
-  online.learn(Table::of(x.replicate(2, 1).eval()), Table::of(y.replicate(2, 1).eval()), nullptr);
-  predict(FrozenModel(online.settle()), Table::of(x));
+  StoredStream stored = read_stream(file);
+  Stream stream = Stream::restored(std::move(stored.model), std::move(stored.state));
+  const Matrix<double> rows = Matrix<double>::Ones(22, stream.inputs()),
+                       y = Matrix<double>::Zero(rows.rows(), stream.kind().columns);
+  stream.reserve(11);
+  stream.step(Table::of(rows.topRows(11)), Table::of(y.topRows(11)), nullptr);
+  std::vector<double> out(2 * model.outputs());
+  const Sink sink{stream.network()->intervals ? Sink::kIntervals : Sink::kDouble, out.data(), 0.9};
+  stream.network()->predict(Table::of(rows), sink, 0);
+  if (auto next = stream.learn(Table::of(rows), Table::of(y), nullptr)) stream = std::move(*next);
+  predict(FrozenModel(stream.network()->model()), Table::of(rows));
 } catch (const std::invalid_argument&) {
 }
 

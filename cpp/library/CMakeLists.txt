@@ -4,7 +4,7 @@ endif()
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-add_library(elmcore_interface OBJECT guard.cpp description.cpp predictors.cpp learners.cpp solvers.cpp)
+add_library(elmcore_interface OBJECT guard.cpp description.cpp predictors.cpp fits.cpp learners.cpp solvers.cpp)
 set_target_properties(elmcore_interface PROPERTIES UNITY_BUILD ON)
 target_include_directories(elmcore_interface PRIVATE include)
 target_link_libraries(elmcore_interface PRIVATE elmcore_core)

@@ -1,44 +1,10 @@
 #include "description.hpp"
 
-#include <cerrno>
-#include <cstdio>
-#include <random>
 #include <system_error>
-#include <thread>
 
-#if defined(_WIN32)
-#include <io.h>
-#else
-#include <unistd.h>
-#endif
+#include "model/atomic_write.hpp"
 
 namespace elmcore::library {
-namespace {
-
-// Makes a new file with the permissions of `model`, if that exists, and waits for the disk.
-std::error_code write_new(const ModelWriter& file, const std::filesystem::path& path,
-                          const std::filesystem::path& model) {
-  const auto failure = [] { return std::error_code(errno ? errno : EIO, std::generic_category()); };
-#if defined(_WIN32)
-  std::FILE* opened = _wfopen(path.c_str(), L"wb");
-  const auto sync = [&] { return _commit(_fileno(opened)); };
-#else
-  std::FILE* opened = std::fopen(path.c_str(), "wbx");
-  const auto sync = [&] { return fsync(fileno(opened)); };
-#endif
-  if (!opened) return failure();
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> closing(opened, std::fclose);
-  std::error_code error;
-  if (const auto old = std::filesystem::status(model); std::filesystem::exists(old))
-    std::filesystem::permissions(path, old.permissions(), error);
-  file.write([&](std::string_view piece) {
-    if (!error && std::fwrite(piece.data(), 1, piece.size(), opened) != piece.size())
-      error = failure();
-  });
-  return error || (std::fflush(opened) == 0 && sync() == 0) ? error : failure();
-}
-
-}  // namespace
 
 Entries entries_of(ModelFile& file, std::initializer_list<std::string_view> families) {
   Entries found;
@@ -89,25 +55,12 @@ std::shared_ptr<const Description> Description::of_numbers(Index input_count, In
   return std::make_shared<const Description>(file, input_count, output_count, class_count);
 }
 
-void write_in_place_of(const ModelWriter& file, const char* path) {
-  const std::filesystem::path target =
-      std::filesystem::weakly_canonical(std::filesystem::u8path(path));
-  if (std::filesystem::exists(target) && !std::filesystem::is_regular_file(target))
-    throw std::invalid_argument(std::string("path must name a regular file; got ") + path);
-  const std::filesystem::path draft =
-      target.parent_path() / (".elmcore-" + std::to_string(std::random_device()()) + ".tmp");
-  std::error_code error = write_new(file, draft, target), ignored;
-  [[maybe_unused]] const bool written = !error;
-  if (!error) std::filesystem::rename(draft, target, error);
-#if defined(_WIN32)  // It refuses while a reader has the file open, which is seldom for long.
-  for (int tries = 0; written && error && tries < 200; ++tries) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
-    std::filesystem::rename(draft, target, error);
+void write_at(const ModelWriter& file, const char* path) {
+  try {
+    write_atomically(file, std::filesystem::u8path(path));
+  } catch (const std::system_error& error) {
+    throw std::system_error(error.code(), std::string("cannot write ") + path);
   }
-#endif
-  if (!error) return;
-  std::filesystem::remove(draft, ignored);
-  throw std::system_error(error, std::string("cannot write ") + path);
 }
 
 ModelFile file_at(const char* path) {

@@ -31,8 +31,7 @@ struct Description {
 };
 
 ModelFile file_at(const char* path);
-// A reader sees the old file or the new one.
-void write_in_place_of(const ModelWriter& file, const char* path);
+void write_at(const ModelWriter& file, const char* path);
 
 elmcore_predictor* new_predictor(Model model, std::shared_ptr<const Description> description);
 

@@ -1,82 +1,162 @@
-// Models that are trained here: at once, or row by row.
-#include <cmath>
+// Models that are trained row by row.
 #include <utility>
 
 #include "description.hpp"
-#include "training/standalone.hpp"
+#include "options.hpp"
+#include "training/stream/stream.hpp"
 
 using namespace elmcore;
 using namespace elmcore::library;
 
+namespace {
+
+constexpr Index kStreamNodes = 500, kWarmUpRows = 1000, kFewRows = OnlineNetwork::kMostSteps;
+
+// The steps before a stream's own, as those of a pipeline are.
+class Entrance {
+ public:
+  Entrance() = default;
+  Entrance(Chain<double> steps, Index inputs, bool single) : front_(std::move(steps)) {
+    if (front_.steps.empty()) return;
+    // A gap may pass through scalers on its way to the stream's plan, which a FrozenModel refuses.
+    const auto scales = [](const Step<double>& step) {
+      return !is_layer(step) && !std::holds_alternative<ColumnPlan>(step);
+    };
+    if (!std::all_of(front_.steps.begin(), front_.steps.end(), scales)) {
+      frozen_.emplace(Model{front_, {single}});
+      frozen_->reserve(workspace_, kFewRows);
+    }
+    few_.resize(kFewRows, frozen_ ? frozen_->outputs() : inputs);
+  }
+
+  const Chain<double>& steps() const { return front_; }
+
+  // For up to kFewRows rows, whose result lasts until the next call.
+  std::optional<Fault> pass(Table& x) noexcept {
+    if (front_.steps.empty()) return std::nullopt;
+    if (frozen_) {
+      if (auto fault = frozen_->run(x, 0, x.rows, {Sink::kDouble, few_.data()}, workspace_))
+        return fault;
+    } else {
+      scale(x, few_);
+    }
+    x = Table::of(few_.topRows(x.rows));
+    return std::nullopt;
+  }
+
+  // For any number, which `room` then holds.
+  Table passed(const Table& x, Matrix<double>& room) const {
+    if (front_.steps.empty()) return x;
+    room = allocate<double>(x.rows, few_.cols(), "the chunk");
+    frozen_ ? frozen_->run_or_throw(x, {Sink::kDouble, room.data()}) : scale(x, room);
+    return Table::of(room);
+  }
+
+ private:
+  void scale(const Table& x, Matrix<double>& out) const noexcept {
+    x.read<double>(0, 0, out.topRows(x.rows));
+    for (Index i = 0; i < x.rows; ++i) {
+      apply_to_row(front_.steps.begin(), front_.steps.end(), &out(i, 0), x.cols,
+                   x.element == Element::kFloat32);
+    }
+  }
+
+  Chain<double> front_;
+  std::optional<FrozenModel> frozen_;
+  Workspace workspace_;
+  Matrix<double> few_;
+};
+
+}  // namespace
+
 struct elmcore_learner {
   Stream stream;
   std::shared_ptr<const Description> description;
+  Entrance entrance = {};
+  bool single = true;   // whether the entrance may run in float
   Entries python = {};  // the estimator that its file held
+  bool deferred = false;
+
+  Index inputs() const noexcept { return description->inputs; }
+  Index classes() const noexcept { return description->classes; }
+  bool has_intervals() const noexcept { return stream.network()->intervals.has_value(); }
+
+  // A long warm-up that stalls anyway gets its room as it needs it.
+  void make_room(Stream& own) const {
+    own.is_warm() || deferred ? own.reserve() : own.reserve(kFewRows);
+  }
+  void become(Stream next) {
+    make_room(next);
+    stream = std::move(next);
+  }
+  void work() {
+    if (stream.rows_until_due() > 0) return;
+    Stream next = stream;
+    next.apply(next.work());
+    become(std::move(next));
+  }
+};
+
+struct elmcore_job {
+  std::shared_ptr<const Description> description;  // which tells its learner
+  std::optional<Stream> stream;                    // until it has run
+  std::optional<Stream::Findings> findings = {};
 };
 
 namespace {
 
-constexpr Index kStreamNodes = 500, kWarmUpRows = 1000, kMostCount = Index{1} << 31;
-
-Index count_of(std::int64_t value, const char* name, Index least = 0) {
-  if (value >= least && value < kMostCount) return value;
-  throw std::invalid_argument(std::string(name) + " must be from " + std::to_string(least) +
-                              " to 2147483647; got " + std::to_string(value));
+// Work that is due changes no row that was learned, so the interface counts it as const.
+elmcore_learner& settled(const elmcore_learner* given_learner) {
+  elmcore_learner& learner = *const_cast<elmcore_learner*>(given(given_learner, "learner"));
+  learner.work();
+  if (!learner.stream.network()) throw std::invalid_argument("the learner has not had a row yet");
+  return learner;
 }
 
-std::optional<double> setting_of(double value, const char* name, double most) {
-  if (!(value >= 0 && value <= most))
-    throw std::invalid_argument(std::string(name) + " is negative, NaN or too large");
-  return value > 0 ? std::optional(value) : std::nullopt;
-}
-
-NetworkOptions network_options(const elmcore_model_options& options) {
-  if (count_of(options.classes, "classes") == 1)
-    throw std::invalid_argument("classes must be 0, or at least 2");
-  NetworkOptions found;
-  if (count_of(options.hidden, "hidden") > 0) found.nodes = options.hidden;
-  found.linear = !found.nodes;
-  found.choices.alpha = setting_of(options.alpha, "alpha", OnlineRidge::kMostAlpha);
-  found.choices.gain = setting_of(options.gain, "gain", 1e6);
-  if (options.activation) {
-    const auto end = kActivationNames.begin() + kAdditiveActivations;
-    if (std::find(kActivationNames.begin(), end, options.activation) == end)
-      throw std::invalid_argument(std::string("there is no activation '") + options.activation +
-                                  "'");
-    found.choices.activation = activation_named(options.activation);
-  }
-  found.seed = options.seed;
-  return found;
-}
-
-template <class Adjust>
-elmcore_status fit(const elmcore_matrix* x, const elmcore_matrix* y, const double* weights,
-                   const elmcore_model_options* given_options, elmcore_predictor** predictor,
-                   const Adjust& adjust) {
-  return create(predictor, [&] {
-    const elmcore_model_options options = given_options ? *given_options : elmcore_model_options{};
-    NetworkOptions network = network_options(options);
-    adjust(network);
-    check_weights(weights, valid(x, "x").rows);
-    Model model =
-        fit_model(table_of(*x), table_of(valid(y, "y")), options.classes, weights, network);
-    auto description = Description::of_numbers(x->cols, model.chain.outputs(), options.classes);
-    return new_predictor(std::move(model), std::move(description));
-  });
-}
-
-// Settling and saving change no answer but by calibration, so the interface counts them as const.
-OnlineModel& model_in(const elmcore_learner* learner) {
-  OnlineModel* model = const_cast<elmcore_learner*>(given(learner, "learner"))->stream.model();
-  if (!model) throw std::invalid_argument("the learner has not had a row yet");
-  return *model;
+Model model_of(const elmcore_learner& learner) {
+  Model model = learner.stream.network()->model();
+  const auto& front = learner.entrance.steps().steps;
+  model.chain.steps.insert(model.chain.steps.begin(), front.begin(), front.end());
+  model.settings.single &= learner.single;
+  return model;
 }
 
 elmcore_status predict(elmcore_learner* learner, const elmcore_matrix* x, Sink sink) noexcept {
-  OnlineModel* model = learner ? learner->stream.model() : nullptr;
-  if (!model) return ELMCORE_BAD_ARGUMENT;
-  return answer(*model, x, sink,
-                [&](const Table& rows) { return status_of(model->predict(rows, sink)); });
+  OnlineNetwork* network = learner ? learner->stream.network() : nullptr;
+  if (!network) return ELMCORE_BAD_ARGUMENT;
+  return answer(*learner, x, sink, [&](const Table& rows) {
+    std::optional<Fault> fault;
+    for (Index i = 0; i < rows.rows && !fault; ++i) {
+      Table one = rows;
+      one.data += i * rows.row_bytes;
+      one.rows = 1;
+      fault = learner->entrance.pass(one);
+      if (!fault) fault = network->predict(one, sink, i);
+    }
+    return status_of(fault);
+  });
+}
+
+void update(elmcore_learner& learner, const Table& x, const Table& y, const double* weights) {
+  Stream& stream = learner.stream;
+  if (x.cols != learner.inputs()) {
+    throw std::invalid_argument("x has " + std::to_string(x.cols) + " columns, but needs " +
+                                std::to_string(learner.inputs()));
+  }
+  const bool may_wait = learner.deferred || stream.is_warm() || x.rows < stream.rows_until_due();
+  if (Table few = x;
+      may_wait && x.rows <= kFewRows && !learner.entrance.pass(few) && stream.step(few, y, weights))
+    return;
+  if (stream.time() == 0 && !stream.network()) {
+    FeatureSearch search = *stream.search();
+    search.single = x.element == Element::kFloat32 || x.element == Element::kUint8;
+    learner.become({x.cols, stream.kind(), stream.forgetting(), search, stream.warm_up_left()});
+  }
+  learner.make_room(stream);
+  Matrix<double> room;
+  std::optional<Stream> next =
+      stream.learn(learner.entrance.passed(x, room), y, weights, nullptr, learner.deferred, "x");
+  if (next) learner.become(std::move(*next));
 }
 
 // Where the JSON object that starts at `first` ends.
@@ -96,7 +176,8 @@ std::size_t end_of_object(const std::string& text, std::size_t first) {
   refuse_damaged("its state is cut short");
 }
 
-// Python's state, without the parts that learning here outdates. Those also hold its training rows.
+// Python's state, without texts that occurred once, and without the parts in which files up to
+// format 6 repeat the stream's state.
 Entries python_entries(ModelFile& file) {
   Entries found = entries_of(file, {"state", "design"});
   const auto state = found.find("state");
@@ -111,6 +192,11 @@ Entries python_entries(ModelFile& file) {
       if (is_part) text.replace(at, end_of_object(text, at) - at, "null");
     }
   }
+  const std::string once = "\"singletons\": ";
+  for (std::size_t at = 0; (at = text.find(once + "{\"tuple\"", at)) != text.npos;) {
+    at += once.size();
+    text.replace(at, end_of_object(text, at) - at, "null");
+  }
   for (auto entry = std::next(state); entry != found.end();) {
     const bool used = text.find('"' + entry->first + '"') != text.npos;
     entry = used ? std::next(entry) : found.erase(entry);
@@ -118,46 +204,21 @@ Entries python_entries(ModelFile& file) {
   return found;
 }
 
-elmcore_status save(const elmcore_learner* learner, const char* path, bool keep_rows) {
+elmcore_status save(const elmcore_learner* given_learner, const char* path, bool keep_rows) {
   return guarded([&] {
+    elmcore_learner& learner = settled(given_learner);
     ModelWriter file;
-    model_in(learner).write(file, keep_rows);
-    add_entries(file, learner->description->entries);
-    add_entries(file, learner->python);
-    if (const auto& settings = learner->stream.settings()) {
-      file.add("design",
-               Matrix<double>{{settings->gain,
-                               static_cast<double>(static_cast<int>(settings->front.scaling))}});
-    }
-    if (learner->stream.settings() || !learner->python.empty())
-      file.add("online.newer", Matrix<double>{{1.0}});
-    write_in_place_of(file, given(path, "path"));
+    const Model model = model_of(learner);
+    write_model(file, model.records(), model.settings);
+    write_stream(file, learner.stream, static_cast<Index>(learner.entrance.steps().steps.size()),
+                 keep_rows);
+    add_entries(file, learner.description->entries);
+    add_entries(file, learner.python);
+    write_at(file, given(path, "path"));
   });
 }
 
 }  // namespace
-
-elmcore_status elmcore_fit_elm(const elmcore_matrix* x, const elmcore_matrix* y,
-                               const double* weights, const elmcore_model_options* options,
-                               elmcore_predictor** predictor) {
-  return fit(x, y, weights, options, predictor,
-             [](NetworkOptions& network) { network.rules = network.linear; });
-}
-
-elmcore_status elmcore_fit_helm(const elmcore_matrix* x, const elmcore_matrix* y,
-                                const double* weights, const int64_t* layers, int64_t depth,
-                                const elmcore_model_options* options,
-                                elmcore_predictor** predictor) {
-  return fit(x, y, weights, options, predictor, [&](NetworkOptions& network) {
-    std::vector<Index> widths;
-    if (count_of(depth, "depth") > 100) throw std::invalid_argument("depth must be at most 100");
-    for (Index i = 0; i < depth; ++i)
-      widths.push_back(count_of(given(layers, "layers")[i], "a layer", 1));
-    network.encoder_widths = depth > 0 ? std::optional(widths) : std::nullopt;
-    network.linear = network.linear && depth == 0;
-    network.choices.activation = network.choices.activation.value_or(Activation::kSine);
-  });
-}
 
 elmcore_status elmcore_learner_new(int64_t inputs, int64_t targets,
                                    const elmcore_model_options* given_options,
@@ -168,24 +229,35 @@ elmcore_status elmcore_learner_new(int64_t inputs, int64_t targets,
     network.nodes = network.nodes.value_or(kStreamNodes);
     if (options.classes && targets != 1)
       throw std::invalid_argument("targets must be 1 for a classifier");
-    Stream stream({count_of(inputs, "inputs", 1), count_of(targets, "targets", 1), options.classes,
-                   std::move(network), options.forgetting == 0 ? 1 : options.forgetting,
-                   count_of(options.warm_up, "warm_up") ? options.warm_up : kWarmUpRows});
-    const Index outputs = options.classes ? label_columns(options.classes) : targets;
+    const TargetKind kind{count_of(targets, "targets", 1), options.classes};
+    Stream stream(count_of(inputs, "inputs", 1), kind,
+                  options.forgetting == 0 ? 1 : options.forgetting, {std::move(network)},
+                  count_of(options.warm_up, "warm_up") ? options.warm_up : kWarmUpRows);
     return new elmcore_learner{std::move(stream),
-                               Description::of_numbers(inputs, outputs, options.classes)};
+                               Description::of_numbers(inputs, kind.scores(), options.classes)};
   });
 }
 
 elmcore_status elmcore_learner_load(const char* path, elmcore_learner** learner) {
   return create(learner, [&] {
     ModelFile file = file_at(given(path, "path"));
-    OnlineModel model = OnlineModel::read(file);
-    auto description =
-        std::make_shared<const Description>(file, model.inputs(), model.outputs(), model.classes());
+    StoredStream stored = read_stream(file);
+    const bool single = stored.model.settings.single;
+    Stream stream = Stream::restored(std::move(stored.model), std::move(stored.state));
+    const Index inputs =
+        stored.front.inputs() == kAnyWidth ? stream.inputs() : stored.front.inputs();
+    auto description = std::make_shared<const Description>(file, inputs, stream.kind().scores(),
+                                                           stream.kind().classes);
+    const bool layered = stored.front.depth() > 0;
+    std::unique_ptr<elmcore_learner> loaded(
+        new elmcore_learner{std::move(stream),
+                            std::move(description),
+                            {std::move(stored.front), inputs, single},
+                            single || !layered});
     // An older file does not say where Python's rows enter.
-    Entries python = file.has("online.stream") ? python_entries(file) : Entries();
-    return new elmcore_learner{Stream(std::move(model)), std::move(description), std::move(python)};
+    if (file.has("online.stream")) loaded->python = python_entries(file);
+    loaded->make_room(loaded->stream);
+    return loaded.release();
   });
 }
 
@@ -204,9 +276,9 @@ int64_t elmcore_learner_classes(const elmcore_learner* learner) {
 elmcore_status elmcore_learner_update(elmcore_learner* learner, const elmcore_matrix* x,
                                       const elmcore_matrix* y, const double* weights) {
   return guarded([&] {
-    Stream& stream = given(learner, "learner")->stream;
+    given(learner, "learner");
     check_weights(weights, valid(x, "x").rows);
-    stream.learn(table_of(*x), table_of(valid(y, "y")), weights);
+    update(*learner, table_of(*x), table_of(valid(y, "y")), weights);
   });
 }
 
@@ -233,7 +305,7 @@ elmcore_status elmcore_learner_intervals(elmcore_learner* learner, const elmcore
 elmcore_status elmcore_learner_freeze(const elmcore_learner* learner,
                                       elmcore_predictor** predictor) {
   return create(predictor, [&] {
-    Model model = model_in(learner).settle();
+    Model model = model_of(settled(learner));
     return new_predictor(std::move(model), learner->description);
   });
 }
@@ -247,3 +319,46 @@ elmcore_status elmcore_learner_save_with_rows(const elmcore_learner* learner, co
 }
 
 void elmcore_learner_free(elmcore_learner* learner) { delete learner; }
+
+elmcore_status elmcore_learner_defer(elmcore_learner* learner, int deferred) {
+  return guarded([&] {
+    if (deferred) given(learner, "learner")->stream.reserve();
+    given(learner, "learner")->deferred = deferred != 0;
+  });
+}
+
+int64_t elmcore_learner_rows_until_due(const elmcore_learner* learner) {
+  return learner ? std::max<Index>(learner->stream.rows_until_due(), 0) : 0;
+}
+
+elmcore_status elmcore_learner_work(elmcore_learner* learner) {
+  return guarded([&] { given(learner, "learner")->work(); });
+}
+
+elmcore_status elmcore_job_new(const elmcore_learner* learner, elmcore_job** job) {
+  return create(job, [&] {
+    return new elmcore_job{given(learner, "learner")->description, learner->stream};
+  });
+}
+
+elmcore_status elmcore_job_run(elmcore_job* job) {
+  return guarded([&] {
+    if (!given(job, "job")->stream) throw std::invalid_argument("the job has run already");
+    Stream::Findings findings = job->stream->work();
+    if (findings.successor) findings.successor->reserve();
+    job->findings = std::move(findings);
+    job->stream.reset();
+  });
+}
+
+elmcore_status elmcore_learner_finish(elmcore_learner* learner, elmcore_job* job) {
+  return guarded([&] {
+    if (given(job, "job")->description != given(learner, "learner")->description)
+      throw std::invalid_argument("the job is that of another learner");
+    if (!job->findings) throw std::invalid_argument("the job has not run, or is finished already");
+    learner->stream.apply(*std::exchange(job->findings, std::nullopt));
+    learner->make_room(learner->stream);
+  });
+}
+
+void elmcore_job_free(elmcore_job* job) { delete job; }

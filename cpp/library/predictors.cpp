@@ -98,7 +98,7 @@ elmcore_status elmcore_predictor_save(const elmcore_predictor* predictor, const 
     ModelWriter file;
     write_model(file, model.records(), model.settings());
     add_entries(file, predictor->description->entries);
-    write_in_place_of(file, given(path, "path"));
+    write_at(file, given(path, "path"));
   });
 }
 

@@ -16,7 +16,8 @@
 #include "training/features/random_layer.hpp"
 #include "training/features/sdae.hpp"
 #include "training/network.hpp"
-#include "training/readout/online_readout.hpp"
+#include "training/stream/stream.hpp"
+#include "training/stream/warm_start.hpp"
 
 using namespace elmcore;
 
@@ -132,9 +133,10 @@ TEST(a_readout_that_goes_on_counts_the_same_rows_twice) {
       return train_network<double>(task.rows(), task.targets(true), weights, options);
     };
     const Network<double> once = fit(nullptr);
-    const Chain<double> twice = OnlineReadout::resume(once.chain, once.readout_seed)
-                                    .learn(once.chain, task.rows(), task.targets(true), nullptr)
-                                    .model;
+    const Targets y = task.targets(true);
+    Stream stream(resumed(once.chain, once.readout_seed, {1, y.classes}));
+    CHECK(!stream.learn(task.rows(), y.values, nullptr));
+    const auto twice = std::get<Chain<double>>(stream.network()->chain());
     const Chain<double> expected = fit(std::vector<double>(70, 2).data()).chain;
     CHECK(close(forward<double>(twice, task.rows()), forward<double>(expected, task.rows()), 1e-9));
   }

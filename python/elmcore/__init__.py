@@ -70,9 +70,8 @@ _HOMES = {
     # Pickles name these parts so, wherever they are defined.
     "_Chain": "._model.chain",
     "_Columns": "._data.columns",
-    "_Learner": "._model.learner",
-    "_Sightings": "._data.sightings",
-    "_WarmUp": "._estimators.oselm",
+    "_Stream": "._model.stream",
+    **dict.fromkeys(("_Learner", "_Sightings", "_WarmUp"), "._compat"),
 }
 
 

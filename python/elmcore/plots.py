@@ -18,9 +18,9 @@ from sklearn.pipeline import Pipeline
 
 from . import solvers
 from ._data import checks as _checks
-from ._data.labels import encode_label_columns, encode_more_labels
 from ._estimators.base import ChainEstimator
-from ._estimators.network import Network, NetworkRegressor
+from ._estimators.inputs import names_of
+from ._estimators.network import Network
 
 try:
     from matplotlib import pyplot as _pyplot
@@ -185,13 +185,9 @@ class RidgePathDisplay(_Display):
         if not (isinstance(model, Network) and hasattr(model, "n_hidden")):
             raise TypeError(f"estimator needs a ridge readout; got {type(model).__name__}")
         x = model._features(X, fitting=False)
-        if isinstance(model, NetworkRegressor):
-            targets = model._values(y)[0]
-        elif model._flags is not None:
-            targets = encode_label_columns(y)[1]
-        else:
-            classes, numbers = encode_more_labels(y, model.classes_)
-            targets = np.where(np.asarray(numbers) == np.arange(len(classes)), 1.0, -1.0)
+        known, targets = model._targets.more(y)
+        if known.kind > 0:
+            targets = np.where(np.asarray(targets) == np.arange(known.kind), 1.0, -1.0)
         _checks.same_rows(len(x), len(targets))
         chosen = model.alpha_
         path = solvers.ridge_path(
@@ -239,7 +235,7 @@ class FeatureImportanceDisplay(_Display):
             raise TypeError(
                 f"estimator must be a network that predicts; got {type(model).__name__}"
             )
-        names = model._names() or [f"x{j}" for j in range(model.n_features_in_)]
+        names = names_of(model) or [f"x{j}" for j in range(model.n_features_in_)]
         display = cls(importances=model.feature_importances_, names=names)
         return display.plot(ax, max_features=max_features, **style)
 

@@ -164,7 +164,7 @@ def test_an_iterated_fit_goes_on_learning_and_its_files_hold_no_rows(tmp_path):
     elmcore.save(kept, tmp_path / "model.elm")
     loaded, unpickled = elmcore.load(tmp_path / "model.elm"), pickle.loads(pickle.dumps(kept))
     for model in (loaded, unpickled):
-        assert model._readout.keys() == {
+        assert model._warm_start.arrays().keys() == {
             "alpha",
             "weight_divisor",
             "tilt",

@@ -16,6 +16,20 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import elmcore
+from c_library import (
+    BAD_ARGUMENT,
+    BAD_FILE,
+    CANNOT_OPEN,
+    NOT_FINITE,
+    OK,
+    OUT_OF_MEMORY,
+    OVERFLOW,
+    PREFIX,
+    Library,
+    Matrix,
+    matrix,
+    options,
+)
 from elmcore._elmcore import USABLE_SETS
 from models import NAMES, assert_close, bad_files, fitted
 from support import (
@@ -31,10 +45,7 @@ from support import (
     small,
 )
 
-PREFIX = elmcore.library_prefix()
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
-
-OK, BAD_ARGUMENT, NOT_FINITE, OVERFLOW, _, CANNOT_OPEN, BAD_FILE, OUT_OF_MEMORY = range(8)
 
 
 def run(*command, rows=None, **environment):
@@ -170,36 +181,6 @@ def test_the_python_predictor_calls_no_allocator(built, path):
     assert run_python(code, LD_PRELOAD=counters, PYTHONMALLOC="malloc").split() == ["0", "True"] * 3
 
 
-class Matrix(c.Structure):
-    _fields_ = (("data", c.c_void_p), ("type", c.c_int), ("rows", c.c_int64), ("cols", c.c_int64))
-
-
-class Library:
-    """The C interface, as another language sees it."""
-
-    def __init__(self):
-        self.native = c.CDLL(str(next(PREFIX.glob("lib*/**/libelmcore.so"))))
-
-    def __getattr__(self, name):
-        function = self.native[f"elmcore_{name}"]
-        if name.endswith(("error", "label", "name", "version", "text")):
-            function.restype = c.c_char_p
-        kinds = {int: c.c_int64, float: c.c_double, np.ndarray: lambda array: array.ctypes}
-        return lambda *given: function(*(kinds.get(type(a), lambda same: same)(a) for a in given))
-
-    def new(self, name, *arguments):
-        handle = c.c_void_p()
-        assert getattr(self, name)(*arguments, c.byref(handle)) == OK, self.last_error()
-        return handle
-
-
-def matrix(array):
-    array = np.ascontiguousarray(array.reshape(len(array), -1))
-    view = Matrix(array.ctypes.data, " fdBl".index(array.dtype.char), *array.shape)
-    view.owner = array
-    return c.byref(view)
-
-
 @pytest.fixture(scope="module")
 def lib():
     return Library()
@@ -281,27 +262,6 @@ def test_a_classifier_learns_through_c(dtype, lib, path):
     lib.predictor_free(predictor)
 
 
-class Options(c.Structure):
-    _fields_ = (
-        *(
-            ("classes", c.c_int64),
-            ("hidden", c.c_int64),
-            ("alpha", c.c_double),
-            ("gain", c.c_double),
-        ),
-        *(
-            ("activation", c.c_char_p),
-            ("seed", c.c_uint64),
-            ("forgetting", c.c_double),
-            ("warm_up", c.c_int64),
-        ),
-    )
-
-
-def options(**given):
-    return c.byref(Options(**given))
-
-
 @pytest.mark.parametrize("forgetting", [1, 0.999, 0.98, 0.3])
 def test_rows_one_by_one_give_the_exact_readout(forgetting, lib, path):
     X, y = problem(elmcore.ELMRegressor(), rows=700)
@@ -335,8 +295,9 @@ def test_a_learner_from_nothing_goes_on_in_python(classes, lib, path):
             lib.learner_update(learner, matrix(X[[row]] * np.nan), matrix(y[[row]]), None)
             == BAD_ARGUMENT
         )
+        assert lib.learner_work(learner) == OK
     assert lib.learner_update(twin, matrix(X[:600]), matrix(y[:600]), None) == OK
-    assert lib.learner_save(learner, bytes(path)) == OK
+    assert lib.learner_save_with_rows(learner, bytes(path)) == OK
     model, live = elmcore.load(path), np.empty((900, classes or 2))
     assert (model.n_hidden_, model.n_features_in_) == (60, 5)
     if classes:

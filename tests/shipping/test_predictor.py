@@ -24,7 +24,6 @@ import elmcore
 from elmcore import ELMClassifier, ELMRegressor, Predictor, freeze
 from elmcore import _elmcore as core
 from elmcore._model.plan import Interface, Plan
-from elmcore._model.writing import bytes_of
 from elmcore._saving.lowering import plan_of
 from models import NAMES, assert_close, fitted
 from support import LAYOUTS, output, problem, run_python, small
@@ -54,7 +53,7 @@ def test_it_answers_as_the_model_does(name, dtype):
 
 def predictor_of(plan):
     predictor = Predictor.__new__(Predictor)
-    predictor.__setstate__(bytes_of(plan.writer()))
+    predictor.__setstate__(plan.writer().as_bytes())
     return predictor
 
 

@@ -146,7 +146,7 @@ def test_what_lets_a_fit_go_on(rows, path):
 def test_saving_an_old_file_again_drops_its_rows(path):
     old = ROOT / "tests" / "saved" / "tables-v5" / "OSELMRegressor.elm"
     model = elmcore.load(old)
-    values = model._readout.state()["sample"][:, 3]  # the targets
+    values = model._stream.native.state(True)["arrays"]["rows"][:, 3]  # the targets
     assert found_in(old.read_bytes(), values) == len(values) > 10
     assert found_in(saved(model, path), values) <= ALLOWED
 

@@ -1,6 +1,8 @@
 """Streams that do not stay as they began."""
 
 import pickle
+import time
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -77,15 +79,21 @@ def test_recovery_depends_neither_on_the_chunks_nor_on_saving(kind, path):
         assert_allclose(pieces.predict(fresh, True), whole.predict(fresh, True), atol=1e-6)
 
 
-def test_an_interrupted_review_changes_nothing(monkeypatch):
+@pytest.mark.parametrize("reports", [1, 2, 4])
+def test_an_interrupted_review_changes_nothing(reports, monkeypatch):
     X, y, *_ = stream(OSELMRegressor, "quiet", 2000)
     model = small(OSELMRegressor).fit(X[:1000], y[:1000])
-    before = pickle.dumps(model)
+    before, fractions = pickle.dumps(model), []
 
-    def interrupt(*_):
-        raise KeyboardInterrupt
+    def interrupt(_, fraction):
+        fractions.append(fraction)
+        time.sleep(0.06)  # so that the next chance to report is taken
+        if len(fractions) == reports or fraction == 1:
+            raise KeyboardInterrupt
 
-    monkeypatch.setattr("elmcore._estimators.review.is_clearly_better", interrupt)
+    monkeypatch.setattr(
+        "elmcore._estimators.online.progress_bars", lambda _: nullcontext(interrupt)
+    )
     with pytest.raises(KeyboardInterrupt):
         model.partial_fit(X[1000:], y[1000:])
     assert pickle.dumps(model) == before

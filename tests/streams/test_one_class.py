@@ -50,7 +50,7 @@ def test_the_threshold_holds_on_new_rows(share):
 
 
 def test_it_finds_holes_and_far_rows_in_a_size_that_does_not_grow():
-    few, many = detector().fit(ring(2000)), detector().fit(ring(30_000))
+    few, many = detector().fit(ring(4100)), detector().fit(ring(30_000))
     for model in (few, many):
         assert_array_equal(model.predict([[0, 0], [2, 0], [1e6, 1e9], [0, 1e4]]), [-1, -1, -1, 1])
     assert len(pickle.dumps(many)) < 1.01 * len(pickle.dumps(few))

@@ -71,7 +71,7 @@ def test_a_large_float32_fit_goes_on():
     X = np.random.default_rng(0).normal(size=(6000, 8)).astype("f4")
     y = np.sin(X[:, 0] * X[:, 1])
     model = small(HELMRegressor, n_hidden=1601, alpha=1, gain=1).fit(X[:4000], y[:4000])
-    assert model._readout["lower"].dtype == np.float32
+    assert model._warm_start.arrays()["lower"].dtype == np.float32
     model.partial_fit(X[4000:], y[4000:])
     assert np.std(model.predict(X) - batch_output(model, X, y)) < 2e-3 * y.std()
 
@@ -141,8 +141,8 @@ def test_the_features_stand_while_they_serve_and_the_model_stops_growing():
     X, y = problem(OSELMRegressor(), rows=9000)
     model = small(OSELMRegressor, n_warmup=500).fit(X[:500], y[:500])
     features = last_hidden_layer(model, X)
-    size = len(pickle.dumps(model.partial_fit(X[500:1500], y[500:1500])))
-    model.partial_fit(X[1500:], y[1500:])
+    size = len(pickle.dumps(model.partial_fit(X[500:4100], y[500:4100])))  # a full sample
+    model.partial_fit(X[4100:], y[4100:])
     assert_array_equal(last_hidden_layer(model, X), features)
     assert len(pickle.dumps(model)) < size + 100
 

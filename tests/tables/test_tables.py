@@ -175,7 +175,7 @@ def test_identifiers_are_not_learned_by_heart(rows_for_each, copies):
     y = x["x"] + rng.normal(size=600)
     model = small(ELMRegressor).fit(pd.concat([x] * copies), np.tile(y, copies))
     assert model.score(x, y) < 0.2
-    assert len(model._columns.step["plan"]) < 20
+    assert len(model._reader.columns.step["plan"]) < 20
 
 
 @pytest.mark.parametrize("hold", [np.asarray, np.float32, scipy.sparse.csr_array])

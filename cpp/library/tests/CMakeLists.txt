@@ -1,4 +1,4 @@
-# Built against the installed library, by tests/test_embedding.py. It needs glibc.
+# Built against the installed library, by tests/shipping/test_embedding.py. It needs glibc.
 cmake_minimum_required(VERSION 3.21)
 project(elmcore_library_tests LANGUAGES CXX)
 

@@ -108,6 +108,26 @@ TEST(a_learner_starts_from_nothing_and_answers_as_its_frozen_model) {
   }
 }
 
+TEST(a_job_runs_on_another_thread_while_the_learner_goes_on) {
+  const Curve curve(700);
+  elmcore::Learner learner(3, 1, {0, 37, 0, 0, nullptr, 0, 0, 200});
+  learner.defer();
+  learner.update(curve.rows(0, 2), {curve.y.data(), 2, 1});
+  learner.work();
+  for (std::int64_t i = 2; i < 600;) {
+    elmcore::Job job = learner.job();
+    std::thread worker([&] { job.run(); });
+    for (const std::int64_t end = i + 100; i < end; ++i)
+      learner.update(curve.rows(i), {&curve.y[i], 1, 1});
+    worker.join();
+    learner.finish(job);
+  }
+  double scores[90], squares = 0;
+  CHECK(learner.scores(curve.rows(610, 90), scores) == ELMCORE_OK);
+  for (int i = 0; i < 90; ++i) squares += std::pow(scores[i] - curve.y[610 + i], 2);
+  CHECK(squares < 0.2);  // a hundredth of the targets'
+}
+
 TEST(networks_are_fitted_on_rows_in_memory) {
   const Curve curve(150);
   const MatrixView labels(curve.labels.data(), 100, 1);

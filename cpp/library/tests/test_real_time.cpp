@@ -30,6 +30,18 @@ TEST(prediction_neither_allocates_nor_locks_from_the_first_call_on) {
   CHECK(allocations_so_far() + locks_so_far() == before);
 }
 
+TEST(a_deferred_learner_neither_allocates_nor_locks_in_its_warm_up) {
+  const Curve curve(1500);
+  elmcore::Learner learner(3, 1, {0, 40, 0, 0, nullptr, 0, 0, 0});
+  learner.defer();
+  learner.update(curve.rows(0), {curve.y.data(), 1, 1});
+  learner.work();
+  const long before = allocations_so_far() + locks_so_far();
+  for (std::int64_t i = 1; i < 1500; ++i) learner.update(curve.rows(i), {&curve.y[i], 1, 1});
+  CHECK(allocations_so_far() + locks_so_far() == before);
+  CHECK(learner.rows_until_due() == 0);
+}
+
 TEST(a_warm_learner_neither_allocates_nor_locks) {
   const Curve curve(3100);
   for (const double forgetting : {1.0, 0.999, 0.9}) {

@@ -41,14 +41,14 @@ RunningFactor::RunningFactor(Index size, Index targets) : targets_(targets) {
   }
 }
 
-Vector<double> RunningFactor::joined() const {
-  Vector<double> upper(joined_length(size(), targets_));
+Matrix<double> RunningFactor::joined() const {
+  Matrix<double> upper(1, joined_length(size(), targets_));
   for (Index i = 0, place = 0; i < size(); place += row(i++).size())
-    upper.segment(place, row(i).size()) = row(i);
+    upper.row(0).segment(place, row(i).size()) = row(i);
   return upper;
 }
 
-RunningFactor RunningFactor::of_joined(const Vector<double>& pivots, const Vector<double>& upper,
+RunningFactor RunningFactor::of_joined(const Vector<double>& pivots, const Matrix<double>& upper,
                                        Index targets) {
   if (!(pivots.size() > 0 && targets > 0 && targets <= upper.size() &&
         upper.size() == joined_length(pivots.size(), targets) && upper.allFinite() &&
@@ -58,7 +58,7 @@ RunningFactor RunningFactor::of_joined(const Vector<double>& pivots, const Vecto
   RunningFactor factor(pivots.size(), targets);
   factor.pivots_ = pivots;
   for (Index i = 0, place = 0; i < factor.size(); place += factor.row(i++).size())
-    factor.row(i) = upper.segment(place, factor.row(i).size());
+    factor.row(i) = RowVector<double>::Map(upper.data() + place, factor.row(i).size());
   return factor;
 }
 

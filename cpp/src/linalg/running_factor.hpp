@@ -16,10 +16,10 @@ class RunningFactor {
   // Of no rows. Throws OutOfMemory if it cannot fit.
   RunningFactor(Index size, Index targets);
   RunningFactor copy() const;
-  // The rows of [U Z] one after another, and the way back, which throws std::invalid_argument
-  // unless these can be a factor's.
-  Vector<double> joined() const;
-  static RunningFactor of_joined(const Vector<double>& pivots, const Vector<double>& upper,
+  // The rows of [U Z] one after another in one row, and the way back, which throws
+  // std::invalid_argument unless these can be a factor's.
+  Matrix<double> joined() const;
+  static RunningFactor of_joined(const Vector<double>& pivots, const Matrix<double>& upper,
                                  Index targets);
 
   Index size() const { return pivots_.size(); }

@@ -17,7 +17,7 @@
 
 namespace elmcore {
 
-inline constexpr std::uint32_t kFormatVersion = 6;
+inline constexpr std::uint32_t kFormatVersion = 7;
 
 // Not a model file, a damaged one, or a newer one.
 class BadModelFile : public std::invalid_argument {

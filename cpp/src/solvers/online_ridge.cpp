@@ -25,7 +25,7 @@ constexpr int kMostTerms = 64;
 // Between two of its turns in a stream of steps, a penalty fades by at most this factor.
 constexpr double kMostFading = 10;
 // Of a column's sums, what the rounding errors of removed rows may amount to.
-constexpr double kMostWear = 1e-5;
+constexpr double kMostDowndateError = 1e-5;
 
 // Rows of a triangle in one block. Lower blocks waste less work on its zeros.
 Index triangle_block(Index size) {
@@ -57,7 +57,7 @@ OnlineRidge::OnlineRidge(RunningFactor factor, double held_penalty, double rows,
       factor_(std::move(factor)),
       held_(Vector<double>::Constant(features(), held_penalty)),
       rows_(rows),
-      wear_{RowVector<double>::Zero(factor_.width()), RowVector<double>::Zero(targets())} {
+      downdates_{RowVector<double>::Zero(factor_.width()), RowVector<double>::Zero(targets())} {
   if (!(options.alpha >= kLeastAlpha && options.alpha <= kMostAlpha))
     throw std::invalid_argument("alpha must lie between 1e-140 and 1e140 for online learning");
   if (!(options.forgetting > 0 && options.forgetting <= 1))
@@ -66,10 +66,10 @@ OnlineRidge::OnlineRidge(RunningFactor factor, double held_penalty, double rows,
     throw std::invalid_argument("the online state does not fit its alpha");
 }
 
-void OnlineRidge::restore(Wear wear) {
-  if (wear.peaks.size() != factor_.width() || wear.nonzeros.size() != targets())
+void OnlineRidge::restore(Downdates downdates) {
+  if (downdates.peaks.size() != factor_.width() || downdates.nonzeros.size() != targets())
     throw std::invalid_argument("the online state is damaged");
-  wear_ = std::move(wear);
+  downdates_ = std::move(downdates);
 }
 
 RowVector<double> OnlineRidge::nonzero_targets(const Matrix<double>& rows) const {
@@ -83,14 +83,14 @@ void OnlineRidge::check_shapes(const Source<double>& a, const Source<double>& b)
 
 // Padded rows of [1 A B], each times the root of its weight as it stands after the last row of A.
 Matrix<double> OnlineRidge::read_rows(const Source<double>& a, const Source<double>& b,
-                                      Weights weights, Index first, Index count) const {
+                                      Weights weights, Index first, Index count, bool fades) const {
   Matrix<double> rows = allocate<double>(count, factor_.padded_width(), "a block of rows");
   rows.col(0).setOnes();
   rows.rightCols(rows.cols() - factor_.width()).setZero();
   a.read(first, 0, rows.middleCols(options_.intercept, features()));
   b.read(first, 0, rows.middleCols(factor_.size(), targets()));
   for (Index i = 0; i < count; ++i) {
-    const auto age = static_cast<double>(a.rows() - 1 - first - i);
+    const auto age = static_cast<double>(fades ? a.rows() - 1 - first - i : 0);
     const double weight = weights[first + i] * std::pow(options_.forgetting, age);
     if (weights[first + i] == 0) rows.row(i).setZero();
     if (!((rows.row(i).array().abs() * std::sqrt(weights[first + i])) <= kLargest).all()) {
@@ -123,9 +123,13 @@ void OnlineRidge::restore_penalty(RunningFactor& factor, const Vector<double>& h
 }
 
 void OnlineRidge::even_out() {
-  if ((held_.array() == held_[0]).all() && held_[0] <= options_.alpha &&
-      held_[0] * (1 + kMostLacking) >= options_.alpha)
-    return;
+  if ((held_.array() != held_[0]).any() || held_[0] > options_.alpha ||
+      held_[0] * (1 + kMostLacking) < options_.alpha)
+    restore_alpha();
+}
+
+void OnlineRidge::restore_alpha() {
+  if ((held_.array() == options_.alpha).all()) return;
   RunningFactor factor = factor_.copy();
   restore_penalty(factor, held_);
   factor_ = std::move(factor);
@@ -152,7 +156,8 @@ void OnlineRidge::step(const double* a, const double* b, double weight, double* 
   load(a);
   std::copy_n(b, targets(), &room_(0, size));
   room_.row(0) *= root;
-  wear_.nonzeros += (room_.row(0).segment(size, targets()).array() != 0).cast<double>().matrix();
+  downdates_.nonzeros +=
+      (room_.row(0).segment(size, targets()).array() != 0).cast<double>().matrix();
   rows_ += 1;
 
   // A turn in each step costs little. More are taken only to keep the fading within its bound.
@@ -189,24 +194,25 @@ void OnlineRidge::step(const double* a, const double* b, double weight, double* 
 }
 
 void OnlineRidge::update(const Source<double>& a, const Source<double>& b, Weights weights) {
-  add(a, b, weights, false);
+  add(a, b, weights, false, std::nullopt);
 }
 
-void OnlineRidge::update_in_place(const Source<double>& a, const Source<double>& b,
-                                  Weights weights) {
-  add(a, b, weights, true);
+void OnlineRidge::update_in_place(const Source<double>& a, const Source<double>& b, Weights weights,
+                                  std::optional<double> elapsed) {
+  add(a, b, weights, true, elapsed);
 }
 
 void OnlineRidge::add(const Source<double>& a, const Source<double>& b, Weights weights,
-                      bool in_place) {
+                      bool in_place, std::optional<double> elapsed) {
   check_shapes(a, b);
-  const double faded = std::pow(options_.forgetting, static_cast<double>(a.rows()));
+  const double time = elapsed.value_or(static_cast<double>(a.rows()));
+  const double faded = std::pow(options_.forgetting, time);
   Vector<double> held = held_ * faded;
   const bool top_up = held.minCoeff() * (1 + kMostLacking) < options_.alpha;
-  RowVector<double> nonzeros = wear_.nonzeros;
+  RowVector<double> nonzeros = downdates_.nonzeros;
   std::shared_lock<std::shared_mutex> changing;
-  if (a.rows() <= kFewRows && !top_up) {
-    Matrix<double> rows = read_rows(a, b, weights, 0, a.rows());
+  if (a.rows() > 0 && a.rows() <= kFewRows && !top_up) {
+    Matrix<double> rows = read_rows(a, b, weights, 0, a.rows(), !elapsed);
     nonzeros += nonzero_targets(rows);
     changing = hold_off_fork();
     factor_.pivots() *= faded;
@@ -220,9 +226,10 @@ void OnlineRidge::add(const Source<double>& a, const Source<double>& b, Weights 
       restore_penalty(factor, held);
       held.setConstant(options_.alpha);
     }
-    const Index step = ceil_div(a.rows(), ceil_div(a.rows(), kBlockRows));
+    const Index step = ceil_div(a.rows(), std::max<Index>(ceil_div(a.rows(), kBlockRows), 1));
     for (Index first = 0; first < a.rows(); first += step) {
-      Matrix<double> rows = read_rows(a, b, weights, first, std::min(step, a.rows() - first));
+      Matrix<double> rows =
+          read_rows(a, b, weights, first, std::min(step, a.rows() - first), !elapsed);
       nonzeros += nonzero_targets(rows);
       if (rows.rows() <= kFewRows) {
         factor.rotate_in(rows);
@@ -236,9 +243,9 @@ void OnlineRidge::add(const Source<double>& a, const Source<double>& b, Weights 
     changing = hold_off_fork();
     if (copy) factor_ = std::move(*copy);
   }
-  wear_.nonzeros.swap(nonzeros);
+  downdates_.nonzeros.swap(nonzeros);
   held_.swap(held);
-  rows_ += static_cast<double>(a.rows());
+  rows_ += time;
 }
 
 void OnlineRidge::remove(const Source<double>& a, const Source<double>& b, Weights weights) {
@@ -248,13 +255,13 @@ void OnlineRidge::remove(const Source<double>& a, const Source<double>& b, Weigh
         "rows can be removed only with forgetting=1; otherwise their weights have faded");
   }
   RunningFactor factor = factor_.copy();
-  Wear wear = wear_;
+  Downdates downdates = downdates_;
   for (Index first = 0; first < a.rows(); first += kBlockRows) {
     const Matrix<double> rows =
         read_rows(a, b, weights, first, std::min(kBlockRows, a.rows() - first));
     Matrix<double> columns = rows.leftCols(factor.width()).transpose();
-    wear.peaks = wear.peaks.cwiseMax(columns.cwiseAbs().rowwise().maxCoeff().transpose());
-    wear.nonzeros -= nonzero_targets(rows);
+    downdates.peaks = downdates.peaks.cwiseMax(columns.cwiseAbs().rowwise().maxCoeff().transpose());
+    downdates.nonzeros -= nonzero_targets(rows);
     // No pivot of a true state lies below alpha.
     if (!factor.remove_rows(columns, options_.intercept ? 0 : options_.alpha / 2)) {
       throw std::invalid_argument(
@@ -263,12 +270,12 @@ void OnlineRidge::remove(const Source<double>& a, const Source<double>& b, Weigh
     }
   }
   // A row leaves errors of the size of its squares in AᵀA, and of its targets' own in the rest.
-  constexpr double kRatio = kMostWear / std::numeric_limits<double>::epsilon();
+  constexpr double kRatio = kMostDowndateError / std::numeric_limits<double>::epsilon();
   const RowVector<double> lengths = factor.squared_lengths().cwiseSqrt();
   for (Index j = 0; j < factor.width(); ++j) {
     const Index target = j - factor.size();
-    if (target >= 0 && wear.nonzeros[target] <= 0) continue;
-    if (wear.peaks[j] <= (target < 0 ? std::sqrt(kRatio) : kRatio) * lengths[j]) continue;
+    if (target >= 0 && downdates.nonzeros[target] <= 0) continue;
+    if (downdates.peaks[j] <= (target < 0 ? std::sqrt(kRatio) : kRatio) * lengths[j]) continue;
     throw std::invalid_argument("these rows cannot be removed: what is left of column " +
                                 (target < 0 ? std::to_string(j - options_.intercept) + " of A"
                                             : std::to_string(target) + " of B") +
@@ -277,7 +284,7 @@ void OnlineRidge::remove(const Source<double>& a, const Source<double>& b, Weigh
   }
   const auto changing = hold_off_fork();
   factor_ = std::move(factor);
-  wear_ = std::move(wear);
+  downdates_ = std::move(downdates);
   rows_ -= static_cast<double>(a.rows());
 }
 
@@ -307,8 +314,8 @@ void OnlineRidge::merge(const OnlineRidge& later) {
     throw std::overflow_error("the merged state is too large for float64");
   const auto changing = hold_off_fork();
   factor_ = std::move(factor);
-  wear_.peaks = wear_.peaks.cwiseMax(later.wear_.peaks);
-  wear_.nonzeros += later.wear_.nonzeros;
+  downdates_.peaks = downdates_.peaks.cwiseMax(later.downdates_.peaks);
+  downdates_.nonzeros += later.downdates_.nonzeros;
   held_.setConstant(options_.alpha);
   rows_ += later.rows_;
 }

@@ -5,6 +5,8 @@
 // however the rows were split into chunks. The penalty does not fade with the rows.
 #pragma once
 
+#include <optional>
+
 #include "data/table.hpp"
 #include "linalg/running_factor.hpp"
 #include "solvers/moments.hpp"
@@ -18,7 +20,7 @@ struct OnlineOptions {
 };
 
 // What shows whether the rounding errors of rows that were removed still matter.
-struct Wear {
+struct Downdates {
   RowVector<double> peaks;     // the largest weighted number so removed, in each column of [A B]
   RowVector<double> nonzeros;  // how many the present rows have in each column of B
 };
@@ -40,8 +42,10 @@ class OnlineRidge {
   // Throws std::invalid_argument with forgetting, if these rows cannot have been added, or if the
   // rest would be lost in their rounding errors.
   void remove(const Source<double>& a, const Source<double>& b, Weights weights = {});
-  // The same as update, but it takes no copy, so an exception spoils the state.
-  void update_in_place(const Source<double>& a, const Source<double>& b, Weights weights);
+  // The same as update, but it takes no copy, so an exception spoils the state. With `elapsed`, the
+  // rows stand for that many, and their weights have faded already.
+  void update_in_place(const Source<double>& a, const Source<double>& b, Weights weights,
+                       std::optional<double> elapsed = {});
 
   // Makes room for the next two, which then allocate nothing and take no lock.
   void reserve();
@@ -53,6 +57,8 @@ class OnlineRidge {
   void predict(const double* a, double* b) noexcept;
   // Gives all features the same penalty again, after steps.
   void even_out();
+  // The same with exactly alpha, so that leverages do not depend on how the rows came.
+  void restore_alpha();
 
   // As if `later`'s rows were added now. Throws std::invalid_argument unless the two are alike.
   void merge(const OnlineRidge& later);
@@ -74,14 +80,15 @@ class OnlineRidge {
   // After steps, call even_out first.
   double held_penalty() const { return held_[0]; }
   double rows() const { return rows_; }
-  const Wear& wear() const { return wear_; }
+  const Downdates& downdates() const { return downdates_; }
   // Throws std::invalid_argument if it does not fit.
-  void restore(Wear wear);
+  void restore(Downdates downdates);
 
  private:
   Matrix<double> read_rows(const Source<double>& a, const Source<double>& b, Weights weights,
-                           Index first, Index count) const;
-  void add(const Source<double>& a, const Source<double>& b, Weights weights, bool in_place);
+                           Index first, Index count, bool fades = true) const;
+  void add(const Source<double>& a, const Source<double>& b, Weights weights, bool in_place,
+           std::optional<double> elapsed);
   RowVector<double> nonzero_targets(const Matrix<double>& rows) const;
   void restore_penalty(RunningFactor& factor, const Vector<double>& held) const;
   void load(const double* a) noexcept;
@@ -91,7 +98,7 @@ class OnlineRidge {
   RunningFactor factor_;
   Vector<double> held_;  // the penalty on each feature
   double rows_;
-  Wear wear_;
+  Downdates downdates_;
   // For steps: the new row and some of penalty, the feature whose turn is next, and turns owed.
   Matrix<double> room_;
   Index turn_ = 0;

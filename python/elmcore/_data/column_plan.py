@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _elmcore as core
 from .blocks import Blocks, Matrix
-from .columns import COPY, EQUALS, LOOK_UP, PHASE, Columns, encode_page, encoded, examples_of
+from .columns import EQUALS, LOOK_UP, Columns, encode_page, encoded, with_examples
 from .schema import Schema
-from .sightings import Sightings
 
 _Array = NDArray[np.float64]
 
@@ -22,9 +22,6 @@ _FOLDS = 10
 _SMOOTHING = 10  # a category's mean is drawn to the overall one, as by this many rows
 _MOST_MEANS = 8  # for a column: of the commonest classes, or the first targets
 _INDICATORS, _INDICATORS_BESIDE_MEANS = 64, 16
-_VACANCIES = 8  # in a stream, for categories that come after its warm-up
-# The period and phase of the time of day, of the week from Monday, and of the year.
-_CYCLES = ((1, 0), (7, 3), (365.2425, 0))
 
 
 @dataclass
@@ -33,9 +30,6 @@ class _Plan:
 
     outputs: list[tuple[float, ...]] = field(default_factory=list)
     values: list[float] = field(default_factory=list)
-
-    def constant_unless_gap(self, column: int, of_gap: float) -> None:
-        self.outputs.append((column, LOOK_UP, 0, 0, of_gap))
 
     def look_up(self, column: int, table: _Array) -> None:
         """The last entry is for a gap."""
@@ -57,15 +51,6 @@ class _Means:
     output: int
     column: int
     without: _Array  # folds by codes; the last two are for a gap and for an unknown category
-
-
-def _medians(cells: _Array) -> _Array:
-    """0 for a column of gaps."""
-    middle = np.maximum((~np.isnan(cells)).sum(axis=0) - 1, 0) // 2
-    medians: _Array = np.nan_to_num(
-        np.sort(cells, axis=0)[middle, np.arange(cells.shape[1])], posinf=0, neginf=0
-    )
-    return medians
 
 
 def _places(codes: _Array, count: int) -> NDArray[np.intp]:
@@ -123,23 +108,6 @@ def _aims(y: NDArray[Any], classes: int, weights: _Array) -> _Array:
     return centred
 
 
-def _plan_numbers(plan: _Plan, schema: Schema, cells: _Array, stream: bool) -> None:
-    """Numbers keep their places, so a table of numbers gives the model that an array does."""
-    for j, (kind, median) in enumerate(zip(schema.types, _medians(cells).tolist(), strict=True)):
-        if kind == "unused":
-            plan.constant_unless_gap(j, 0)
-        elif kind != "category":
-            plan.outputs.append((j, COPY, 0, 0, median))
-        for period, phase in _CYCLES if kind == "date" else ():
-            phases = (cells[:, j : j + 1] + phase) % period
-            span = np.fmax.reduce(cells[:, j]) - np.fmin.reduce(cells[:, j])
-            if span > period or stream:
-                plan.outputs.append((j, PHASE, period, phase, _medians(phases)[0]))
-    gaps = np.isnan(cells).mean(axis=0)
-    for column in np.flatnonzero((gaps > 0) & (gaps < 1)).tolist():
-        plan.constant_unless_gap(column, 1)
-
-
 def _plan_indicators(
     plan: _Plan, column: int, counts: NDArray[Any], most: int, least: float
 ) -> None:
@@ -166,13 +134,6 @@ def _plan_means(
     return means
 
 
-def _columns_of(plan: _Plan, schema: Schema, sample: _Array, fills: bool) -> Columns:
-    step = plan.step(len(schema.types), fills)
-    if (plain := Columns(schema, step)).only_fills and schema.numeric:
-        return plain
-    return Columns(schema, step, examples_of(schema, sample[:, : len(schema.types)]))
-
-
 def fit_columns(
     schema: Schema,
     cells: Matrix,
@@ -189,10 +150,10 @@ def fit_columns(
     wanted = max((_SAMPLED_CELLS if most else _SAMPLED_NUMBERS) // width, 256)
     if len(rows) > wanted:
         rows = np.sort(np.random.default_rng(0).choice(rows, wanted, replace=False))
-    sample, plan, means = _rows_of(cells, rows), _Plan(), []
+    sample, means = _rows_of(cells, rows), []
+    plan = _Plan(core.plan_numbers([*schema.types], sample).tolist())
     shares = np.ones(len(rows)) if weights is None else weights[rows] / weights[rows].max()
     shares /= shares.mean()
-    _plan_numbers(plan, schema, sample, stream=False)
     aims = None if y is None or not most else _aims(_rows_of(y, rows), classes, shares)
     # Few categories are told apart as well by their indicators.
     few = most if aims is None else 2 * aims.shape[1] + 1
@@ -218,32 +179,8 @@ def fit_columns(
             f"X has nothing to learn from: its columns, such as {names[0] if names else 0!r}, hold "
             "text that never recurs; was it read with the right separator?"
         )
-    columns = _columns_of(plan, schema, sample, fills)
+    columns = with_examples(Columns(schema, plan.step(width, fills)), sample[:, :width])
     if not means:
         return columns, columns.encode(cells, names)
     encode = partial(_encode_crossed, columns.step, names, means)
     return columns, encoded(folded, encode, len(plan.outputs))
-
-
-def _stream_categories(texts: tuple[str, ...], cells: _Array) -> tuple[str, ...]:
-    """The commonest that recur, and places for later ones unless these are identifiers."""
-    counts = np.bincount(cells[cells >= 0].astype(np.intp))
-    commonest = np.argsort(-counts, kind="stable")[:_INDICATORS]
-    kept = tuple(texts[code] for code in commonest[counts[commonest] > 1])
-    return kept + ("",) * _VACANCIES * bool(kept or counts.sum() <= _INDICATORS)
-
-
-def stream_columns(sightings: Sightings, cells: _Array, fills: bool) -> Columns:
-    """For the start of a stream, whose means would not last."""
-    plan, seen = _Plan(), sightings.schema
-    categories = tuple(
-        _stream_categories(seen.categories[j], cells[:, j]) if kind == "category" else ()
-        for j, kind in enumerate(seen.types)
-    )
-    schema = Schema(seen.types, categories)
-    _plan_numbers(plan, schema, cells, stream=True)
-    for j, texts in enumerate(categories):
-        plan.outputs += [(j, EQUALS, code, 0, 0) for code in range(len(texts))]
-    if not plan.outputs:
-        plan.constant_unless_gap(0, 0)
-    return _columns_of(plan, schema, np.asarray(sightings.recoded(cells, schema)), fills)

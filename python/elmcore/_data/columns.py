@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from .. import _compat
 from .. import _elmcore as core
 from .blocks import Blocks, Matrix
-from .schema import Schema, refuse_cells
+from .schema import MOST_CATEGORIES, Schema, refuse_cells
 
 COPY, EQUALS, LOOK_UP, PHASE = range(4)  # the kinds of output, as in docs/format.md
 _EXAMPLES, _MOST_RUNS, _LEAST_RUN = 128, 32, 8
@@ -59,6 +59,23 @@ class Columns:
         plan = self.step["plan"]
         return np.array_equal(plan[:, :2], [(j, COPY) for j in range(len(self.schema.types))])
 
+    @cached_property
+    def takes_gaps(self) -> bool:
+        return bool(self.step["gaps"].all())
+
+    @cached_property
+    def open_to_categories(self) -> NDArray[np.bool_]:
+        """For each column of a stream: unless it holds identifiers, which its plan leaves out."""
+        column, kind, _, _, of_gap = self.step.get("plan", np.empty((0, 5))).T
+        planned = column[(kind == EQUALS) | ((kind == LOOK_UP) & (of_gap == 0))]
+        has_room = [len(texts) < MOST_CATEGORIES for texts in self.schema.categories]
+        is_text = np.array(self.schema.types) == "category"
+        found: NDArray[np.bool_] = np.isin(range(len(is_text)), planned) & has_room & is_text
+        return found
+
+    def refuse_faults(self, cells: NDArray[Any], names: Sequence[str]) -> None:
+        _refuse_faults(self.step, names, cells)
+
     def encode(self, cells: Matrix, names: Sequence[str] = ()) -> Matrix:
         if self.only_fills and not isinstance(cells, Blocks) and not has_gaps(cells):
             return cells
@@ -77,10 +94,21 @@ class Columns:
         vars(self).update(schema=schema, step=state["step"], examples=examples)
 
 
-def encode_page(step: dict[str, Any], names: Sequence[str], cells: NDArray[Any]) -> NDArray[Any]:
+def with_examples(columns: Columns, cells: NDArray[Any]) -> Columns:
+    """Numbers can do without, as the profile of the chain's input describes them."""
+    if columns.schema.numeric and (columns.only_fills or len(cells) == 0):
+        return replace(columns, examples=None)
+    return replace(columns, examples=examples_of(columns.schema, cells)) if len(cells) else columns
+
+
+def _refuse_faults(step: dict[str, Any], names: Sequence[str], cells: NDArray[Any]) -> None:
     refuse_cells(np.isinf(cells), "infinity", "X", names)
     if not step["gaps"].all():
         refuse_cells(np.isnan(cells), "NaN or a gap, which missing='error' forbids,", "X", names)
+
+
+def encode_page(step: dict[str, Any], names: Sequence[str], cells: NDArray[Any]) -> NDArray[Any]:
+    _refuse_faults(step, names, cells)
     numbers = (
         core.encode_columns(("columns", step), cells)
         if len(cells)

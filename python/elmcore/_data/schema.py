@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,8 @@ def _recurring(column: Survey) -> tuple[str, ...]:
 class Schema:
     """A cell is a number, a date in days since 1970, the code of a category, or NaN for a gap.
 
-    A category's code is its place, or −1 if it is unknown. A place that holds "" is vacant.
+    A category's code is its place, or −1 if it is unknown. A stream has "" in the place of
+    a text that has not recurred.
     """
 
     types: tuple[str, ...]
@@ -50,6 +51,7 @@ class Schema:
             raise ValueError("its categories are not text")
 
     @staticmethod
+    @lru_cache(8)
     def of_numbers(width: int) -> Schema:
         return Schema(("number",) * width, ((),) * width)
 
@@ -62,16 +64,18 @@ class Schema:
             tuple(_recurring(each) if kind == "category" else () for each, kind in pairs),
         )
 
-    def extended(self, columns: list[Survey], wanted: Sequence[bool]) -> Schema:
-        """With the new texts of the ``wanted`` columns at the end, in the order of their rows."""
-        types, categories = list(self.types), list(self.categories)
-        for j in np.flatnonzero(wanted).tolist():
-            types[j] = columns[j].type() if types[j] == "unused" else types[j]
-            if types[j] == "category":
-                new = (text for text in columns[j].texts if text not in self.codes[j])
-                categories[j] = (*categories[j], *new)[:MOST_CATEGORIES]
-        longer = Schema(tuple(types), tuple(categories))
-        return self if longer == self else longer
+    @staticmethod
+    def open(columns: list[Survey]) -> Schema:
+        """For a stream, whose categories come row by row."""
+        return Schema(tuple(column.type() for column in columns), ((),) * len(columns))
+
+    def typed(self, columns: list[frames.Column]) -> Schema:
+        """With a type for each unused column that has values here."""
+        if len(columns) != len(self.types):
+            return self  # which `read` refuses
+        pairs = zip(self.types, columns, strict=True)
+        types = (Survey.of(column).type() if kind == "unused" else kind for kind, column in pairs)
+        return Schema(tuple(types), self.categories)
 
     def state(self) -> dict[str, Any]:
         return {"types": self.types, "categories": self.categories}
@@ -85,20 +89,21 @@ class Schema:
         return not {"date", "category"} & set(self.types)
 
     @cached_property
-    def has_vacancy(self) -> bool:
-        return any("" in texts for texts in self.categories)
-
-    @cached_property
     def codes(self) -> list[dict[str, float]]:
         return [
             {text: float(code) for code, text in enumerate(texts) if text}
             for texts in self.categories
         ]
 
-    def row_reader(self, names: Sequence[str], steps: Sequence[Any] = ()) -> core.RowReader:
-        """A quick way for one row of the usual types. ``steps`` may hold one of ``columns``."""
+    def row_reader(
+        self, names: Sequence[str], steps: Sequence[Any] = (), is_open: Any = ()
+    ) -> core.RowReader:
+        """A quick way for one row of the usual types. ``steps`` may hold one of ``columns``.
+
+        It declines a row with a new category, or a first value, in a column that ``is_open``.
+        """
         keys = [*names] or [*range(len(self.types))]
-        return core.RowReader(keys, [*self.types], self.codes, steps)
+        return core.RowReader(keys, [*self.types], self.codes, steps, [*map(bool, is_open)])
 
     def read(self, X: Any, names: Sequence[str] = (), name: str = "X") -> NDArray[np.float64]:
         columns = frames.split(X, name, names)

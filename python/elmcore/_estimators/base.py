@@ -6,27 +6,28 @@ import copy
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import replace
 from inspect import signature
 from operator import index
-from typing import Any, ClassVar, TypeGuard, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
-from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from .. import _compat
-from .._backends import uses_torch
-from .._data import checks, frames
-from .._data.blocks import Blocks, Matrix, TensorRows, computed, is_stored, is_torch
-from .._data.schema import survey
-from .._data.sparse import SparseRows
+from .. import _elmcore as core
+from .._data.blocks import Matrix, is_torch
+from .._data.targets import Targets
 from .._model.chain import Chain
 from .._model.plan import Lowered, Step
+from .._model.stream import Stream
+from .._model.warm_start import WarmStart
+from .inputs import Encoded, Reader, numbers
 
+_Value = TypeVar("_Value")
 _Self = TypeVar("_Self", bound="ChainEstimator")
 
 
@@ -38,21 +39,6 @@ class _Sources(threading.local):
 
 
 _SOURCES = _Sources()
-
-
-def is_plain(X: object, state: dict[str, Any]) -> TypeGuard[NDArray[Any]]:
-    """Whether a model in this state can take ``X`` as it is.
-
-    scikit-learn's checks take several times as long as predicting a row does.
-    """
-    return (
-        type(X) is np.ndarray
-        and X.dtype in checks.READ_IN_PLACE
-        and X.shape[1:] == (state["n_features_in_"],)
-        and len(X) > 0
-        and "feature_names_in_" not in state
-        and "_columns" not in state
-    )
 
 
 def seed_of(random_state: Any) -> int:
@@ -69,6 +55,18 @@ def seed_of(random_state: Any) -> int:
     return int(source.randint(2**63, dtype=np.int64))
 
 
+class FromStream(Generic[_Value]):
+    """An attribute that a fit sets, and that a stream, which changes in place, gives itself."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name.lstrip("_")
+
+    def __get__(self, model: Any, owner: type | None = None) -> _Value:
+        stream = None if model is None else model._stream
+        value: _Value = stream and getattr(stream, self._name)  # type: ignore[assignment]
+        return value
+
+
 class ChainEstimator(BaseEstimator):
     """An estimator whose fitted state is a chain of steps.
 
@@ -78,9 +76,13 @@ class ChainEstimator(BaseEstimator):
 
     random_state: Any
     device: Any = "cpu"  # for models without that parameter
-    _chain: Chain
+    _chain = FromStream[Chain]()
+    _reader: Reader | None = None  # if it takes tables, and not numbers alone
+    _stream: Stream | None = None
     # What a fit adds, beside what the base classes name. These names are part of the model format.
-    _FITTED = frozenset({"n_features_in_", "feature_names_in_", "_chain"})
+    _FITTED = frozenset(
+        {"n_features_in_", "feature_names_in_", "_chain", "_reader", "_stream", "_fixed"}
+    )
     _defaults: ClassVar[dict[str, Any]]  # of the constructor
     _fitted_names: ClassVar[frozenset[str]]
 
@@ -98,8 +100,17 @@ class ChainEstimator(BaseEstimator):
         return self._grouped(self._stored(keep_rows=None))
 
     def _stored(self, keep_rows: bool | None) -> dict[str, Any]:
-        """The attributes that go into a file or, for None, a pickle."""
-        return vars(self).copy()
+        """The attributes that go into a file or, for None, a pickle. Parts become plain values."""
+        state = vars(self).copy()
+        if (reader := state.get("_reader")) is not None:
+            private = replace(reader, singletons=None) if keep_rows is False else reader
+            state["_reader"] = private.__getstate__()
+        if "_targets" in state:
+            state["_targets"] = vars(state["_targets"]).copy()
+        if (start := state.get("_warm_start")) is not None:
+            wanted = keep_rows or (state["resumable"] != "auto" and state["resumable"])
+            state["_warm_start"] = start.arrays(bool(keep_rows)) if wanted else None
+        return state
 
     def _grouped(self, attributes: dict[str, Any]) -> dict[str, Any]:
         """The others are what a user or scikit-learn has attached."""
@@ -108,20 +119,34 @@ class ChainEstimator(BaseEstimator):
         for name, value in attributes.items():
             group = "parameters" if name in parameters else "fitted" if name in fitted else "others"
             state[group][name] = value
-        if "_chain" in state["fitted"] and is_torch(state["parameters"].get("device"), "device"):
+        if self._is_fitted() and is_torch(state["parameters"].get("device"), "device"):
             state["parameters"]["device"] = str(self.device)  # so that it opens without PyTorch
         return {"state_version": _compat.ESTIMATOR_VERSION, **state}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A parameter that is newer than the state gets its default."""
-        state = _compat.estimator_state(state)
-        for group in (
-            self._defaults,
-            state["parameters"],
-            state["fitted"],
-            state["others"],
-        ):
-            self.__dict__.update(group)
+        state = self._defaults | _compat.estimator_state(state, "_targets" in self._fitted_names)
+        for name, part in (("_reader", Reader), ("_targets", Targets)):
+            if name in state:
+                state[name] = part(**state[name])
+        if state.get("_warm_start") is not None:
+            state["_warm_start"] = WarmStart(state["_chain"], state["_warm_start"])
+        if isinstance(stream := state.get("_stream"), dict):  # which _compat has put together
+            state["_stream"] = Stream(core.Stream.restored(**stream))
+        self.__dict__.update(state)
+
+    def __copy__(self) -> Self:
+        """A stream changes in place, so a copy needs its own."""
+        twin = self._with_state(vars(self).copy())
+        if twin._stream is not None:
+            twin._stream = copy.copy(twin._stream)
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Unlike a pickle, it is exact."""
+        memo[id(self)] = twin = self._with_state({})
+        twin.__dict__ = copy.deepcopy(vars(self).copy(), memo)
+        return twin
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """For a constructor's ``locals()``."""
@@ -148,59 +173,29 @@ class ChainEstimator(BaseEstimator):
         yield twin
         self.__dict__ = twin.__dict__
 
+    def _is_fitted(self) -> bool:
+        return "_chain" in self.__dict__ or "_stream" in self.__dict__
+
     def _snapshot(self: _Self) -> _Self:
         """The fitted model as it is now, whatever another thread fits next."""
         twin = self._with_state(self.__dict__)
-        if "_chain" not in twin.__dict__:
+        if not twin._is_fitted():
             check_is_fitted(twin)
         return twin
 
     def _features(self, X: Any, *, fitting: bool) -> Matrix:
-        if fitting and type(X) is np.ndarray and X.ndim == 2 and X.size > 0:
-            self.n_features_in_ = X.shape[1]
-            self.__dict__.pop("feature_names_in_", None)
-        if "n_features_in_" in self.__dict__ and is_plain(X, self.__dict__) and X.size > 0:
-            return X
-        if isinstance(X, Blocks):
-            self._validated(np.zeros((min(len(X), 1), X.shape[1])), fitting)
-            return X
-        is_matrix = is_torch(X) and checks.numeric_or_tensor("X", X).ndim == 2 and X.numel() > 0
-        if is_matrix and (X.device.type != "cpu" or uses_torch(self.device)):
-            rows = TensorRows(X, partial(checks.numeric, "X"))
-            return ChainEstimator._features(self, rows, fitting=fitting)
-        X = computed(X)
-        checks.refuse_masked("X", X)
-        if issparse(X):
-            return SparseRows(
-                validate_data(self, X, reset=fitting, accept_sparse=True, ensure_all_finite=False)
-            )
-        unreadable = isinstance(X, np.memmap) and X.dtype not in checks.READ_IN_PLACE
-        if is_stored(X) or unreadable:
-            self._validated(X[:1] if X.shape else X[()], fitting)
-            return Blocks(X, partial(checks.numeric, "X"))
-        return self._validated(X, fitting)
-
-    def _validated(self, X: Any, fitting: bool, least_rows: int = 1) -> NDArray[Any]:
-        if not fitting:
-            fitted = getattr(self, "feature_names_in_", ())
-            checks.column_names("X", checks.columns_of(X), fitted)
-        if frames.is_frame(X) and frames.is_raw(X):
-            for column in survey(X):
-                if not column.categorical and column.type() in ("category", "date"):
-                    raise ValueError(
-                        f"column {column.name!r} of X holds text or dates, but "
-                        f"{type(self).__name__} takes only numbers"
-                    )
-        checked = validate_data(
-            self, X, reset=fitting, ensure_all_finite=False, ensure_min_samples=least_rows
-        )
-        return checks.numeric("X", checked)
+        """The chain's input. An estimator with a reader has made that before it fits."""
+        if self._reader is None:
+            return numbers(self, X, fitting=fitting)
+        return self._reader.encoded(self, X)
 
     def _forward(self, X: ArrayLike) -> NDArray[Any]:
         return self._chain.forward(self._features(X, fitting=False))
 
     def _lowered(self) -> Lowered:
-        return self._chain.lowered()
+        lowered, columns = self._chain.lowered(), self._reader and self._reader.columns
+        first = [("columns", columns.step)] if columns else []
+        return lowered._replace(steps=[*first, *lowered.steps])
 
     @property
     def weights_(self) -> list[Step]:
@@ -212,13 +207,18 @@ class ChainEstimator(BaseEstimator):
 
     def _typical_row(self) -> NDArray[np.float64]:
         row: NDArray[np.float64] = self._chain.native.scaling()[0][None]
-        return row
+        return row if self._reader is None else row.view(Encoded)
 
     def _try_out(self, room: int) -> None:
         """Raises if the state is damaged. No sound one has an array of over ``room`` numbers."""
         for method in ("predict", "predict_proba", "decision_function"):
             if hasattr(self, method) and len(getattr(self, method)(self._typical_row())) != 1:
                 raise ValueError(f"{method} gives the wrong shape")
+        if self._reader is not None:
+            width, columns = len(self._reader.schema(self).types), self._reader.columns
+            row = np.zeros((1, width)) if columns is None else columns.encode(np.zeros((1, width)))
+            if width != self.n_features_in_ or self._typical_row().shape != row.shape:
+                raise ValueError("its columns do not fit its steps")
 
     def _seed(self) -> int:
         return seed_of(self.random_state)
@@ -226,6 +226,7 @@ class ChainEstimator(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self._reader is not None and self.missing != "error"
         return tags
 
 
@@ -240,7 +241,12 @@ class Wrapper(ChainEstimator):
 class Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ChainEstimator):
     dtype: DTypeLike | None
 
+    def transform(self, X: ArrayLike) -> NDArray[Any]:
+        """The features of each row."""
+        return self._snapshot()._forward(X)
+
     def _try_out(self, room: int) -> None:
+        super()._try_out(room)
         if self.transform(self._typical_row()).shape != (1, index(self._n_features_out)):
             raise ValueError("transform gives the wrong shape")
 
@@ -250,12 +256,9 @@ class Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ChainEstima
         return tags
 
 
-class ChainTransformer(Transformer):
-    def transform(self, X: ArrayLike) -> NDArray[Any]:
-        """The features of each row."""
-        return self._snapshot()._forward(X)
+def _first_weights(model: ChainEstimator) -> NDArray[Any]:
+    """A copy of the first layer's weights on the scaled input, a row for each node."""
+    return model._snapshot()._chain.weights()[0].T
 
-    @property
-    def components_(self) -> NDArray[Any]:
-        """A copy of the first layer's weights on the scaled input, a row for each node."""
-        return self._snapshot()._chain.weights()[0].T
+
+components = property(_first_weights)

@@ -15,7 +15,7 @@ from .._data.series import flattened
 from .._data.spikes import without_spikes
 from .._model.chain import Chain
 from .._model.plan import affine_step
-from .base import ChainTransformer
+from .base import Transformer
 
 _Array = NDArray[Any]
 _TAPS, _MOST_TERMS = 9, 9
@@ -66,7 +66,7 @@ def _draw_responses(
     return np.bincount(pool, np.einsum("ij,ij->i", values * (places == inside), term[:, 1:]))
 
 
-class RandomConvolutions(ChainTransformer):
+class RandomConvolutions(Transformer):
     """Features of signals: how often random dilated kernels respond above a threshold.
 
     Put a linear readout on top, such as ``KernelELMClassifier("linear")``.

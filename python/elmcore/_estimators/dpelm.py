@@ -9,88 +9,61 @@ from numpy.typing import DTypeLike
 from .. import _elmcore as core
 from .._data import checks
 from .._data.class_weights import ClassWeight
-from .network import Job, Network, NetworkClassifier, NetworkRegressor
+from .network import Classifier, Job, Regressor
 
+FITTED = frozenset({"random_output_weights_", "n_hidden_", "input_alpha_", "alpha_", "scaling_"})
 _NODES = 400
 
 
-class DoubleSolveNetwork(Network):
-    """A network whose input weights are solved for too, with or without an encoder before them."""
-
-    _FITTED = frozenset(
-        {"random_output_weights_", "n_hidden_", "input_alpha_", "alpha_", "scaling_"}
-    )
-    n_hidden: int | str
-    activation: str
-    alpha: float | str
-    input_alpha: float | str
-
-    def _head_options(self) -> dict[str, Any]:
-        activation, usable = self.activation, core.INVERTIBLE_ACTIVATIONS
-        if isinstance(activation, str) and activation in set(core.ACTIVATIONS) - set(usable):
-            raise ValueError(
-                f"activation {activation!r} is not invertible, and DPELM needs its inverse; "
-                f"use one of {', '.join(map(repr, usable))}"
-            )
-        return {
-            "nodes": checks.auto_or(checks.count, "n_hidden", self.n_hidden) or _NODES,
-            "linear": checks.is_auto(self.n_hidden),
-            "activation": checks.choice("activation", activation, usable),
-            "input_alpha": checks.auto_or(checks.number, "input_alpha", self.input_alpha),
-            "alpha": checks.auto_or(checks.number, "alpha", self.alpha),
-        }
-
-    def _solve(self, job: Job, **options: Any) -> core.Dpelm:
-        solved = core.train_dpelm(
-            job.x,
-            job.y,
-            job.classes,
-            job.weights,
-            job.groups,
-            dtype=job.dtype,
-            progress=job.progress,
-            **options,
+def head_options(model: Any) -> dict[str, Any]:
+    activation, usable = model.activation, core.INVERTIBLE_ACTIVATIONS
+    if isinstance(activation, str) and activation in set(core.ACTIVATIONS) - set(usable):
+        raise ValueError(
+            f"activation {activation!r} is not invertible, and DPELM needs its inverse; "
+            f"use one of {', '.join(map(repr, usable))}"
         )
-        self._keep_trained(solved)
-        self.random_output_weights_ = solved["drawn"]
-        self.n_hidden_ = options["nodes"]
-        self.input_alpha_ = solved["input_alpha"]
-        self.alpha_ = solved["alpha"]
-        return solved
+    return {
+        "nodes": checks.auto_or(checks.count, "n_hidden", model.n_hidden) or _NODES,
+        "linear": checks.is_auto(model.n_hidden),
+        "activation": checks.choice("activation", activation, usable),
+        "input_alpha": checks.auto_or(checks.number, "input_alpha", model.input_alpha),
+        "alpha": checks.auto_or(checks.number, "alpha", model.alpha),
+    }
 
 
-class _DPELM(DoubleSolveNetwork):
-    scaling: str
-
-    def __init__(
-        self,
-        n_hidden: int | str = "auto",
-        *,
-        activation: str = "tanh",
-        alpha: float | str = "auto",
-        input_alpha: float | str = "auto",
-        scaling: str = "auto",
-        missing: str = "auto",
-        device: Any = "cpu",
-        dtype: DTypeLike | None = None,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self._store(locals())
-
-    def _train(self, job: Job) -> None:
-        scaling = checks.auto_or_choice("scaling", self.scaling, core.SCALINGS)
-        self.scaling_ = self._solve(
-            job,
-            **self._head_options(),
-            encoder=None,
-            scaling=scaling,
-            resumable=False,
-            seed=self._seed(),
-        )["scaling"]
+def solve(model: Any, job: Job, **options: Any) -> core.Dpelm:
+    solved = core.train_dpelm(
+        job.x,
+        job.y,
+        job.classes,
+        job.weights,
+        job.groups,
+        dtype=job.dtype,
+        progress=job.progress,
+        **options,
+    )
+    model._keep_trained(solved)
+    model.random_output_weights_ = solved["drawn"]
+    model.n_hidden_ = options["nodes"]
+    model.input_alpha_ = solved["input_alpha"]
+    model.alpha_ = solved["alpha"]
+    return solved
 
 
-class DPELMClassifier(_DPELM, NetworkClassifier):
+def _train(model: Any, job: Job) -> None:
+    scaling = checks.auto_or_choice("scaling", model.scaling, core.SCALINGS)
+    model.scaling_ = solve(
+        model,
+        job,
+        **head_options(model),
+        encoder=None,
+        scaling=scaling,
+        resumable=False,
+        seed=model._seed(),
+    )["scaling"]
+
+
+class DPELMClassifier(Classifier):
     """An ELM whose input weights are solved for as well as its output weights, for classification.
 
     Its hidden layer sees only the class scores of a linear model. That makes it small, quick and
@@ -135,6 +108,8 @@ class DPELMClassifier(_DPELM, NetworkClassifier):
     """
 
     __module__ = "elmcore"
+    _FITTED = FITTED
+    _train = _train
 
     def __init__(
         self,
@@ -154,7 +129,7 @@ class DPELMClassifier(_DPELM, NetworkClassifier):
         self._store(locals())
 
 
-class DPELMRegressor(_DPELM, NetworkRegressor):
+class DPELMRegressor(Regressor):
     """An ELM whose input weights are solved for as well as its output weights, for regression.
 
     It suits targets that are a curved function of a linear score. It has the parameters and
@@ -170,3 +145,21 @@ class DPELMRegressor(_DPELM, NetworkRegressor):
     """
 
     __module__ = "elmcore"
+    _FITTED = FITTED
+    _train = _train
+
+    def __init__(
+        self,
+        n_hidden: int | str = "auto",
+        *,
+        activation: str = "tanh",
+        alpha: float | str = "auto",
+        input_alpha: float | str = "auto",
+        scaling: str = "auto",
+        missing: str = "auto",
+        device: Any = "cpu",
+        dtype: DTypeLike | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())

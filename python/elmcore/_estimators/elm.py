@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,157 +9,46 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .. import _elmcore as core
-from .._backends import uses_torch
 from .._data import checks
-from .._data.blocks import Matrix
 from .._data.class_weights import ClassWeight
-from .network import Job, Network, NetworkClassifier, NetworkRegressor
+from . import random_layer
+from .network import Classifier, Job, Regressor
 
 _RADIAL = "exp"  # the core's name for an RBF node
-_SOLVERS = ("auto", "exact", "rounded", "iterative")
+_FITTED = random_layer.FITTED | {"n_rules_"}
 
 
-class RandomNetwork(Network):
-    """A network whose hidden layer is random, with or without encoders before it."""
-
-    _FITTED = frozenset(
-        {"n_hidden_", "activation_", "alpha_", "gain_", "scaling_", "solver_", "growth_curve_"}
-    )
-    n_hidden: int | str
-    activation: str | Sequence[str]
-    alpha: float | str
-    gain: float | str
-    scaling: str
-    # An OS-ELM lacks these.
-    max_hidden: int | str = "auto"
-    prune: int | str | None = None
-    solver: str = "auto"
-    _takes_dask = True
-    _scalings: tuple[str, ...] = core.SCALINGS
-
-    def _precision(self, x: Matrix, dtype: Any) -> np.dtype[Any]:
-        if checks.choice("solver", self.solver, _SOLVERS) != "iterative":
-            return super()._precision(x, dtype)
-        precision = checks.precision(np.float32 if dtype is None else dtype)
-        if uses_torch(self.device):
-            raise ValueError(
-                "solver='iterative' runs only with device='cpu'; use 'auto' or 'exact'"
-            )
-        if precision != np.float32 or self.prune is not None or not self._kind_of_targets():
-            raise ValueError(
-                "solver='iterative' keeps two digits, so it is for classifiers in float32, without "
-                "prune; use 'auto' or 'exact'"
-            )
-        return precision
-
-    def _network_options(self) -> dict[str, Any]:
-        pruned = None
-        if self.prune is not None:
-            pruned = checks.auto_or(checks.count, "prune", self.prune) or 0
-        encoders = self._encoder_options()
-        return {
-            **encoders,
-            "linear": self._is_free() and not encoders["encoder_widths"],
-            **self._node_options(),
-            "nodes": checks.auto_or(checks.count, "n_hidden", self.n_hidden),
-            "most_nodes": checks.auto_or(checks.count, "max_hidden", self.max_hidden),
-            "pruned_nodes": pruned,
-            "scaling": checks.auto_or_choice("scaling", self.scaling, self._scalings),
-            "gain": checks.auto_or(checks.gain, "gain", self.gain),
-            "alpha": checks.auto_or(checks.number, "alpha", self.alpha),
-            "solver": self.solver,
-            "seed": self._seed(),
-        }
-
-    def _is_free(self) -> bool:
-        """Whether the fit may add nodes of other kinds, since no plain layer was asked for."""
-        return checks.is_auto(self.n_hidden)
-
-    def _node_options(self) -> dict[str, Any]:
-        return {
-            "activation": checks.auto_or_choice("activation", self.activation, core.ACTIVATIONS)
-        }
-
-    def _train(self, job: Job) -> None:
-        self._train_with(job, self._network_options())
-
-    def _train_with(self, job: Job, options: dict[str, Any]) -> None:
-        network = trained_network(job, options)
-        if self.solver == "iterative" != network["solver"]:
-            warnings.warn(
-                "solver='iterative' gave way to the normal equations: alpha is too small for a "
-                "hidden layer of bytes, or there are too few rows",
-                stacklevel=4,
-            )
-        self._keep(network)
-
-    def _keep(self, network: core.Network) -> None:
-        self._keep_trained(network)
-        self.n_hidden_ = network["nodes"]
-        self.activation_: str | tuple[str, ...] = network["activation"]
-        self.alpha_ = network["alpha"]
-        self.gain_ = network["gain"]
-        self.scaling_ = network["scaling"]
-        self.solver_ = network["solver"]
-        self.loss_ = "hinge" if network["hinge"] else "squared"
-        self.growth_curve_ = dict(network["growth"])
-
-    def _encoder_options(self) -> dict[str, Any]:
-        raise NotImplementedError
+def _mixture(model: Any) -> tuple[str, ...]:
+    """The activations, if there is a sequence of them."""
+    given = model.activation
+    if not isinstance(given, list | tuple | np.ndarray):
+        return ()
+    return tuple(str(checks.choice("each activation", name, core.ACTIVATIONS)) for name in given)
 
 
-def trained_network(job: Job, options: dict[str, Any]) -> core.Network:
-    return core.train_network(
-        job.x,
-        job.y,
-        job.classes,
-        job.weights,
-        job.groups,
-        core.NetworkOptions(**options),
-        job.dtype,
-        job.progress,
-    )
+def _node_options(model: Any) -> dict[str, Any]:
+    node = checks.choice("node", model.node, ("auto", "additive", "rbf", "mixed"))
+    if node == "rbf":
+        checks.choice("with node='rbf', activation", model.activation, ("auto", "gaussian"))
+        return {"activation": "gaussian", "kinds": [_RADIAL], "linear": False}
+    mixture = _mixture(model)
+    kinds: list[str | None] = [*mixture] or [None]
+    if node == "mixed":
+        kinds = [each for kind in kinds for each in (kind, _RADIAL)]
+    activation = mixture[0] if mixture else random_layer.activation_of(model)
+    # Unless a plain layer was asked for, the fit may add nodes of other kinds.
+    free = node == "auto" and checks.is_auto(model.n_hidden)
+    return {"activation": activation, "kinds": kinds, "rules": free, "linear": free}
 
 
-class _ELM(RandomNetwork):
-    _FITTED = frozenset({"n_rules_"})
-    node: str
-    _scalings = (*core.SCALINGS, "relevance")
-
-    def _encoder_options(self) -> dict[str, Any]:
-        return {"encoder_widths": []}
-
-    def _mixture(self) -> tuple[str, ...]:
-        """The activations, if there is a sequence of them."""
-        if not isinstance(self.activation, list | tuple | np.ndarray) or len(self.activation) == 0:
-            return ()
-        return tuple(
-            str(checks.choice("each activation", name, core.ACTIVATIONS))
-            for name in self.activation
-        )
-
-    def _node_options(self) -> dict[str, Any]:
-        node = checks.choice("node", self.node, ("auto", "additive", "rbf", "mixed"))
-        if node == "rbf":
-            checks.choice("with node='rbf', activation", self.activation, ("auto", "gaussian"))
-            return {"activation": "gaussian", "kinds": [_RADIAL]}
-        mixture = self._mixture()
-        options = {"activation": mixture[0]} if mixture else super()._node_options()
-        kinds: list[str | None] = [*mixture] or [None]
-        if node == "mixed":
-            kinds = [each for kind in kinds for each in (kind, _RADIAL)]
-        return {**options, "kinds": kinds, "rules": self._is_free()}
-
-    def _is_free(self) -> bool:
-        return checks.is_auto(self.node) and super()._is_free()
-
-    def _keep(self, network: core.Network) -> None:
-        super()._keep(network)
-        self.activation_ = self._mixture() or self.activation_
-        self.n_rules_ = network["rules"]
+def _train(model: Any, job: Job, huber: bool = False) -> None:
+    nodes = _node_options(model)
+    options = random_layer.layer_options(model, (*core.SCALINGS, "relevance")) | nodes
+    model.n_rules_ = random_layer.train(model, job, options | {"huber": huber})["rules"]
+    model.activation_ = _mixture(model) or model.activation_
 
 
-class ELMClassifier(_ELM, NetworkClassifier):
+class ELMClassifier(Classifier):
     """A hidden layer with a solved readout, for classification.
 
     Whatever is left at ``"auto"`` is chosen from the training data. Beside its random nodes, the
@@ -243,6 +131,9 @@ class ELMClassifier(_ELM, NetworkClassifier):
     """
 
     __module__ = "elmcore"
+    _FITTED = _FITTED
+    _takes_dask = True
+    _train = _train
 
     def __init__(
         self,
@@ -266,7 +157,7 @@ class ELMClassifier(_ELM, NetworkClassifier):
         self._store(locals())
 
 
-class ELMRegressor(_ELM, NetworkRegressor):
+class ELMRegressor(Regressor):
     """A hidden layer with a solved readout, for one or several targets of any scale.
 
     It has the parameters and attributes of :class:`ELMClassifier`, but for those of classes.
@@ -286,6 +177,8 @@ class ELMRegressor(_ELM, NetworkRegressor):
     """
 
     __module__ = "elmcore"
+    _FITTED = _FITTED
+    _takes_dask = True
     loss: str
 
     def __init__(
@@ -310,7 +203,6 @@ class ELMRegressor(_ELM, NetworkRegressor):
         self._store(locals())
 
     def _train(self, job: Job) -> None:
-        if checks.choice("loss", self.loss, ("squared", "huber")) == "squared":
-            return super()._train(job)
-        self._train_with(job, {**self._network_options(), "huber": True})
-        self.loss_ = "huber"
+        loss = checks.choice("loss", self.loss, ("squared", "huber"))
+        _train(self, job, huber=loss == "huber")
+        self.loss_ = loss

@@ -7,67 +7,40 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
-from .. import _elmcore as core
 from .._data import checks
 from .._data.class_weights import ClassWeight
-from .elm import RandomNetwork
-from .online import OnlineClassifier, OnlineNetwork, OnlineRegressor
+from . import online, random_layer
+from .network import Classifier, Job, Regressor
+
+_FITTED = random_layer.FITTED | {
+    "encoder_components_",
+    "layers_",
+    "encoder_iter_",
+    "receptive_field_",
+}
 
 
-class _HELM(RandomNetwork, OnlineNetwork):
-    _FITTED = frozenset({"encoder_components_", "layers_", "encoder_iter_", "receptive_field_"})
-    layers: Sequence[int] | str
-    l1: float
-    encoder_iter: int | str
-    receptive_field: int | str | None
-
-    def __init__(
-        self,
-        layers: Sequence[int] | str = "auto",
-        n_hidden: int | str = "auto",
-        *,
-        activation: str = "sine",
-        alpha: float | str = "auto",
-        gain: float | str = "auto",
-        scaling: str = "auto",
-        l1: float = 1e-4,
-        encoder_iter: int | str = "auto",
-        receptive_field: int | str | None = "auto",
-        max_hidden: int | str = "auto",
-        prune: int | str | None = None,
-        solver: str = "auto",
-        resumable: bool | str = "auto",
-        missing: str = "auto",
-        device: Any = "cpu",
-        dtype: DTypeLike | None = None,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self._store(locals())
-
-    def _encoder_options(self) -> dict[str, Any]:
-        options: dict[str, Any] = {
-            "encoder_widths": checks.widths("layers", self.layers),
-            "l1": checks.number("l1", self.l1, below=1),
-            "encoder_iterations": checks.auto_or(checks.count, "encoder_iter", self.encoder_iter),
-            "resumable": self._keeps_seed(),
-        }
-        if self.receptive_field is None:
-            options["receptive_field"] = 0
-        elif not checks.is_auto(self.receptive_field):
-            options["receptive_field"] = checks.count("receptive_field", self.receptive_field)
-        return options
-
-    def _keep(self, network: core.Network) -> None:
-        super()._keep(network)
-        self._keep_readout(network["readout_seed"])
-        self.encoder_components_ = network["encoder_betas"]
-        self.layers_ = tuple(len(beta) for beta in self.encoder_components_)
-        self.encoder_iter_ = network["encoder_iterations"]
-        self.receptive_field_ = network["receptive_field"] or None
+def _train(model: Any, job: Job) -> None:
+    options: dict[str, Any] = {
+        "encoder_widths": checks.widths("layers", model.layers),
+        "l1": checks.number("l1", model.l1, below=1),
+        "encoder_iterations": checks.auto_or(checks.count, "encoder_iter", model.encoder_iter),
+        "resumable": online.keeps_warm_start(model),
+        "activation": random_layer.activation_of(model),
+    }
+    if model.receptive_field is None:
+        options["receptive_field"] = 0
+    elif not checks.is_auto(model.receptive_field):
+        options["receptive_field"] = checks.count("receptive_field", model.receptive_field)
+    network = random_layer.train(model, job, random_layer.layer_options(model) | options)
+    online.keep_warm_start(model, network["readout_seed"])
+    model.encoder_components_ = network["encoder_betas"]
+    model.layers_ = tuple(len(beta) for beta in model.encoder_components_)
+    model.encoder_iter_ = network["encoder_iterations"]
+    model.receptive_field_ = network["receptive_field"] or None
 
 
-class HELMClassifier(_HELM, OnlineClassifier):
+class HELMClassifier(Classifier):
     """Sparse linear autoencoders, a random hidden layer and a ridge readout, for classification.
 
     Whatever is left at ``"auto"`` is chosen from the training data. The parameters and
@@ -115,6 +88,11 @@ class HELMClassifier(_HELM, OnlineClassifier):
     """
 
     __module__ = "elmcore"
+    _FITTED = _FITTED
+    _takes_dask = True
+    _train = _train
+    _start = online.start_by_fit
+    partial_fit = online.partial_fit_classes
 
     def __init__(
         self,
@@ -142,7 +120,7 @@ class HELMClassifier(_HELM, OnlineClassifier):
         self._store(locals())
 
 
-class HELMRegressor(_HELM, OnlineRegressor):
+class HELMRegressor(Regressor):
     """Sparse linear autoencoders, a random hidden layer and a ridge readout, for regression.
 
     It has the parameters and attributes of :class:`HELMClassifier`, but for those of classes.
@@ -156,3 +134,32 @@ class HELMRegressor(_HELM, OnlineRegressor):
     """
 
     __module__ = "elmcore"
+    _FITTED = _FITTED
+    _takes_dask = True
+    _train = _train
+    _start = online.start_by_fit
+    partial_fit = online.partial_fit_values
+
+    def __init__(
+        self,
+        layers: Sequence[int] | str = "auto",
+        n_hidden: int | str = "auto",
+        *,
+        activation: str = "sine",
+        alpha: float | str = "auto",
+        gain: float | str = "auto",
+        scaling: str = "auto",
+        l1: float = 1e-4,
+        encoder_iter: int | str = "auto",
+        receptive_field: int | str | None = "auto",
+        max_hidden: int | str = "auto",
+        prune: int | str | None = None,
+        solver: str = "auto",
+        resumable: bool | str = "auto",
+        missing: str = "auto",
+        device: Any = "cpu",
+        dtype: DTypeLike | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())

@@ -33,11 +33,11 @@ def importances(chain: Chain, profile: _Array, columns: Columns | None) -> _Arra
     """They add up to 1, unless the scores are constant."""
     random = np.random.default_rng(0)
     examples = None if columns is None else columns.examples
-    width = (profile if examples is None else examples).shape[1]
+    width = profile.shape[1] if columns is None else len(columns.schema.types)
     work = sum(weights.size for weights in chain.weights())
     rows = int(np.clip(_WORK / (work * width), _FEWEST_ROWS, _MOST_ROWS))
     if examples is None:
-        cells = _draws(profile, 2 * rows, random)
+        cells = _draws(profile[:, :width], 2 * rows, random)
     else:
         cells = random.permuted(examples[np.arange(2 * rows) * len(examples) // (2 * rows)], axis=0)
     base, other = cells[:rows], cells[rows:]

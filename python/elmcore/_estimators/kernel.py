@@ -11,93 +11,54 @@ from .. import _elmcore as core
 from .._data import checks
 from .._data.blocks import Matrix
 from .._data.class_weights import ClassWeight
-from .elm import trained_network
-from .network import Job, Network, NetworkClassifier, NetworkRegressor
+from .network import Classifier, Job, Regressor
+from .random_layer import trained_network
 
 # The core's activations that make these kernels.
 _SHAPES = {"rbf": "exp", "matern": "matern", "linear": "identity"}
+_FITTED = frozenset({"n_hidden_", "scaling_", "gamma_", "alpha_", "_process"})
 _POWERS = ("identity", "square", "cube", "quartic", "quintic")
 
 
-class _KernelELM(Network):
-    _FITTED = frozenset({"n_hidden_", "scaling_", "gamma_", "alpha_", "_process"})
-    kernel: str
-    gamma: float | str
-    alpha: float | str
-    degree: int
-    coef0: float
-    scaling: str
-
-    def __init__(
-        self,
-        kernel: str = "rbf",
-        *,
-        gamma: float | str = "auto",
-        alpha: float | str = "auto",
-        degree: int = 3,
-        coef0: float = 1.0,
-        scaling: str = "auto",
-        missing: str = "auto",
-        device: Any = "cpu",
-        dtype: DTypeLike | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._store(locals())
-
-    def _checked_kernel(self) -> tuple[str, float, float]:
-        """Its shape, its gamma or 0 for ``"auto"``, and its constant."""
-        name = checks.choice("kernel", self.kernel, (*_SHAPES, "poly"))
-        gamma = 0 if checks.is_auto(self.gamma) else checks.number("gamma", self.gamma, below=1e12)
-        if gamma < 1e-12 and not checks.is_auto(self.gamma):
-            raise ValueError(f"gamma must be at least 1e-12; got {self.gamma!r}")
-        degree, constant = checks.count("degree", self.degree), checks.number("coef0", self.coef0)
-        if degree > len(_POWERS):
-            raise ValueError(f"degree must be at most {len(_POWERS)}; got {degree}")
-        if name == "poly":
-            return _POWERS[degree - 1], gamma, constant
-        return _SHAPES[name], 1 if name == "linear" else gamma, 0
-
-    def _train(self, job: Job) -> None:
-        shape, gamma, constant = self._checked_kernel()
-        scaling = checks.auto_or_choice("scaling", self.scaling, core.SCALINGS)
-        options: dict[str, Any] = {
-            "encoder_widths": [],
-            "nodes": None,
-            "kernel": (shape, gamma, constant),
-            "activation": shape,
-            "gain": 1 if gamma else None,
-            # A given gamma means nothing unless the scaling is known.
-            "scaling": scaling or (None if checks.is_auto(self.gamma) else "standard"),
-            "alpha": checks.auto_or(checks.positive, "alpha", self.alpha),
-            "seed": 0,
-            # With either given, it is that kernel ridge regression.
-            "linear": checks.is_auto(self.alpha) and not gamma,
-        }
-        network = trained_network(job, options)
-        self._keep_trained(network)
-        self.n_hidden_, self.scaling_ = network["nodes"], network["scaling"]
-        self.gamma_, self.alpha_ = network["gamma"], network["alpha"]
-        unit_alpha = min(self.alpha_ / network["weight_divisor"], 1e35)
-        self._process = (shape, self.gamma_, constant), network["row_weights"], unit_alpha
-
-    def _try_deviation(self) -> None:
-        """Without computing one, which takes as long as the fit."""
-        (shape, gamma, constant), weights, alpha = self._process
-        checks.choice("kernel", shape, (*_SHAPES.values(), *_POWERS))
-        checks.positive("gamma", gamma)
-        checks.positive("alpha", alpha)
-        checks.number("coef0", constant)
-        readout = self._chain.weights()[-1][getattr(self, "n_linear_", 0) :]
-        if weights.shape + np.asarray(self._noise).shape != readout.shape or not weights.min() > 0:
-            raise ValueError("the rows' weights do not fit the model")
-
-    def _leverages(self, x: Matrix) -> NDArray[np.float64]:
-        chain = self._chain
-        chain.posterior = chain.posterior or core.KernelPosterior(chain.native, *self._process)
-        return chain.posterior.leverages(x)
+def _checked_kernel(model: Any) -> tuple[str, float, float]:
+    """Its shape, its gamma or 0 for ``"auto"``, and its constant."""
+    name = checks.choice("kernel", model.kernel, (*_SHAPES, "poly"))
+    gamma = 0 if checks.is_auto(model.gamma) else checks.number("gamma", model.gamma, below=1e12)
+    if gamma < 1e-12 and not checks.is_auto(model.gamma):
+        raise ValueError(f"gamma must be at least 1e-12; got {model.gamma!r}")
+    degree, constant = checks.count("degree", model.degree), checks.number("coef0", model.coef0)
+    if degree > len(_POWERS):
+        raise ValueError(f"degree must be at most {len(_POWERS)}; got {degree}")
+    if name == "poly":
+        return _POWERS[degree - 1], gamma, constant
+    return _SHAPES[name], 1 if name == "linear" else gamma, 0
 
 
-class KernelELMClassifier(_KernelELM, NetworkClassifier):
+def _train(model: Any, job: Job) -> None:
+    shape, gamma, constant = _checked_kernel(model)
+    scaling = checks.auto_or_choice("scaling", model.scaling, core.SCALINGS)
+    options: dict[str, Any] = {
+        "encoder_widths": [],
+        "nodes": None,
+        "kernel": (shape, gamma, constant),
+        "activation": shape,
+        "gain": 1 if gamma else None,
+        # A given gamma means nothing unless the scaling is known.
+        "scaling": scaling or (None if checks.is_auto(model.gamma) else "standard"),
+        "alpha": checks.auto_or(checks.positive, "alpha", model.alpha),
+        "seed": 0,
+        # With either given, it is that kernel ridge regression.
+        "linear": checks.is_auto(model.alpha) and not gamma,
+    }
+    network = trained_network(job, options, job.dtype)
+    model._keep_trained(network)
+    model.n_hidden_, model.scaling_ = network["nodes"], network["scaling"]
+    model.gamma_, model.alpha_ = network["gamma"], network["alpha"]
+    unit_alpha = min(model.alpha_ / network["weight_divisor"], 1e35)
+    model._process = (shape, model.gamma_, constant), network["row_weights"], unit_alpha
+
+
+class KernelELMClassifier(Classifier):
     """An ELM with a node for each training row, and nothing random, for classification.
 
     It is kernel ridge regression with an intercept. A fit takes memory in proportion to the square
@@ -144,6 +105,8 @@ class KernelELMClassifier(_KernelELM, NetworkClassifier):
     """
 
     __module__ = "elmcore"
+    _FITTED = _FITTED
+    _train = _train
 
     def __init__(
         self,
@@ -163,7 +126,7 @@ class KernelELMClassifier(_KernelELM, NetworkClassifier):
         self._store(locals())
 
 
-class KernelELMRegressor(_KernelELM, NetworkRegressor):
+class KernelELMRegressor(Regressor):
     """An ELM with a node for each training row, and nothing random, for regression.
 
     It has the parameters and attributes of :class:`KernelELMClassifier`, but for those of classes.
@@ -177,3 +140,38 @@ class KernelELMRegressor(_KernelELM, NetworkRegressor):
     """
 
     __module__ = "elmcore"
+    _FITTED = _FITTED
+    _train = _train
+    _process: tuple[tuple[str, float, float], NDArray[np.float64], float]
+
+    def __init__(
+        self,
+        kernel: str = "rbf",
+        *,
+        gamma: float | str = "auto",
+        alpha: float | str = "auto",
+        degree: int = 3,
+        coef0: float = 1.0,
+        scaling: str = "auto",
+        missing: str = "auto",
+        device: Any = "cpu",
+        dtype: DTypeLike | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _try_deviation(self) -> None:
+        """Without computing one, which takes as long as the fit."""
+        (shape, gamma, constant), weights, alpha = self._process
+        checks.choice("kernel", shape, (*_SHAPES.values(), *_POWERS))
+        checks.positive("gamma", gamma)
+        checks.positive("alpha", alpha)
+        checks.number("coef0", constant)
+        readout = self._chain.weights()[-1][getattr(self, "n_linear_", 0) :]
+        if weights.shape + np.asarray(self._noise).shape != readout.shape or not weights.min() > 0:
+            raise ValueError("the rows' weights do not fit the model")
+
+    def _leverages(self, x: Matrix) -> NDArray[np.float64]:
+        chain = self._chain
+        chain.posterior = chain.posterior or core.KernelPosterior(chain.native, *self._process)
+        return chain.posterior.leverages(x)

@@ -11,67 +11,39 @@ from numpy.typing import DTypeLike
 from .. import _elmcore as core
 from .._data import checks
 from .._data.class_weights import ClassWeight
-from .elm import RandomNetwork
-from .network import NetworkClassifier, NetworkRegressor
+from . import random_layer
+from .network import Classifier, Job, Regressor
+
+_FITTED = random_layer.FITTED | {"encoder_components_", "layers_", "encoder_alpha_"}
 
 
-class _MLELM(RandomNetwork):
-    _FITTED = frozenset({"encoder_components_", "layers_", "encoder_alpha_"})
-    layers: Sequence[int] | str
-    encoder_activation: str
-    encoder_alpha: float | Sequence[float] | str
-
-    def __init__(
-        self,
-        layers: Sequence[int] | str = "auto",
-        n_hidden: int | str = "auto",
-        *,
-        activation: str = "auto",
-        alpha: float | str = "auto",
-        gain: float | str = "auto",
-        scaling: str = "auto",
-        encoder_activation: str = "sigmoid",
-        encoder_alpha: float | Sequence[float] | str = "auto",
-        max_hidden: int | str = "auto",
-        prune: int | str | None = None,
-        solver: str = "auto",
-        missing: str = "auto",
-        device: Any = "cpu",
-        dtype: DTypeLike | None = None,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self._store(locals())
-
-    def _encoder_options(self) -> dict[str, Any]:
-        widths = checks.widths("layers", self.layers)
-        return {
-            "encoder_widths": widths,
-            "ridge_encoders": checks.choice(
-                "encoder_activation", self.encoder_activation, core.ACTIVATIONS
-            ),
-            "encoder_alphas": self._encoder_alphas(2 if widths is None else len(widths)),
-        }
-
-    def _encoder_alphas(self, layers: int) -> list[float] | None:
-        given: Any = self.encoder_alpha
-        if checks.is_auto(given):
-            return None
-        each = given if isinstance(given, list | tuple | np.ndarray) else [given] * layers
-        if len(each) != layers:
-            raise ValueError(
-                f"encoder_alpha has {len(each)} numbers, but there are {layers} layers"
-            )
-        return [checks.number("encoder_alpha", alpha, below=1e12) for alpha in each]
-
-    def _keep(self, network: core.Network) -> None:
-        super()._keep(network)
-        self.encoder_components_ = network["encoder_betas"]
-        self.layers_ = tuple(len(beta) for beta in self.encoder_components_)
-        self.encoder_alpha_ = tuple(network["encoder_alphas"])
+def _encoder_alphas(model: Any, layers: int) -> list[float] | None:
+    given: Any = model.encoder_alpha
+    if checks.is_auto(given):
+        return None
+    each = given if isinstance(given, list | tuple | np.ndarray) else [given] * layers
+    if len(each) != layers:
+        raise ValueError(f"encoder_alpha has {len(each)} numbers, but there are {layers} layers")
+    return [checks.number("encoder_alpha", alpha, below=1e12) for alpha in each]
 
 
-class MLELMClassifier(_MLELM, NetworkClassifier):
+def _train(model: Any, job: Job) -> None:
+    widths = checks.widths("layers", model.layers)
+    options = {
+        "encoder_widths": widths,
+        "ridge_encoders": checks.choice(
+            "encoder_activation", model.encoder_activation, core.ACTIVATIONS
+        ),
+        "encoder_alphas": _encoder_alphas(model, 2 if widths is None else len(widths)),
+        "activation": random_layer.activation_of(model),
+    }
+    network = random_layer.train(model, job, random_layer.layer_options(model) | options)
+    model.encoder_components_ = network["encoder_betas"]
+    model.layers_ = tuple(len(beta) for beta in model.encoder_components_)
+    model.encoder_alpha_ = tuple(network["encoder_alphas"])
+
+
+class MLELMClassifier(Classifier):
     """Ridge autoencoders, a random hidden layer and a ridge readout, for classification.
 
     Each autoencoder reconstructs its input from a random layer with orthonormal weights, and
@@ -114,6 +86,9 @@ class MLELMClassifier(_MLELM, NetworkClassifier):
     """
 
     __module__ = "elmcore"
+    _FITTED = _FITTED
+    _takes_dask = True
+    _train = _train
 
     def __init__(
         self,
@@ -139,7 +114,7 @@ class MLELMClassifier(_MLELM, NetworkClassifier):
         self._store(locals())
 
 
-class MLELMRegressor(_MLELM, NetworkRegressor):
+class MLELMRegressor(Regressor):
     """Ridge autoencoders, a random hidden layer and a ridge readout, for regression.
 
     It has the parameters and attributes of :class:`MLELMClassifier`, but for those of classes.
@@ -153,3 +128,28 @@ class MLELMRegressor(_MLELM, NetworkRegressor):
     """
 
     __module__ = "elmcore"
+    _FITTED = _FITTED
+    _takes_dask = True
+    _train = _train
+
+    def __init__(
+        self,
+        layers: Sequence[int] | str = "auto",
+        n_hidden: int | str = "auto",
+        *,
+        activation: str = "auto",
+        alpha: float | str = "auto",
+        gain: float | str = "auto",
+        scaling: str = "auto",
+        encoder_activation: str = "sigmoid",
+        encoder_alpha: float | Sequence[float] | str = "auto",
+        max_hidden: int | str = "auto",
+        prune: int | str | None = None,
+        solver: str = "auto",
+        missing: str = "auto",
+        device: Any = "cpu",
+        dtype: DTypeLike | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())

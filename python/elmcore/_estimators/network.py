@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, ClassVar, Literal, TypeVar, overload
+from typing import Any, ClassVar, Literal, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -16,22 +15,17 @@ from sklearn.metrics import accuracy_score, r2_score
 from .. import _elmcore as core
 from .._backends import on_device
 from .._data import checks
-from .._data.blocks import PAGE_ROWS, Blocks, Matrix, computed, in_one_order, is_dask, is_stored
-from .._data.class_weights import ClassWeight, weigh_rows
-from .._data.labels import (
-    encode_groups,
-    encode_label_columns,
-    encode_labels,
-    encode_more_labels,
-    has_label_columns,
-)
+from .._data.blocks import Matrix, computed, in_one_order
+from .._data.class_weights import ClassWeight
+from .._data.labels import encode_more_labels
+from .._data.targets import Targets
 from .._model.chain import Chain
 from .._model.plan import Lowered
+from .base import ChainEstimator, FromStream
+from .chunks import is_lazy, read_chunk
 from .importance import importances
+from .inputs import Reader
 from .progress import Progress, progress_bars
-from .tables import TableEstimator
-
-_Self = TypeVar("_Self", bound="Network")
 
 
 @dataclass(frozen=True)
@@ -47,33 +41,38 @@ class Job:
     groups: NDArray[np.int64] | None
 
 
-class Network(TableEstimator):
+class Network(ChainEstimator):
+    """It holds a reader of tables, its targets, and a chain or a stream."""
+
     _FITTED = frozenset(
-        {"_sharpness", "_noise", "_spread", "_intervals", "_profile", "n_linear_", "loss_"}
+        {"_targets", "_warm_start", "_sharpness", "_noise", "_spread", "_intervals", "_profile"}
+        | {"n_linear_", "loss_"}
     )
     dtype: DTypeLike | None
     verbose: bool
-    _sharpness: float
-    # Not every model has these.
     class_weight: ClassWeight = None
-    _flags: NDArray[Any] | None = None  # no and yes, if a row may have several labels
-    _noise: NDArray[np.float64] | None = None
+    _task: ClassVar[str]
+    _reader: Reader = Reader()
+    _targets: Targets
+    _sharpness = FromStream[float]()
+    # Not every model has these.
+    _noise = FromStream[NDArray[np.float64] | None]()
+    _intervals = FromStream[dict[str, NDArray[Any]] | None]()
     _spread: dict[str, Any] | None = None
-    _intervals: dict[str, NDArray[Any]] | None = None
     _profile: NDArray[np.float64] | None = None  # of the chain's input; see importance.py
     _takes_dask = False  # otherwise a Dask collection is computed whole
-    _takes_new_classes = False  # in its first rows
+    _opens_stream = False  # whose first rows may lack classes and categories
     # Unless asked for, groups that are routed to a splitter go there alone.
     __metadata_request__fit: ClassVar[dict[str, Any]] = {"groups": False}
 
     def fit(
-        self: _Self,
+        self,
         X: ArrayLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         *,
         groups: ArrayLike | str | None = None,
-    ) -> _Self:
+    ) -> Self:
         """Train the model. If this fails or is interrupted, the model stays as it was.
 
         Parameters
@@ -96,76 +95,41 @@ class Network(TableEstimator):
         -------
         self
         """
+        self._fit(X, y, sample_weight, groups)
+        return self
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
         with self._fitting(X, y, sample_weight, groups) as (model, job):
             model._train(job)
-        return self
+
+    def _train(self, job: Job) -> None:
+        raise NotImplementedError
 
     @contextmanager
     def _fitting(
-        self: _Self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None,
-        groups: ArrayLike | str | None = None,
-    ) -> Iterator[tuple[_Self, Job]]:
+        self, X: Any, y: Any, sample_weight: Any, groups: Any
+    ) -> Iterator[tuple[Self, Job]]:
         with self._replacement() as model, progress_bars(self.verbose) as progress:
-            X, y, sample_weight, groups = in_one_order(X, y, sample_weight, groups)
-            x, y = model._cells_and_raw_targets(X, y, fitting=True)
-            targets = model._targets(y)
-            checks.same_rows(len(x), len(targets))
-            weights = checks.row_weights(sample_weight, len(x))
-            if self.class_weight is not None:
-                complete = not self._takes_new_classes
-                weights = weigh_rows(
-                    self.class_weight, model._classes(), targets, weights, complete=complete
-                )
-                if not weights.any():
-                    raise ValueError("class_weight leaves no row with a positive weight")
-            classes, subjects = model._kind_of_targets(), encode_groups(groups, len(x))
-            x = model._fit_columns(x, weights, targets, classes, subjects)
-            dtype = model._precision(x, self.dtype)
-            x = on_device(x, self.device)
-            yield model, Job(x, targets, classes, weights, dtype, progress, subjects)
-
-    def _cells_and_raw_targets(self, X: Any, y: Any, *, fitting: bool) -> tuple[Matrix, Any]:
-        """``y`` comes back as it was given, or as Blocks that have yet to be converted."""
-        if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            chunk = read_chunk(model, *in_one_order(X, y, sample_weight, groups))
+            assert chunk.targets is not None
+            assert chunk.y is not None
+            model._targets, kind = chunk.targets, chunk.targets.kind
+            model._reader, x = chunk.reader.planned(
+                model, chunk.x, chunk.weights, chunk.y, kind, chunk.groups
             )
-        if type(X) is np.ndarray and type(y) is np.ndarray and y.size <= PAGE_ROWS:
-            return self._cells(X, fitting=fitting), y
-        y = y if self._is_lazy(X) else computed(y)
-        checks.refuse_masked("y", y)
-        if self._is_lazy(X):
-            x = self._partitions(X, fitting=fitting)
-            return x, x.alongside(y if is_dask(y) else np.atleast_1d(y))
-        # Sorting labels all at once would take memory in proportion to the rows.
-        long = isinstance(y, np.ndarray) and y.shape[:1] > (PAGE_ROWS,)
-        paged = long or (is_stored(y) and len(y.shape) > 0)
-        return self._cells(X, fitting=fitting), Blocks(y) if paged else y
-
-    def _is_lazy(self, X: Any) -> bool:
-        return type(X) is not np.ndarray and self._takes_dask and is_dask(X)
+            dtype, x = model._reader.precision(x, self.dtype), on_device(x, self.device)
+            yield model, Job(x, chunk.y, kind, chunk.weights, dtype, progress, chunk.groups)
 
     def _lazily(self, method: str, X: Any) -> NDArray[Any]:
         """A Dask array of what this method gives for the model as it is now."""
-        from .._data.dask import empty_like, lazily
+        from .._data.dask import lazily
 
-        unneeded = (
-            "_readout",
-            "_warm_up",
-            "_sightings",
-            "_watch",
-            "_spread",
-            "_intervals",
-            "encoder_components_",
-        )
+        unneeded = "_stream", "_warm_start", "_spread", "_intervals", "encoder_components_"
         state = {name: value for name, value in vars(self).items() if name not in unneeded}
-        if self._is_raw(empty := empty_like(X), fitting=False):
-            self._check_names(empty, fitting=False)
-        else:
-            self._validated(empty, False, least_rows=0)
+        state.update(
+            _chain=self._chain, _sharpness=self._sharpness, _reader=Reader(self._reader.columns)
+        )
+        self._reader.check_partitions(self, X)
         example = getattr(self, method)(self._typical_row())
         answer: NDArray[Any] = lazily(getattr(self._with_state(state), method), X, example[:0])
         return answer
@@ -176,14 +140,6 @@ class Network(TableEstimator):
         y = computed(y)
         checks.refuse_masked("y", y)
         return [y, computed(self.predict(X)), computed(sample_weight)]
-
-    def _classes(self) -> NDArray[Any] | None:
-        """The classes of which each row has one."""
-        return self.__dict__.get("classes_") if self._flags is None else None
-
-    def _kind_of_targets(self) -> int:
-        """As a Job's ``classes``."""
-        return len(getattr(self, "classes_", ())) if self._flags is None else core.SIGNS
 
     def _keep_trained(self, trained: core.Trained) -> None:
         self._chain = Chain(trained["chain"])
@@ -202,37 +158,26 @@ class Network(TableEstimator):
             )
         chain = model._chain
         if chain.importances is None:
-            chain.importances = importances(chain, model._profile, model._columns)
+            chain.importances = importances(chain, model._profile, model._reader.columns)
         return chain.importances.copy()
 
     def _leverages(self, x: Matrix) -> NDArray[np.float64]:
         """The variance of each row's prediction, in units of the targets' noise."""
+        if self._stream is not None:
+            return self._stream.native.leverages(x)
         assert self._spread is not None
         return self._chain.native.leverages(self._spread, x)
 
-    def _present_intervals(self) -> dict[str, NDArray[Any]] | None:
-        return self._intervals
 
-    def _targets(self, y: Any) -> Matrix:
-        raise NotImplementedError
+class Classifier(ClassifierMixin, Network):
+    _task = "classify"
 
-    def _train(self, job: Job) -> None:
-        raise NotImplementedError
-
-
-class NetworkClassifier(ClassifierMixin, Network):
-    _FITTED = frozenset({"classes_", "_flags"})
-
-    def _targets(self, y: Any) -> Matrix:
-        if has_label_columns(y):
-            self._flags, signs = encode_label_columns(y)
-            self.classes_ = np.arange(signs.shape[1])
-            return signs
-        self._flags = None
-        self.classes_, numbers = encode_labels(y)
-        if len(self.classes_) == 1 and not self._takes_new_classes:
-            raise ValueError("y has only 1 class, but at least 2 are needed")
-        return numbers
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The labels, sorted. With several labels a row, the numbers of their columns."""
+        if "_targets" not in vars(self) or self._targets.classes is None:
+            raise AttributeError(f"{type(self).__name__} has no classes_ before it is fitted")
+        return self._targets.classes
 
     def decision_function(self, X: ArrayLike) -> NDArray[Any]:
         """Scores, trained towards 1 for a row's own class and -1 for the others.
@@ -246,7 +191,7 @@ class NetworkClassifier(ClassifierMixin, Network):
             With several labels a row, positive means that the row has the label.
         """
         model = self._snapshot()
-        if model._is_lazy(X):
+        if is_lazy(model, X):
             return model._lazily("decision_function", X)
         scores = model._forward(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
@@ -254,10 +199,10 @@ class NetworkClassifier(ClassifierMixin, Network):
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """The label with the highest score for each row or, if ``y`` was so, 0 or 1 for each."""
         model = self._snapshot()
-        if model._is_lazy(X):
+        if is_lazy(model, X):
             return model._lazily("predict", X)
-        if model._flags is not None:
-            return np.take(model._flags, model._forward(X) > 0)
+        if model._targets.flags is not None:
+            return np.take(model._targets.flags, model._forward(X) > 0)
         x = model._features(X, fitting=False)
         return model.classes_[model._chain.native.best_classes(x, len(model.classes_))]
 
@@ -271,17 +216,17 @@ class NetworkClassifier(ClassifierMixin, Network):
         ndarray of shape (n_samples, n_classes)
         """
         model = self._snapshot()
-        if model._is_lazy(X):
+        if is_lazy(model, X):
             return model._lazily("predict_proba", X)
         x = model._features(X, fitting=False)
-        classes = len(model.classes_) if model._flags is None else 0
+        classes = len(model.classes_) if model._targets.flags is None else 0
         return model._chain.native.probabilities(x, classes, model._sharpness)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of rows whose label is predicted; of several, all must be."""
         model = self._snapshot()
         y, predicted, weights = model._answers(X, y, sample_weight)
-        if model._flags is None:
+        if model._targets.flags is None:
             known = model.classes_
             classes, y = encode_more_labels(y, known)
             predicted = np.searchsorted(classes, known)[np.searchsorted(known, predicted)]
@@ -293,24 +238,8 @@ class NetworkClassifier(ClassifierMixin, Network):
         return tags
 
 
-class NetworkRegressor(RegressorMixin, Network):
-    _FITTED = frozenset({"_target_shape"})
-
-    def _targets(self, y: Any) -> Matrix:
-        targets, self._target_shape = self._values(y)
-        return targets
-
-    @staticmethod
-    def _values(y: Any) -> tuple[Matrix, tuple[int, ...]]:
-        """The targets as a matrix, and the shape of one row of them as given."""
-        if isinstance(y, Blocks):
-            y.convert, shape = partial(checks.numeric, "y"), y.source.shape
-        else:
-            y = checks.numeric("y", y)
-            shape = y.shape
-        if len(shape) not in (1, 2) or 0 in shape:
-            raise ValueError(f"y must be a vector or matrix that is not empty; got shape {shape}")
-        return y[:, None] if len(y.shape) == 1 else y, tuple(shape[1:])
+class Regressor(RegressorMixin, Network):
+    _task = "regress"
 
     @overload
     def predict(self, X: ArrayLike, return_std: Literal[False] = False) -> NDArray[np.float64]: ...
@@ -330,13 +259,13 @@ class NetworkRegressor(RegressorMixin, Network):
         """
         model = self._snapshot()
         if return_std is False or not checks.flag("return_std", return_std):
-            if model._is_lazy(X):
+            if is_lazy(model, X):
                 return model._lazily("predict", X)
-            return model._forward(X).reshape(-1, *model._target_shape)
+            return model._forward(X).reshape(-1, *model._targets.shape)
         if model._noise is None:
             raise ValueError("return_std needs a new fit: this model is from an early release")
         x = model._features(X, fitting=False)
-        predicted = model._chain.forward(x).reshape(-1, *model._target_shape)
+        predicted = model._chain.forward(x).reshape(-1, *model._targets.shape)
         with np.errstate(over="ignore", invalid="ignore"):
             deviations = np.sqrt(1 + model._leverages(x))[:, None] * model._noise
         if not np.isfinite(deviations).all():
@@ -358,11 +287,11 @@ class NetworkRegressor(RegressorMixin, Network):
             The share of new rows whose target is to lie within it.
         """
         model, coverage = self._snapshot(), checks.positive("coverage", coverage, below=1)
-        if (intervals := model._present_intervals()) is None:
+        if (intervals := model._intervals) is None:
             raise ValueError(
                 "predict_interval needs a new fit: this model is from an early release"
             )
-        x, shape = model._features(X, fitting=False), (-1, *model._target_shape)
+        x, shape = model._features(X, fitting=False), (-1, *model._targets.shape)
         middle, half = (
             model._chain.forward(x),
             model._chain.native.half_widths(intervals, x, coverage),
@@ -375,13 +304,13 @@ class NetworkRegressor(RegressorMixin, Network):
         return lower.clip(min=least).reshape(shape), upper.clip(max=most).reshape(shape)
 
     def _lowered(self) -> Lowered:
-        lowered, intervals = super()._lowered(), self._present_intervals()
+        lowered, intervals = super()._lowered(), self._intervals
         last = [("intervals", intervals)] if intervals else []
         return lowered._replace(steps=[*lowered.steps, *last])
 
     def _try_out(self, room: int) -> None:
         super()._try_out(room)
-        if intervals := self._present_intervals():
+        if intervals := self._intervals:
             self._chain.native.half_widths(intervals, np.asarray(self._typical_row()), 0.5)
         if self._noise is not None:
             self._try_deviation()

@@ -2,31 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 from scipy.linalg import solve_triangular
 from sklearn.base import OutlierMixin
-from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.metaestimators import available_if
 
 from .. import _elmcore as core
 from .._data import checks
-from .._data.blocks import Matrix
 from .._model.plan import Lowered
-from .online import Chunk
-from .oselm import MOST_FIRST_ROWS, Stream
-
-# The threshold is set anew after this share of the rows that the model remembers.
-_STALE_SHARE = 1 / 16
-_ROWS_TO_FILL = 500
-_TRACKING_STEP = 0.02  # in the logarithm of the threshold, for each row
-
-
-def _quantile(values: NDArray[Any], shares: NDArray[Any], level: float) -> float:
-    order = np.argsort(values)
-    return float(values[order[np.searchsorted(shares[order].cumsum()[:-1], level - 1e-9)]])
+from .._model.stream import Stream
+from . import online
+from .base import ChainEstimator
+from .chunks import Chunk, read_chunk
+from .inputs import Reader
+from .oselm import MOST_FIRST_ROWS
 
 
 def _judges_its_own_rows(model: OneClassELM) -> bool:
@@ -35,7 +27,7 @@ def _judges_its_own_rows(model: OneClassELM) -> bool:
     return True
 
 
-class OneClassELM(OutlierMixin, Stream):
+class OneClassELM(OutlierMixin, ChainEstimator):
     """Learns what normal rows are like, at once or row by row, and tells outliers.
 
     A row's score is minus its leverage in a ridge regression on random sine nodes, which is the
@@ -60,7 +52,8 @@ class OneClassELM(OutlierMixin, Stream):
     forgetting : float, default=1.0
         Each new row multiplies the weight of all earlier ones by this.
     n_warmup : int, default=1000
-        The scaling comes from this many first rows, or from up to 10,000 of the first chunk.
+        The scaling comes from this many first rows, or from up to 10,000 of the first chunk. It
+        is chosen anew if the rows that the model remembers have since spread, shrunk or moved.
     missing, dtype, random_state, verbose
         These and ``scaling`` are explained under :class:`ELMClassifier`.
 
@@ -78,14 +71,10 @@ class OneClassELM(OutlierMixin, Stream):
     """
 
     __module__ = "elmcore"
-    _FITTED = frozenset({"offset_", "_fresh_for", "_unsampled_for"})
-    contamination: float
-    novelty: bool
-    activation = "sine"
-    _fresh_for = 0.0  # rows, until the threshold is set anew
-    _unsampled_for = 0.0  # rows, until the sample has filled again after a file that had none
-    _takes_dask = _learns_in_c = False
-    __metadata_request__fit: ClassVar = {"groups": UNUSED}
+    _FITTED = online.CHOSEN | {"offset_"}
+    _reader: Reader = Reader()
+    _stream: Stream
+    _task, _takes_dask, _opens_stream = None, False, True
 
     def __init__(
         self,
@@ -105,7 +94,7 @@ class OneClassELM(OutlierMixin, Stream):
     ) -> None:
         self._store(locals())
 
-    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:  # type: ignore[override]
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn these rows as normal, and forget all earlier ones.
 
         Parameters
@@ -119,7 +108,9 @@ class OneClassELM(OutlierMixin, Stream):
         -------
         self
         """
-        return super().fit(X, (), sample_weight)
+        with self._replacement() as model:
+            model._start(X, sample_weight)
+        return self
 
     @available_if(_judges_its_own_rows)  # type: ignore[untyped-decorator]
     def fit_predict(self, X: ArrayLike, y: object = None, **arguments: Any) -> NDArray[np.int64]:
@@ -131,14 +122,20 @@ class OneClassELM(OutlierMixin, Stream):
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Learn more rows as normal. It has the parameters of :meth:`fit`."""
-        return self._partial_fit(X, None, None, sample_weight)
+        with online.lock_of(self), self._replacement(fitted=self._is_fitted()) as model:
+            if model._is_fitted():
+                online.resume(model)
+                model._learn(read_chunk(model, X, None, sample_weight))
+            else:
+                model._start(X, sample_weight)
+        return self
 
     def score_samples(self, X: ArrayLike) -> NDArray[np.float64]:
         """A negative number for each row. The lower it is, the less usual the row."""
         model = self._snapshot()
         x = model._features(X, fitting=False)
         core.check_finite(x, "X")
-        scores = -model._leverages(x)
+        scores = -model._stream.native.leverages(x)
         if not np.isfinite(scores).all():
             raise ValueError("X lies so far from the training data that the model overflows")
         return scores
@@ -152,87 +149,38 @@ class OneClassELM(OutlierMixin, Stream):
         """1 for a normal row, and -1 for an outlier."""
         return np.where(self.decision_function(X) < 0, -1, 1)
 
-    @property
-    def feature_importances_(self) -> NDArray[np.float64]:
-        """An outlier detector has none."""
-        raise AttributeError("OneClassELM has no feature_importances_")
-
-    def _cells_and_raw_targets(self, X: Any, y: Any, *, fitting: bool) -> tuple[Matrix, Any]:
-        """The leverages do not depend on the targets."""
-        x = self._cells(X, fitting=fitting)
-        return x, np.broadcast_to(0.0, (len(x), 1))
-
-    def _targets(self, y: Any) -> Any:
-        return y
-
-    def _more_targets(self, y: Any, declared: Any) -> tuple[None, Matrix]:
-        return None, y
-
-    def _warm_up_length(self, rows: int) -> int:
-        return max(super()._warm_up_length(rows), min(rows, MOST_FIRST_ROWS))
-
-    def _network_options(self) -> dict[str, Any]:
-        """Without targets, nothing can be tuned."""
-        checks.gain("gain", self.gain)
-        checks.positive("alpha", self.alpha)
-        checks.choice("scaling", self.scaling, self._scalings)
-        return super()._network_options() | {"linear": False, "sentinels": True}
-
-    def _stored(self, keep_rows: bool | None) -> dict[str, Any]:
-        state = super()._stored(keep_rows)
-        if keep_rows is not False or "_chain" not in state:
-            return state
-        return state | {"_watch": None, "_unsampled_for": float(_ROWS_TO_FILL)}
+    def _start(self, X: Any, sample_weight: Any) -> None:
+        chunk = read_chunk(self, X, None, sample_weight)
+        options = {  # without targets, nothing can be tuned
+            "encoder_widths": [],
+            "nodes": checks.auto_or(checks.count, "n_hidden", self.n_hidden) or 500,
+            "activation": "sine",
+            "scaling": checks.choice("scaling", self.scaling, core.SCALINGS),
+            "gain": checks.gain("gain", self.gain),
+            "alpha": checks.positive("alpha", self.alpha),
+            "seed": self._seed(),
+            "sentinels": True,
+        }
+        warm_up = max(checks.count("n_warmup", self.n_warmup), min(len(chunk.x), MOST_FIRST_ROWS))
+        online.open_stream(self, chunk, options, warm_up)
+        self._learn(chunk)
 
     def _learn(self, chunk: Chunk) -> None:
         share = checks.positive("contamination", self.contamination)
         if share > 0.5:
             raise ValueError(f"contamination must be at most 0.5; got {self.contamination!r}")
-        checks.flag("novelty", self.novelty)
-        earlier = self._readout
-        if 0 < len(chunk.x) < self._unsampled_for:
-            self._track_threshold(chunk, share)
-        super()._learn(chunk)
-        self._watch = None  # sine nodes serve as well wherever the stream moves
-        self._fresh_for -= len(chunk.x)
-        if self._unsampled_for > 0:
-            rows = len(chunk.x) if chunk.weights is None else np.count_nonzero(chunk.weights)
-            self._unsampled_for, self._fresh_for = self._unsampled_for - int(rows), 0.0
-        if self._unsampled_for <= 0 and (self._fresh_for <= 0 or self._readout is not earlier):
-            self._set_threshold(share)
-
-    def _track_threshold(self, chunk: Chunk, share: float) -> None:
-        """Each row that it flags moves it outwards, and each other one inwards."""
-        x = self._encoded(self._recoded(chunk.x))
-        core.check_finite(x, "X")
-        excess = (self._leverages(x) > -self.offset_) - share
-        total = excess.sum() if chunk.weights is None else excess[chunk.weights > 0].sum()
-        self.offset_ *= float(np.exp(np.clip(_TRACKING_STEP * total, -0.2, 0.2)))
-
-    def _unit_of(self, weights: NDArray[np.float64]) -> float:
-        return 1.0  # a score depends on it
-
-    def _set_threshold(self, share: float) -> None:
-        _, weights, left_out = self._learner().native.left_out(self._chain.native, 1, 0)
-        rows, first, copies = np.unique(
-            self._learner().native.recall(1)[0], axis=0, return_index=True, return_inverse=True
-        )
-        shares = np.bincount(copies.ravel(), weights / weights.sum())
-        if self.novelty:  # a new row counts as one more, which may lie above all of these
-            threshold = _quantile(left_out[first], shares, (1 - share) * float(1 + shares @ shares))
-        else:
-            threshold = _quantile(self._leverages(rows), shares, 1 - share)
-        self.offset_ = -1.00001 * threshold  # a tie, but for rounding, is normal
-        self._fresh_for = _STALE_SHARE * weights.sum() ** 2 / (weights @ weights)
+        self._stream.native.set_contamination(share, checks.flag("novelty", self.novelty))
+        online.learn(self, chunk)
+        self.offset_ = -self._stream.native.threshold()
 
     def _lowered(self) -> Lowered:
         """With UᵀDU for the equations, the leverage of h is ‖[1 h] U⁻¹ / √D‖²."""
-        state, (steps, dtype, _) = self._learner().state(), super()._lowered()
-        size = len(state["pivots"])
+        arrays, (steps, dtype, _) = self._stream.native.state(False)["arrays"], super()._lowered()
+        size = arrays["pivots"].size
         upper = np.eye(size, size + 1)
-        upper[np.triu_indices(size, 1, size + 1)] = state["upper"]
-        inverse = solve_triangular(upper[:, :size], np.diag(state["pivots"] ** -0.5))
-        readout = max(place for place, (_, arrays) in enumerate(steps) if "weights" in arrays)
+        upper[np.triu_indices(size, 1, size + 1)] = arrays["upper"][0]
+        inverse = solve_triangular(upper[:, :size], np.diag(arrays["pivots"][0] ** -0.5))
+        readout = max(place for place, (_, own) in enumerate(steps) if "weights" in own)
         squares = {"weights": inverse[1:].astype(dtype), "bias": inverse[:1].astype(dtype)}
         total = {
             "weights": np.full((size, 1), -1, dtype),

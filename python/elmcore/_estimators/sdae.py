@@ -15,11 +15,11 @@ from .._backends import on_device
 from .._data import checks
 from .._data.sparse import in_memory
 from .._model.chain import Chain
-from .base import ChainTransformer
+from .base import Transformer, components
 from .progress import progress_bars
 
 
-class SDAE(ChainTransformer):
+class SDAE(Transformer):
     """Sparse denoising autoencoders, trained by gradient descent and stacked greedily.
 
     A layer corrupts its input ``x``, encodes it as ``h`` and decodes that as ``y``, both with
@@ -101,6 +101,7 @@ class SDAE(ChainTransformer):
     """
 
     __module__ = "elmcore"
+    components_ = components
     _FITTED = frozenset(
         {
             "_run_seed",

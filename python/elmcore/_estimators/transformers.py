@@ -11,20 +11,22 @@ from .. import _elmcore as core
 from .._data import checks
 from .._data.blocks import Matrix
 from .._model.chain import Chain
-from .base import ChainTransformer
+from .base import Transformer, components
+from .inputs import Reader
 from .progress import progress_bars
-from .tables import TableEstimator
 
 _Self = TypeVar("_Self", bound="_Layer")
 
 
-class _Layer(ChainTransformer, TableEstimator):
+class _Layer(Transformer):
     _FITTED = frozenset({"n_hidden_", "n_iter_"})
     n_hidden: int | str
     activation: str
     scaling: str
     verbose: bool
     n_hidden_: int
+    components_ = components
+    _reader: Reader = Reader()
 
     def fit(
         self: _Self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
@@ -44,9 +46,9 @@ class _Layer(ChainTransformer, TableEstimator):
         self
         """
         with self._replacement() as model, progress_bars(self.verbose) as progress:
-            x = model._cells(X, fitting=True)
+            reader, x = Reader.of(model, X)
             weights = checks.row_weights(sample_weight, len(x))
-            x = model._fit_columns(x, weights)
+            model._reader, x = reader.planned(model, x, weights)
             if checks.is_auto(self.n_hidden):
                 model.n_hidden_ = self._default_width(x.shape[1])
             else:
@@ -58,7 +60,7 @@ class _Layer(ChainTransformer, TableEstimator):
                 activation=checks.choice("activation", self.activation, core.ACTIVATIONS),
                 scaling=checks.choice("scaling", self.scaling, core.SCALINGS),
                 seed=self._seed(),
-                dtype=model._precision(x, self.dtype),
+                dtype=model._reader.precision(x, self.dtype),
                 progress=progress,
             )
             model._chain = Chain(native)

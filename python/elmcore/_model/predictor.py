@@ -173,9 +173,7 @@ class Predictor:
         return Plan(model.steps(), model.dtype, model.sharpness, self._interface)
 
     def __getstate__(self) -> bytes:
-        from .writing import bytes_of  # loading need not pay for its imports
-
-        return bytes_of(self._plan().writer())
+        return self._plan().writer().as_bytes()
 
     def __setstate__(self, file: bytes) -> None:
         self._open(core.ModelFile.of_bytes(file))

@@ -10,20 +10,19 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-from .. import _catalogue, vision
+from .. import _catalogue, _compat, vision
 from .. import _elmcore as core
 from .._data import checks
 from .._data.columns import Columns
-from .._data.sightings import Sightings
 from .._estimators.base import ChainEstimator, Wrapper
-from .._estimators.oselm import WarmUp
+from .._estimators.one_class import OneClassELM
+from .._estimators.online import keep_chosen
 from .._model.chain import Chain
-from .._model.learner import Learner
 from .._model.predictor import Predictor, open_file
+from .._model.stream import Stream
 from .._model.values import Decoder, Encoder, blaming_the_file
-from .._model.writing import write
 from ..vision._filter_bank import FilterBank
-from .learned import Learned
+from .learned import estimator_of
 from .lowering import SCALERS, parts_of, plan_of
 from .trial import try_out
 
@@ -36,7 +35,7 @@ _ESTIMATORS: dict[str, type] = {
     },
 }
 _PARTS: dict[str, type] = {
-    kind.__name__: kind for kind in (Chain, Columns, FilterBank, Learner, Sightings, WarmUp)
+    kind.__name__: kind for kind in (Chain, Columns, FilterBank, Stream, *_compat.OLD_PARTS)
 }
 
 _ROUTED_METHODS = ("fit", "partial_fit", "predict", "score", "transform", "inverse_transform")
@@ -44,17 +43,18 @@ _ROUTED_METHODS = ("fit", "partial_fit", "predict", "score", "transform", "inver
 
 class _ModelEncoder(Encoder):
     def __init__(self, file: core.ModelWriter, last: Any, steps: int, keep_rows: bool) -> None:
-        """The ``last`` part ends the plan's ``steps``. The C library gets its Learner's state."""
+        """The ``last`` part ends the plan's ``steps``. The C library can train its stream."""
         super().__init__(file, "state")
         self._last, self._steps, self._keep_rows = last, steps, keep_rows
 
     def other(self, value: Any, name: str) -> Any:
         kind = type(value)
-        if kind is Learner:
-            file, first_step = None, 0
-            if value is vars(self._last).get("_readout") and self._last._learns_in_c:
-                file, first_step = self._file, self._steps - len(self._last._chain.native.steps())
-            return {"Learner": self.encode(value.state(file, first_step, self._keep_rows), name)}
+        if kind is Stream:
+            # A detector's steps do not end with its readout.
+            if value is vars(self._last).get("_stream") and type(self._last) is not OneClassELM:
+                value.native.write(self._file, self._steps, self._keep_rows)
+                return {"Stream": None}
+            return {"Stream": self.encode(value.__getstate__(self._keep_rows), name)}
         if kind in _PARTS.values():
             return {kind.__name__: self.encode(value.__getstate__(), name)}
         if kind not in _ESTIMATORS.values():
@@ -71,20 +71,14 @@ class _ModelEncoder(Encoder):
 
 
 class _ModelDecoder(Decoder):
-    def __init__(self, file: core.ModelFile, newer: Learned | None) -> None:
-        super().__init__(file)
-        self._newer = newer
-
     def other(self, tag: str, body: Any) -> Any:
-        if tag == "Learner" and self._newer:
-            return self._newer.learner
-        if tag in ("Sightings", "WarmUp") and self._newer:
-            return None
+        if tag == "Stream" and body is None:
+            return Stream(core.Stream.restored(**core.Stream.state_in(self._file)))
+        if _compat.is_outdated(tag, body, self._file):
+            return _compat.in_place_of(tag, self._file)
         if tag not in _ESTIMATORS and tag not in _PARTS:
             return super().other(tag, body)
         state = self.decode(body)
-        if tag == "WarmUp":
-            return WarmUp(**state)
         if tag in _PARTS:
             part: Any = object.__new__(_PARTS[tag])
             part.__setstate__(state)
@@ -100,8 +94,8 @@ class _ModelDecoder(Decoder):
                 getattr(model, f"set_{method}_request")(**requests[method])
         if isinstance(model, ChainEstimator):
             model.__setstate__(state)
-            if self._newer and vars(model).get("_readout") is self._newer.learner:
-                self._newer.update(model)
+            if model._stream is not None:
+                keep_chosen(model)  # the C library may have chosen anew
         else:
             vars(model).update(state)
         return model
@@ -156,7 +150,7 @@ def save(model: Any, path: str | os.PathLike[str], keep_rows: bool = False) -> N
     checks.path(path)
     keep_rows = checks.flag("keep_rows", keep_rows)
     if isinstance(model, Predictor):
-        return write(model._plan().writer(), path)
+        return model._plan().writer().save(path)
     list(parts_of(_planned(model)))  # refuses a stranger before it is copied
     model = _still(model)
     plan = plan_of(_planned(model))
@@ -164,7 +158,7 @@ def save(model: Any, path: str | os.PathLike[str], keep_rows: bool = False) -> N
     *_, last = parts_of(_planned(model))
     steps = sum(kind != "intervals" for kind, _ in plan.steps)
     _ModelEncoder(file, last, steps, keep_rows).write(model, "model")
-    write(file, path)
+    file.save(path)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -178,14 +172,10 @@ def load(path: str | os.PathLike[str]) -> Any:
         If the file is damaged, is of a newer version, or is no model file.
     """
     file = open_file(path)
-    newer = Learned.of(file) if file.has("online.newer") else None
-    if not (newer or file.has("state")):
+    if not any(map(file.has, ("state", "online.chosen", "design"))):
         return Predictor.__new__(Predictor)._open(file)
     steps = file.count_steps()
-    if newer and not file.has("state"):
-        model = newer.estimator(file)
-    else:
-        model = _ModelDecoder(file, newer).read("state")
+    model = _ModelDecoder(file).read("state") if file.has("state") else estimator_of(file)
     if not isinstance(model, BaseEstimator):
         raise ValueError("the model file is damaged: its state is not a model")
     with blaming_the_file():

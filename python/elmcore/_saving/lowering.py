@@ -112,7 +112,7 @@ def plan_of(model: Any) -> Plan:
     if len(steps) > core.MOST_STEPS:
         raise ValueError(f"model has {len(steps)} steps, but the most is {core.MOST_STEPS}")
     last, names = parts[-1], getattr(parts[0], "feature_names_in_", None)
-    columns = getattr(parts[0], "_columns", None)
+    columns = getattr(getattr(parts[0], "_reader", None), "columns", None)
     schema = columns.schema.state() if columns and set(columns.schema.types) != {"number"} else None
     interface = partial(
         Interface,
@@ -120,9 +120,12 @@ def plan_of(model: Any) -> Plan:
         schema=schema,
         series=getattr(parts[0], "series_shape_", None),
     )
-    if is_classifier(last) and last._flags is not None:
+    if is_classifier(last) and last._targets.flags is not None:
         return Plan(
-            steps, dtype, last._sharpness, interface("label", False, None, flags=last._flags)
+            steps,
+            dtype,
+            last._sharpness,
+            interface("label", False, None, flags=last._targets.flags),
         )
     if is_classifier(last):
         classes = last.classes_
@@ -132,5 +135,5 @@ def plan_of(model: Any) -> Plan:
     if isinstance(last, OutlierMixin):
         return Plan(steps, dtype, 0, interface("detect", True, np.array([-1, 1])))
     if is_regressor(last):
-        return Plan(steps, dtype, 0, interface("regress", last._target_shape == (), None))
+        return Plan(steps, dtype, 0, interface("regress", last._targets.shape == (), None))
     return Plan(steps, dtype, 0, interface("transform", False, None))

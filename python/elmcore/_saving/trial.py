@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from .. import _elmcore as core
+from .._data.schema import Schema
 from .._estimators.base import ChainEstimator, Wrapper
 from .._model.plan import Interface
 from .._model.values import Decoder
@@ -25,9 +26,17 @@ def try_out(model: Any, planned: Any, file: core.ModelFile, size: int, steps: in
             twin.transform(np.ones((1, twin.n_features_in_)))
     stated = Interface(**Decoder(file).read("interface"))
     plan = plan_of(planned)
-    pairs: Iterator[Any] = zip(plan.interface, stated, strict=True)
+    pairs: Iterator[Any] = zip(_with_codes(plan.interface), _with_codes(stated), strict=True)
     if len(plan.steps) != steps or not all(np.array_equal(*pair) for pair in pairs):
         raise ValueError("its state does not fit its steps")
+
+
+def _with_codes(interface: Interface) -> Interface:
+    """Places of categories that have no name do not count."""
+    schema = interface.schema and Schema(**interface.schema)
+    return interface._replace(
+        schema={"types": schema.types, "codes": schema.codes} if schema else None
+    )
 
 
 def _inner_first(model: Any) -> Iterator[Any]:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .. import _compat
 from .. import _elmcore as core
 from .._data import checks
-from .._model.learner import Learner
 
 
 class OnlineRidge:
@@ -44,7 +44,7 @@ class OnlineRidge:
         self._shape = checks.count("n_features", n_features), checks.count("n_targets", n_targets)
         self._alpha = checks.positive("alpha", alpha)
         self._forgetting = checks.forgetting(forgetting)
-        self._learner = Learner(core.Online(*self._shape, self._alpha, self._forgetting))
+        self._native = core.OnlineRidge(*self._shape, self._alpha, self._forgetting)
 
     @property
     def n_features(self) -> int:
@@ -69,7 +69,7 @@ class OnlineRidge:
     @property
     def x(self) -> NDArray[np.float64]:
         """The solution so far, of shape (n_features, n_targets). Each reading solves for it."""
-        return self._learner.native.solution()
+        return self._native.solution()
 
     def update(
         self, A: ArrayLike, B: ArrayLike, sample_weight: ArrayLike | None = None
@@ -84,7 +84,7 @@ class OnlineRidge:
         sample_weight : array-like of shape (m,), optional
             A factor on each row's squared error.
         """
-        self._learner.native.update(*self._rows(A, B, sample_weight))
+        self._native.update(*self._rows(A, B, sample_weight))
         return self
 
     def remove(
@@ -95,7 +95,7 @@ class OnlineRidge:
         It needs ``forgetting=1``. The rows are not kept, so one that was never added raises
         ``ValueError`` only if it would leave an impossible state.
         """
-        self._learner.native.remove(*self._rows(A, B, sample_weight))
+        self._native.remove(*self._rows(A, B, sample_weight))
         return self
 
     def merge(self, other: OnlineRidge) -> OnlineRidge:
@@ -109,8 +109,15 @@ class OnlineRidge:
             ours, theirs = getattr(self, name), getattr(other, name)
             if ours != theirs:
                 raise ValueError(f"other has {name}={theirs}, but this solver has {ours}")
-        self._learner.native.merge(other._learner.native)
+        self._native.merge(other._native)
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_native": self._native.state()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = _compat.online_ridge_state(state)
+        vars(self).update(state, _native=core.OnlineRidge.of_state(state["_native"]))
 
     def __copy__(self) -> OnlineRidge:
         return copy.deepcopy(self)

@@ -108,7 +108,7 @@ typedef struct elmcore_model_options {
   int64_t hidden;  /* a plain layer of these nodes; a learner has 500 by default */
   double alpha, gain;
   const char* activation;
-  uint64_t seed;
+  uint64_t seed;     /* as Python's random_state */
   double forgetting; /* these two are for a learner */
   int64_t warm_up;   /* rows, 1000 by default */
 } elmcore_model_options;
@@ -127,12 +127,12 @@ ELMCORE_API elmcore_status elmcore_fit_helm(const elmcore_matrix* x, const elmco
 /* A model whose readout goes on learning */
 typedef struct elmcore_learner elmcore_learner;
 
-/* An OS-ELM, for `y` of this many columns. It has no answer before its first row. During its
- * warm-up, it chooses its features anew whenever the rows have doubled. */
+/* An OS-ELM, for `y` of this many columns. It has no answer before its first row. Its
+ * features are in float if that row is float32 or uint8. */
 ELMCORE_API elmcore_status elmcore_learner_new(int64_t inputs, int64_t targets,
                                                const elmcore_model_options* options,
                                                elmcore_learner** learner);
-/* It is warm at once, and keeps its features. */
+/* It is warm at once, unless the file kept the rows of a warm-up. */
 ELMCORE_API elmcore_status elmcore_learner_load(const char* path, elmcore_learner** learner);
 ELMCORE_API int64_t elmcore_learner_inputs(const elmcore_learner* learner);
 ELMCORE_API int64_t elmcore_learner_outputs(const elmcore_learner* learner);
@@ -152,18 +152,38 @@ ELMCORE_API elmcore_status elmcore_learner_probabilities(elmcore_learner* learne
 ELMCORE_API elmcore_status elmcore_learner_intervals(elmcore_learner* learner,
                                                      const elmcore_matrix* x, double coverage,
                                                      double* ends);
-/* A predictor of the model as it is now. Later updates do not change it. This, a save and a longer
- * update also calibrate the learner's probabilities and intervals anew, when that is due. */
+/* A predictor of the model as it is now. Later updates do not change it. This and a save first do
+ * any slow work that is due. */
 ELMCORE_API elmcore_status elmcore_learner_freeze(const elmcore_learner* learner,
                                                   elmcore_predictor** predictor);
 /* Writes a file that loads as a learner or a predictor, and that Python goes on training. A reader
  * sees the old file or the new one, which keeps its permissions. It holds no training row. */
 ELMCORE_API elmcore_status elmcore_learner_save(const elmcore_learner* learner, const char* path);
-/* The same with the learner's sample of up to 1000 rows, so that it calibrates as if never saved.
- */
+/* The same with the learner's sample of rows, so that it goes on as if never saved. */
 ELMCORE_API elmcore_status elmcore_learner_save_with_rows(const elmcore_learner* learner,
                                                           const char* path);
 ELMCORE_API void elmcore_learner_free(elmcore_learner* learner);
+
+/* Slow work: choosing features in the warm-up, and later reviewing them and calibrating. An update
+ * does it when it is due, unless the learner is deferred, or is warm and gets up to 16 rows. A
+ * program that does it after just the rows that it waits for gets the model that Python does. */
+
+/* While `deferred` is not 0, no update does slow work, so the first answer needs some too. */
+ELMCORE_API elmcore_status elmcore_learner_defer(elmcore_learner* learner, int deferred);
+/* Rows of positive weight. It is 0 from when work is due until that has taken effect. */
+ELMCORE_API int64_t elmcore_learner_rows_until_due(const elmcore_learner* learner);
+/* Does it now, if any is due. */
+ELMCORE_API elmcore_status elmcore_learner_work(elmcore_learner* learner);
+
+/* The same work on a copy of the learner. Any thread may run it, while the learner goes on. */
+typedef struct elmcore_job elmcore_job;
+
+ELMCORE_API elmcore_status elmcore_job_new(const elmcore_learner* learner, elmcore_job** job);
+ELMCORE_API elmcore_status elmcore_job_run(elmcore_job* job);
+/* Has a job that has run take effect, unless the learner has done the work itself since. New
+ * features learn the rows that came meanwhile from the learner's sample. */
+ELMCORE_API elmcore_status elmcore_learner_finish(elmcore_learner* learner, elmcore_job* job);
+ELMCORE_API void elmcore_job_free(elmcore_job* job);
 
 /* Solvers. The first two compute in float if every matrix is float32 or uint8. All else is double.
  */

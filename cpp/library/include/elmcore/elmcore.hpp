@@ -54,6 +54,7 @@ inline void check(Status status) {
 struct Free {
   void operator()(elmcore_predictor* handle) const noexcept { elmcore_predictor_free(handle); }
   void operator()(elmcore_learner* handle) const noexcept { elmcore_learner_free(handle); }
+  void operator()(elmcore_job* handle) const noexcept { elmcore_job_free(handle); }
   void operator()(elmcore_online_ridge* handle) const noexcept {
     elmcore_online_ridge_free(handle);
   }
@@ -151,6 +152,18 @@ class Predictor {
   detail::Handle<elmcore_predictor> handle_;
 };
 
+// A learner's slow work, for another thread to run.
+class Job {
+ public:
+  void run() { detail::check(elmcore_job_run(handle_.get())); }
+
+ private:
+  friend class Learner;
+  explicit Job(detail::Handle<elmcore_job> handle) : handle_(std::move(handle)) {}
+
+  detail::Handle<elmcore_job> handle_;
+};
+
 class Learner {
  public:
   Learner(std::int64_t inputs, std::int64_t targets, const ModelOptions& options = {})
@@ -185,6 +198,18 @@ class Learner {
   }
   Predictor freeze() const {
     return Predictor(detail::make<elmcore_predictor>(elmcore_learner_freeze, handle_.get()));
+  }
+
+  void defer(bool deferred = true) {
+    detail::check(elmcore_learner_defer(handle_.get(), deferred));
+  }
+  std::int64_t rows_until_due() const noexcept {
+    return elmcore_learner_rows_until_due(handle_.get());
+  }
+  void work() { detail::check(elmcore_learner_work(handle_.get())); }
+  Job job() const { return Job(detail::make<elmcore_job>(elmcore_job_new, handle_.get())); }
+  void finish(Job& done) {
+    detail::check(elmcore_learner_finish(handle_.get(), done.handle_.get()));
   }
 
  private:

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <stdexcept>
 #include <utility>
 
 #include "linalg/cholesky.hpp"
@@ -16,7 +15,7 @@ namespace {
 // The size of the noise is regressed on this many of the nodes, and of the predictions.
 constexpr Index kScaleNodes = 32, kScalePredictions = 4, kLeastRowsForScale = 30;
 // In the logarithm of a width: for a row, and at most for a chunk.
-constexpr double kDriftStep = 0.1, kMostDriftStep = 2, kMostDrift = 30;
+constexpr double kDriftStep = 0.1, kMostDriftStep = 2, kLeastDrift = -30, kMostDrift = 100;
 
 template <class T>
 Matrix<double> values_of_nodes(Chain<T> features, const std::vector<Index>& nodes, const Table& x) {
@@ -170,6 +169,17 @@ std::optional<Intervals> fit_intervals(const Chain<T>& features, const Layer<T>&
   return found;
 }
 
+AdaptiveIntervals::AdaptiveIntervals(Intervals calibrated)
+    : base(std::move(calibrated)),
+      drift(Matrix<double>::Zero(base.widths.rows(), Intervals::kLevels)) {}
+
+void AdaptiveIntervals::rebase(Intervals calibrated) {
+  // What the drift has made up for must not count twice.
+  const auto moved = (calibrated.widths - base.widths).array();
+  drift.array() -= moved.max(drift.array().min(0)).min(drift.array().max(0)).eval();
+  base = std::move(calibrated);
+}
+
 Intervals AdaptiveIntervals::now() const {
   Intervals found = base;
   write_widths(found.widths);
@@ -196,36 +206,14 @@ void AdaptiveIntervals::judge(const double* hidden, Index target, double error, 
     const bool hit = size <= base.widths(target, level) + drift(target, level);
     double& value = next(target, level);
     value =
-        std::clamp(value + step * (Intervals::kCoverages[level] - hit), -kMostDrift, kMostDrift);
+        std::clamp(value + step * (Intervals::kCoverages[level] - hit), kLeastDrift, kMostDrift);
   }
-}
-
-template <class T>
-Matrix<double> AdaptiveIntervals::drift_after(const Chain<T>& model, const Matrix<double>& hidden,
-                                              const Table& y, Weights weights) const {
-  const Layer<T>& readout = model.layer(-1);
-  if (base.scale.inputs() != hidden.cols() || base.scale.outputs() != y.cols)
-    throw std::invalid_argument("the online state does not fit the model");
-  const auto units = std::find_if(model.steps.rbegin(), model.steps.rend(), is_layer<T>).base();
-  Matrix<double> scores = product<double>(hidden, readout.weights.template cast<double>().eval());
-  Matrix<double> truth(1, y.cols), next = drift;
-  for (Index i = 0; i < y.rows; ++i) {
-    if (weights[i] == 0) continue;
-    y.read<double>(i, 0, truth);
-    scores.row(i) += readout.bias.template cast<double>();
-    apply_to_row(units, model.steps.end(), &scores(i, 0), y.cols, false);
-    for (Index v = 0; v < y.cols; ++v)
-      judge(&hidden(i, 0), v, truth(0, v) - scores(i, v), y.rows, next);
-  }
-  return next;
 }
 
 #define ELMCORE_INSTANTIATE(T)                                                                    \
   template std::optional<Intervals> fit_intervals(const Chain<T>&, const Layer<T>&, const Table&, \
                                                   const HeldOut&, const RowVector<double>&,       \
-                                                  const RowGroups&);                              \
-  template Matrix<double> AdaptiveIntervals::drift_after(const Chain<T>&, const Matrix<double>&,  \
-                                                         const Table&, Weights) const;
+                                                  const RowGroups&);
 ELMCORE_INSTANTIATE(float)
 ELMCORE_INSTANTIATE(double)
 #undef ELMCORE_INSTANTIATE

@@ -23,6 +23,9 @@ struct AdaptiveIntervals {
   Intervals base;
   Matrix<double> drift;  // what is added to its widths
 
+  explicit AdaptiveIntervals(Intervals calibrated);
+  void rebase(Intervals calibrated);
+
   Intervals now() const;
   // Its widths alone, into a matrix of their size.
   void write_widths(Matrix<double>& widths) const noexcept;
@@ -31,10 +34,6 @@ struct AdaptiveIntervals {
   // Adds what one of `rows` such errors does to the drift to `next`, which may be the drift itself.
   void judge(const double* hidden, Index target, double error, Index rows,
              Matrix<double>& next) const noexcept;
-  // The drift after rows that all had the same interval, but for their scale.
-  template <class T>
-  Matrix<double> drift_after(const Chain<T>& model, const Matrix<double>& hidden, const Table& y,
-                             Weights weights) const;
 };
 
 }  // namespace elmcore

@@ -1,0 +1,24 @@
+// Chooses the numbers that stand for the columns of a table. docs/tables.md lists them.
+#pragma once
+
+#include "model/cells.hpp"
+#include "model/steps/columns.hpp"
+
+namespace elmcore {
+
+// The outputs for numbers, dates and gaps. Numbers keep their places, so a table of numbers gives
+// the model that an array does. A date gets the cycles that its span exceeds, or `every_cycle`.
+ColumnPlan plan_numbers(const std::vector<CellType>& types, const Matrix<double>& cells,
+                        bool every_cycle);
+
+// For a stream, whose means by category would not last. A category that recurs gets an indicator,
+// as do the next few codes, for those that come later.
+ColumnPlan plan_stream_columns(std::vector<CellType> types, const Matrix<double>& cells,
+                               bool takes_gaps);
+
+// The largest share of a column's cells that such a plan tells nothing of. Identifiers do not
+// count.
+double unread_share(const ColumnPlan& plan, const Matrix<double>& cells,
+                    const Vector<double>& weights);
+
+}  // namespace elmcore

@@ -1,0 +1,124 @@
+// A model that learns from rows as they come. Python and C both drive this.
+//
+// Most rows only update the readout and the sample. Slow work falls due at points that depend on
+// the number of rows alone: in the warm-up, the choice of features, and at later checkpoints a
+// review of them and calibration. So the model does not depend on how the rows were cut into
+// chunks.
+#pragma once
+
+#include <limits>
+#include <optional>
+
+#include "training/stream/review.hpp"
+#include "training/stream/threshold.hpp"
+
+namespace elmcore {
+
+// Throws std::invalid_argument unless `y` has this many rows of finite targets, or of class
+// numbers.
+void check_targets(const Table& y, Index rows, const TargetKind& kind);
+
+// It is not safe to share among threads.
+class Stream {
+ public:
+  // What slow work has found, on the stream as it was then.
+  struct Findings {
+    std::shared_ptr<const void> epoch;
+    double time, count, floor;
+    DriftMonitor monitor;
+    std::optional<OnlineNetwork> successor = {};
+    std::optional<Calibration> calibration = {};
+  };
+
+  // An OS-ELM or a detector, whose features come from its first `warm_up` rows. Throws
+  // std::invalid_argument for an option out of range.
+  Stream(Index inputs, TargetKind kind, double forgetting, FeatureSearch search, Index warm_up);
+  // One that keeps these features.
+  explicit Stream(OnlineNetwork network);
+
+  // Learns a chunk, and does the slow work that falls due, unless that is `deferred`. Work needs a
+  // copy: the stream that has learned the chunk is then returned, and this one stays as it was, as
+  // it does after any exception. `weights` is null, or has one for each row. `subjects`, which are
+  // for a first chunk, are as in Targets. `name` is that of x.
+  [[nodiscard]] std::optional<Stream> learn(const Table& x, const Table& y, const double* weights,
+                                            const std::int64_t* subjects = nullptr,
+                                            bool deferred = false, const char* name = "X");
+
+  // Makes room, so that the next `rows` may come by `step`.
+  void reserve(Index rows = std::numeric_limits<Index>::max());
+  // Learns up to 16 rows in memory without an allocation, a lock or slow work. If it cannot, as
+  // for bad input, it returns false and changes nothing.
+  bool step(const Table& x, const Table& y, const double* weights) noexcept;
+
+  // Rows of positive weight, until slow work is due. It is not positive once that is so.
+  Index rows_until_due() const noexcept;
+  // Does that work, but changes no answer. So it may run on a copy, while the original goes on.
+  Findings work() { return work(true, nullptr); }
+  // Has it take effect, unless other work has since.
+  void apply(Findings findings);
+
+  // As OnlineNetwork::add_classes. Throws std::invalid_argument unless the places fit.
+  void add_classes(const std::vector<Index>& places, Index classes);
+  // For a column that has been empty so far.
+  void set_types(std::vector<CellType> types);
+
+  Index inputs() const { return inputs_; }
+  const TargetKind& kind() const { return kind_; }
+  double forgetting() const { return forgetting_; }
+  // The rows so far, whatever their weight.
+  double time() const { return time_; }
+  // Rows of positive weight. The last choice of features may come later, if it is deferred.
+  Index warm_up_left() const;
+  bool is_warm() const noexcept { return warm_up_ == 0; }
+  const std::optional<FeatureSearch>& search() const { return search_; }
+  const StreamSample& sample() const { return sample_; }
+  // Null until features have been chosen.
+  OnlineNetwork* network() noexcept { return network_ ? &*network_ : nullptr; }
+  const OnlineNetwork* network() const noexcept { return network_ ? &*network_ : nullptr; }
+  Vector<double> leverages(const Table& encoded) const;
+
+  // The arrays that let it go on behind its network's model, as docs/format.md names them, and the
+  // way back, which throws BadModelFile. No work may be due. Its rows enter at `first_step`.
+  Record state(bool keep_rows, Index first_step = 0);
+  static Stream restored(Model model, Record state);
+
+  std::optional<OutlierThreshold> threshold;  // of a detector
+
+ private:
+  static StreamSample empty_sample(Index inputs, const TargetKind& kind, double forgetting,
+                                   bool reviewed, Index warm_up, double count);
+  void check(const Table& x, const Table& y, const char* name) const;
+  void advance(const Table& x, const Table& y, Weights weights, const std::int64_t* subjects,
+               bool works);
+  void skip_needless_work(double last_count, bool with_subjects);
+  void schedule(double count);
+  Findings work(bool calibrates, const std::int64_t* subjects);
+  void take_over(OnlineNetwork successor, const Findings& findings);
+  Review review() const { return {*search_, kind_, forgetting_, sample_, time_}; }
+
+  Index inputs_;
+  TargetKind kind_;
+  double forgetting_, time_ = 0;
+  std::optional<FeatureSearch> search_;
+  Index warm_up_ = 0;  // its length, until it is over
+  StreamSample sample_;
+  UnsampledRows unsampled_;
+  DriftMonitor monitor_;
+  std::optional<OnlineNetwork> network_;
+  double next_tuning_ = 0, next_checkpoint_ = 0;  // as counts of the sample
+  std::shared_ptr<const void> epoch_;             // a new one whenever findings go out of date
+  Matrix<double> few_targets_;                    // of a step
+};
+
+// The entries of a file. The stream's rows enter at the model's step `first_step`.
+void write_stream(ModelWriter& file, Stream& stream, Index first_step, bool keep_rows);
+
+struct StoredStream {
+  Chain<double> front;  // the steps before those of the stream
+  Model model;          // from there on
+  Record state;
+};
+// Throws std::invalid_argument if the file has no online state.
+StoredStream read_stream(ModelFile& file);
+
+}  // namespace elmcore
