@@ -60,6 +60,16 @@ def test_any_partitions_give_the_batch_model(kind, x_chunks, y_chunks, weighted,
     assert_allclose(output(model, X), expected, atol=1e-7)
 
 
+def test_each_of_hubers_rounds_sends_its_targets_to_the_partitions():
+    X, y = problem(ELMRegressor(), rows=300)
+    y = np.where(np.arange(300) % 20 == 0, 1000, y)
+    model = small(ELMRegressor, loss="huber")
+    expected = model.fit(X, y).predict(X)
+    with dask.config.set(scheduler="synchronous"):
+        model.fit(da.from_array(X, chunks=(110, -1)), da.from_array(y, chunks=70))
+    assert_allclose(model.predict(X), expected, atol=1e-6)
+
+
 @pytest.mark.parametrize(
     ("params", "bound"),
     [
