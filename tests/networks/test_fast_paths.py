@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -205,6 +206,22 @@ def test_sums_of_many_rows_in_bytes_stay_close_to_the_exact_readout(wild):
     )
     assert relative_error(found, exact) < 0.01
     assert np.mean(found.argmax(axis=1) == truth) > np.mean(exact.argmax(axis=1) == truth) - 0.002
+    if not wild and sys.platform == "linux":
+        # Bytes move these scores by 3e-3, and 16 bits by 1e-4.
+        assert (relative_error(found, exact) > 1e-3) == has_byte_sums()
+
+
+@linux_only
+@pytest.mark.each_isa
+def test_the_sums_that_an_iterated_fit_put_off_take_bytes():
+    kept = pickle.loads(pickle.dumps(copy.copy(iterated()).set_params(resumable=True)))
+    lower = np.zeros((100, 100))
+    lower[np.tril_indices(100)] = kept._readout["lower"].ravel()[:5050]
+    hidden = last_hidden_layer(kept, classes_of(ROWS, 0)[0])[:, :100]
+    hidden = hidden - hidden.mean(axis=0)
+    error = relative_error(np.tril(lower @ lower.T, -1), np.tril(hidden.T @ hidden, -1))
+    assert error < 2e-3
+    assert (error > 2e-4) == has_byte_sums()  # they leave 8e-4, and 16 bits 3e-5
 
 
 def test_a_request_to_iterate_holds_at_any_size():
@@ -265,6 +282,10 @@ def has_fixed_point():
     if INSTRUCTION_SET == "avx512":
         return "avx512_vnni" in Path("/proc/cpuinfo").read_text()
     return INSTRUCTION_SET == "avx2"
+
+
+def has_byte_sums():
+    return INSTRUCTION_SET == "avx512" and has_fixed_point()
 
 
 def test_plain_arrays_skip_checks_but_not_their_effects():
