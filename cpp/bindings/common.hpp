@@ -53,7 +53,7 @@ const double* weights_of(const WeightArray& weights, Index rows);
 std::vector<CellType> cell_types_of(const std::vector<std::string>& names);
 
 // None, or a dict of plain arrays.
-py::object seed_to_python(const ReadoutSeed& seed);
+py::object warm_start_to_python(const WarmStart& start);
 
 // Steps are a list of kinds, each with a dict of arrays. A vector stands for a row.
 py::list steps_to_python(std::vector<Record> steps);
@@ -75,7 +75,7 @@ py::dict dict_of_network(Model& model) {
                        : py::none(),
       "intervals"_a = intervals_to_python(model.calibration.intervals),
       "linear_nodes"_a = model.linear_nodes, "profile"_a = std::move(model.profile),
-      "readout_seed"_a = seed_to_python(model.readout_seed));
+      "warm_start"_a = warm_start_to_python(model.warm_start));
 }
 
 void require(bool condition, const char* message);

@@ -23,21 +23,21 @@ py::capsule capsule_of(std::shared_ptr<const void> owner) {
   return {new Owner(std::move(owner)), [](void* held) { delete static_cast<Owner*>(held); }};
 }
 
-ReadoutSeed seed_of(const py::dict& given) {
-  ReadoutSeed seed;
-  seed.alpha = given["alpha"].cast<double>();
-  seed.weight_divisor = given["weight_divisor"].cast<double>();
-  if (given.contains("tilt")) seed.tilt.lines = given["tilt"].cast<Matrix<double>>();
+WarmStart warm_start_of(const py::dict& given) {
+  WarmStart start;
+  start.alpha = given["alpha"].cast<double>();
+  start.weight_divisor = given["weight_divisor"].cast<double>();
+  if (given.contains("tilt")) start.platt.lines = given["tilt"].cast<Matrix<double>>();
   if (given.contains("lower")) {
-    seed.lower = table_of(given["lower"]);
-    seed.mean = given["mean"].cast<RowVector<double>>();
-    seed.total_weight = given["total_weight"].cast<double>();
+    start.lower = table_of(given["lower"]);
+    start.mean = given["mean"].cast<RowVector<double>>();
+    start.total_weight = given["total_weight"].cast<double>();
   } else {
-    seed.deferred = given.contains("codes");
-    seed.x = table_of(given[seed.deferred ? "codes" : "x"]);
-    seed.weights = given["weights"].cast<Vector<double>>();
+    start.deferred = given.contains("codes");
+    start.x = table_of(given[start.deferred ? "codes" : "x"]);
+    start.weights = given["weights"].cast<Vector<double>>();
   }
-  return seed;
+  return start;
 }
 
 TargetKind kind_of(Index columns, Index classes) {
@@ -63,7 +63,7 @@ StreamPointer stream_after_fit(const AnyChain& model, const py::dict& given, Ind
                                Index classes, double sharpness,
                                const std::optional<RowVector<double>>& noise,
                                const std::optional<py::dict>& intervals) {
-  const ReadoutSeed start = seed_of(given);
+  const WarmStart start = warm_start_of(given);
   const TargetKind kind = kind_of(columns, classes);
   OnlineNetwork network = without_gil({}, [&] { return resumed(model.chain, start, kind); });
   network.sharpness = sharpness;
@@ -155,29 +155,29 @@ py::object chosen_settings(SharedStream& shared) {
 
 }  // namespace
 
-py::object seed_to_python(const ReadoutSeed& seed) {
-  if (seed.empty()) return py::none();
+py::object warm_start_to_python(const WarmStart& start) {
+  if (start.empty()) return py::none();
   const auto array = [&](const Table& table) {
     const bool narrow = table.element == Element::kFloat32;
     return py::array(narrow ? py::dtype::of<float>() : py::dtype::of<double>(),
-                     {table.rows, table.cols}, table.data, capsule_of(seed.owner));
+                     {table.rows, table.cols}, table.data, capsule_of(start.owner));
   };
-  py::dict dict("alpha"_a = seed.alpha, "weight_divisor"_a = seed.weight_divisor,
-                "tilt"_a = Matrix<double>(seed.tilt.lines));
-  if (seed.x.rows > 0) {
-    dict[seed.deferred ? "codes" : "x"] = array(seed.x);
-    return py::dict(**dict, "weights"_a = Vector<double>(seed.weights));
+  py::dict dict("alpha"_a = start.alpha, "weight_divisor"_a = start.weight_divisor,
+                "tilt"_a = Matrix<double>(start.platt.lines));
+  if (start.x.rows > 0) {
+    dict[start.deferred ? "codes" : "x"] = array(start.x);
+    return py::dict(**dict, "weights"_a = Vector<double>(start.weights));
   }
-  return py::dict(**dict, "lower"_a = array(seed.lower), "mean"_a = RowVector<double>(seed.mean),
-                  "total_weight"_a = seed.total_weight);
+  return py::dict(**dict, "lower"_a = array(start.lower), "mean"_a = RowVector<double>(start.mean),
+                  "total_weight"_a = start.total_weight);
 }
 
 void register_stream(py::module_& module) {
   module.def(
       "summed",
       [](const AnyChain& model, const py::dict& given) {
-        const ReadoutSeed start = seed_of(given);
-        return seed_to_python(without_gil({}, [&] { return summed(model.chain, start); }));
+        const WarmStart start = warm_start_of(given);
+        return warm_start_to_python(without_gil({}, [&] { return summed(model.chain, start); }));
       },
       "model"_a, "start"_a);
   const auto ask = [](auto question) {

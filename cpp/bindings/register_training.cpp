@@ -28,18 +28,19 @@ NetworkOptions network_options(
     const std::optional<std::string>& activation, const std::optional<std::string>& scaling,
     std::optional<double> gain, std::optional<double> alpha, std::uint64_t seed, double l1,
     std::optional<Index> encoder_iterations, std::optional<Index> receptive_field, bool resumable,
-    bool opens_stream, std::optional<Index> most_nodes, std::optional<Index> pruned_nodes,
+    std::optional<Index> most_nodes, std::optional<Index> pruned_nodes,
     const std::optional<std::vector<std::optional<std::string>>>& kinds,
     const std::optional<std::string>& ridge_encoders,
     const std::optional<std::vector<double>>& encoder_alphas,
-    const std::optional<KernelTuple>& kernel, double least_alpha, const std::string& solver,
-    bool rules, bool linear, bool sentinels, bool huber) {
+    const std::optional<KernelTuple>& kernel, const std::string& solver, bool rules, bool linear,
+    bool sentinels, bool huber) {
   const auto place = std::find(kSolverNames.begin(), kSolverNames.end(), solver);
   require(place != kSolverNames.end(), "unknown solver");
-  Choices choices{std::nullopt,    encoder_iterations,
-                  receptive_field, gain,
-                  alpha,           optional_activation(activation),
-                  least_alpha};
+  Choices choices{
+      std::nullopt,    encoder_iterations,
+      receptive_field, gain,
+      alpha,           optional_activation(activation),
+  };
   if (scaling) choices.scaling = scaling_named(*scaling);
   Design design;
   design.l1 = l1;
@@ -59,7 +60,7 @@ NetworkOptions network_options(
           static_cast<Solver>(place - kSolverNames.begin()),
           seed,
           resumable,
-          opens_stream,
+          false,
           rules,
           linear,
           sentinels,
@@ -81,7 +82,7 @@ py::dict result_of(Network<T> network) {
                   "solver"_a = kSolverNames[static_cast<std::size_t>(network.solver)],
                   "rules"_a = network.rules, "hinge"_a = network.hinge,
                   "row_weights"_a = std::move(network.row_weights),
-                  "weight_divisor"_a = network.readout_seed.weight_divisor);
+                  "weight_divisor"_a = network.warm_start.weight_divisor);
 }
 
 std::unique_ptr<KernelPosterior> kernel_posterior(const AnyChain& model, const KernelTuple& given,
@@ -148,11 +149,10 @@ void register_training(py::module_& module) {
       .def(py::init(&network_options), py::kw_only(), "encoder_widths"_a, "nodes"_a, "activation"_a,
            "scaling"_a, "gain"_a, "alpha"_a, "seed"_a, "l1"_a = 0.0,
            "encoder_iterations"_a = py::none(), "receptive_field"_a = py::none(),
-           "resumable"_a = false, "opens_stream"_a = false, "most_nodes"_a = py::none(),
-           "pruned_nodes"_a = py::none(), "kinds"_a = py::none(), "ridge_encoders"_a = py::none(),
-           "encoder_alphas"_a = py::none(), "kernel"_a = py::none(), "least_alpha"_a = 0.0,
-           "solver"_a = "auto", "rules"_a = false, "linear"_a = false, "sentinels"_a = false,
-           "huber"_a = false);
+           "resumable"_a = false, "most_nodes"_a = py::none(), "pruned_nodes"_a = py::none(),
+           "kinds"_a = py::none(), "ridge_encoders"_a = py::none(), "encoder_alphas"_a = py::none(),
+           "kernel"_a = py::none(), "solver"_a = "auto", "rules"_a = false, "linear"_a = false,
+           "sentinels"_a = false, "huber"_a = false);
   py::class_<KernelPosterior>(module, "KernelPosterior", py::module_local())
       .def(py::init(&kernel_posterior), "model"_a, "kernel"_a, "weights"_a, "alpha"_a)
       .def(

@@ -134,7 +134,7 @@ TEST(a_readout_that_goes_on_counts_the_same_rows_twice) {
     };
     const Network<double> once = fit(nullptr);
     const Targets y = task.targets(true);
-    Stream stream(resumed(once.chain, once.readout_seed, {1, y.classes}));
+    Stream stream(resumed(once.chain, once.warm_start, {1, y.classes}));
     CHECK(!stream.learn(task.rows(), y.values, nullptr));
     const auto twice = std::get<Chain<double>>(stream.network()->chain());
     const Chain<double> expected = fit(std::vector<double>(70, 2).data()).chain;

@@ -132,7 +132,7 @@ def estimator_state(state: dict[str, Any], has_targets: bool) -> dict[str, Any]:
 def _stream_of(learner: Learner, old: dict[str, Any]) -> dict[str, Any]:
     """Takes what the stream now holds out of the ``old`` attributes."""
     chain, sharpness = old.pop("_chain").native, old.pop("_sharpness", 1.0)
-    warm_up, watch, sightings, noise = (
+    warm_up, monitor, sightings, noise = (
         old.pop(name, None) for name in ("_warm_up", "_watch", "_sightings", "_noise")
     )
     targets = old.get("_targets", {"classes": None})
@@ -156,7 +156,7 @@ def _stream_of(learner: Learner, old: dict[str, Any]) -> dict[str, Any]:
         old.pop(name, None)
 
     reader = old.get("_reader") if "n_warmup" in old else None
-    if search := warm_up.state if warm_up else watch:
+    if search := warm_up.state if warm_up else monitor:
         arrays.update(_search_of(search))
     if warm_up:
         _keep_first_rows(arrays, warm_up.state["chunks"], labels, reader, sightings)
@@ -182,14 +182,17 @@ def _arrays_of(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _search_of(old: dict[str, Any]) -> dict[str, Any]:
-    """From the state of a warm-up, or of what watched the stream afterwards."""
+    """From the state of a warm-up, or of what monitored the stream afterwards."""
     options = old["options"]
     search = [options["nodes"], options.get("linear", False)]
     for name, known in (("activation", core.ALL_ACTIVATIONS), ("scaling", core.SCALINGS)):
         search.append(-1 if options[name] is None else known.index(options[name]))
     search += [options["gain"] or -1, options["alpha"] or -1, *divmod(options["seed"], 2**32)]
     monitor = [old.get(name, 0) for name in ("explained", "retries", "wait", "next_wait")]
-    arrays: dict[str, Any] = {"search": [*search, old.get("length", 0)], "monitor": monitor}
+    arrays: dict[str, Any] = {
+        "search": [*search, old.get("length", 0), 8 * old["dtype"].itemsize],
+        "monitor": monitor,
+    }
     if "profile" in old and np.isfinite(old["profile"]).all():
         arrays["monitored"] = np.column_stack([old["profile"], [0, 0.02]])  # no cell is unread
     return {name: np.array(values, np.float64) for name, values in arrays.items()}

@@ -236,14 +236,12 @@ class NetworkOptions:
         encoder_iterations: int | None = None,
         receptive_field: int | None = None,
         resumable: bool = False,
-        opens_stream: bool = False,
         most_nodes: int | None = None,
         pruned_nodes: int | None = None,
         kinds: list[str | None] | None = None,
         ridge_encoders: str | None = None,
         encoder_alphas: list[float] | None = None,
         kernel: _Kernel | None = None,
-        least_alpha: float = 0.0,
         solver: str = "auto",
         rules: bool = False,
         linear: bool = False,
@@ -264,7 +262,7 @@ class Trained(TypedDict):
     noise: _Array
     spread: dict[str, Any] | None
     intervals: dict[str, _Array] | None
-    readout_seed: dict[str, Any] | None
+    warm_start: dict[str, Any] | None
 
 @type_check_only
 class Network(Trained):

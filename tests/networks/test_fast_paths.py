@@ -216,7 +216,7 @@ def test_sums_of_many_rows_in_bytes_stay_close_to_the_exact_readout(wild):
 def test_the_sums_that_an_iterated_fit_put_off_take_bytes():
     kept = pickle.loads(pickle.dumps(copy.copy(iterated()).set_params(resumable=True)))
     lower = np.zeros((100, 100))
-    lower[np.tril_indices(100)] = kept._readout["lower"].ravel()[:5050]
+    lower[np.tril_indices(100)] = kept._warm_start.arrays()["lower"].ravel()[:5050]
     hidden = last_hidden_layer(kept, classes_of(ROWS, 0)[0])[:, :100]
     hidden = hidden - hidden.mean(axis=0)
     error = relative_error(np.tril(lower @ lower.T, -1), np.tril(hidden.T @ hidden, -1))

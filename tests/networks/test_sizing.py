@@ -109,7 +109,7 @@ def test_a_pruned_layer_beats_a_random_one_of_its_size():
     assert pruned.score(X[1::2], y[1::2]) > plain.score(X[1::2], y[1::2]) + 0.01
     assert auto.n_hidden_ <= 500
     assert auto.score(X[1::2], y[1::2]) > 0.97
-    assert freeze(pruned)._plan().steps[-1][1]["weights"].shape == (40, 10)
+    assert freeze(pruned)._program().steps[-1][1]["weights"].shape == (40, 10)
 
 
 @pytest.mark.parametrize("rows", [1, 2, 5])

@@ -11,14 +11,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from elmcore import ELMClassifier, ELMRegressor, HELMClassifier, HELMRegressor
 from elmcore._data import blocks
-from elmcore._estimators import network
+from elmcore._estimators import chunks
 from support import ESTIMATORS, OSELMS, output, problem, run_python, small, strict
 
 
 @pytest.fixture(autouse=True)
 def small_pages(monkeypatch):
     monkeypatch.setattr(blocks, "PAGE_ROWS", 200)
-    monkeypatch.setattr(network, "PAGE_ROWS", 1000)
+    monkeypatch.setattr(chunks, "PAGE_ROWS", 1000)
 
 
 @pytest.fixture(params=["memmap", "hdf5", "hdf5-gzip", "zarr"])

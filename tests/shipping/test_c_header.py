@@ -55,12 +55,12 @@ def answers(call, name, X, outputs):
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_every_kind_of_step_answers_as_the_predictor_does(dtype, tmp_path):
     predictors = {f"m{i}": freeze(fitted(name, dtype)[0]) for i, name in enumerate(NAMES)}
-    kinds = {kind.split()[0] for each in predictors.values() for kind, _ in each._plan().steps}
+    kinds = {kind.split()[0] for each in predictors.values() for kind, _ in each._program().steps}
     assert kinds == {*STEPS, "intervals"}
     call = compiled(tmp_path, {name: to_c(each, name) for name, each in predictors.items()})
     for (name, predictor), title in zip(predictors.items(), NAMES, strict=True):
         model, X = fitted(title, dtype)
-        X = X.astype(predictor._plan().dtype)
+        X = X.astype(predictor._program().dtype)
         if "fill" in title:
             X[::3, 1] = np.nan
         best, scores = answers(call, name, X, predictor.n_outputs)

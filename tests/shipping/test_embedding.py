@@ -145,6 +145,13 @@ def test_the_monitor_learns_raises_an_alarm_and_saves(built, path):
     assert model.predict(signal[None, -25:-1]) == pytest.approx(signal[-1], abs=0.2)
 
 
+def test_the_background_example_runs(built):
+    """How soon its jobs take effect depends on the machine; test_in_c.py judges what they do."""
+    error, *stalls = table(run(built / "cpp/background", "2000"))[:, 1].astype(float)
+    assert np.isfinite(error)
+    assert min(stalls) > 0
+
+
 @pytest.mark.parametrize("package", ["elmcore", "elmcore_static"])
 def test_pkg_config(package, path, tmp_path):
     model, X = fitted("ELMClassifier")

@@ -23,8 +23,8 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 import elmcore
 from elmcore import ELMClassifier, ELMRegressor, Predictor, freeze
 from elmcore import _elmcore as core
-from elmcore._model.plan import Interface, Plan
-from elmcore._saving.lowering import plan_of
+from elmcore._model.program import Interface, Program
+from elmcore._saving.lowering import program_of
 from models import NAMES, assert_close, fitted
 from support import LAYOUTS, output, problem, run_python, small
 
@@ -51,15 +51,17 @@ def test_it_answers_as_the_model_does(name, dtype):
         assert_close(twin.scores(X), scores, dtype, model=model)
 
 
-def predictor_of(plan):
+def predictor_of(program):
     predictor = Predictor.__new__(Predictor)
-    predictor.__setstate__(plan.writer().as_bytes())
+    predictor.__setstate__(program.writer().as_bytes())
     return predictor
 
 
 def network(layers, dtype):
     steps = [("dense tanh", {"weights": weights, "bias": bias}) for weights, bias in layers]
-    return predictor_of(Plan(steps, np.dtype(dtype), 0, Interface("transform", False, None, None)))
+    return predictor_of(
+        Program(steps, np.dtype(dtype), 0, Interface("transform", False, None, None))
+    )
 
 
 @given(
@@ -82,7 +84,7 @@ def test_kernels_of_any_shape(widths, rows, dtype):
 
 
 def kinds(model):
-    return [kind.split()[0] for kind, _ in freeze(model)._plan().steps]
+    return [kind.split()[0] for kind, _ in freeze(model)._program().steps]
 
 
 def test_what_is_folded():
@@ -235,7 +237,7 @@ def test_probabilities_are_the_softmax_of_any_finite_scores(classes, sharpness):
     width = 1 if classes == 2 else classes
     steps = [("dense identity", {"weights": np.eye(width), "bias": np.zeros(width)})]
     interface = Interface("classify", width == 1, np.arange(classes), None)
-    predictor = predictor_of(Plan(steps, np.dtype("f8"), sharpness, interface))
+    predictor = predictor_of(Program(steps, np.dtype("f8"), sharpness, interface))
     scores = np.array([[0.3, -2, 1], [1e308, -1e308, 0], [-800, -801, -802]])[:, :width]
     tame = np.c_[-scores, scores].clip(-1e9, 1e9) if classes == 2 else scores.clip(-1e9, 1e9)
     assert_allclose(predictor.predict_proba(scores), softmax(sharpness * tame, 1), atol=1e-15)
@@ -327,7 +329,7 @@ def test_the_columns_of_an_arrow_table_are_checked():
 @pytest.mark.parametrize("name", [name for name in NAMES if "fill" not in name])
 def test_the_same_steps_give_the_same_scores_in_large_blocks(name):
     model, X = fitted(name)
-    plan = plan_of(model)
-    steps = [step for step in plan.steps if step[0] != "intervals"]
-    found = core.Chain(steps, plan.dtype).forward(X)
+    program = program_of(model)
+    steps = [step for step in program.steps if step[0] != "intervals"]
+    found = core.Chain(steps, program.dtype).forward(X)
     assert_close(found, output(model, X).reshape(found.shape), "f8")

@@ -23,6 +23,7 @@ from sklearn.preprocessing import StandardScaler
 
 import elmcore
 from elmcore import ELMClassifier, ELMRegressor, OSELMRegressor, _elmcore
+from elmcore._estimators import online
 from models import entries_of, file_of, numbers, text
 from support import NETWORKS, feed, output, problem, raw_table, small
 
@@ -346,8 +347,8 @@ def test_single_raw_rows_take_the_quick_way_to_the_same_model(kind, form, monkey
     X["id"], X.loc[350:, "town"] = X["id"].astype("category"), "a new town"
     model, twin = (small(kind, n_warmup=300, dtype="f8").fit(X[:300], y[:300]) for _ in range(2))
     twin.partial_fit(X[300:], y[300:])
-    slow, general = [], kind._chunk
-    monkeypatch.setattr(kind, "_chunk", lambda *given: slow.append(1) or general(*given))
+    slow, general = [], online.learn
+    monkeypatch.setattr(online, "learn", lambda *given: slow.append(1) or general(*given))
     for i, record in enumerate(X[300:].to_dict("records"), 300):
         row = {"dict": record, "pandas": X[i : i + 1], "polars": pl.DataFrame([record])}[form]
         model.partial_fit(row, y[i] if form == "dict" else pd.Series(y[i : i + 1]))

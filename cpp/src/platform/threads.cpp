@@ -59,7 +59,7 @@ class Job {
   }
 
   // For the starting thread, while it waits for helpers.
-  void watch() noexcept {
+  void supervise() noexcept {
     try {
       if (!failed_) checkpoint();
     } catch (...) {
@@ -111,7 +111,7 @@ class Pool {
       done_.wait_for(lock, std::chrono::milliseconds(50), news);
       all_left = working_ == 0;
       lock.unlock();
-      if (!all_left) job.watch();
+      if (!all_left) job.supervise();
     }
     taken_ = false;
     return true;

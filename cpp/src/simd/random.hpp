@@ -13,7 +13,6 @@ class Random {
 
   // An independent generator. It does not depend on what this one has drawn from others.
   Random spawn(std::uint64_t index) const { return Random(mix(mix(state_) + index)); }
-  Random stream(std::uint64_t index) const { return spawn(index); }
 
   std::uint64_t bits() { return mix(state_ += 0x9e3779b97f4a7c15); }
 

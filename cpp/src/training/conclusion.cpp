@@ -58,9 +58,9 @@ void Conclusion<T>::finish(Trained<T>& model, Readout<T> readout, const RowVecto
   } else if (const Index added = path.join(model.chain, readout, shares)) {
     model.linear_nodes += added;
     ReadoutOptions again;
-    again.resumable = !std::exchange(readout.readout_seed, {}).empty();  // which frees it first
+    again.resumable = !std::exchange(readout.warm_start, {}).empty();  // which frees it first
     if (again.resumable)
-      readout.readout_seed = fit_readout(model.chain, rows, sampler, alpha, again).readout_seed;
+      readout.warm_start = fit_readout(model.chain, rows, sampler, alpha, again).warm_start;
   }
   HeldOut& held = readout.held_out;
   const RowGroups subjects = judges_by_subject(sampler, held.weights);
@@ -70,16 +70,16 @@ void Conclusion<T>::finish(Trained<T>& model, Readout<T> readout, const RowVecto
                           independent_judges(errors, held.weights, {});
   if (tuned && !targets.classify() && !targets.signs()) held.sober(1 + kTunedSettings / evidence);
   Calibration& calibration = model.calibration = calibrate(held, targets);
-  if (tuned && targets.classify() && calibration.tilt.empty()) {
+  if (tuned && targets.classify() && calibration.platt.empty()) {
     const double gain = evidence * likelihood_gain(held, calibration.sharpness);
     const double by_chance = kGainOfTuning / std::max(gain, kGainOfTuning);
     calibration.sharpness *= std::max(1 - by_chance * by_chance, 0.1);
   }
   model.spread = std::move(readout.spread);
-  model.readout_seed = std::move(readout.readout_seed);
-  model.readout_seed.weight_divisor = weight_divisor;
-  model.readout_seed.tilt = calibration.tilt;
-  model.chain.add(calibration.tilt.into(std::move(readout.layer)));
+  model.warm_start = std::move(readout.warm_start);
+  model.warm_start.weight_divisor = weight_divisor;
+  model.warm_start.platt = calibration.platt;
+  model.chain.add(calibration.platt.into(std::move(readout.layer)));
   Units units = targets.units();
   if (calibration.noise.size() == 0) return model.chain.add_units(std::move(units));
 

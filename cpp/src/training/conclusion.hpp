@@ -11,7 +11,7 @@ struct Trained {
   Chain<T> chain;
   Calibration calibration;
   Layer<T> spread;  // see Readout; only for real targets, and not with a kernel
-  ReadoutSeed readout_seed;
+  WarmStart warm_start;
   Matrix<double> profile;  // see ColumnStatistics
   Index linear_nodes = 0;
 };

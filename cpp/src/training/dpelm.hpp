@@ -24,7 +24,7 @@ struct DpelmOptions {
   std::optional<ScalingKind> scaling;
   std::optional<double> input_alpha, alpha;  // of the first solve and of the second
   std::uint64_t seed = 0;
-  bool resumable = false;  // whether to keep a ReadoutSeed
+  bool resumable = false;  // whether to keep a WarmStart
   bool linear = false;     // whether to add a LinearPath, where it helps
 };
 

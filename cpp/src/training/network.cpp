@@ -421,7 +421,7 @@ RowVector<double> join_rules(const Fit<T>& fit, Draft<T>& draft) {
   add_rules(draft.network.chain, rules, fit.rules.scaling);
   draft.readout.layer = blended(std::move(draft.readout.layer), rules, both);
   draft.readout.held_out = std::move(both.held_out);
-  return both.of_random.lines.row(Tilt::kSlope);
+  return both.of_random.lines.row(PlattScaling::kSlope);
 }
 
 template <class T>

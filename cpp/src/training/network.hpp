@@ -20,7 +20,7 @@ struct NetworkOptions {
   Choices choices;
   Solver solver = Solver::kAuto;
   std::uint64_t seed = 0;
-  bool resumable = false;  // whether to keep a ReadoutSeed
+  bool resumable = false;  // whether to keep a WarmStart
   // The rows are the first of a stream, whose columns may yet wake up or run out of their range.
   bool opens_stream = false;
   // Whether to grow rules beside the random nodes, where they help. It is for a plain ELM.

@@ -92,7 +92,7 @@ class Worker:
 
     def __init__(self, device: torch.device) -> None:
         self.device = device
-        # Numbers in a block. Free memory has no say, since the size affects rounding.
+        # Numbers in a block. Free memory plays no part, since the size affects rounding.
         self.block_size = 2**27 if device.type == "cuda" else 2**22
 
     def invoke(self, method: str, *arguments: Any) -> Any:

@@ -22,7 +22,7 @@ from .. import _elmcore as core
 from .._data.blocks import Matrix, is_torch
 from .._data.targets import Targets
 from .._model.chain import Chain
-from .._model.plan import Lowered, Step
+from .._model.program import Lowered, Step
 from .._model.stream import Stream
 from .._model.warm_start import WarmStart
 from .inputs import Encoded, Reader, numbers
@@ -235,7 +235,7 @@ class Wrapper(ChainEstimator):
 
     estimator_: Any
     _FITTED = frozenset({"estimator_", "classes_"})
-    _prepares_input = False  # by code that no plan can hold
+    _prepares_input = False  # by code that no step can hold
 
 
 class Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ChainEstimator):

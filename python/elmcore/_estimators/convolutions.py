@@ -14,7 +14,7 @@ from .._data.blocks import Blocks, Matrix, computed
 from .._data.series import flattened
 from .._data.spikes import without_spikes
 from .._model.chain import Chain
-from .._model.plan import affine_step
+from .._model.program import affine_step
 from .base import Transformer
 
 _Array = NDArray[Any]

@@ -20,7 +20,7 @@ from .._data.class_weights import ClassWeight
 from .._data.labels import encode_more_labels
 from .._data.targets import Targets
 from .._model.chain import Chain
-from .._model.plan import Lowered
+from .._model.program import Lowered
 from .base import ChainEstimator, FromStream
 from .chunks import is_lazy, read_chunk
 from .importance import importances

@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 
 from .. import _elmcore as core
 from .._data import checks
-from .._model.plan import Lowered
+from .._model.program import Lowered
 from .._model.stream import Stream
 from . import online
 from .base import ChainEstimator

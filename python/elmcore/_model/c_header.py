@@ -11,8 +11,8 @@ from numpy.typing import DTypeLike, NDArray
 from .. import _elmcore as core
 from .._data import checks
 from .c_steps import STEPS, Source
-from .plan import Plan, Step
 from .predictor import freeze
+from .program import Program, Step
 
 
 def to_c(model: Any, name: str = "model", *, dtype: DTypeLike | None = None) -> str:
@@ -42,17 +42,17 @@ def to_c(model: Any, name: str = "model", *, dtype: DTypeLike | None = None) -> 
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
         raise ValueError(f"name must be a C identifier that starts with a letter; got {name!r}")
     predictor = freeze(model)
-    plan = predictor._plan()
-    own = np.float64 if plan.needs_double() else plan.dtype
+    program = predictor._program()
+    own = np.float64 if program.needs_double() else program.dtype
     source = Source(checks.precision(own if dtype is None else dtype))
-    if source.dtype.itemsize < plan.dtype.itemsize:
+    if source.dtype.itemsize < program.dtype.itemsize:
         raise ValueError("dtype='float32' needs a model that was fitted so, with a tuned alpha")
     inputs, outputs, classes = predictor.n_features, predictor.n_outputs, predictor.classes
-    _describe(source, plan)
-    _forward(source, plan.steps, inputs)
-    _decide(source, plan, outputs)
-    if plan.steps[-1][0] == "intervals":
-        _intervals(source, plan.steps[-1][1], _limits(plan.steps[-2][1], outputs))
+    _describe(source, program)
+    _forward(source, program.steps, inputs)
+    _decide(source, program, outputs)
+    if program.steps[-1][0] == "intervals":
+        _intervals(source, program.steps[-1][1], _limits(program.steps[-2][1], outputs))
     upper = name.upper()
     head = f"""/* A model of elmcore {core.VERSION}. Link with -lm, and do not use -ffast-math. */
 #ifndef {upper}_ELMCORE_H
@@ -68,8 +68,8 @@ typedef {"float" if source.dtype == np.float32 else "double"} @real;"""
     return "\n\n".join([head, *source.parts, "#endif\n"]).replace("@", f"{name}_")
 
 
-def _describe(source: Source, plan: Plan) -> None:
-    interface = plan.interface
+def _describe(source: Source, program: Program) -> None:
+    interface = program.interface
     for title, values in (("label", interface.classes), ("feature_name", interface.feature_names)):
         if values is not None:
             texts = source.texts(values)
@@ -134,8 +134,8 @@ def _forward(source: Source, steps: list[Step], width: int) -> None:
     source.function("int @forward(const @real *x, @real *scores, @real *scales)", body)
 
 
-def _decide(source: Source, plan: Plan, outputs: int) -> None:
-    classes = 0 if plan.interface.classes is None else len(plan.interface.classes)
+def _decide(source: Source, program: Program, outputs: int) -> None:
+    classes = 0 if program.interface.classes is None else len(program.interface.classes)
     choice = f"for (int j = 1; j < {classes}; ++j) best = scores[j] > scores[best] ? j : best;"
     source.function(
         "int @predict(const @real *x, @real *scores)",
@@ -145,9 +145,9 @@ def _decide(source: Source, plan: Plan, outputs: int) -> None:
         "Fills `scores`. Returns the number of the class, or 0 if there are none, or -1 if the\n"
         " * input or the result is not finite.",
     )
-    if plan.interface.task not in ("classify", "label"):
+    if program.interface.task not in ("classify", "label"):
         return
-    sharpness, each = source.number(plan.sharpness), f"for (long j = 0; j < {outputs}; ++j)"
+    sharpness, each = source.number(program.sharpness), f"for (long j = 0; j < {outputs}; ++j)"
     if classes == 0:
         body = f"{each} out[j] = 1 / (1 + exp(-2 * {sharpness} * scores[j]));"
     elif classes == 2:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _elmcore as core
-from .plan import subtracting_first, text_of
+from .program import subtracting_first, text_of
 
 _Arrays = dict[str, NDArray[Any]]
 _ACTIVATIONS = {

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from .. import _compat
 from .. import _elmcore as core
 from .._data.blocks import Matrix
-from .plan import Lowered
+from .program import Lowered
 
 
 class Chain:

@@ -46,5 +46,5 @@ def to_onnx(model: Any, *, dtype: DTypeLike | None = None) -> onnx.ModelProto:
         raise
     predictor = freeze(model)
     if dtype is None:
-        dtype = np.float64 if predictor._plan().needs_double(dates=False) else np.float32
+        dtype = np.float64 if predictor._program().needs_double(dates=False) else np.float32
     return export(predictor, checks.precision(dtype))

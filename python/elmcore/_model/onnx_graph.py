@@ -1,4 +1,4 @@
-"""A Plan as an ONNX graph."""
+"""A Program as an ONNX graph."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from onnx import helper, numpy_helper
 
 from .. import _elmcore as core
 from .._data.columns import COPY, EQUALS, LOOK_UP
-from .plan import Plan, subtracting_first, text_of
 from .predictor import Predictor
+from .program import Program, subtracting_first, text_of
 
 _OPSET, _ML = 17, "ai.onnx.ml"
 _RESERVED = re.compile(r"|label|probabilities|scores|_[A-Za-z12]+\d+")
@@ -251,14 +251,14 @@ def _table(graph: _Graph, predictor: Predictor) -> tuple[str, list[onnx.ValueInf
     return graph.add("Concat", *cells, axis=1), inputs
 
 
-def _scores(graph: _Graph, x: str, plan: Plan) -> str:
-    wide = np.promote_types(graph.dtype, plan.dtype)
+def _scores(graph: _Graph, x: str, program: Program) -> str:
+    wide = np.promote_types(graph.dtype, program.dtype)
     came_as = graph.dtype
-    for step, arrays in plan.steps:
+    for step, arrays in program.steps:
         kind, _, detail = step.partition(" ")
         is_layer = kind in ("convolutions", "dense", "filters", "rules")
-        came_as = plan.dtype if is_layer else came_as
-        x = graph.cast(x, plan.dtype if is_layer else wide)
+        came_as = program.dtype if is_layer else came_as
+        x = graph.cast(x, program.dtype if is_layer else wide)
         if kind == "dense":
             x = _dense(graph, x, detail, arrays)
         elif kind == "filters":
@@ -289,39 +289,39 @@ def _label_table(classes: NDArray[Any]) -> NDArray[Any]:
     return np.array([*map(text_of, classes)], object)
 
 
-def _classify(graph: _Graph, x: str, plan: Plan, dtype: np.dtype[Any]) -> None:
-    assert plan.interface.classes is not None
-    labels = _label_table(plan.interface.classes)
+def _classify(graph: _Graph, x: str, program: Program, dtype: np.dtype[Any]) -> None:
+    assert program.interface.classes is not None
+    labels = _label_table(program.interface.classes)
     if len(labels) == 2:
         x = graph.add("Concat", graph.add("Neg", x), x, axis=1)
     best = graph.add("ArgMax", x, axis=1, keepdims=0)
     graph.output("label", graph.add("Gather", graph.constant(labels), best), labels.dtype)
-    if plan.interface.task == "detect":
+    if program.interface.task == "detect":
         return
-    odds = graph.add("Softmax", graph.add("Mul", x, plan.sharpness), axis=1)
+    odds = graph.add("Softmax", graph.add("Mul", x, program.sharpness), axis=1)
     odds = graph.add("Cast", odds, to=helper.np_dtype_to_tensor_dtype(dtype))
     graph.output("probabilities", odds, dtype, len(labels))
 
 
-def _label(graph: _Graph, x: str, plan: Plan, dtype: np.dtype[Any], count: int) -> None:
-    assert plan.interface.flags is not None
-    flags = _label_table(plan.interface.flags)
+def _label(graph: _Graph, x: str, program: Program, dtype: np.dtype[Any], count: int) -> None:
+    assert program.interface.flags is not None
+    flags = _label_table(program.interface.flags)
     present = graph.add("Cast", graph.add("Greater", x, 0.0), to=onnx.TensorProto.INT64)
     graph.output("label", graph.add("Gather", graph.constant(flags), present), flags.dtype, count)
-    odds = graph.add("Sigmoid", graph.add("Mul", x, 2 * plan.sharpness))
+    odds = graph.add("Sigmoid", graph.add("Mul", x, 2 * program.sharpness))
     odds = graph.add("Cast", odds, to=helper.np_dtype_to_tensor_dtype(dtype))
     graph.output("probabilities", odds, dtype, count)
 
 
 def export(predictor: Predictor, outer: np.dtype[Any]) -> onnx.ModelProto:
     """``outer`` is the type of the input and the scores."""
-    plan, graph = predictor._plan(), _Graph(outer)
+    program, graph = predictor._program(), _Graph(outer)
     cells, inputs = _table(graph, predictor)
-    scores = _scores(graph, cells, plan)
-    if plan.interface.task in ("classify", "detect"):
-        _classify(graph, scores, plan, outer)
-    elif plan.interface.task == "label":
-        _label(graph, scores, plan, outer, predictor.n_outputs)
+    scores = _scores(graph, cells, program)
+    if program.interface.task in ("classify", "detect"):
+        _classify(graph, scores, program, outer)
+    elif program.interface.task == "label":
+        _label(graph, scores, program, outer, predictor.n_outputs)
     graph.output("scores", graph.cast(scores, outer), outer, predictor.n_outputs)
     opsets = {"": _OPSET} if predictor._schema.numeric else {"": _OPSET, _ML: 2}
     exported = helper.make_model_gen_version(

@@ -13,7 +13,7 @@ from .. import _elmcore as core
 from .._data import checks, frames
 from .._data.schema import Schema
 from .._data.series import flattened
-from .plan import Interface, Plan
+from .program import Interface, Program
 
 
 class Predictor:
@@ -168,12 +168,12 @@ class Predictor:
             return checks.numeric("x", x)
         return self._schema.read(x, self._names, "x")
 
-    def _plan(self) -> Plan:
+    def _program(self) -> Program:
         model = self._model
-        return Plan(model.steps(), model.dtype, model.sharpness, self._interface)
+        return Program(model.steps(), model.dtype, model.sharpness, self._interface)
 
     def __getstate__(self) -> bytes:
-        return self._plan().writer().as_bytes()
+        return self._program().writer().as_bytes()
 
     def __setstate__(self, file: bytes) -> None:
         self._open(core.ModelFile.of_bytes(file))
@@ -197,7 +197,7 @@ def freeze(model: Any) -> Predictor:
     """
     if isinstance(model, Predictor):
         return model
-    from .._saving.lowering import plan_of
+    from .._saving.lowering import program_of
 
-    plan = plan_of(model)
-    return Predictor.__new__(Predictor)._take(plan.frozen(), copy.deepcopy(plan.interface))
+    program = program_of(model)
+    return Predictor.__new__(Predictor)._take(program.frozen(), copy.deepcopy(program.interface))

@@ -23,7 +23,7 @@ from .._model.stream import Stream
 from .._model.values import Decoder, Encoder, blaming_the_file
 from ..vision._filter_bank import FilterBank
 from .learned import estimator_of
-from .lowering import SCALERS, parts_of, plan_of
+from .lowering import SCALERS, parts_of, program_of
 from .trial import try_out
 
 # The only classes that a file can name. Their names and attributes are part of the format.
@@ -43,7 +43,7 @@ _ROUTED_METHODS = ("fit", "partial_fit", "predict", "score", "transform", "inver
 
 class _ModelEncoder(Encoder):
     def __init__(self, file: core.ModelWriter, last: Any, steps: int, keep_rows: bool) -> None:
-        """The ``last`` part ends the plan's ``steps``. The C library can train its stream."""
+        """The ``last`` part ends the program's ``steps``. The C library can train its stream."""
         super().__init__(file, "state")
         self._last, self._steps, self._keep_rows = last, steps, keep_rows
 
@@ -109,7 +109,7 @@ def _still(model: Any) -> Any:
     return twin
 
 
-def _planned(model: Any) -> Any:
+def _lowered_part(model: Any) -> Any:
     """What the file's steps compute."""
     prepares = (
         type(model) in _ESTIMATORS.values() and isinstance(model, Wrapper) and model._prepares_input
@@ -150,13 +150,13 @@ def save(model: Any, path: str | os.PathLike[str], keep_rows: bool = False) -> N
     checks.path(path)
     keep_rows = checks.flag("keep_rows", keep_rows)
     if isinstance(model, Predictor):
-        return model._plan().writer().save(path)
-    list(parts_of(_planned(model)))  # refuses a stranger before it is copied
+        return model._program().writer().save(path)
+    list(parts_of(_lowered_part(model)))  # refuses a stranger before it is copied
     model = _still(model)
-    plan = plan_of(_planned(model))
-    file = plan.writer()
-    *_, last = parts_of(_planned(model))
-    steps = sum(kind != "intervals" for kind, _ in plan.steps)
+    program = program_of(_lowered_part(model))
+    file = program.writer()
+    *_, last = parts_of(_lowered_part(model))
+    steps = sum(kind != "intervals" for kind, _ in program.steps)
     _ModelEncoder(file, last, steps, keep_rows).write(model, "model")
     file.save(path)
 
@@ -179,5 +179,5 @@ def load(path: str | os.PathLike[str]) -> Any:
     if not isinstance(model, BaseEstimator):
         raise ValueError("the model file is damaged: its state is not a model")
     with blaming_the_file():
-        try_out(model, _planned(model), file, os.path.getsize(path), steps)
+        try_out(model, _lowered_part(model), file, os.path.getsize(path), steps)
     return model

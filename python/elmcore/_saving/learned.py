@@ -7,7 +7,7 @@ from .. import _elmcore as core
 from .._data.targets import Targets
 from .._estimators import online
 from .._estimators.oselm import OSELMClassifier, OSELMRegressor
-from .._model.plan import Interface
+from .._model.program import Interface
 from .._model.stream import Stream
 from .._model.values import Decoder, blaming_the_file
 

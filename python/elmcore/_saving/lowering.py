@@ -1,4 +1,4 @@
-"""Turns a fitted estimator or pipeline into a Plan."""
+"""Turns a fitted estimator or pipeline into a Program."""
 
 import copy
 from collections.abc import Callable, Iterator
@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import _elmcore as core
 from .._estimators.base import ChainEstimator, Wrapper
-from .._model.plan import Interface, Plan, Step, affine_step
+from .._model.program import Interface, Program, Step, affine_step
 
 
 def _centred(scaler: Any, centre: Any, spread: Any) -> Step:
@@ -87,7 +87,7 @@ def _wrapped_parts(wrapper: Wrapper) -> list[Any]:
     return [first, *rest]
 
 
-def plan_of(model: Any) -> Plan:
+def program_of(model: Any) -> Program:
     parts = list(parts_of(model))
     if not any(isinstance(part, ChainEstimator) for part in parts):
         raise TypeError("model must hold at least one of elmcore's estimators")
@@ -121,7 +121,7 @@ def plan_of(model: Any) -> Plan:
         series=getattr(parts[0], "series_shape_", None),
     )
     if is_classifier(last) and last._targets.flags is not None:
-        return Plan(
+        return Program(
             steps,
             dtype,
             last._sharpness,
@@ -129,11 +129,11 @@ def plan_of(model: Any) -> Plan:
         )
     if is_classifier(last):
         classes = last.classes_
-        return Plan(
+        return Program(
             steps, dtype, last._sharpness, interface("classify", len(classes) <= 2, classes)
         )
     if isinstance(last, OutlierMixin):
-        return Plan(steps, dtype, 0, interface("detect", True, np.array([-1, 1])))
+        return Program(steps, dtype, 0, interface("detect", True, np.array([-1, 1])))
     if is_regressor(last):
-        return Plan(steps, dtype, 0, interface("regress", last._targets.shape == (), None))
-    return Plan(steps, dtype, 0, interface("transform", False, None))
+        return Program(steps, dtype, 0, interface("regress", last._targets.shape == (), None))
+    return Program(steps, dtype, 0, interface("transform", False, None))

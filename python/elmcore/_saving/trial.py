@@ -10,13 +10,13 @@ from sklearn.pipeline import Pipeline
 from .. import _elmcore as core
 from .._data.schema import Schema
 from .._estimators.base import ChainEstimator, Wrapper
-from .._model.plan import Interface
+from .._model.program import Interface
 from .._model.values import Decoder
-from .lowering import plan_of
+from .lowering import program_of
 
 
-def try_out(model: Any, planned: Any, file: core.ModelFile, size: int, steps: int) -> None:
-    """Raises unless the model can answer. The file's steps compute its ``planned`` part."""
+def try_out(model: Any, lowered: Any, file: core.ModelFile, size: int, steps: int) -> None:
+    """Raises unless the model can answer. The file's steps compute its ``lowered`` part."""
     room = max(size, core.MOST_IMAGE_NUMBERS)
     for part in _inner_first(model):
         twin = _nameless(part, room)
@@ -25,9 +25,9 @@ def try_out(model: Any, planned: Any, file: core.ModelFile, size: int, steps: in
         else:
             twin.transform(np.ones((1, twin.n_features_in_)))
     stated = Interface(**Decoder(file).read("interface"))
-    plan = plan_of(planned)
-    pairs: Iterator[Any] = zip(_with_codes(plan.interface), _with_codes(stated), strict=True)
-    if len(plan.steps) != steps or not all(np.array_equal(*pair) for pair in pairs):
+    program = program_of(lowered)
+    pairs: Iterator[Any] = zip(_with_codes(program.interface), _with_codes(stated), strict=True)
+    if len(program.steps) != steps or not all(np.array_equal(*pair) for pair in pairs):
         raise ValueError("its state does not fit its steps")
 
 

@@ -14,7 +14,7 @@ from .._data.blocks import Matrix
 from .._data.derived import DerivedRows
 from .._data.spikes import without_spikes
 from .._estimators.base import Transformer
-from .._model.plan import Lowered
+from .._model.program import Lowered
 from ._filter_bank import FilterBank
 from ._filter_learning import KINDS, SAMPLE_NUMBERS, learn_filters, sample_patches
 from ._stacks import StackEstimator

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _elmcore as core
-from .._model.plan import Lowered, affine_step
+from .._model.program import Lowered, affine_step
 
 
 def tents(places: int, pool: int) -> NDArray[np.float64]:

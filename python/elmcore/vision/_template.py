@@ -18,7 +18,7 @@ STEPS = np.arange(-REACH, REACH + 1)
 _ALPHA = 3.0
 _NEAR = 2.0  # cells; positives lie within this, and negatives in the ring beyond
 _SPREAD = 0.8  # of the positives' labels, in cells
-_HARDEST, _DRAWN = 8, 32  # negatives of a lesson
+_HARDEST, _DRAWN = 8, 32  # negatives of an update
 _LESSON_ROWS = 52  # about
 _FIRST_WEIGHT = 5.0  # only the first box is known to be right
 _TAPER = 2.5  # cells
@@ -46,7 +46,7 @@ class Template:
     ) -> None:
         """The target is ``place`` cells off the middle; the windows of ``more`` all get ``label``.
 
-        The first lesson has no ``scores``, and takes every window.
+        The first update has no ``scores``, and takes every window.
         """
         distances = np.hypot(STEPS - place[0], STEPS[:, None] - place[1]).ravel()
         near, ring = np.flatnonzero(distances <= _NEAR), np.flatnonzero(distances > _NEAR)

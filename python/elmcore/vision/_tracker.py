@@ -127,7 +127,7 @@ class _Target:
         self._idle_frames += 1
         if self._idle_frames >= _SURE_FRAMES or self.confidence < _SURE:
             if self._scales and abs(self._rescale(around) - 1) > _NOTABLE_ZOOM:
-                # A lesson from the old view would teach that the old size was right.
+                # An update from the old view would teach that the old size was right.
                 view = around.view(self.centre, self._cell(), _SEARCHED)
                 cells, place = self._encoder([view])[0], np.zeros(2)
                 scores = self._template.scores(cells)

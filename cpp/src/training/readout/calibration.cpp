@@ -7,7 +7,7 @@ namespace elmcore {
 namespace {
 
 // In log likelihood. Two parameters gain this much by chance once in twenty times.
-constexpr double kLeastTiltGain = 3;
+constexpr double kLeastPlattGain = 3;
 // A model may leave the targets' range by this share of it, times their deviation over its error.
 constexpr double kReachPerPrecision = 0.07, kMostReach = 1e6;
 
@@ -21,11 +21,13 @@ void calibrate_signs(const HeldOut& held, const Scaling& scaling, Calibration& f
                        targets = as_signs(held.targets, scaling);
   found.sharpness = most_likely_sharpness(in_one_column(scores), in_one_column(targets),
                                           in_one_column(held.weights.replicate(1, scores.cols())));
-  found.tilt = fit_tilt(scores, targets, held.weights, found.sharpness, true, kLeastTiltGain).tilt;
-  if (found.tilt.empty()) return;
+  found.platt =
+      fit_platt_scaling(scores, targets, held.weights, found.sharpness, true, kLeastPlattGain)
+          .platt;
+  if (found.platt.empty()) return;
   // The readout's outputs are standardised.
-  found.tilt.lines.row(Tilt::kShift) =
-      (found.tilt.of(scaling.offset) - scaling.offset).cwiseProduct(scaling.scale);
+  found.platt.lines.row(PlattScaling::kShift) =
+      (found.platt.of(scaling.offset) - scaling.offset).cwiseProduct(scaling.scale);
 }
 
 }  // namespace
@@ -43,9 +45,9 @@ Calibration calibrate(const HeldOut& held, const ScaledTargets<T>& targets) {
   found.explained = variance.sum() > 1e-20 ? 1 - error.sum() / variance.sum() : 0;
   if (targets.classify()) {
     found.sharpness = most_likely_sharpness(held.scores, held.targets, held.weights);
-    found.tilt =
-        fit_tilt(held.scores, held.targets, held.weights, found.sharpness, false, kLeastTiltGain)
-            .tilt;
+    found.platt = fit_platt_scaling(held.scores, held.targets, held.weights, found.sharpness, false,
+                                    kLeastPlattGain)
+                      .platt;
   } else if (targets.signs()) {
     calibrate_signs(held, targets.scaling(), found);
   } else {

@@ -10,7 +10,7 @@ namespace elmcore {
 
 struct Calibration {
   double sharpness = 1;  // probabilities are softmax(sharpness * scores)
-  Tilt tilt;             // of the readout's outputs
+  PlattScaling platt;    // of the readout's outputs
   // For each real target and in its units: errors have the deviation noise √(1 + leverage).
   RowVector<double> noise;
   RowVector<double> reach;             // see Envelope

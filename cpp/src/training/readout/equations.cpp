@@ -11,7 +11,7 @@
 namespace elmcore::detail {
 namespace {
 
-Table hold(ReadoutSeed& state, const Pager::Page& page) {
+Table hold(WarmStart& state, const Pager::Page& page) {
   state.owner = page.owner;
   return page.rows;
 }
@@ -137,7 +137,7 @@ class Tall final : public Placed<Sum, T> {
     return both;
   }
 
-  void fill(ReadoutSeed& state) override {
+  void fill(WarmStart& state) override {
     state.lower = hold(state, gram_->take_factor());
     state.mean = this->feature_mean;
     state.total_weight = total_weight_;
@@ -277,7 +277,7 @@ class Wide final : public Placed<Sum, T> {
     return weights.template cast<T>();
   }
 
-  void fill(ReadoutSeed& state) override {
+  void fill(WarmStart& state) override {
     Matrix<double> x = read_all(TableSource<double>(rows_.x), "X");
     state.weights = rows_.weights.copy(x.rows());
     for (Index i = 0; i < x.rows(); ++i) {

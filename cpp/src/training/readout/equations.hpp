@@ -28,7 +28,7 @@ class Equations {
   // The weights, and with `spread` more columns that sketch the inverse of the equations.
   virtual Matrix<T> solve(const Chain<T>& features, bool spread) const = 0;
   // It may spoil the factor.
-  virtual void fill(ReadoutSeed& state) = 0;
+  virtual void fill(WarmStart& state) = 0;
 
   RowVector<double> feature_mean, target_mean;
 };

@@ -21,11 +21,11 @@ Chain<float> chain_of(const Layer<float>& layer) {
 }
 
 // The input of the hidden layer.
-ReadoutSeed deferred_state(const Chain<float>& features, const Rows<float>& rows, double alpha) {
+WarmStart deferred_state(const Chain<float>& features, const Rows<float>& rows, double alpha) {
   const Chain<float> front = features.without_last_layer();
   const auto codes =
       std::make_shared<const Matrix<float>>(read_all(ChainSource<float>(front, rows.x), "X"));
-  ReadoutSeed state;
+  WarmStart state;
   state.alpha = alpha;
   state.deferred = true;
   state.x = Table::of(*codes);
@@ -60,9 +60,9 @@ std::optional<Readout<float>> iterated_readout(const Chain<float>& features,
     return std::nullopt;
 
   Readout<float> readout;
-  if (resumable) readout.readout_seed = deferred_state(features, rows, alpha);
-  const ByteMatrix a = resumable ? hidden_bytes(chain_of(features.layer(-1)),
-                                                readout.readout_seed.x, rows.weights, centre)
+  if (resumable) readout.warm_start = deferred_state(features, rows, alpha);
+  const ByteMatrix a = resumable ? hidden_bytes(chain_of(features.layer(-1)), readout.warm_start.x,
+                                                rows.weights, centre)
                                  : hidden_bytes(features, rows.x, rows.weights, centre);
   if (!(a.noise() < 1.5 * alpha)) return std::nullopt;
   const Matrix<float> b =
@@ -101,7 +101,7 @@ std::optional<Readout<float>> iterated_readout(const Chain<float>& features,
   return readout;
 }
 
-ReadoutSeed completed_seed(const Chain<float>& model, const ReadoutSeed& deferred) {
+WarmStart completed_warm_start(const Chain<float>& model, const WarmStart& deferred) {
   const Table& x = deferred.x;
   if (model.layer(-2).inputs() != x.cols || deferred.weights.size() != x.rows) {
     throw std::invalid_argument("the online state does not fit the model");
@@ -111,12 +111,12 @@ ReadoutSeed completed_seed(const Chain<float>& model, const ReadoutSeed& deferre
   const Rows<float> rows{x, unknown, {deferred.weights.data()}};
   ReadoutOptions options;
   options.resumable = options.only_state = true;
-  ReadoutSeed state = fit_readout(chain_of(model.layer(-2)), rows,
-                                  RowSampler(x, {Table::of(zeros)}, rows.weights, Random(0)),
-                                  deferred.alpha, options)
-                          .readout_seed;
+  WarmStart state = fit_readout(chain_of(model.layer(-2)), rows,
+                                RowSampler(x, {Table::of(zeros)}, rows.weights, Random(0)),
+                                deferred.alpha, options)
+                        .warm_start;
   state.weight_divisor = deferred.weight_divisor;
-  state.tilt = deferred.tilt;
+  state.platt = deferred.platt;
   return state;
 }
 

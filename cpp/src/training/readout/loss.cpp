@@ -114,8 +114,8 @@ Loss classification_loss(const Matrix<double>& scores, const Matrix<double>& tar
   const Scores truth = truth_of(targets);
   const Eigen::ArrayXd shares = weights / weights.sum();
   const double sharpness = sharpness_of(gaps, truth, shares);
-  const FittedTilt rare = fit_tilt(scores, targets, weights, sharpness, false, 0);
-  if (!rare.tilt.empty()) gaps = gaps_of(rare.tilt.of(scores));
+  const FittedPlattScaling rare = fit_platt_scaling(scores, targets, weights, sharpness, false, 0);
+  if (!rare.platt.empty()) gaps = gaps_of(rare.platt.of(scores));
   const Vector<double> brier = brier_scores(gaps, sharpness, truth, shares);
   // The same for the scores themselves, read as probabilities.
   const Vector<double> raw =
@@ -132,8 +132,8 @@ Matrix<double> as_signs(const Matrix<double>& standardised, const Scaling& scali
 Loss labelling_loss(const Matrix<double>& scores, const Matrix<double>& targets,
                     const Vector<double>& weights, const Scaling& scaling) {
   constexpr double kPlainSharpness = 2, kRareWeight = 3;
-  const FittedTilt rare = fit_tilt(as_signs(scores, scaling), as_signs(targets, scaling), weights,
-                                   kPlainSharpness, true, 0);
+  const FittedPlattScaling rare = fit_platt_scaling(
+      as_signs(scores, scaling), as_signs(targets, scaling), weights, kPlainSharpness, true, 0);
   Loss loss = regression_loss(scores, targets, weights);
   loss.value += kRareWeight * rare.unexplained;
   return loss;

@@ -42,7 +42,8 @@ Loss regression_loss(const Matrix<double>& scores, const Matrix<double>& targets
 // squared error of the scores does. A share of that error keeps the scores from being shrunk to
 // nothing, to which a softmax is blind. Targets are those of ScaledTargets, or means of them; a
 // single column s stands for the scores (−s, s).
-// Rare classes, which would hardly count, are tilted first and add their cross-entropy.
+// Rare classes, which would hardly count, get their Platt scaling first and add their
+// cross-entropy.
 Loss classification_loss(const Matrix<double>& scores, const Matrix<double>& targets,
                          const Vector<double>& weights);
 

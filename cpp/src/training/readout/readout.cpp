@@ -207,8 +207,8 @@ Readout<T> ReadoutSolver<T>::take() {
   }
   const bool resumable = options_.resumable && alpha_ >= OnlineRidge::kLeastAlpha;
   if (resumable && (solved_ || !form_.first || equations_->factor(alpha_, true))) {
-    readout.readout_seed.alpha = alpha_;
-    equations_->fill(readout.readout_seed);
+    readout.warm_start.alpha = alpha_;
+    equations_->fill(readout.warm_start);
   }
   if (!solved_) readout.layer = refined_layer();
   equations_.reset();

@@ -25,9 +25,9 @@ void require_readout_memory(Index rows, Index inputs, Index nodes, Index targets
                             const Table& x = {});
 
 // What OnlineReadout needs in order to go on from a fit. It is whichever is at hand and small.
-struct ReadoutSeed {
+struct WarmStart {
   double alpha = 0, weight_divisor = 1;
-  Tilt tilt;  // that the model's readout has built in
+  PlattScaling platt;  // that the model's readout has built in
 
   // With at least as many rows as nodes: the Cholesky factor of the centred normal equations, row
   // after row in one column, and the features' mean.
@@ -35,7 +35,7 @@ struct ReadoutSeed {
   RowVector<double> mean;
   double total_weight = 0;
 
-  // With fewer rows: those rows. If `deferred`: the hidden layer's input, for completed_seed.
+  // With fewer rows: those rows. If `deferred`: the hidden layer's input, for completed_warm_start.
   Table x{};
   Vector<double> weights;
   bool deferred = false;
@@ -52,7 +52,7 @@ struct ReadoutOptions {
   bool may_iterate = false;  // in fit_readout; held-out scores are then rough, and lack leverages
   bool ridge = true;         // see ReadoutProblem
   bool spread = false;
-  bool resumable = false;   // whether to keep a ReadoutSeed
+  bool resumable = false;   // whether to keep a WarmStart
   bool only_state = false;  // that is all that is wanted, for a fit that iterated
 };
 
@@ -63,7 +63,7 @@ struct Readout {
   // A narrow layer on the same features. The squared length of its output is a row's leverage:
   // exactly for up to kSpreadWidth features and as many rows, and otherwise within about a sixth.
   Layer<T> spread = {};
-  ReadoutSeed readout_seed = {};   // empty if alpha is lost in the rounding errors
+  WarmStart warm_start = {};       // empty if alpha is lost in the rounding errors
   Solver solver = Solver::kExact;  // that ran
   bool hinge = false;              // or else the loss was the squared error
 };

@@ -99,32 +99,32 @@ class Rivals {
 
 }  // namespace
 
-Tilt Tilt::level(Index scores) {
-  Tilt tilt{Matrix<double>::Zero(3, scores)};
-  tilt.lines.row(kSlope).setOnes();
-  return tilt;
+PlattScaling PlattScaling::level(Index scores) {
+  PlattScaling platt{Matrix<double>::Zero(3, scores)};
+  platt.lines.row(kSlope).setOnes();
+  return platt;
 }
 
-void Tilt::check(Index scores) const {
+void PlattScaling::check(Index scores) const {
   if (!empty() && !(lines.rows() == 3 && lines.cols() == scores && lines.allFinite() &&
                     lines.row(kSlope).minCoeff() > 0))
     throw std::invalid_argument("the online state does not fit the model");
 }
 
-Matrix<double> Tilt::of(const Matrix<double>& scores) const {
+Matrix<double> PlattScaling::of(const Matrix<double>& scores) const {
   if (empty()) return scores;
   return (scores * lines.row(kSlope).asDiagonal()).rowwise() + lines.row(kShift);
 }
 
 template <class T>
-Layer<T> Tilt::into(Layer<T> readout) const {
+Layer<T> PlattScaling::into(Layer<T> readout) const {
   if (empty()) return readout;
   readout.weights *= lines.row(kSlope).cast<T>().asDiagonal();
   readout.bias = of(readout.bias.template cast<double>()).template cast<T>();
   return readout;
 }
 
-Matrix<double> Tilt::undone(const Layer<double>& readout) const {
+Matrix<double> PlattScaling::undone(const Layer<double>& readout) const {
   Matrix<double> solution(readout.weights.rows() + 1, readout.weights.cols());
   solution << readout.bias, readout.weights;
   if (empty()) return solution;
@@ -132,14 +132,14 @@ Matrix<double> Tilt::undone(const Layer<double>& readout) const {
   return solution * lines.row(kSlope).cwiseInverse().asDiagonal();
 }
 
-FittedTilt fit_tilt(const Matrix<double>& scores, const Matrix<double>& targets,
-                    const Vector<double>& weights, double sharpness, bool apart,
-                    double least_gain) {
+FittedPlattScaling fit_platt_scaling(const Matrix<double>& scores, const Matrix<double>& targets,
+                                     const Vector<double>& weights, double sharpness, bool apart,
+                                     double least_gain) {
   const bool two_sided = apart || scores.cols() == 1;
   const Column shares = weights / weights.sum();
   const RowVector<double> means = shares.matrix().transpose().lazyProduct(targets);
   std::optional<Rivals> rivals;
-  FittedTilt fitted;
+  FittedPlattScaling fitted;
   for (Index k = 0; k < scores.cols(); ++k) {
     const double side = two_sided && means[k] > 0 ? -1 : 1, share = (1 + side * means[k]) / 2;
     if (!is_rare(share, two_sided ? 2 : scores.cols())) continue;
@@ -157,13 +157,13 @@ FittedTilt fit_tilt(const Matrix<double>& scores, const Matrix<double>& targets,
     fitted.unexplained -=
         line.entropy / (share * std::log(share) + (1 - share) * std::log1p(-share));
     if (!((line.plain_entropy - line.entropy) * rare_rows / share >= least_gain)) continue;
-    if (fitted.tilt.empty()) fitted.tilt = Tilt::level(scores.cols());
-    fitted.tilt.lines.col(k) << line.slope, side * line.shift, share;
+    if (fitted.platt.empty()) fitted.platt = PlattScaling::level(scores.cols());
+    fitted.platt.lines.col(k) << line.slope, side * line.shift, share;
   }
   return fitted;
 }
 
-template Layer<float> Tilt::into(Layer<float>) const;
-template Layer<double> Tilt::into(Layer<double>) const;
+template Layer<float> PlattScaling::into(Layer<float>) const;
+template Layer<double> PlattScaling::into(Layer<double>) const;
 
 }  // namespace elmcore

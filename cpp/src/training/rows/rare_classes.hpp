@@ -11,14 +11,14 @@ inline bool is_rare(double share, Index classes) {
   return share * static_cast<double>(classes) < 0.4;
 }
 
-// Gives each score a slope and a shift. Without columns, it does nothing.
-struct Tilt {
+// Gives each score a slope and a shift (Platt, 1999). Without columns, it does nothing.
+struct PlattScaling {
   // The last row has the share of the class that a line was fitted for.
   enum Row { kSlope, kShift, kShare };
   Matrix<double> lines;
 
   bool empty() const { return lines.size() == 0; }
-  static Tilt level(Index scores);
+  static PlattScaling level(Index scores);
   // Throws std::invalid_argument unless it suits this many scores.
   void check(Index scores) const;
 
@@ -29,15 +29,16 @@ struct Tilt {
   Matrix<double> undone(const Layer<double>& readout) const;  // its bias, then its weights
 };
 
-struct FittedTilt {
-  Tilt tilt;
+struct FittedPlattScaling {
+  PlattScaling platt;
   double entropy = 0;      // of each rare class against the rest, added up
   double unexplained = 0;  // the same, with each over that of its share alone
 };
 
 // The most likely line for each rare class, where that gains `least_gain` in log likelihood.
 // Targets are ±1 or means of them. Columns are classes, or with `apart` labels of their own.
-FittedTilt fit_tilt(const Matrix<double>& scores, const Matrix<double>& targets,
-                    const Vector<double>& weights, double sharpness, bool apart, double least_gain);
+FittedPlattScaling fit_platt_scaling(const Matrix<double>& scores, const Matrix<double>& targets,
+                                     const Vector<double>& weights, double sharpness, bool apart,
+                                     double least_gain);
 
 }  // namespace elmcore

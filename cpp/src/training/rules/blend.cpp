@@ -11,10 +11,11 @@ Blend blend(const HeldOut& random, const GrownRules& rules, bool classify) {
   HeldOut held{random.scores.topRows(count), random.targets.topRows(count),
                random.weights.head(count), random.leverages.head(count)};
   // As log odds, like the rules' own.
-  Tilt odds = Tilt::level(held.scores.cols());
+  PlattScaling odds = PlattScaling::level(held.scores.cols());
   if (classify) {
     const double sharpness = most_likely_sharpness(held.scores, held.targets, held.weights);
-    const Tilt rare = fit_tilt(held.scores, held.targets, held.weights, sharpness, false, 0).tilt;
+    const PlattScaling rare =
+        fit_platt_scaling(held.scores, held.targets, held.weights, sharpness, false, 0).platt;
     odds.lines = sharpness * (rare.empty() ? odds : rare).lines;
   }
   const Matrix<double> from = odds.of(held.scores), to = rules.held_out.topRows(count);

@@ -9,7 +9,7 @@ namespace elmcore {
 
 // The scores are those of the random nodes through `of_random`, plus `of_rules` times the rules'.
 struct Blend {
-  Tilt of_random;
+  PlattScaling of_random;
   double of_rules;
   HeldOut held_out;
   Loss loss, of_random_alone;

@@ -15,8 +15,8 @@ namespace {
 constexpr double kFastestJudging = 0.98;
 constexpr double kLeastJudges = 30;
 // The share of the readout's weight that the sample must stand for. After a fit it starts at none.
-// A tilt rests on the shares of the classes, and needs nearly all.
-constexpr double kLeastCover = 0.2, kLeastCoverToTilt = 0.8;
+// Platt scaling rests on the shares of the classes, and needs nearly all.
+constexpr double kLeastCover = 0.2, kLeastCoverForPlatt = 0.8;
 // More copies than this are an idle stream, whose next row will be one too.
 constexpr std::size_t kMostCopies = 10;
 
@@ -130,7 +130,7 @@ std::optional<Calibration> calibrate_stream(const OnlineNetwork& network, Stream
   const auto all = Eigen::indexing::all;
   held.scores = held.scores(all, present).eval();
   held.targets = held.targets(all, present).eval();
-  if (kind.classes > 0 && cover >= kLeastCoverToTilt) match_shares(shares(present), held);
+  if (kind.classes > 0 && cover >= kLeastCoverForPlatt) match_shares(shares(present), held);
   Calibration found =
       calibrate(held, ScaledTargets<double>(kind.of(Table::of(judges.rows.y)), network.scaling()));
   if (!kind.labels()) {
@@ -138,11 +138,11 @@ std::optional<Calibration> calibrate_stream(const OnlineNetwork& network, Stream
         std::visit([&](const auto& chain) { return intervals_behind(chain, network, x, held); },
                    network.features->chain);
   }
-  if (cover < kLeastCoverToTilt) {
-    found.tilt = network.tilt;
-  } else if (!found.tilt.empty()) {
-    const Tilt of_present = std::exchange(found.tilt, Tilt::level(shares.size()));
-    found.tilt.lines(all, present) = of_present.lines;
+  if (cover < kLeastCoverForPlatt) {
+    found.platt = network.platt;
+  } else if (!found.platt.empty()) {
+    const PlattScaling of_present = std::exchange(found.platt, PlattScaling::level(shares.size()));
+    found.platt.lines(all, present) = of_present.lines;
   }
   return found;
 }

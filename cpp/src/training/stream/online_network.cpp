@@ -135,7 +135,7 @@ Matrix<double> OnlineNetwork::drift_after(const Matrix<double>& hidden, const Ta
 void OnlineNetwork::calibrate(const Calibration& found) {
   sharpness = found.sharpness;
   noise = found.noise;
-  tilt = found.tilt;
+  platt = found.platt;
   outdated_ = true;
   if (found.intervals) {
     intervals ? intervals->rebase(*found.intervals) : void(intervals.emplace(*found.intervals));
@@ -150,26 +150,34 @@ void OnlineNetwork::calibrate(const Calibration& found) {
   reach = bounded ? found.reach : found.reach.cwiseMax(reach).eval();
 }
 
+void OnlineNetwork::use_double() {
+  Chain<double> wide(std::get<Chain<float>>(features->chain).records());
+  features = std::make_shared<const StreamFeatures>(
+      StreamFeatures{features->plan, std::move(wide), features->settings});
+  outdated_ = true;
+  steps_ = {};
+}
+
 void OnlineNetwork::add_classes(const std::vector<Index>& places, Index classes) {
   const Index known = kind.classes, columns = label_columns(classes);
   // One column for each class, where a new one has been −1 in every row so far.
   Matrix<double> map = Matrix<double>::Zero(ridge.targets(), classes);
   RowVector<double> offset = RowVector<double>::Constant(classes, -1);
   // Each old class keeps its line. Of two, one score stood for both.
-  const bool keeps = !tilt.empty() && classes > 2;
-  Tilt lines = keeps ? Tilt::level(columns) : Tilt();
+  const bool keeps = !platt.empty() && classes > 2;
+  PlattScaling lines = keeps ? PlattScaling::level(columns) : PlattScaling();
   for (Index i = 0; i < known; ++i) {
     const Index score = known == 2 ? 0 : i;
     const double sign = known == 2 && i == 0 ? -1 : 1;
     map(score, places[i]) = sign;
     offset[places[i]] = 0;
     if (!keeps) continue;
-    lines.lines.col(places[i]) = tilt.lines.col(score);
-    lines.lines(Tilt::kShift, places[i]) *= sign;
+    lines.lines.col(places[i]) = platt.lines.col(score);
+    lines.lines(PlattScaling::kShift, places[i]) *= sign;
   }
   ridge.even_out();
   ridge = ridge.with_mapped_targets(map.rightCols(columns), offset.tail(columns));
-  tilt = std::move(lines);
+  platt = std::move(lines);
   kind.classes = classes;
   outdated_ = true;
   steps_ = {};
@@ -184,9 +192,9 @@ double OnlineNetwork::positive_share(Index score) const noexcept {
 
 // Unless its class has since become much more common.
 bool OnlineNetwork::keeps_line(Index score) const noexcept {
-  if (tilt.empty()) return false;
+  if (platt.empty()) return false;
   const double share = positive_share(score);
-  return !(std::min(share, 1 - share) > 2 * tilt.lines(Tilt::kShare, score));
+  return !(std::min(share, 1 - share) > 2 * platt.lines(PlattScaling::kShare, score));
 }
 
 // What the steps after the readout do.
@@ -204,8 +212,9 @@ const Layer<double>& OnlineNetwork::readout() const {
   Layer<double> last{solution.bottomRows(ridge.features()), solution.row(0)};
   for (Index k = 0; k < last.outputs(); ++k) {
     if (!keeps_line(k)) continue;
-    last.weights.col(k) *= tilt.lines(Tilt::kSlope, k);
-    last.bias[k] = last.bias[k] * tilt.lines(Tilt::kSlope, k) + tilt.lines(Tilt::kShift, k);
+    last.weights.col(k) *= platt.lines(PlattScaling::kSlope, k);
+    last.bias[k] =
+        last.bias[k] * platt.lines(PlattScaling::kSlope, k) + platt.lines(PlattScaling::kShift, k);
   }
   if (features->single())  // as a file would hold it
     last = {last.weights.cast<float>().cast<double>(), last.bias.cast<float>().cast<double>()};
@@ -312,7 +321,8 @@ std::optional<Fault> OnlineNetwork::predict(const Table& x, Sink sink, Index row
   if (!all_finite(scores, count)) return Fault{row, false};
   for (Index v = 0; v < count; ++v) {
     if (keeps_line(v))
-      scores[v] = scores[v] * tilt.lines(Tilt::kSlope, v) + tilt.lines(Tilt::kShift, v);
+      scores[v] =
+          scores[v] * platt.lines(PlattScaling::kSlope, v) + platt.lines(PlattScaling::kShift, v);
     scores[v] = in_units(scores[v], v);
   }
   const bool ends = sink.kind == Sink::kIntervals && intervals && steps_.intervals;

@@ -42,6 +42,9 @@ class OnlineNetwork {
   Matrix<double> drift_after(const Matrix<double>& hidden, const Table& y, Weights weights) const;
 
   void calibrate(const Calibration& found);
+  // Whether the readout has come to magnify the rounding of features in float, and the cure.
+  bool needs_double() const { return features->single() && chain().index() == 1; }
+  void use_double();
   // As if there had been this many classes all along. Class i so far becomes class places[i].
   void add_classes(const std::vector<Index>& places, Index classes);
 
@@ -75,7 +78,7 @@ class OnlineNetwork {
   TargetKind kind;
   double sharpness = 1;     // these three are those of a Calibration
   RowVector<double> noise;  // which may be empty
-  Tilt tilt;
+  PlattScaling platt;
   std::optional<AdaptiveIntervals> intervals;
 
  private:

@@ -42,7 +42,7 @@ StreamSample::StreamSample(Index inputs, Index target_columns, double fading, In
 
 // A later row's priority is raised, so that no earlier one need change.
 double StreamSample::priority_of(double weight, double time, double number) const noexcept {
-  const double luck = 1 - Random(0).stream(static_cast<std::uint64_t>(number)).uniform();
+  const double luck = 1 - Random(0).spawn(static_cast<std::uint64_t>(number)).uniform();
   return std::log(weight) - std::log(luck) - time * std::log(fading_);
 }
 

@@ -47,7 +47,7 @@ void write_network(Record& state, const OnlineNetwork& network, double time) {
   state.add("pivots", ridge.factor().pivots().transpose());
   state.arrays.emplace("upper", ridge.factor().joined());
   state.add("precision", row_of({network.features->single() ? 32.0 : 64.0}));
-  if (!network.tilt.empty()) state.add("tilt", network.tilt.lines);
+  if (!network.platt.empty()) state.add("tilt", network.platt.lines);
   if (network.noise.size() > 0) state.add("noise", network.noise);
   if (network.intervals)
     state.add("widths", network.intervals->base.widths).add("drift", network.intervals->drift);
@@ -103,8 +103,8 @@ OnlineNetwork read_network(Record& state, Model model) {
   network.assume_readout(last);
   if (kind.labels()) network.sharpness = model.settings.sharpness;
   network.noise = take_if_there(state, "noise", 1, targets).reshaped().transpose();
-  network.tilt.lines = take_if_there(state, "tilt", 3, targets);
-  network.tilt.check(targets);
+  network.platt.lines = take_if_there(state, "tilt", 3, targets);
+  network.platt.check(targets);
   if (model.intervals) network.intervals.emplace(std::move(*model.intervals));
   if (network.intervals && state.has("drift")) {
     network.intervals->base.widths = state.take("widths", targets, Intervals::kLevels);
@@ -120,7 +120,7 @@ void write_search(Record& state, const FeatureSearch& search, Index warm_up) {
                               as_number(choices.activation), as_number(choices.scaling),
                               choices.gain.value_or(-1), choices.alpha.value_or(-1),
                               as_number(options.seed >> 32), as_number(options.seed & 0xffffffff),
-                              as_number(warm_up)}));
+                              as_number(warm_up), search.single ? 32.0 : 64.0}));
   RowVector<double> types(search.types.size());
   for (Index j = 0; j < types.size(); ++j) types[j] = as_number(search.types[j]);
   if (types.size() > 0) state.add("types", types);
@@ -128,7 +128,7 @@ void write_search(Record& state, const FeatureSearch& search, Index warm_up) {
 
 FeatureSearch read_search(const RowVector<double>& given, Record& state,
                           const StreamFeatures& features) {
-  FeatureSearch search{{}, features.single()};
+  FeatureSearch search{{}, given[9] == 32};
   NetworkOptions& options = search.network;
   options.nodes = whole_number(given[0], features.outputs() + 1);
   options.linear = given[1] != 0;
@@ -222,7 +222,7 @@ Stream Stream::restored(Model model, Record state) try {
   Stream stream(read_network(state, std::move(model)));
   const StreamFeatures& features = *stream.network_->features;
   if (state.has("search")) {
-    const RowVector<double> given = state.take("search", 1, 9),
+    const RowVector<double> given = state.take("search", 1, 10),
                             timing = state.take("monitor", 1, 4);
     stream.search_ = read_search(given, state, features);
     stream.warm_up_ = whole_number(given[8]);

@@ -299,6 +299,7 @@ Stream::Findings Stream::work(bool calibrates, const std::int64_t* subjects) {
     if (checkpoint_after(next_checkpoint_, forgetting_) <= found.count) found.monitor.wait = 0;
     found.successor = review().successor_of(*network_, found.monitor, unsampled_);
   }
+  found.needs_double = !found.successor && network_->needs_double();
   if (!calibrates || threshold) return found;
   if (!found.successor) {
     network_->ridge.restore_alpha();
@@ -331,6 +332,7 @@ void Stream::take_over(OnlineNetwork successor, const Findings& findings) {
 void Stream::apply(Findings findings) {
   if (findings.epoch != epoch_) return;
   if (findings.successor) take_over(std::move(*findings.successor), findings);
+  if (findings.needs_double) network_->use_double();
   if (findings.calibration) network_->calibrate(*findings.calibration);
   monitor_ = std::move(findings.monitor);
   schedule(findings.count);

@@ -28,6 +28,7 @@ class Stream {
     DriftMonitor monitor;
     std::optional<OnlineNetwork> successor = {};
     std::optional<Calibration> calibration = {};
+    bool needs_double = false;
   };
 
   // An OS-ELM or a detector, whose features come from its first `warm_up` rows. Throws

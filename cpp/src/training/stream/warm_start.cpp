@@ -11,7 +11,7 @@ namespace {
 
 // The intercept's row of the factor holds the total weight and the means; the rest is the factor
 // of the centred equations.
-RunningFactor factor_of(const ReadoutSeed& start, Index targets) {
+RunningFactor factor_of(const WarmStart& start, Index targets) {
   const Index nodes = start.mean.size();
   RunningFactor factor(nodes + 1, targets);
   factor.pivots()[0] = start.total_weight;
@@ -32,7 +32,7 @@ EitherChain features_of(const EitherChain& model) {
 }
 
 // Its targets are all zero.
-OnlineRidge ridge_of(const EitherChain& features, const ReadoutSeed& start, Index targets) {
+OnlineRidge ridge_of(const EitherChain& features, const WarmStart& start, Index targets) {
   const auto [inputs, nodes] = std::visit(
       [](const auto& chain) { return std::pair(chain.inputs(), chain.outputs()); }, features);
   const OnlineOptions options{start.alpha, 1, true};
@@ -51,7 +51,7 @@ OnlineRidge ridge_of(const EitherChain& features, const ReadoutSeed& start, Inde
 
 }  // namespace
 
-OnlineNetwork resumed(const EitherChain& model, const ReadoutSeed& start, TargetKind kind) {
+OnlineNetwork resumed(const EitherChain& model, const WarmStart& start, TargetKind kind) {
   auto [last, units] = std::visit(
       [](const auto& chain) {
         const auto& own = chain.layer(-1);
@@ -62,17 +62,17 @@ OnlineNetwork resumed(const EitherChain& model, const ReadoutSeed& start, Target
   const auto features =
       std::make_shared<const StreamFeatures>(StreamFeatures{std::nullopt, features_of(model)});
   OnlineRidge ridge = ridge_of(features->chain, start, last.outputs());
-  start.tilt.check(last.outputs());
-  ridge.assume_solution(start.tilt.undone(last));
+  start.platt.check(last.outputs());
+  ridge.assume_solution(start.platt.undone(last));
   OnlineNetwork network(features, std::move(ridge), start.weight_divisor, std::move(units), kind);
-  network.tilt = start.tilt;
+  network.platt = start.platt;
   network.assume_readout(std::move(last));
   return network;
 }
 
 // The way back from factor_of.
-ReadoutSeed summed(const EitherChain& model, const ReadoutSeed& of_rows) {
-  if (of_rows.deferred) return completed_seed(std::get<Chain<float>>(model), of_rows);
+WarmStart summed(const EitherChain& model, const WarmStart& of_rows) {
+  if (of_rows.deferred) return completed_warm_start(std::get<Chain<float>>(model), of_rows);
   const OnlineRidge ridge = ridge_of(features_of(model), of_rows, 1);
   const RunningFactor& factor = ridge.factor();
   const Index nodes = ridge.features();
@@ -83,7 +83,7 @@ ReadoutSeed summed(const EitherChain& model, const ReadoutSeed& of_rows) {
     for (Index i = j; i < nodes; ++i)
       (*lower)(i*(i + 1) / 2 + j) = root * (i == j ? 1 : factor.row(j + 1)[i - j - 1]);
   }
-  ReadoutSeed start = of_rows;
+  WarmStart start = of_rows;
   start.x = {};
   start.lower = Table::of(*lower);
   start.owner = lower;

@@ -7,9 +7,9 @@
 namespace elmcore {
 
 // `model` is the fit's whole chain.
-OnlineNetwork resumed(const EitherChain& model, const ReadoutSeed& start, TargetKind kind);
+OnlineNetwork resumed(const EitherChain& model, const WarmStart& start, TargetKind kind);
 
 // One of sums, for one that holds the rows of this model's fit.
-ReadoutSeed summed(const EitherChain& model, const ReadoutSeed& of_rows);
+WarmStart summed(const EitherChain& model, const WarmStart& of_rows);
 
 }  // namespace elmcore

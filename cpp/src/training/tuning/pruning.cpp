@@ -131,12 +131,12 @@ Pruned<T> prune(const Chain<T>& features, const Rows<T>& rows, const RowSampler&
   Selection selection = selection_for(features, rows, sampler, alpha);
   std::vector<Index> order;
   // Each step that set a record, and is still close to the best.
-  struct Milestone {
+  struct BestSoFar {
     Index count;
     double error;
     HeldOut held_out;
   };
-  std::deque<Milestone> records;
+  std::deque<BestSoFar> records;
   for (Index taken = 1; taken <= most; ++taken) {
     order.push_back(selection.take_next());
     stage.advance(1);

@@ -35,7 +35,7 @@ def subtracting_first(affine: NDArray[Any]) -> NDArray[np.float64]:
 
 
 class Lowered(NamedTuple):
-    """One estimator's part of a plan."""
+    """One estimator's part of a program."""
 
     steps: list[Step]
     dtype: np.dtype[Any]
@@ -77,7 +77,7 @@ class Interface(NamedTuple):
             return found
 
 
-class Plan(NamedTuple):
+class Program(NamedTuple):
     steps: list[Step]
     dtype: np.dtype[Any]  # of the layers
     sharpness: float
