@@ -37,17 +37,18 @@ StreamSample::StreamSample(Index inputs, Index target_columns, double fading, In
     : target_columns_(target_columns),
       capacity_(capacity),
       fading_(fading),
+      log_fading_(std::log(fading)),
       count_(count),
       slots_(0, kFields + target_columns + inputs) {}
 
 // A later row's priority is raised, so that no earlier one need change.
 double StreamSample::priority_of(double weight, double time, double number) const noexcept {
   const double luck = 1 - Random(0).spawn(static_cast<std::uint64_t>(number)).uniform();
-  return std::log(weight) - std::log(luck) - time * std::log(fading_);
+  return (weight == 1 ? 0 : std::log(weight)) - std::log(luck) - time * log_fading_;
 }
 
 double StreamSample::represented(double weight, double time, double floor) const noexcept {
-  return std::max(weight, std::exp(std::min(floor + time * std::log(fading_), 700.0)));
+  return std::max(weight, std::exp(std::min(floor + time * log_fading_, 700.0)));
 }
 
 bool StreamSample::has_room(Index rows) const noexcept {
@@ -67,17 +68,22 @@ void StreamSample::reserve(Index rows) {
 double* StreamSample::admit(double priority) noexcept {
   if (priority <= floor_) return nullptr;
   if (size_ < capacity_) {
-    heap_[size_].second = size_;
-    ++size_;
-  } else {
-    floor_ = std::min(priority, heap_.front().first);
-    if (priority == floor_) return nullptr;
-    std::pop_heap(heap_.begin(), heap_.begin() + size_, std::greater<>());
+    heap_[size_] = {priority, size_};
+    std::push_heap(heap_.begin(), heap_.begin() + ++size_, std::greater<>());
+    return &slots_(size_ - 1, 0);
   }
-  heap_[size_ - 1].first = priority;
-  double* entry = &slots_(heap_[size_ - 1].second, 0);
-  std::push_heap(heap_.begin(), heap_.begin() + size_, std::greater<>());
-  return entry;
+  floor_ = std::min(priority, heap_.front().first);
+  if (priority == floor_) return nullptr;
+  // One pass down the heap, where a pop and a push would take two.
+  const Index slot = heap_.front().second;
+  Index place = 0;
+  for (Index child = 1; child < size_; child = 2 * place + 1) {
+    child += child + 1 < size_ && heap_[child + 1].first < heap_[child].first;
+    if (heap_[child].first >= priority) break;
+    heap_[std::exchange(place, child)] = heap_[child];
+  }
+  heap_[place] = {priority, slot};
+  return &slots_(slot, 0);
 }
 
 double* StreamSample::offer(double weight, double time) noexcept {

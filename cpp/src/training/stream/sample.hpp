@@ -78,7 +78,7 @@ class StreamSample {
   Matrix<double> in_order(std::vector<Ranked> ranked) const;
 
   Index target_columns_, capacity_, size_ = 0;
-  double fading_, count_, floor_ = kNoFloor;
+  double fading_, log_fading_, count_, floor_ = kNoFloor;
   Matrix<double> slots_;
   std::vector<Ranked> heap_;  // of the slots in use, with the least priority first
 };
