@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-import catboost
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -31,9 +30,9 @@ class Split(NamedTuple):
 
 
 def splits(name: str, count: int) -> Iterator[Split]:
-    x = pd.read_csv(datasets.path(f"tables/{name}.csv.gz"))
+    x = pd.read_csv(datasets.path(f"{name}.csv.gz"))
     y = x.pop(x.columns[-1]).to_numpy()
-    classes = None if name.startswith("reg_") else np.unique(y, return_inverse=True)[1]
+    classes = None if "/reg_" in name else np.unique(y, return_inverse=True)[1]
     for seed in range(count):
         sizes = {"train_size": min(MOST_TRAINING_ROWS, 3 * len(y) // 4), "test_size": len(y) // 4}
         targets = y.astype(float) if classes is None else classes
@@ -66,7 +65,7 @@ def one_row(model: Any, x: Any) -> float:
         codes = x.apply(lambda each: each.cat.codes if each.dtype == "category" else each)
         rows = np.ascontiguousarray(codes.to_numpy(float))[:, None]
         return microseconds(partial(model.booster_.predict, num_threads=1), rows)
-    if isinstance(model, catboost.CatBoost):
+    if type(model).__name__.startswith("CatBoost"):
         return np.nan
     predictor = elmcore.freeze(model)
     call = predictor.predict if predictor.classes is None else predictor.predict_proba
@@ -87,7 +86,7 @@ def figures_of(model: Any, split: Split, classify: bool) -> list[float]:
 
 
 def measure(name: str, count: int, threads: int, with_catboost: bool) -> Figures:
-    classify = not name.startswith("reg_")
+    classify = "/reg_" not in name
     task = "Classifier" if classify else "Regressor"
     runs: dict[str, list[list[float]]] = {}
     for seed, split in enumerate(splits(name, count)):
@@ -97,6 +96,8 @@ def measure(name: str, count: int, threads: int, with_catboost: bool) -> Figures
             "LightGBM": (light, for_boosters(split, None)),
         }
         if with_catboost:
+            import catboost
+
             filled = for_boosters(split, "gap")
             quiet = {"verbose": False, "allow_writing_files": False}
             texts = list(filled.x.select_dtypes("category"))
@@ -125,6 +126,11 @@ def summarise(part: str, tables: list[Figures]) -> None:
         print(f"| {part} | {title} | {shown} | {own[:, 2].sum():.1f} | {speed} |")
 
 
+def tables_in(folder: str) -> list[str]:
+    paths = datasets.path(folder).glob("*.csv.gz")
+    return sorted(f"{folder}/{path.name.split('.')[0]}" for path in paths)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--splits", type=int, default=3)
@@ -132,7 +138,7 @@ def main() -> None:
     parser.add_argument("--no-catboost", action="store_true", help="it takes most of the time")
     parser.add_argument("--design-only", action="store_true", help="skip the tables kept aside")
     arguments = parser.parse_args()
-    names = sorted(path.name.split(".")[0] for path in datasets.path("tables").glob("*.csv.gz"))
+    names, further = tables_in("tables"), tables_in("more/tables")
     aside = names[2::3]  # the defaults were not designed on these
     elmcore.show_config()
     print(
@@ -140,8 +146,8 @@ def main() -> None:
     )
     found = {}
     with threadpool_limits(arguments.threads):
-        for name in names:
-            if name in aside and arguments.design_only:
+        for name in names + further:
+            if name in aside + further and arguments.design_only:
                 continue
             found[name] = each = measure(
                 name, arguments.splits, arguments.threads, not arguments.no_catboost
@@ -155,13 +161,16 @@ def main() -> None:
                 f"{each['elmcore'][3]:.1f} / {each['LightGBM'][3]:.0f}",
             ]
             print(
-                f"| {name}{'*' * (name in aside)} | {light:.3g} | {' | '.join(cells)} |", flush=True
+                f"| {name}{'*' * (name in aside + further)} | {light:.3g} | {' | '.join(cells)} |",
+                flush=True,
             )
     print("\n| Tables | Model | Geometric mean | Median | Worst | Log loss | Fit, s | Row speed |")
     print("|---" * 8 + "|")
-    summarise("Designed on", [each for name, each in found.items() if name not in aside])
+    summarise("Designed on", [found[name] for name in names if name not in aside])
     if not arguments.design_only:
         summarise("Kept aside", [found[name] for name in aside])
+        summarise("Both", [found[name] for name in names])
+        summarise("Further", [found[name] for name in further])
         summarise("All", list(found.values()))
 
 

@@ -139,18 +139,19 @@ bool learn_in_place(SharedStream& shared, const py::array& x, const py::array& y
 }
 
 py::object chosen_settings(SharedStream& shared) {
-  const auto [features, alpha] = shared.briefly([](Stream& stream) {
+  const auto [features, alpha, plan] = shared.briefly([](Stream& stream) {
     const OnlineNetwork& network = network_in(stream);
-    return std::pair(network.features, network.ridge.options().alpha * network.weight_divisor);
+    return std::tuple(network.features, network.ridge.options().alpha * network.weight_divisor,
+                      stream.plan(false));
   });
   const auto& chosen = features->settings;
   if (!chosen) return py::none();
-  return py::dict(
-      "nodes"_a = features->outputs() - chosen->linear_nodes,
-      "linear_nodes"_a = chosen->linear_nodes, "activation"_a = name_of(chosen->activation),
-      "scaling"_a = name_of(chosen->scaling), "gain"_a = chosen->gain, "alpha"_a = alpha,
-      "profile"_a = Matrix<double>(chosen->profile),
-      "columns"_a = features->plan ? py::cast(features->plan->record().arrays) : py::none());
+  return py::dict("nodes"_a = features->outputs() - chosen->linear_nodes,
+                  "linear_nodes"_a = chosen->linear_nodes,
+                  "activation"_a = name_of(chosen->activation),
+                  "scaling"_a = name_of(chosen->scaling), "gain"_a = chosen->gain,
+                  "alpha"_a = alpha, "profile"_a = Matrix<double>(chosen->profile),
+                  "columns"_a = plan ? py::cast(plan->record().arrays) : py::none());
 }
 
 }  // namespace
@@ -201,7 +202,8 @@ void register_stream(py::module_& module) {
           "state",
           [](SharedStream& shared, bool keep_rows) {
             auto [model, state] = shared.locked([&](Stream& stream) {
-              Model now = network_in(stream).model();
+              network_in(stream);
+              Model now = stream.model();
               return std::pair(std::move(now), stream.state(keep_rows));
             });
             return stored_to_python(model, std::move(state));
@@ -249,6 +251,20 @@ void register_stream(py::module_& module) {
                return std::tuple(AnyChain{network.chain()}, network.sharpness);
              });
            })
+      .def("columns", ask([](Stream& stream) {
+             network_in(stream);
+             return stream.plan(true).value().record().arrays;
+           }))
+      .def(
+          "encode",
+          [](SharedStream& shared, const py::array& cells) {
+            const Table table = table_of(cells);
+            return shared.briefly([&](Stream& stream) {
+              network_in(stream);
+              return stream.encoded(table);
+            });
+          },
+          "cells"_a)
       .def("chosen", &chosen_settings)
       .def("noise", ask([](Stream& stream) { return network_in(stream).noise; }))
       .def("intervals",
@@ -268,8 +284,10 @@ void register_stream(py::module_& module) {
             });
           },
           "x"_a)
-      .def("sampled_cells",
-           ask([](Stream& stream) { return stream.sample().rows(stream.time(), kStreamJudges).x; }))
+      .def("sampled_cells", ask([](Stream& stream) {
+             return Matrix<double>(
+                 stream.sample().rows(stream.time(), kStreamJudges).x.leftCols(stream.inputs()));
+           }))
       .def("threshold", ask([](Stream& stream) { return stream.threshold.value().leverage; }))
       .def("warm_up_left", ask([](Stream& stream) { return stream.warm_up_left(); }))
       .def("reads_cells", ask([](Stream& stream) {

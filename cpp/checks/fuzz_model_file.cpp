@@ -24,6 +24,7 @@ void use(const std::string& bytes) try {
   ModelFile file{std::string_view(bytes)};
   file.strings("labels");
   const FrozenModel model(Model::read(file));
+  CellReader::of(file, model.inputs()).read(0, "1,5 \xc3\xa9");
   const Matrix<double> x = Matrix<double>::Ones(11, model.inputs());
   predict(model, Table::of(x));
   StoredStream stored = read_stream(file);
@@ -34,9 +35,9 @@ void use(const std::string& bytes) try {
   stream.step(Table::of(rows.topRows(11)), Table::of(y.topRows(11)), nullptr);
   std::vector<double> out(2 * model.outputs());
   const Sink sink{stream.network()->intervals ? Sink::kIntervals : Sink::kDouble, out.data(), 0.9};
-  stream.network()->predict(Table::of(rows), sink, 0);
+  stream.predict(Table::of(rows), sink, 0);
   if (auto next = stream.learn(Table::of(rows), Table::of(y), nullptr)) stream = std::move(*next);
-  predict(FrozenModel(stream.network()->model()), Table::of(rows));
+  predict(FrozenModel(stream.model()), Table::of(rows));
 } catch (const std::invalid_argument&) {
 }
 

@@ -27,9 +27,9 @@ Description::Description(ModelFile& file, Index input_count, Index output_count,
       classes(class_count),
       labels(file.strings("labels")),
       feature_names(file.strings("feature_names")),
-      cells(file, input_count),
-      entries(entries_of(file,
-                         {"labels", "feature_names", "column_types", "categories", "interface"})) {
+      cells(CellReader::of(file, input_count)),
+      entries(entries_of(file, {"labels", "feature_names", "column_types", "categories", "formats",
+                                "letters", "interface"})) {
   const auto names = static_cast<Index>(feature_names.size());
   if (static_cast<Index>(labels.size()) != classes || (names && names != inputs))
     refuse_damaged("its labels or feature names do not fit its steps");

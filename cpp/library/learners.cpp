@@ -114,7 +114,7 @@ elmcore_learner& settled(const elmcore_learner* given_learner) {
 }
 
 Model model_of(const elmcore_learner& learner) {
-  Model model = learner.stream.network()->model();
+  Model model = learner.stream.model();
   const auto& front = learner.entrance.steps().steps;
   model.chain.steps.insert(model.chain.steps.begin(), front.begin(), front.end());
   model.settings.single &= learner.single;
@@ -122,8 +122,7 @@ Model model_of(const elmcore_learner& learner) {
 }
 
 elmcore_status predict(elmcore_learner* learner, const elmcore_matrix* x, Sink sink) noexcept {
-  OnlineNetwork* network = learner ? learner->stream.network() : nullptr;
-  if (!network) return ELMCORE_BAD_ARGUMENT;
+  if (!learner || !learner->stream.network()) return ELMCORE_BAD_ARGUMENT;
   return answer(*learner, x, sink, [&](const Table& rows) {
     std::optional<Fault> fault;
     for (Index i = 0; i < rows.rows && !fault; ++i) {
@@ -131,7 +130,7 @@ elmcore_status predict(elmcore_learner* learner, const elmcore_matrix* x, Sink s
       one.data += i * rows.row_bytes;
       one.rows = 1;
       fault = learner->entrance.pass(one);
-      if (!fault) fault = network->predict(one, sink, i);
+      if (!fault) fault = learner->stream.predict(one, sink, i);
     }
     return status_of(fault);
   });

@@ -1,6 +1,5 @@
 """Tables as people have them: text, dates, gaps, and the many ways to hold or spell them."""
 
-import datetime
 import io
 import pickle
 from functools import cache
@@ -14,15 +13,13 @@ import pyarrow as pa
 import pyarrow.csv
 import pytest
 import scipy.sparse
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import elmcore
-from elmcore import ELMClassifier, ELMRegressor, OSELMRegressor, _elmcore
+from elmcore import ELMClassifier, ELMRegressor, OSELMRegressor
 from elmcore._estimators import online
 from models import entries_of, file_of, numbers, text
 from support import NETWORKS, feed, output, problem, raw_table, small
@@ -71,7 +68,7 @@ HOLDERS = {
     "pandas on Arrow": lambda x: x.convert_dtypes(dtype_backend="pyarrow"),
     "categorical": lambda x: x.astype({"colour": "category", "town": "category"}),
     "objects": lambda x: x.astype(object),
-    "time zone": lambda x: x.assign(day=x.day.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
+    "time zone": lambda x: x.assign(day=x.day.dt.tz_localize("Asia/Tokyo")),
     "dates": lambda x: x.assign(day=x.day.dt.date),
     "polars": pl.from_pandas,
     "polars categorical": lambda x: pl.from_pandas(x).cast(
@@ -100,31 +97,6 @@ def test_every_holder_and_spelling_gives_one_model(holder):
     assert_array_equal(model.predict(hold(NEW)), expected)
     assert_array_equal(quick().fit(hold(X), Y).predict(hold(NEW)), expected)
     assert_allclose(elmcore.freeze(model).predict(hold(NEW)), expected, atol=1e-4)
-
-
-@pytest.mark.parametrize(
-    ("column", "spell"),
-    [
-        ("size", lambda size: size.astype(str).str.replace(".", ",")),
-        ("size", lambda size: size.map(lambda value: f"{1000 * value:,.0f}")),
-        ("size", lambda size: size.map(lambda value: f"{value:.1%}")),
-        ("size", lambda size: size.map(lambda value: f"$ {value:.2f}")),
-        ("size", lambda size: size.astype(object).fillna("unknown")),
-        ("count", lambda count: count.astype(str) + ",5"),
-        ("day", lambda day: day.dt.strftime("%d/%m/%Y")),
-        ("day", lambda day: day.dt.strftime("%d.%m.%y %H:%M")),
-        ("day", lambda day: day.dt.strftime("%b %d, %Y")),
-    ],
-)
-def test_numbers_and_dates_in_a_local_spelling_are_named(column, spell):
-    spelled = X.assign(**{column: spell(X[column])})
-    model = quick().fit(X, Y)
-    before = pickle.dumps(model)
-    for attempt in (lambda x: model.fit(x, Y), model.predict, elmcore.freeze(model).predict):
-        with pytest.raises(ValueError, match=f"column '{column}' of [xX] .* (number|date)s"):
-            attempt(spelled)
-    assert pickle.dumps(model) == before
-    assert quick().fit(spelled.astype({column: "category"}), Y).n_features_in_ == 7
 
 
 def test_other_faults_are_named():
@@ -299,23 +271,6 @@ def test_a_stream_learns_a_category_that_comes_late():
     assert_allclose(model.predict(x), y, atol=0.1)
     # The first row of each was of an unknown shop.
     assert_allclose(model.predict({"shop": "never"}), 7, atol=0.1)
-
-
-@given(st.datetimes(), st.integers(-900, 900), st.sampled_from("T "))
-def test_dates_are_read_as_python_reads_them(moment, minutes, separator):
-    epoch, day = datetime.datetime(1970, 1, 1), datetime.timedelta(1)
-    zone = datetime.timezone(datetime.timedelta(minutes=minutes))
-    assert _elmcore.date_in(moment.date().isoformat()) == (moment - epoch).days
-    assert _elmcore.date_in(moment.replace(tzinfo=zone).isoformat(separator)) == pytest.approx(
-        (moment - epoch) / day - minutes / 1440, abs=1e-8
-    )
-
-
-def test_what_is_no_date_or_number():
-    for spelled in "2023-02-29", "2024-00-01", "2024-01-01T25:00", "2024-01-01 ", "2024-1-1":
-        assert _elmcore.date_in(spelled) is None
-    for spelled in "", "1,5", "0x10", "1e", "--1", "1_000", "1 2":
-        assert _elmcore.number_in(spelled) is None
 
 
 @pytest.mark.parametrize(

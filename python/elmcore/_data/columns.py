@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from .. import _compat
 from .. import _elmcore as core
 from .blocks import Blocks, Matrix
-from .schema import MOST_CATEGORIES, Schema, refuse_cells
+from .schema import Schema, refuse_cells
 
-COPY, EQUALS, LOOK_UP, PHASE = range(4)  # the kinds of output, as in docs/format.md
+COPY, EQUALS, LOOK_UP, PHASE, MEAN = range(5)  # the kinds of output, as in docs/format.md
 _EXAMPLES, _MOST_RUNS, _LEAST_RUN = 128, 32, 8
 _MOST_HELD_NUMBERS = 2**24  # a larger table is encoded whenever it is read
 
@@ -68,18 +68,44 @@ class Columns:
         """For each column of a stream: unless it holds identifiers, which its plan leaves out."""
         column, kind, _, _, of_gap = self.step.get("plan", np.empty((0, 5))).T
         planned = column[(kind == EQUALS) | ((kind == LOOK_UP) & (of_gap == 0))]
-        has_room = [len(texts) < MOST_CATEGORIES for texts in self.schema.categories]
         is_text = np.array(self.schema.types) == "category"
-        found: NDArray[np.bool_] = np.isin(range(len(is_text)), planned) & has_room & is_text
+        found: NDArray[np.bool_] = np.isin(range(len(is_text)), planned) & is_text
+        return found
+
+    @cached_property
+    def has_running_means(self) -> bool:
+        """Their values are with the stream, and not in this step."""
+        return bool((self.step["plan"][:, 1] == MEAN).any())
+
+    def kinds(self) -> list[str]:
+        """How each column was read."""
+        column, kind, _, length, _ = self.step["plan"].T
+        used = set(column[(kind != LOOK_UP) | (length > 0)].tolist())
+        found = self.schema.described()
+        for j, (own, texts) in enumerate(
+            zip(self.schema.types, self.schema.categories, strict=True)
+        ):
+            count = len(texts) - texts.count("")
+            if own == "category" and j in used:
+                found[j] = f"category, {count} known"
+            elif own == "category":
+                why = "its categories tell nothing of the target" if count else "no text recurs"
+                found[j] = f"not used: {why}"
+            elif j not in used:
+                found[j] = "not used: it was empty"
         return found
 
     def refuse_faults(self, cells: NDArray[Any], names: Sequence[str]) -> None:
         _refuse_faults(self.step, names, cells)
 
-    def encode(self, cells: Matrix, names: Sequence[str] = ()) -> Matrix:
+    def encode(
+        self, cells: Matrix, names: Sequence[str] = (), stream: core.Stream | None = None
+    ) -> Matrix:
         if self.only_fills and not isinstance(cells, Blocks) and not has_gaps(cells):
             return cells
-        return encoded(cells, partial(encode_page, self.step, names), len(self.step["plan"]))
+        return encoded(
+            cells, partial(encode_page, self.step, names, stream=stream), len(self.step["plan"])
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         parts = {"step": self.step, "examples": self.examples, **self.schema.state()}
@@ -87,7 +113,7 @@ class Columns:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         _compat.refuse_newer(state["version"], _compat.COLUMNS_VERSION)
-        schema = Schema(state["types"], state["categories"])
+        schema = Schema(state["types"], state["categories"], state.get("formats", ()))
         examples = state["examples"]
         if state["version"] < 2 and examples is not None:
             examples = examples_of(schema, examples)
@@ -107,13 +133,15 @@ def _refuse_faults(step: dict[str, Any], names: Sequence[str], cells: NDArray[An
         refuse_cells(np.isnan(cells), "NaN or a gap, which missing='error' forbids,", "X", names)
 
 
-def encode_page(step: dict[str, Any], names: Sequence[str], cells: NDArray[Any]) -> NDArray[Any]:
+def encode_page(
+    step: dict[str, Any],
+    names: Sequence[str],
+    cells: NDArray[Any],
+    stream: core.Stream | None = None,
+) -> NDArray[Any]:
     _refuse_faults(step, names, cells)
-    numbers = (
-        core.encode_columns(("columns", step), cells)
-        if len(cells)
-        else np.empty((0, len(step["plan"])))
-    )
+    encode = stream.encode if stream else partial(core.encode_columns, ("columns", step))
+    numbers = encode(cells) if len(cells) else np.empty((0, len(step["plan"])))
     return numbers.astype(np.float32) if cells.dtype == np.float32 else numbers
 
 

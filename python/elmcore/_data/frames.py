@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from numbers import Number
 from typing import Any, NamedTuple
 
@@ -12,15 +11,26 @@ from numpy.typing import NDArray
 
 from . import checks
 
-# The names of dtypes, in all three libraries.
-_NUMERIC = re.compile(r"u?int\d|(half)?float|double|bool|sparse", re.IGNORECASE)
-_CATEGORICAL = re.compile(r"categor|dictionary|enum", re.IGNORECASE)
-
 
 class Column(NamedTuple):
     name: Any
-    values: NDArray[Any]
+    values: NDArray[Any]  # of a date in a zone, the clock as written
     categorical: bool = False  # by its dtype
+    absent: bool = False  # whether some dicts lack it
+    in_utc: NDArray[Any] | None = None  # for models from before format 7
+
+    def items(self) -> list[Any]:
+        values: list[Any] = (
+            self.values.tolist() if self.values.dtype.kind not in "Mm" else [*self.values]
+        )
+        return values
+
+
+def _narwhals() -> Any:
+    """Only a frame needs it."""
+    import narwhals.stable.v2
+
+    return narwhals.stable.v2
 
 
 def is_frame(X: Any) -> bool:
@@ -32,8 +42,20 @@ def is_record(X: Any) -> bool:
     return isinstance(X, Mapping) and not hasattr(X, "shape")
 
 
-def _dtypes(frame: Any) -> Any:
-    return frame.schema.types if hasattr(type(frame), "column_names") else frame.dtypes
+def is_sparse(X: Any) -> bool:
+    """A frame of pandas whose columns all leave out zeros."""
+    return is_frame(X) and hasattr(X, "sparse") and all(each.fill_value == 0 for each in X.dtypes)
+
+
+def _holds_only_numbers(frame: Any) -> bool:
+    dtypes = set(getattr(frame, "dtypes", [None]))
+    if all(isinstance(each, np.dtype) for each in dtypes):  # which is ten times as quick to ask
+        return all(each.kind in "biuf" for each in dtypes)
+    nw = _narwhals()
+    return is_sparse(frame) or all(
+        each.is_integer() or each.is_float() or each == nw.Boolean
+        for each in nw.from_native(frame).collect_schema().values()
+    )
 
 
 def is_raw(X: Any) -> bool:
@@ -43,7 +65,7 @@ def is_raw(X: Any) -> bool:
     if isinstance(X, list | tuple):
         return any(map(_is_raw_row, X))
     if is_frame(X):
-        return not all(_NUMERIC.match(str(dtype)) for dtype in set(_dtypes(X)))
+        return not _holds_only_numbers(X)
     return is_record(X)
 
 
@@ -60,9 +82,27 @@ def is_row(x: Any) -> bool:
 
 
 def names_of(X: Any) -> list[Any]:
-    """Those of a frame's columns, or of the first row's keys."""
-    first = X[0] if isinstance(X, list | tuple) and len(X) > 0 else X
-    return list(first if is_record(first) else checks.columns_of(X))
+    """Those of a frame's columns, or the keys of all dicts."""
+    if isinstance(X, list | tuple) and len(X) > 0 and is_record(X[0]):
+        return [*{key: None for row in X if is_record(row) for key in row}]
+    return list(X if is_record(X) else checks.columns_of(X))
+
+
+def numbered_labels(X: Any) -> tuple[int, ...] | None:
+    """Those of a frame whose columns are labelled by numbers, which scikit-learn does not keep."""
+    labels = [*checks.columns_of(X)] if is_frame(X) else []
+    numbered = labels and all(isinstance(each, int | np.integer) for each in labels)
+    return tuple(map(int, labels)) if numbered else None
+
+
+def check_labels(name: str, X: Any, fitted: Sequence[int] | None) -> None:
+    given = None if fitted is None else numbered_labels(X)
+    if fitted and given and len(given) == len(fitted) and given != tuple(fitted):
+        found, wanted = next(pair for pair in zip(given, fitted, strict=True) if pair[0] != pair[1])
+        raise ValueError(
+            f"{name} has the column {found} in place of {wanted}; its columns must have the labels "
+            "and the order that they had in the fit"
+        )
 
 
 class OnlyRow:
@@ -83,29 +123,25 @@ class OnlyRow:
             if X.columns.tolist() != self._names:
                 return None
             self._checked = X.columns
-        # Each public way to a row of mixed types takes five times as long as learning it.
-        columns = getattr(X, "_iter_column_arrays", None)
-        if columns is None:
-            return None
-        values = [each.item() if type(each) is np.ndarray else each[0] for each in columns()]
-        return dict(zip(self._names, values, strict=True))
+        return dict(zip(self._names, X.to_numpy(object)[0].tolist(), strict=True))
 
 
-def split(X: Any, name: str, names: Sequence[Any] = ()) -> list[Column]:
-    """A dict is one row. Its keys come in any order, and others than ``names`` are ignored."""
+def split(
+    X: Any, name: str, names: Sequence[Any] = (), optional: Collection[Any] | None = ()
+) -> list[Column]:
+    """A dict is one row. Its keys come in any order, and others than ``names`` are ignored.
+
+    It may lack the ``optional`` ones or, with None, any.
+    """
     if is_frame(X):
-        given = list(checks.columns_of(X))
-        checks.column_names(name, given, names)
-        series = (
-            [each for _, each in X.items()] if hasattr(X, "items") else map(X.__getitem__, given)
-        )
-        return [
-            _column(key, each, str(dtype))
-            for key, each, dtype in zip(given, series, _dtypes(X), strict=True)
-        ]
+        checks.column_names(name, checks.columns_of(X), names)
+        return [*map(_column, _narwhals().from_native(X, eager_only=True).iter_columns())]
     rows = [X] if isinstance(X, Mapping) else X
     if isinstance(rows, list | tuple) and rows and all(isinstance(row, Mapping) for row in rows):
-        return [Column(key, _values_of(key, rows, name)) for key in names or rows[0]]
+        return [
+            _column_of_dicts(key, rows, name, optional is None or key in optional)
+            for key in names or names_of(rows)
+        ]
     checks.refuse_masked(name, X)
     table = X if isinstance(X, np.ndarray) else np.array(X, object)
     if table.ndim != 2:
@@ -117,17 +153,22 @@ def split(X: Any, name: str, names: Sequence[Any] = ()) -> list[Column]:
     return [Column(key, np.asarray(values)) for key, values in zip(keys, table.T, strict=True)]
 
 
-def _column(name: Any, series: Any, dtype: str) -> Column:
-    if _CATEGORICAL.match(dtype):  # NumPy would round large whole numbers beside a gap
-        items = series.to_pylist() if hasattr(series, "to_pylist") else series.to_list()
-        return Column(name, np.fromiter(items, object, len(items)), True)
-    if getattr(series.dtype if hasattr(series, "dt") else None, "tz", None):
-        series = series.dt.tz_convert(None)
-    values = np.asarray(series)
-    return Column(name, values if values.ndim == 1 else np.fromiter(values, object, len(values)))
+def _column(series: Any) -> Column:
+    nw, dtype, in_utc = _narwhals(), series.dtype, None
+    categorical = dtype in (nw.Categorical, nw.Enum)
+    if categorical or (dtype.is_integer() and series.null_count()):
+        items = series.to_list()  # NumPy would round large whole numbers beside a gap
+        return Column(series.name, np.fromiter(items, object, len(items)), categorical)
+    if dtype == nw.Datetime and dtype.time_zone:
+        in_utc, series = series.to_numpy(), series.dt.replace_time_zone(None)
+    values = series.to_numpy()
+    values = values if values.ndim == 1 else np.fromiter(values, object, len(values))
+    return Column(series.name, values, in_utc=in_utc)
 
 
-def _values_of(key: Any, rows: Sequence[Mapping[Any, Any]], name: str) -> NDArray[Any]:
-    if not all(key in row for row in rows):
+def _column_of_dicts(key: Any, rows: Sequence[Any], name: str, optional: bool) -> Column:
+    absent = not all(key in row for row in rows)
+    if absent and not optional:
         raise ValueError(f"{name} lacks the column {key!r}; give None for a gap")
-    return np.fromiter((row[key] for row in rows), object, len(rows))
+    values = np.fromiter((row.get(key) for row in rows), object, len(rows))
+    return Column(key, values, absent=absent)

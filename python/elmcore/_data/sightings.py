@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 
 from .cells import distinct
 from .frames import Column
-from .schema import MOST_CATEGORIES
+from .letters import key_of
+from .schema import refuse_too_many
 
 # A column's texts that have yet to recur, each with the code that its row got, or −1.
 Singletons: TypeAlias = dict[str, int]
+_MOST_SINGLETONS = 2**16  # beyond which the older half is forgotten
 
 
 def admit(
@@ -24,23 +26,29 @@ def admit(
 ) -> tuple[tuple[str, ...], Singletons]:
     """Writes codes over the unknown ``cells``. Later rows of a text never change earlier ones.
 
-    The ``first_rows`` choose the features, so there a text has a nameless place from the start.
+    The ``first_rows`` choose the features. There a text has a nameless place from the start, and
+    each spelling is a category of its own, as in a fit.
     """
     texts, places = distinct(column, "X")
-    known, once, codes = [*categories], dict(singletons), dict[str, int]()
-    rows = np.flatnonzero(cells < 0)
+    known, once = [*categories], dict(singletons)
+    codes = {text: code for code, text in enumerate(known)} if first_rows else {}
+    alike = {key_of(text): codes[text] for text in reversed(codes)}
+    rows = np.flatnonzero(cells < 0) if not first_rows else np.flatnonzero(~np.isnan(cells))
     for row, place in zip(rows.tolist(), places[rows].tolist(), strict=True):
-        text = str(texts[place])
-        if text not in codes and len(known) < MOST_CATEGORIES:
-            early, recurs, code = row < first_rows, text in once, once.pop(text, -1)
+        text, early = str(texts[place]), row < first_rows
+        code = codes.get(text, -1)
+        if code < 0 and (early or (code := alike.get(key_of(text), -1)) < 0):
+            recurs, code = text in once, once.pop(text, -1)
             if (code < 0) if early else recurs:
                 code = len(known)
                 known.append("")
             if recurs:
-                known[code], codes[text] = text, code
+                known[code], codes[text], key = text, code, key_of(text)
+                alike[key] = min(code, alike.get(key, code))
             else:
                 once[text] = code
-            if len(once) > MOST_CATEGORIES:
-                del once[next(iter(once))]
-        cells[row] = codes.get(text, once.get(text, -1) if row < first_rows else -1)
+            if len(once) > _MOST_SINGLETONS and not early:
+                once = dict([*once.items()][len(once) // 2 :])
+        cells[row] = code
+    refuse_too_many(column.name, len(known))
     return tuple(known), once

@@ -79,9 +79,10 @@ class ChainEstimator(BaseEstimator):
     _chain = FromStream[Chain]()
     _reader: Reader | None = None  # if it takes tables, and not numbers alone
     _stream: Stream | None = None
+    _labels: tuple[int, ...] | None = None  # of columns that are labelled by numbers
     # What a fit adds, beside what the base classes name. These names are part of the model format.
     _FITTED = frozenset(
-        {"n_features_in_", "feature_names_in_", "_chain", "_reader", "_stream", "_fixed"}
+        {"n_features_in_", "feature_names_in_", "_chain", "_labels", "_reader", "_stream", "_fixed"}
     )
     _defaults: ClassVar[dict[str, Any]]  # of the constructor
     _fitted_names: ClassVar[frozenset[str]]
@@ -193,7 +194,10 @@ class ChainEstimator(BaseEstimator):
         return self._chain.forward(self._features(X, fitting=False))
 
     def _lowered(self) -> Lowered:
-        lowered, columns = self._chain.lowered(), self._reader and self._reader.columns
+        lowered, columns = (
+            self._chain.lowered(),
+            self._reader and self._reader.present_columns(self),
+        )
         first = [("columns", columns.step)] if columns else []
         return lowered._replace(steps=[*first, *lowered.steps])
 

@@ -114,6 +114,8 @@ class ELMClassifier(Classifier):
         What their readout minimised. Rules for classes have a logistic loss, unless pruned.
     n_rules_, n_linear_ : int
         The hidden nodes that are rules, and those of the linear path, beside the random ones.
+    column_kinds_ : list of str
+        How each column was read, or that it was not used and why.
     feature_importances_ : ndarray of shape (n_features_in_,)
     growth_curve_ : dict
         For ``n_hidden="auto"``, each size that was tried, and its leave-one-out mean squared error

@@ -22,6 +22,7 @@ from .._data.blocks import Blocks, Matrix, TensorRows, computed, is_dask, is_sto
 from .._data.cells import Survey
 from .._data.column_plan import fit_columns
 from .._data.columns import Columns, has_gaps
+from .._data.formats import reading_of
 from .._data.schema import Schema, add_surveys, survey
 from .._data.sightings import Singletons, admit
 from .._data.sparse import SparseRows
@@ -56,6 +57,7 @@ def numbers(model: Any, X: Any, *, fitting: bool) -> Matrix:
         state.pop("feature_names_in_", None)
     if "n_features_in_" in state and is_plain(X, state) and X.size > 0:
         return X
+    _check_labels(model, X, fitting)
     if isinstance(X, Blocks):
         _validated(model, np.zeros((min(len(X), 1), X.shape[1])), fitting)
         return X
@@ -64,7 +66,7 @@ def numbers(model: Any, X: Any, *, fitting: bool) -> Matrix:
         return numbers(model, TensorRows(X, partial(checks.numeric, "X")), fitting=fitting)
     X = computed(X)
     checks.refuse_masked("X", X)
-    if issparse(X):
+    if issparse(X) or frames.is_sparse(X):
         return SparseRows(
             validate_data(model, X, reset=fitting, accept_sparse=True, ensure_all_finite=False)
         )
@@ -79,7 +81,10 @@ def _validated(model: Any, X: Any, fitting: bool, least_rows: int = 1) -> NDArra
         checks.column_names("X", checks.columns_of(X), getattr(model, "feature_names_in_", ()))
     if frames.is_frame(X) and frames.is_raw(X):
         for column in survey(X):
-            if not column.categorical and column.type() in ("category", "date"):
+            if not column.categorical and reading_of(column) not in (
+                ("number", ()),
+                ("unused", ()),
+            ):
                 raise ValueError(
                     f"column {column.name!r} of X holds text or dates, but "
                     f"{type(model).__name__} takes only numbers"
@@ -90,8 +95,16 @@ def _validated(model: Any, X: Any, fitting: bool, least_rows: int = 1) -> NDArra
     return checks.numeric("X", checked)
 
 
+def _check_labels(model: Any, X: Any, fitting: bool) -> None:
+    if not fitting:
+        frames.check_labels("X", X, model._labels)
+    elif (labels := frames.numbered_labels(X)) is not None:
+        model._labels = labels
+
+
 def _check_names(model: Any, X: Any, fitting: bool) -> None:
-    names = frames.names_of(X)
+    _check_labels(model, X, fitting)
+    names = frames.names_of(X if fitting or not isinstance(X, list | tuple) else X[:1])
     if frames.is_frame(X) or not names:
         if not fitting:
             checks.column_names("X", names, names_of(model))
@@ -153,6 +166,21 @@ def _read_cells(
     return schema, cells
 
 
+def _column_kinds(model: Any) -> list[str]:
+    """How each input column was read, or that it was not used and why."""
+    model = model._snapshot()
+    columns, profile = model._reader.columns, getattr(model, "_profile", None)
+    kinds = columns.kinds() if columns else ["number"] * model.n_features_in_
+    if profile is not None and model._stream is None:
+        sources = columns.step["plan"][:, 0].astype(int) if columns else np.arange(len(kinds))
+        for j in set(sources.tolist()) - set(sources[profile[1] > 0].tolist()):
+            kinds[j] = kinds[j] if kinds[j].startswith("not used") else "not used: it had one value"
+    return kinds
+
+
+column_kinds = property(_column_kinds)
+
+
 @dataclass(frozen=True)
 class Reader:
     """Turns a table into cells, and those into the chain's input. Plain numbers need no columns."""
@@ -173,6 +201,8 @@ class Reader:
             fills = missing != "error"
         elif missing == "fill" or (missing == "auto" and (is_frame or has_gaps(cells))):
             fills = True
+        elif schema is not None and not schema.plain and "unused" not in schema.types:
+            fills = False
         else:
             return Reader(), cells
         if schema is None and streaming and is_frame and isinstance(cells, np.ndarray):
@@ -205,7 +235,16 @@ class Reader:
         if type(X) is Encoded:
             return np.asarray(X)
         cells = self.cells(model, X)
-        return cells if self.columns is None else self.columns.encode(cells, names_of(model))
+        if self.columns is None:
+            return cells
+        stream = model._stream if self.columns.has_running_means else None
+        return self.columns.encode(cells, names_of(model), stream and stream.native)
+
+    def present_columns(self, model: Any) -> Columns | None:
+        """With a stream's means as they are now."""
+        if self.columns is None or model._stream is None or not self.columns.has_running_means:
+            return self.columns
+        return replace(self.columns, step=model._stream.native.columns())
 
     def check_partitions(self, model: Any, X: Any) -> None:
         """Raises unless a Dask collection has the right columns, and computes none of it."""
@@ -227,7 +266,7 @@ class Reader:
             return self
         if not (frames.is_frame(X) or frames.is_raw(X) or type(X) is np.ndarray):
             return self
-        schema = self.columns.schema.typed(frames.split(X, "X", names_of(model)))
+        schema = self.columns.schema.typed(X, names_of(model))
         return self._with_schema(schema)
 
     def with_categories(self, model: Any, X: Any, cells: Matrix, first_rows: int) -> Reader:
@@ -235,11 +274,11 @@ class Reader:
         if self.columns is None or self.columns.schema.numeric or type(cells) is not np.ndarray:
             return self
         schema = self.columns.schema
-        news = self.columns.open_to_categories | (first_rows > 0)
-        news &= (np.array(schema.types) == "category") & (cells < 0).any(axis=0)
+        news = self.columns.open_to_categories & (cells < 0).any(axis=0)
+        news |= (np.array(schema.types) == "category") & (first_rows > 0)
         if not news.any():
             return self
-        given = frames.split(computed(X), "X", names_of(model))
+        given = schema.split(computed(X), names_of(model), "X")
         categories, once = [*schema.categories], [*(self.singletons or [{}] * len(given))]
         for j in np.flatnonzero(news).tolist():
             categories[j], once[j] = admit(

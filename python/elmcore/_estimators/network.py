@@ -24,7 +24,7 @@ from .._model.program import Lowered
 from .base import ChainEstimator, FromStream
 from .chunks import is_lazy, read_chunk
 from .importance import importances
-from .inputs import Reader
+from .inputs import Reader, column_kinds
 from .progress import Progress, progress_bars
 
 
@@ -53,6 +53,7 @@ class Network(ChainEstimator):
     class_weight: ClassWeight = None
     _task: ClassVar[str]
     _reader: Reader = Reader()
+    column_kinds_ = column_kinds
     _targets: Targets
     _sharpness = FromStream[float]()
     # Not every model has these.
@@ -127,7 +128,9 @@ class Network(ChainEstimator):
         unneeded = "_stream", "_warm_start", "_spread", "_intervals", "encoder_components_"
         state = {name: value for name, value in vars(self).items() if name not in unneeded}
         state.update(
-            _chain=self._chain, _sharpness=self._sharpness, _reader=Reader(self._reader.columns)
+            _chain=self._chain,
+            _sharpness=self._sharpness,
+            _reader=Reader(self._reader.present_columns(self)),
         )
         self._reader.check_partitions(self, X)
         example = getattr(self, method)(self._typical_row())
@@ -158,7 +161,9 @@ class Network(ChainEstimator):
             )
         chain = model._chain
         if chain.importances is None:
-            chain.importances = importances(chain, model._profile, model._reader.columns)
+            chain.importances = importances(
+                chain, model._profile, model._reader.present_columns(model)
+            )
         return chain.importances.copy()
 
     def _leverages(self, x: Matrix) -> NDArray[np.float64]:

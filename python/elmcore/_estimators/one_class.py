@@ -17,7 +17,7 @@ from .._model.stream import Stream
 from . import online
 from .base import ChainEstimator
 from .chunks import Chunk, read_chunk
-from .inputs import Reader
+from .inputs import Reader, column_kinds
 from .oselm import MOST_FIRST_ROWS
 
 
@@ -73,6 +73,7 @@ class OneClassELM(OutlierMixin, ChainEstimator):
     __module__ = "elmcore"
     _FITTED = online.CHOSEN | {"offset_"}
     _reader: Reader = Reader()
+    column_kinds_ = column_kinds
     _stream: Stream
     _task, _takes_dask, _opens_stream = None, False, True
 

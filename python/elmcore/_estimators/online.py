@@ -152,14 +152,16 @@ def _one_row(model: Any, X: Any) -> NDArray[np.float64] | None:
     if not reader.quick:
         columns, names, schema = reader.columns, names_of(model), reader.schema(model)
         steps = [("columns", columns.step)] if columns and not native.reads_cells() else []
-        is_open = []
+        openness = []
         if columns and model._opens_stream:
-            is_open = columns.open_to_categories | (np.array(schema.types) == "unused")
-            is_open |= (np.array(schema.types) == "category") & (native.warm_up_left() > 0)
+            fresh = ("unused", "category") if native.warm_up_left() else ("unused",)
+            openness = np.where(
+                np.isin(schema.types, fresh), 2, columns.open_to_categories
+            ).tolist()
         takes_gaps = columns is not None and columns.takes_gaps
         reader.quick[:] = (
             frames.OnlyRow(names),
-            schema.row_reader(names, steps, is_open),
+            schema.row_reader(names, steps, openness),
             takes_gaps,
         )
     only_row, row_reader, takes_gaps = reader.quick

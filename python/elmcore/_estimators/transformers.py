@@ -12,7 +12,7 @@ from .._data import checks
 from .._data.blocks import Matrix
 from .._model.chain import Chain
 from .base import Transformer, components
-from .inputs import Reader
+from .inputs import Reader, column_kinds
 from .progress import progress_bars
 
 _Self = TypeVar("_Self", bound="_Layer")
@@ -27,6 +27,7 @@ class _Layer(Transformer):
     n_hidden_: int
     components_ = components
     _reader: Reader = Reader()
+    column_kinds_ = column_kinds
 
     def fit(
         self: _Self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None

@@ -10,6 +10,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from .. import _elmcore as core
 from .._data import checks
+from .._data.schema import Schema
+from . import c_columns
 from .c_steps import STEPS, Source
 from .predictor import freeze
 from .program import Program, Step
@@ -75,24 +77,8 @@ def _describe(source: Source, program: Program) -> None:
             texts = source.texts(values)
             body = f"return number >= 0 && number < {len(values)} ? {texts}[number] : 0;"
             source.function(f"const char *@{title}(long number)", body, "UTF-8, or null.")
-    categories = interface.schema["categories"] if interface.schema else ()
-    if not any(categories):
-        return
-    starts = source.wholes(np.cumsum([0, *map(len, categories)]))
-    texts = source.texts([text for column in categories for text in column])
-    source.function(
-        "@real @category(long column, const char *text)",
-        f"""
-        if (!text || !*text) return NAN;
-        if (column < 0 || column >= {len(categories)}) return -1;
-        for (long j = {starts}[column]; j < {starts}[column + 1]; ++j) {{
-          long k = 0;
-          while (text[k] && text[k] == {texts}[j][k]) ++k;
-          if (text[k] == {texts}[j][k]) return (@real)(j - {starts}[column]);
-        }}
-        return -1;""",
-        "The input for a category, known or not. Without text it is a gap.",
-    )
+    if interface.schema:
+        c_columns.describe(source, Schema(**interface.schema))
 
 
 def _takes_gaps(steps: list[Step]) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _elmcore as core
+from .._data.columns import LOOK_UP, MEAN
 from .program import subtracting_first, text_of
 
 _Arrays = dict[str, NDArray[Any]]
@@ -155,9 +156,9 @@ def _rules(source: Source, rest: str, arrays: _Arrays, width: int) -> tuple[str,
         + f"""\f
         @real *rules = y + {nodes}, rests[{count}];
         for (long j = 0; j < {count}; ++j) {{
-          const long code = {links}[2 * j + 1];
+          const long code = {links}[3 * j + 1];
           const @real gate = code == 0 ? 1 : code % 2 ? rules[code / 2] : rests[code / 2 - 1];
-          const @real v = (x[{links}[2 * j]] - {ramps}[2 * j]) * {ramps}[2 * j + 1];
+          const @real v = (x[{links}[3 * j]] - {ramps}[2 * j]) * {ramps}[2 * j + 1];
           rules[j] = v < 0 ? 0 : v > 1 ? gate : v * gate;
           rests[j] = gate - rules[j];
         }}""",
@@ -167,18 +168,21 @@ def _rules(source: Source, rest: str, arrays: _Arrays, width: int) -> tuple[str,
 
 def _columns(source: Source, _: str, arrays: _Arrays, __: int) -> tuple[str, int]:
     plan = arrays["plan"]
-    links, numbers = source.wholes(plan[:, :2]), source.reals(plan[:, 2:])
+    # A float could not hold every start of a table.
+    starts = np.isin(plan[:, 1], (LOOK_UP, MEAN)) * plan[:, 2]
+    links, numbers = source.wholes(np.c_[plan[:, :2], starts]), source.reals(plan[:, 2:])
     values = source.reals(arrays.get("values", 0))
     return (
         f"""
         for (long j = 0; j < {len(plan)}; ++j) {{
-          const @real c = x[{links}[2 * j]], a = {numbers}[3 * j], b = {numbers}[3 * j + 1];
-          const long kind = {links}[2 * j + 1];
+          const @real c = x[{links}[3 * j]], a = {numbers}[3 * j], b = {numbers}[3 * j + 1];
+          const long kind = {links}[3 * j + 1];
           if (isnan(c)) y[j] = {numbers}[3 * j + 2];
           else if (kind == 0) y[j] = c;
           else if (kind == 1) y[j] = c == a;
-          else if (kind == 2) y[j] = c >= 0 && c < b ? {values}[(long)a + (long)c] : 0;
-          else y[j] = c + b - a * floor((c + b) / a);
+          else if (kind == 3) y[j] = c + b - a * floor((c + b) / a);
+          else if (c >= 0 && c < b) y[j] = {values}[{links}[3 * j + 2] + (long)c];
+          else y[j] = kind == 2 ? 0 : {numbers}[3 * j + 2];
         }}""",
         len(plan),
     )

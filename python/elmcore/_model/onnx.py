@@ -19,7 +19,8 @@ def to_onnx(model: Any, *, dtype: DTypeLike | None = None) -> onnx.ModelProto:
 
     The input is ``X``, of shape (n, n_features). A model of a table with text or dates has instead
     one input of shape (n, 1) for each column, under its name: strings for categories, with "" for a
-    gap, and float64 days since 1970 for dates. The outputs of a classifier are ``label``,
+    gap, and float64 days since 1970 for dates. A column with a unit, or of times, is a number; each
+    input's ``doc_string`` says which. The outputs of a classifier are ``label``,
     ``probabilities`` and ``scores``; any other model has ``scores`` alone, of shape (n, n_outputs).
     The graph does not check for NaN; if the model fills gaps, so does the graph.
 

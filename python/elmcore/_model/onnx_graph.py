@@ -14,11 +14,12 @@ from numpy.typing import ArrayLike, NDArray
 from onnx import helper, numpy_helper
 
 from .. import _elmcore as core
-from .._data.columns import COPY, EQUALS, LOOK_UP
+from .._data.columns import COPY, EQUALS, MEAN, PHASE
+from .onnx_text import TEXT_OPSETS, category_codes
 from .predictor import Predictor
 from .program import Program, subtracting_first, text_of
 
-_OPSET, _ML = 17, "ai.onnx.ml"
+_OPSET = 17
 _RESERVED = re.compile(r"|label|probabilities|scores|_[A-Za-z12]+\d+")
 _ACTIVATIONS = {"sigmoid": "Sigmoid", "tanh": "Tanh", "relu": "Relu", "sine": "Sin"}
 _POWERS = {"square": 2, "cube": 3, "quartic": 4, "quintic": 5}
@@ -29,7 +30,7 @@ class _Graph:
     """Nodes, and the type of the value that is being worked on."""
 
     def __init__(self, dtype: np.dtype[Any]) -> None:
-        self.dtype = dtype
+        self.dtype, self.opsets = dtype, {"": _OPSET}
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
         self.outputs: list[onnx.ValueInfoProto] = []
@@ -42,8 +43,11 @@ class _Graph:
     def add(self, operator: str, *inputs: ArrayLike, **attributes: Any) -> str:
         """An input is the name of a value, or numbers."""
         names = [each if isinstance(each, str) else self._numbers(each) for each in inputs]
+        if "axes" in attributes and self.opsets[""] >= 18:
+            names.append(self.constant(np.array(attributes.pop("axes"), np.int64)))
         name = f"_{operator}{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, names, [name], **attributes))
+        unused = [f"_lengths{len(self.nodes)}"] * (operator == "StringSplit")
+        self.nodes.append(helper.make_node(operator, names, [name, *unused], **attributes))
         return name
 
     def _numbers(self, values: ArrayLike) -> str:
@@ -204,14 +208,17 @@ def _columns(graph: _Graph, x: str, arrays: dict[str, NDArray[Any]]) -> str:
         own = kinds == kind
         if kind == EQUALS:
             found = graph.add("Where", graph.add("Equal", cells, a), 1.0, 0.0)
-        elif kind == LOOK_UP:
+        elif kind != PHASE:
             values = np.append(arrays.get("values", ()), 0)
             known = graph.add(
                 "And", graph.add("GreaterOrEqual", cells, 0.0), graph.add("Less", cells, own * b)
             )
-            places = graph.add("Where", known, graph.add("Add", cells, a), len(values) - 1)
+            codes = graph.add(
+                "Cast", graph.add("Where", known, cells, 0.0), to=onnx.TensorProto.INT64
+            )
+            places = graph.add("Add", codes, graph.constant((own * a).astype(np.int64)))
             found = graph.add(
-                "Gather", values, graph.add("Cast", places, to=onnx.TensorProto.INT64)
+                "Where", known, graph.add("Gather", values, places), of_gap * (kind == MEAN)
             )
         else:
             period = np.where(own, a, 1)
@@ -226,27 +233,23 @@ def _columns(graph: _Graph, x: str, arrays: dict[str, NDArray[Any]]) -> str:
 def _table(graph: _Graph, predictor: Predictor) -> tuple[str, list[onnx.ValueInfoProto]]:
     """The cells, and the inputs: a matrix of numbers, or else one for each column."""
     schema, outer = predictor._schema, graph.dtype
+    described = schema.as_inputs()
     if schema.numeric:
-        return "X", [_rows("X", outer, predictor.n_features)]
+        matrix = _rows("X", outer, predictor.n_features)
+        matrix.doc_string = "" if schema.plain else json.dumps(described)
+        return "X", [matrix]
     names = predictor.feature_names or [f"x{j}" for j in range(predictor.n_features)]
     if clashes := [name for name in names if _RESERVED.fullmatch(name)]:
         raise ValueError(f"model has a column named {clashes[0]!r}, which its graph needs itself")
     graph.dtype = np.dtype(np.float64) if "date" in schema.types else outer
     inputs, cells = [], []
-    for name, kind, texts in zip(names, schema.types, schema.categories, strict=True):
+    for j, (name, kind) in enumerate(zip(names, schema.types, strict=True)):
         dtype = {"category": np.dtype(object), "date": np.dtype(np.float64)}.get(kind, outer)
         inputs.append(_rows(name, dtype, 1))
+        inputs[-1].doc_string = described[j]
         if kind == "category":
-            codes = {text: float(code) for code, text in enumerate(texts) if text}
-            codes |= dict.fromkeys(core.GAPS, np.nan)
-            name = graph.add(
-                "LabelEncoder",
-                name,
-                domain=_ML,
-                keys_strings=[*codes],
-                values_floats=[*codes.values()],
-                default_float=-1.0,
-            )
+            graph.opsets = TEXT_OPSETS
+            name = category_codes(graph, name, schema, j)
         cells.append(graph.add("Cast", name, to=helper.np_dtype_to_tensor_dtype(graph.dtype)))
     return graph.add("Concat", *cells, axis=1), inputs
 
@@ -323,7 +326,7 @@ def export(predictor: Predictor, outer: np.dtype[Any]) -> onnx.ModelProto:
     elif program.interface.task == "label":
         _label(graph, scores, program, outer, predictor.n_outputs)
     graph.output("scores", graph.cast(scores, outer), outer, predictor.n_outputs)
-    opsets = {"": _OPSET} if predictor._schema.numeric else {"": _OPSET, _ML: 2}
+    opsets = graph.opsets
     exported = helper.make_model_gen_version(
         helper.make_graph(graph.nodes, "elmcore", inputs, graph.outputs, graph.constants),
         opset_imports=[helper.make_opsetid(*each) for each in opsets.items()],

@@ -162,10 +162,13 @@ class Predictor:
         if self._names:
             checks.column_names("x", checks.columns_of(x), self._names)
         checks.refuse_masked("x", x)
+        frames.check_labels("x", x, self._interface.labels)
         if frames.is_row(x) and (not self._numeric or frames.is_raw([x])):
             return self._schema.read([list(x)], self._names, "x")[0, :]
         if self._numeric and not frames.is_raw(x):
-            return checks.numeric("x", x)
+            rows = np.asarray(x) if frames.is_frame(x) else x
+            if not (frames.is_frame(x) and rows.dtype == object):  # as beside pandas' NA
+                return checks.numeric("x", rows)
         return self._schema.read(x, self._names, "x")
 
     def _program(self) -> Program:

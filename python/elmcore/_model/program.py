@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import chain
 from operator import index
 from typing import Any, NamedTuple, TypeAlias
 
@@ -52,6 +53,7 @@ class Interface(NamedTuple):
     flags: NDArray[Any] | None = None  # no and yes, for labelling
     schema: dict[str, Any] | None = None  # the state of one, unless all columns are numbers
     series: tuple[int, int] | None = None  # the channels and length of a row that is one
+    labels: tuple[int, ...] | None = None  # of columns that are labelled by numbers
 
     @staticmethod
     def read(file: core.ModelFile, model: core.FrozenModel) -> Interface:
@@ -121,10 +123,12 @@ class Program(NamedTuple):
                 texts = [text_of(value).replace("\0", "\ufffd") for value in values]
                 file.add_strings(name, [text.encode(errors="replace") for text in texts])
         if interface.schema is not None:
-            file.add_strings("column_types", [kind.encode() for kind in interface.schema["types"]])
-            for column, known in enumerate(interface.schema["categories"]):
-                if known:
-                    file.add_strings(f"categories.{column}", [text.encode() for text in known])
+            schema = Schema(**interface.schema)
+            lists = {"column_types": schema.types, "letters": [*chain(*schema.folds.items())]}
+            lists |= {f"categories.{j}": each for j, each in enumerate(schema.categories)}
+            lists |= {f"formats.{j}": each for j, each in enumerate(schema.formats)}
+            for name in filter(lists.get, lists):
+                file.add_strings(name, [text.encode() for text in lists[name]])
         Encoder(file, "interface").write(interface._asdict(), "model")
         return file
 

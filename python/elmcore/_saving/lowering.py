@@ -113,11 +113,12 @@ def program_of(model: Any) -> Program:
         raise ValueError(f"model has {len(steps)} steps, but the most is {core.MOST_STEPS}")
     last, names = parts[-1], getattr(parts[0], "feature_names_in_", None)
     columns = getattr(getattr(parts[0], "_reader", None), "columns", None)
-    schema = columns.schema.state() if columns and set(columns.schema.types) != {"number"} else None
+    schema = columns.schema.state() if columns and not columns.schema.plain else None
     interface = partial(
         Interface,
         feature_names=names,
         schema=schema,
+        labels=getattr(parts[0], "_labels", None),
         series=getattr(parts[0], "series_shape_", None),
     )
     if is_classifier(last) and last._targets.flags is not None:

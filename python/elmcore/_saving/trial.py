@@ -33,10 +33,11 @@ def try_out(model: Any, lowered: Any, file: core.ModelFile, size: int, steps: in
 
 def _with_codes(interface: Interface) -> Interface:
     """Places of categories that have no name do not count."""
-    schema = interface.schema and Schema(**interface.schema)
-    return interface._replace(
-        schema={"types": schema.types, "codes": schema.codes} if schema else None
-    )
+    if interface.schema is None:
+        return interface
+    schema = Schema(**interface.schema)
+    codes = [{text: k for k, text in enumerate(each) if text} for each in schema.categories]
+    return interface._replace(schema=schema.state() | {"categories": codes})
 
 
 def _inner_first(model: Any) -> Iterator[Any]:

@@ -15,7 +15,7 @@ std::optional<ColumnPlan> ColumnPlan::read(Record& record, Index given_width) {
     const double a = line[2], b = line[3];
     const Index end = columns.values.size() + 1;
     if (!is_index(line[0], columns.width) || !is_index(line[1], kKinds) ||
-        (line[1] == double{kLookUp} &&
+        ((line[1] == double{kLookUp} || line[1] == double{kMean}) &&
          !(is_index(a, end) && is_index(b, end) && is_index(a + b, end))) ||
         (line[1] == double{kPhase} && a <= 0))
       refuse_damaged("its plan of columns is not valid");
@@ -45,9 +45,11 @@ void ColumnPlan::encode(const double* cells, double* out) const noexcept {
       *out++ = cell == each.a;
     } else if (each.kind == kCopy) {
       *out++ = cell;
-    } else if (each.kind == kLookUp) {
+    } else if (each.kind != kPhase) {
       const bool known = cell >= 0 && cell < each.b;
-      *out++ = known ? values[static_cast<Index>(each.a) + static_cast<Index>(cell)] : 0;
+      *out++ = known                ? values[static_cast<Index>(each.a) + static_cast<Index>(cell)]
+               : each.kind == kMean ? each.of_gap
+                                    : 0;
     } else {
       *out++ = cell + each.b - each.a * std::floor((cell + each.b) / each.a);
     }

@@ -17,6 +17,7 @@ struct ColumnPlan {
     kEquals,  // 1 if the cell is a, and otherwise 0
     kLookUp,  // values[a + cell] if the cell is one of b codes, and otherwise 0
     kPhase,   // (cell + b) modulo a
+    kMean,    // as kLookUp, but an unknown code counts as a gap
     kKinds
   };
   struct Output {

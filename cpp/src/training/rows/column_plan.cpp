@@ -11,7 +11,7 @@ namespace {
 
 // The period and phase of the time of day, of the week from Monday, and of the year.
 constexpr std::pair<double, double> kCycles[] = {{1, 0}, {7, 3}, {365.2425, 0}};
-constexpr std::size_t kMostIndicators = 64;
+constexpr std::size_t kMostIndicators = 64, kIndicatorsBesideMeans = 16;
 constexpr int kVacancies = 8;
 
 std::vector<double> values_in(const Matrix<double>& cells, Index column) {
@@ -47,20 +47,24 @@ void plan_cycles(ColumnPlan& found, std::int32_t column, const std::vector<doubl
   }
 }
 
-void plan_indicators(ColumnPlan& found, std::int32_t column, const std::vector<double>& codes) {
+// Returns whether there are many categories.
+bool plan_indicators(ColumnPlan& found, std::int32_t column, const std::vector<double>& codes) {
   std::map<double, Index> counts;
   for (const double code : codes) ++counts[code];
   std::vector<std::pair<Index, double>> recurring;
   for (const auto& [code, count] : counts) {
     if (code >= 0 && count > 1) recurring.emplace_back(-count, code);
   }
-  if (recurring.empty() && codes.size() > kMostIndicators) return;  // identifiers
+  if (recurring.empty() && codes.size() > kMostIndicators) return false;  // identifiers
   std::sort(recurring.begin(), recurring.end());
-  recurring.resize(std::min(recurring.size(), kMostIndicators));
+  recurring.resize(std::min(recurring.size(), counts.size() > kMostIndicators
+                                                  ? kIndicatorsBesideMeans
+                                                  : kMostIndicators));
   for (int later = 1; later <= kVacancies; ++later)
     recurring.emplace_back(0, std::max(counts.rbegin()->first, -1.0) + later);
   for (const auto& [count, code] : recurring)
     found.plan.push_back({column, ColumnPlan::kEquals, code, 0, 0});
+  return counts.size() > kVacancies;
 }
 
 }  // namespace
@@ -84,7 +88,7 @@ ColumnPlan plan_numbers(const std::vector<CellType>& types, const Matrix<double>
 }
 
 ColumnPlan plan_stream_columns(std::vector<CellType> types, const Matrix<double>& cells,
-                               bool takes_gaps) {
+                               bool takes_gaps, std::vector<Index>& crowded) {
   // Its type may be known from a later row of the chunk, which must not matter.
   for (Index j = 0; j < cells.cols(); ++j) {
     if (cells.col(j).array().isNaN().all()) types[j] = CellType::kUnused;
@@ -92,7 +96,8 @@ ColumnPlan plan_stream_columns(std::vector<CellType> types, const Matrix<double>
   ColumnPlan found = plan_numbers(types, cells, true);
   found.takes_gaps = takes_gaps;
   for (std::int32_t j = 0; j < cells.cols(); ++j) {
-    if (types[j] == CellType::kCategory) plan_indicators(found, j, values_in(cells, j));
+    if (types[j] == CellType::kCategory && plan_indicators(found, j, values_in(cells, j)))
+      crowded.push_back(j);
   }
   if (found.plan.empty()) found.plan.push_back(constant_unless_gap(0, 0));
   return found;

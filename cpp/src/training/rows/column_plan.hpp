@@ -11,10 +11,10 @@ namespace elmcore {
 ColumnPlan plan_numbers(const std::vector<CellType>& types, const Matrix<double>& cells,
                         bool every_cycle);
 
-// For a stream, whose means by category would not last. A category that recurs gets an indicator,
-// as do the next few codes, for those that come later.
+// For a stream. The commonest categories that recur get indicators, as do the next few codes, for
+// those that come later. `crowded` gets the columns that have too many to rely on that.
 ColumnPlan plan_stream_columns(std::vector<CellType> types, const Matrix<double>& cells,
-                               bool takes_gaps);
+                               bool takes_gaps, std::vector<Index>& crowded);
 
 // The largest share of a column's cells that such a plan tells nothing of. Identifiers do not
 // count.

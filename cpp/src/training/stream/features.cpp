@@ -29,20 +29,15 @@ Chain<double> StreamFeatures::after_plan(const EitherChain& tail) const {
   return whole;
 }
 
-HiddenRows::HiddenRows(const EitherChain& chain, const Table& x,
-                       const std::optional<ColumnPlan>& plan)
-    : chain_(chain), x_(x) {
-  if (plan) {
-    plan_ = &*plan;
-  } else if (const auto* single = std::get_if<Chain<float>>(&chain)) {
+HiddenRows::HiddenRows(const EitherChain& chain, const Table& x, const ColumnPlan* plan)
+    : chain_(chain), x_(x), plan_(plan) {
+  if (plan) return;
+  if (const auto* single = std::get_if<Chain<float>>(&chain)) {
     widened_.emplace(narrow_.emplace(*single, x));
   } else {
     wide_.emplace(std::get<Chain<double>>(chain), x);
   }
 }
-
-HiddenRows::HiddenRows(const EitherChain& chain, const Table& x)
-    : HiddenRows(chain, x, std::nullopt) {}
 
 Index HiddenRows::cols() const { return outputs_of(chain_); }
 

@@ -36,9 +36,10 @@ struct StreamFeatures {
 // The hidden layer on a table, in double. It owns no argument.
 class HiddenRows final : public Source<double> {
  public:
+  HiddenRows(const StreamFeatures& features, const Table& x)
+      : HiddenRows(features.chain, x, features.plan ? &*features.plan : nullptr) {}
   // Without a `plan`, the rows are encoded already.
-  HiddenRows(const EitherChain& chain, const Table& x, const std::optional<ColumnPlan>& plan);
-  HiddenRows(const EitherChain& chain, const Table& x);
+  HiddenRows(const EitherChain& chain, const Table& x, const ColumnPlan* plan = nullptr);
   Index rows() const override { return x_.rows; }
   Index cols() const override;
   void read(Index row, Index col, View<double> out) const override;
@@ -46,7 +47,7 @@ class HiddenRows final : public Source<double> {
  private:
   const EitherChain& chain_;
   Table x_;
-  const ColumnPlan* plan_ = nullptr;
+  const ColumnPlan* plan_;
   std::optional<ChainSource<float>> narrow_;
   std::optional<Widened> widened_;
   std::optional<ChainSource<double>> wide_;

@@ -108,7 +108,7 @@ void OnlineNetwork::learn(const Source<double>& hidden, const Table& y, Weights 
 }
 
 void OnlineNetwork::replay(const SampledRows& rows, double elapsed) {
-  const HiddenRows hidden(features->chain, Table::of(rows.x), features->plan);
+  const HiddenRows hidden(*features, Table::of(rows.x));
   const auto update = [&](const Source<double>& targets, Weights divided) {
     const Vector<double> faded = rows.faded(divided.copy(rows.size()), ridge.options().forgetting);
     ridge.update_in_place(hidden, targets, {faded.data()}, elapsed);

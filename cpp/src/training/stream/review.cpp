@@ -82,7 +82,9 @@ SampledRows rehearsal(const OnlineNetwork& champion, const StreamJudges& judges,
   const Matrix<double>&then = unsampled.moments, now = moments_of(rows.x, judges.present);
   bool elsewhere = false;
   for (Index j = 0; j < now.cols(); ++j) {
-    if (!types.empty() && types[j] == CellType::kCategory) continue;
+    if (!types.empty() &&
+        (j >= static_cast<Index>(types.size()) || types[j] == CellType::kCategory))
+      continue;
     const double low = std::min(then(1, j), now(1, j)), high = std::max(then(1, j), now(1, j));
     elsewhere = elsewhere || high > 2 * low || std::abs(then(0, j) - now(0, j)) > high;
     rows.x.col(j) = (rows.x.col(j).array() - now(0, j)) / now(1, j) * then(1, j) + then(0, j);
@@ -106,11 +108,16 @@ SampledRows rehearsal(const OnlineNetwork& champion, const StreamJudges& judges,
 Challenger Review::tuned(const SampledRows& rows, const Vector<double>& weights,
                          NetworkOptions options, const std::int64_t* subjects) const {
   const auto features = std::make_shared<StreamFeatures>();
-  if (!search.types.empty())
-    features->plan = plan_stream_columns(search.types, rows.x, search.takes_gaps);
-  const Matrix<double> x = features->encoded(rows.x);
   Matrix<double> y = rows.y;
   const Targets targets{Table::of(y), kind.classes > 0 ? renumber(y) : 0, kind.signs, subjects};
+  if (!search.types.empty()) {
+    std::vector<Index> crowded;
+    features->plan = plan_stream_columns(
+        search.types, rows.x.leftCols(rows.x.cols() - means.width()), search.takes_gaps, crowded);
+    features->plan->width = rows.x.cols();
+    for (const Index column : crowded) means.plan_copies(*features->plan, column, targets.classes);
+  }
+  const Matrix<double> x = features->encoded(rows.x);
   const double divisor = search.detects() ? 1 : weights.maxCoeff();  // a leverage depends on it
   options.opens_stream = true;
   options.choices.least_alpha =

@@ -5,6 +5,7 @@
 
 #include "model/cells.hpp"
 #include "training/network.hpp"
+#include "training/stream/category_means.hpp"
 #include "training/stream/drift_monitor.hpp"
 
 namespace elmcore {
@@ -34,6 +35,7 @@ struct Review {
   const FeatureSearch& search;
   TargetKind kind;
   double forgetting;
+  const CategoryMeans& means;  // which extend the sampled rows
   const StreamSample& sample;
   double time;
 

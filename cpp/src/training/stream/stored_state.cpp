@@ -86,18 +86,33 @@ std::shared_ptr<const StreamFeatures> read_features(Record& state, const Model& 
   return features;
 }
 
+// Only a classifier has a sharpness, and without classes it has several labels a row.
+TargetKind kind_of_targets(const Model& model) {
+  const Index classes = model.settings.classes;
+  return {classes > 0 ? 1 : model.chain.outputs(), classes,
+          classes == 0 && model.settings.sharpness > 0};
+}
+
+// It leaves the model's plan as one for extended rows.
+CategoryMeans read_means(Record& state, Model& model) {
+  auto* plan = std::get_if<ColumnPlan>(model.chain.steps.data());
+  if (!plan || !state.has("search")) return {};
+  const double forgetting = checked<double>(state.arrays["settings"], "settings", 1, 5)(0, 1);
+  CategoryMeans means = CategoryMeans::read(state, plan->width, kind_of_targets(model), forgetting);
+  *plan = means.copied(std::move(*plan));
+  return means;
+}
+
 OnlineNetwork read_network(Record& state, Model model) {
   const Layer<double>& last = model.chain.layer(-1);
   if (!last.linear()) refuse_damaged("its online state has no readout");
-  const Index targets = last.outputs(), classes = model.settings.classes;
+  const Index targets = last.outputs();
   const RowVector<double> settings = state.take("settings", 1, 5);
   require_in_range(settings[3] >= 0);
   const Vector<double> pivots = state.take("pivots", 1, last.inputs() + 1).transpose();
   OnlineRidge ridge(RunningFactor::of_joined(pivots, state.take("upper", 1), targets), settings[2],
                     settings[3], {settings[0], settings[1], true});
-  // Only a classifier has a sharpness, and without classes it has several labels a row.
-  const TargetKind kind{classes > 0 ? 1 : targets, classes,
-                        classes == 0 && model.settings.sharpness > 0};
+  const TargetKind kind = kind_of_targets(model);
   OnlineNetwork network(read_features(state, model), std::move(ridge), settings[4],
                         model.chain.units(), kind);
   network.assume_readout(last);
@@ -127,7 +142,7 @@ void write_search(Record& state, const FeatureSearch& search, Index warm_up) {
 }
 
 FeatureSearch read_search(const RowVector<double>& given, Record& state,
-                          const StreamFeatures& features) {
+                          const StreamFeatures& features, Index inputs) {
   FeatureSearch search{{}, given[9] == 32};
   NetworkOptions& options = search.network;
   options.nodes = whole_number(given[0], features.outputs() + 1);
@@ -143,7 +158,7 @@ FeatureSearch read_search(const RowVector<double>& given, Record& state,
       whole_number<std::uint64_t>(given[6]) << 32 | whole_number<std::uint64_t>(given[7]);
   if (!features.plan) return search;
   search.takes_gaps = features.plan->takes_gaps;
-  const RowVector<double> types = state.take("types", 1, features.plan->inputs());
+  const RowVector<double> types = state.take("types", 1, inputs);
   for (const double type : types)
     search.types.push_back(whole_number<CellType>(type, kCellTypeNames.size()));
   return search;
@@ -154,9 +169,9 @@ Matrix<double> take_entries(Record& state, const std::string& name, const Stream
   auto* stored = state.has(name) ? std::get_if<Matrix<double>>(&state.arrays[name]) : nullptr;
   const TargetKind& kind = stream.kind();
   const Index known = StreamSample::kFields + kind.columns;
-  if (!stored) return Matrix<double>(0, known + stream.inputs());
+  if (!stored) return Matrix<double>(0, known + stream.extended_inputs());
   const auto& plan = stream.network()->features->plan;
-  if (stored->rows() == 0 || stored->cols() != known + stream.inputs() ||
+  if (stored->rows() == 0 || stored->cols() != known + stream.extended_inputs() ||
       !stored->leftCols(plan && plan->takes_gaps ? known : stored->cols()).allFinite() ||
       stored->array().isInf().any() || !(stored->col(StreamSample::kWeight).minCoeff() > 0) ||
       !(stored->col(StreamSample::kTime).maxCoeff() < stream.time()) ||
@@ -201,6 +216,7 @@ Record Stream::state(bool keep_rows, Index first_step) {
                       keep_rows ? threshold->unsampled_for : OutlierThreshold::kRowsToFill}));
   }
   if (!search_) return state;
+  means_.write(state);
   write_search(state, *search_, keep_rows ? warm_up_ : 0);
   // Without the rows of its warm-up, a review must find better features.
   const bool doubtful = !keep_rows && warm_up_ > 0 && !threshold;
@@ -219,19 +235,22 @@ Record Stream::state(bool keep_rows, Index first_step) {
 }
 
 Stream Stream::restored(Model model, Record state) try {
+  CategoryMeans means = read_means(state, model);
   Stream stream(read_network(state, std::move(model)));
+  stream.inputs_ -= means.width();
+  stream.means_ = std::move(means);
   const StreamFeatures& features = *stream.network_->features;
   if (state.has("search")) {
     const RowVector<double> given = state.take("search", 1, 10),
                             timing = state.take("monitor", 1, 4);
-    stream.search_ = read_search(given, state, features);
+    stream.search_ = read_search(given, state, features, stream.inputs_);
     stream.warm_up_ = whole_number(given[8]);
     stream.monitor_ = {take_if_there(state, "monitored", 2, kAnyWidth), timing[0],
                        whole_number(timing[1]), whole_number(timing[2]), whole_number(timing[3])};
   }
   if (state.has("unsampled")) {
     const RowVector<double> given = state.take("unsampled", 1, 2);
-    stream.unsampled_ = {given[0], given[1], state.take("moments", 2, stream.inputs_)};
+    stream.unsampled_ = {given[0], given[1], state.take("moments", 2, stream.extended_inputs())};
   }
   if (state.has("threshold")) {
     const RowVector<double> given = state.take("threshold", 1, 3);
@@ -242,8 +261,8 @@ Stream Stream::restored(Model model, Record state) try {
   whole_number(count);
   require_in_range(stream.warm_up_ == 0 || count < static_cast<double>(stream.warm_up_));
   StreamSample& sample = stream.sample_ =
-      empty_sample(stream.inputs_, stream.kind_, stream.forgetting_, stream.search_.has_value(),
-                   stream.warm_up_, count);
+      empty_sample(stream.extended_inputs(), stream.kind_, stream.forgetting_,
+                   stream.search_.has_value(), stream.warm_up_, count);
   double floor = state.has("floor") ? state.take("floor", 1, 1)(0, 0) : StreamSample::kNoFloor;
   const bool old = state.has("sample");
   Matrix<double> entries = take_entries(state, old ? "sample" : "rows", stream);

@@ -22,6 +22,8 @@ constexpr Index kLeastCheckpointGap = 250;
 constexpr double kEagerRows = 64;
 // A longer chunk is taken for training data, and not for rows that were predicted first.
 constexpr Index kMostJudgedRows = 1000;
+// Rows are extended by their means in blocks of this many.
+constexpr Index kMostExtendedRows = 1 << 14;
 constexpr double kNever = 0x1p60;
 
 // The gap is a power of two times the least: about an eighth of the rows so far, or of all that are
@@ -99,7 +101,9 @@ Stream::Stream(Index inputs, TargetKind kind, double forgetting, FeatureSearch s
       forgetting_(forgetting),
       search_(std::move(search)),
       warm_up_(warm_up),
-      sample_(empty_sample(inputs, kind, forgetting, true, warm_up, 0)) {
+      means_(search_->detects() ? CategoryMeans()
+                                : CategoryMeans(search_->types, kind, forgetting)),
+      sample_(empty_sample(extended_inputs(), kind, forgetting, true, warm_up, 0)) {
   const Index nodes = search_->network.nodes.value_or(0);
   require_readout_memory<double>(nodes, inputs, nodes, kind.scores());
   const OnlineRidge trial(1, 1, {search_->network.choices.alpha.value_or(1), forgetting});
@@ -145,9 +149,41 @@ void Stream::add_classes(const std::vector<Index>& places, Index classes) {
       std::any_of(places.begin(), places.end(), outside))
     throw std::invalid_argument("the classes do not fit the online state");
   if (network_) network_->add_classes(places, classes);
+  means_.add_classes(places, classes);
   sample_.renumber_classes(places);
   kind_.classes = classes;
   epoch_ = std::make_shared<char>();
+}
+
+Model Stream::model() const {
+  Model whole = network_->model();
+  if (network_->features->plan) whole.chain.steps[0] = *plan(true);
+  return whole;
+}
+
+std::optional<ColumnPlan> Stream::plan(bool with_means) const {
+  const std::optional<ColumnPlan>& own = network_->features->plan;
+  return own ? std::optional(means_.looked_up(*own, with_means)) : own;
+}
+
+Matrix<double> Stream::encoded(const Table& cells) const {
+  require_count("X", " columns", cells.cols, inputs_);
+  const ColumnPlan& own = network_->features->plan.value();
+  Matrix<double> row(1, extended_inputs()),
+      found = allocate<double>(cells.rows, own.outputs(), "the encoded table");
+  for (Index i = 0; i < cells.rows; ++i) {
+    cells.read<double>(i, 0, row.leftCols(inputs_));
+    means_.extend(row.data());
+    own.encode(row.data(), &found(i, 0));
+  }
+  return found;
+}
+
+std::optional<Fault> Stream::predict(const Table& x, Sink sink, Index row) noexcept {
+  if (means_.empty()) return network_->predict(x, sink, row);
+  x.read<double>(0, 0, few_rows_.topLeftCorner(1, inputs_));
+  means_.extend(few_rows_.data());
+  return network_->predict(Table::of(few_rows_.topRows(1)), sink, row);
 }
 
 Vector<double> Stream::leverages(const Table& encoded) const {
@@ -170,8 +206,10 @@ std::optional<Stream> Stream::learn(const Table& x, const Table& y, const double
   check(x, y, name);
   if (subjects && time_ > 0) throw std::invalid_argument("only the first chunk can have groups");
   const auto rows = static_cast<double>(x.rows);
-  if (deferred || (x.rows < rows_until_due() && !(threshold && rows >= threshold->fresh_for))) {
-    advance(x, y, {weights}, nullptr, false);
+  const bool at_once = means_.empty() || x.rows <= kMostExtendedRows;
+  if (at_once &&
+      (deferred || (x.rows < rows_until_due() && !(threshold && rows >= threshold->fresh_for)))) {
+    learn_extended(x, y, {weights}, nullptr, false);
     return std::nullopt;
   }
   if (network_) {
@@ -179,8 +217,34 @@ std::optional<Stream> Stream::learn(const Table& x, const Table& y, const double
     require_memory(4 * nodes * nodes, "the online state");
   }
   Stream next = *this;
-  next.advance(x, y, {weights}, subjects, true);
+  next.learn_extended(x, y, {weights}, subjects, !deferred);
   return next;
+}
+
+void Stream::learn_extended(const Table& x, const Table& y, Weights weights,
+                            const std::int64_t* subjects, bool works) {
+  if (means_.empty()) return advance(x, y, weights, subjects, works);
+  const Index blocks = ceil_div(x.rows, kMostExtendedRows), height = ceil_div(x.rows, blocks);
+  std::optional<Stage> stage;
+  if (blocks > 1) stage.emplace("learning", static_cast<double>(x.rows));
+  for (Index first = 0; first < x.rows; first += height) {
+    const Index count = std::min(height, x.rows - first);
+    Matrix<double> rows = allocate<double>(count, extended_inputs(), "a block of rows"),
+                   targets(count, y.cols);
+    x.read<double>(first, 0, rows.leftCols(inputs_));
+    y.read<double>(first, 0, targets);
+    const Weights own{weights.values ? weights.values + first : nullptr};
+    try {
+      means_.learn(rows, targets, own, search_->types);
+      advance(Table::of(rows), Table::of(targets), own, subjects, works);
+    } catch (...) {
+      means_.undo();
+      throw;
+    }
+    means_.commit();
+    if (stage) stage->advance(static_cast<double>(count));
+  }
+  if (stage) stage->finish();
 }
 
 // Choosing features undoes all before it, and calibrating leaves no trace on the next time.
@@ -213,7 +277,7 @@ void Stream::advance(const Table& x, const Table& y, Weights weights, const std:
   Matrix<double> hidden, drift;
   if (network_ && (tracked || judged)) {
     known = network_->features;
-    hidden = read_all(HiddenRows(known->chain, x, known->plan), "the chunk's hidden layer");
+    hidden = read_all(HiddenRows(*known, x), "the chunk's hidden layer");
     if (tracked)
       threshold->track(network_->ridge.leverages(TableSource<double>(Table::of(hidden))), weights);
     if (judged) drift = network_->drift_after(hidden, y, weights);
@@ -234,8 +298,7 @@ void Stream::advance(const Table& x, const Table& y, Weights weights, const std:
     if (network_ && network_->features == known) {
       network_->learn(TableSource<double>(Table::of(hidden)), y, weights, done, end, works);
     } else if (network_) {
-      const StreamFeatures& features = *network_->features;
-      network_->learn(HiddenRows(features.chain, x, features.plan), y, weights, done, end, works);
+      network_->learn(HiddenRows(*network_->features, x), y, weights, done, end, works);
     }
     {
       const auto changing = hold_off_fork();
@@ -258,6 +321,8 @@ void Stream::advance(const Table& x, const Table& y, Weights weights, const std:
 void Stream::reserve(Index rows) {
   sample_.reserve(rows);
   few_targets_.resize(OnlineNetwork::kMostSteps, kind_.columns);
+  few_rows_.resize(OnlineNetwork::kMostSteps, means_.empty() ? 0 : extended_inputs());
+  means_.reserve(OnlineNetwork::kMostSteps);
   if (network_ && !network_->reserved()) network_->reserve();
 }
 
@@ -272,12 +337,25 @@ bool Stream::step(const Table& x, const Table& y, const double* given) noexcept 
   for (Index i = 0; kind_.classes > 0 && i < y.rows; ++i) {
     if (!is_index(few_targets_(i, 0), kind_.classes)) return false;
   }
-  if (!network_ || !network_->load(x, few_targets_, weights)) return false;
+  if (!network_) return false;
+  if (means_.empty()) return step_extended(x, weights);
+  auto rows = few_rows_.topRows(x.rows);
+  x.read<double>(0, 0, rows.leftCols(inputs_));
+  if (!means_.has_room(rows, search_->types)) return false;
+  means_.learn(rows, few_targets_, weights, search_->types);
+  const bool learned = step_extended(Table::of(rows), weights);
+  learned ? means_.commit() : means_.undo();
+  return learned;
+}
+
+bool Stream::step_extended(const Table& x, Weights weights) noexcept {
+  if (!network_->load(x, few_targets_, weights)) return false;
   network_->step(x.rows, few_targets_, weights, time_ > 0);
   for (Index i = 0; i < x.rows; ++i, ++time_) {
     double* entry = weights[i] > 0 ? sample_.offer(weights[i], time_) : nullptr;
     if (!entry) continue;
-    auto cells = Matrix<double>::Map(std::copy_n(&few_targets_(i, 0), y.cols, entry), 1, x.cols);
+    auto cells =
+        Matrix<double>::Map(std::copy_n(&few_targets_(i, 0), kind_.columns, entry), 1, x.cols);
     x.read<double>(i, 0, cells);
   }
   return true;
@@ -326,7 +404,7 @@ void Stream::take_over(OnlineNetwork successor, const Findings& findings) {
   if (threshold) threshold->fresh_for = threshold->unsampled_for = 0;
   if (warm_up_ == 0 || findings.count < static_cast<double>(warm_up_)) return;
   warm_up_ = 0;
-  sample_.shrink(sample_capacity(inputs_ + kind_.columns, forgetting_, true));
+  sample_.shrink(sample_capacity(extended_inputs() + kind_.columns, forgetting_, true));
 }
 
 void Stream::apply(Findings findings) {

@@ -64,6 +64,7 @@ class Stream {
   void set_types(std::vector<CellType> types);
 
   Index inputs() const { return inputs_; }
+  Index extended_inputs() const { return inputs_ + means_.width(); }
   const TargetKind& kind() const { return kind_; }
   double forgetting() const { return forgetting_; }
   // The rows so far, whatever their weight.
@@ -76,6 +77,12 @@ class Stream {
   // Null until features have been chosen.
   OnlineNetwork* network() noexcept { return network_ ? &*network_ : nullptr; }
   const OnlineNetwork* network() const noexcept { return network_ ? &*network_ : nullptr; }
+  // These need a network. Its plan is for extended rows, and theirs for the table's.
+  Model model() const;
+  std::optional<ColumnPlan> plan(bool with_means) const;
+  Matrix<double> encoded(const Table& cells) const;
+  // After `reserve`; see OnlineNetwork.
+  std::optional<Fault> predict(const Table& x, Sink sink, Index row) noexcept;
   Vector<double> leverages(const Table& encoded) const;
 
   // The arrays that let it go on behind its network's model, as docs/format.md names them, and the
@@ -91,24 +98,28 @@ class Stream {
   void check(const Table& x, const Table& y, const char* name) const;
   void advance(const Table& x, const Table& y, Weights weights, const std::int64_t* subjects,
                bool works);
+  void learn_extended(const Table& x, const Table& y, Weights weights, const std::int64_t* subjects,
+                      bool works);
+  bool step_extended(const Table& x, Weights weights) noexcept;
   void skip_needless_work(double last_count, bool with_subjects);
   void schedule(double count);
   Findings work(bool calibrates, const std::int64_t* subjects);
   void take_over(OnlineNetwork successor, const Findings& findings);
-  Review review() const { return {*search_, kind_, forgetting_, sample_, time_}; }
+  Review review() const { return {*search_, kind_, forgetting_, means_, sample_, time_}; }
 
   Index inputs_;
   TargetKind kind_;
   double forgetting_, time_ = 0;
   std::optional<FeatureSearch> search_;
   Index warm_up_ = 0;  // its length, until it is over
+  CategoryMeans means_;
   StreamSample sample_;
   UnsampledRows unsampled_;
   DriftMonitor monitor_;
   std::optional<OnlineNetwork> network_;
   double next_tuning_ = 0, next_checkpoint_ = 0;  // as counts of the sample
   std::shared_ptr<const void> epoch_;             // a new one whenever findings go out of date
-  Matrix<double> few_targets_;                    // of a step
+  Matrix<double> few_rows_, few_targets_;         // of a step
 };
 
 // The entries of a file. The stream's rows enter at the model's step `first_step`.
