@@ -163,12 +163,14 @@ RowReader row_reader(std::shared_ptr<ValueReader> values, std::vector<py::object
 }
 
 // Its prefix, body and suffix, and whether it can be read with a decimal point and with a comma.
-std::optional<std::tuple<std::string_view, std::string_view, std::string_view, bool, bool>>
-parts_of_number(std::string_view text) {
-  const std::optional<NumberParts> parts = number_parts(text);
+std::optional<std::tuple<std::string, std::string, std::string, bool, bool>> parts_of_number(
+    std::string_view text) {
+  std::array<char, 256> room;
+  const std::optional<NumberParts> parts = number_parts(narrowed(text, room));
   if (!parts) return std::nullopt;
-  return std::tuple(parts->prefix, parts->body, parts->suffix,
-                    value_of(parts->body, '.').has_value(), value_of(parts->body, ',').has_value());
+  return std::tuple(std::string(parts->prefix), std::string(parts->body),
+                    std::string(parts->suffix), value_of(parts->body, '.').has_value(),
+                    value_of(parts->body, ',').has_value());
 }
 
 }  // namespace

@@ -51,7 +51,7 @@ def assert_refused(model, error, message, *arguments, **keywords):
         (lambda X: X[:, 0], "2D array"),
         (lambda X: X[:, :, None], "dim 3"),
         (lambda X: X * 1j, "Complex data"),
-        (lambda X: pd.DataFrame(X).astype({2: str}).replace("4.0", "four"), "four"),
+        (lambda X: pd.DataFrame(X).astype({2: str}).replace("4.0", "four"), "column 2"),
     ],
 )
 def test_bad_features(kind, spoil, message):

@@ -107,7 +107,9 @@ def test_units_of_the_columns_do_not_matter(kind, dtype):
 @pytest.mark.parametrize("kind", REGRESSORS)
 def test_units_and_shape_of_the_targets(kind):
     X, y = problem(kind())
-    X, y = X.astype("u1"), (y + 1e9) - 1e9  # so that the offset rounds no target
+    X, y = X.astype("u1"), (1024 * y).round()
+    y[0] -= y.sum() % len(y)
+    y /= 1024  # now the offset rounds neither a target nor their mean, which could tip alpha
     expected = small(kind).fit(X, y).predict(X)
     assert_allclose(small(kind).fit(X, y + 1e9).predict(X) - 1e9, expected, atol=1e-3)
     assert_allclose(small(kind).fit(X, y * 1e200).predict(X) / 1e200, expected, atol=1e-3)

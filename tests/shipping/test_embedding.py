@@ -499,5 +499,5 @@ def test_raw_rows_through_c(lib, path):
     assert_allclose(scores, model.partial_fit(new, new_y).predict(new), atol=1e-7)
     assert read([*cells[:2], b"nowhere", *cells[3:]], rows[0]) == OK
     assert rows[0, 2] == -1
-    assert (read([*cells[:5], b"1,5", b""], rows[0]), bad[0]) == (BAD_ARGUMENT, 5)
+    assert (read([*cells[:5], b"1,500", b""], rows[0]), bad[0]) == (BAD_ARGUMENT, 5)
     assert (read(cells[:3], rows[0]), bad[0]) == (BAD_ARGUMENT, -1)

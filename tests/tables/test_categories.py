@@ -148,17 +148,17 @@ def test_a_transformer_tells_rare_categories_apart():
 @pytest.mark.parametrize("copies", ["none", "exact", "rounded"])
 def test_a_mean_does_not_reveal_a_rows_own_target(copies):
     """Within a category, the target could otherwise be read from how far the mean lies off."""
-    X, effect, shop = shops(20, 2000)
+    X, effect, shop = shops(60, 6000)
     noise = np.random.default_rng(1).normal(size=len(X))
     y, cells = effect - 0.3 * X["u"] + noise, np.c_[shop, X["u"]]
     if copies != "none":
         cells = np.r_[cells, cells.round(4) if copies == "rounded" else cells]
         y, shop, noise = (np.tile(each, 2) for each in (y, shop, noise))
-    schema = Schema(("category", "number"), (tuple(map(str, range(20))), ()))
+    schema = Schema(("category", "number"), (tuple(map(str, range(60))), ()))
     means = fit_columns(schema, cells, (), True, None, np.asarray(y)[:, None])[1][:, -1]
     assert np.corrcoef(means, y)[0, 1] > 0.5
     within = [each - pd.Series(each).groupby(shop).transform("mean") for each in (means, noise)]
-    assert abs(np.corrcoef(*within)[0, 1]) < 0.08  # ten folds give −0.3
+    assert abs(np.corrcoef(*within)[0, 1]) < 0.08
 
 
 def test_categories_of_noise_leave_the_base_rate():

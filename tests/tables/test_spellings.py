@@ -44,6 +44,7 @@ NUMBERS = {
     "accounting": lambda v: f"(${-v:,.2f})" if v < 0 else f"${v:,.2f}",
     "minus last": lambda v: f"{abs(v):.2f}{'-' * (v < 0)}",
     "true minus": lambda v: f"{v}".replace("-", "−"),
+    "fullwidth": lambda v: "".join(chr(ord(letter) + 0xFEE0) for letter in f"{v:,}"),
     "percent": lambda v: f"{v}%",
     "thousands": lambda v: f"{v:,}",
     "decimal comma": lambda v: f"{v}".translate(SWAP),
@@ -166,6 +167,17 @@ def test_times_and_durations():
     for column in *spelled, MOMENTS.time, spans, spans.astype(str):
         assert_allclose(cells(column), spans / DAY, atol=1e-12)
     assert_allclose(cells(spans, ["-1 days +23:00:00", "36:00"]), [-1 / 24, 1.5])
+
+
+def test_a_later_table_may_show_what_the_fit_left_open():
+    for spelling in "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y":
+        days = MOMENTS.normalize()
+        assert_array_equal(cells(days, days.strftime(spelling)), (days - EPOCH) / DAY)
+    for spell in NUMBERS["thousands"], lambda v: f"{v:,.1f}".translate(SWAP):
+        found = cells(WHOLES, [*map(spell, WHOLES.tolist()), "pending"])
+        assert_array_equal(found, [*WHOLES, np.nan])
+    with pytest.raises(ValueError, match="must hold numbers"):
+        cells(WHOLES, [f"{v} lb" for v in WHOLES])
 
 
 def test_what_is_no_date():

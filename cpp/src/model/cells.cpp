@@ -9,9 +9,10 @@ namespace {
 constexpr double kGap = std::numeric_limits<double>::quiet_NaN();
 // Among numbers or dates these are gaps too, in any case, though among texts they may be
 // categories.
-constexpr std::array<std::string_view, 19> kWordsForNoValue{
-    "-",    "--",   "\xe2\x80\x93", "\xe2\x80\x94", ".",   "\\N", "na", "n.a.",    "nan",    "nat",
-    "none", "null", "nil",          "unknown",      "tbd", "n/a", "",   "missing", "#value!"};
+constexpr std::string_view kWordsForNoValue[] = {
+    "",        "-",    "--",      "\xe2\x80\x93", "\xe2\x80\x94", ".",     "\\N",   "na",
+    "n/a",     "n.a.", "nan",     "nat",          "none",         "null",  "nil",   "unknown",
+    "missing", "tbd",  "#value!", "#div/0!",      "#ref!",        "#num!", "#name?"};
 
 // FNV-1a. Generated C headers compute the same two.
 struct TextHash {
@@ -183,6 +184,8 @@ std::optional<double> ColumnReader::read(std::string_view text,
     return code ? *code : code_of(folded_hash(text, folds)).value_or(-1);
   }
   if (type_ == CellType::kUnused) return kGap;
+  std::array<char, 256> room;
+  text = narrowed(text, room);
   if (type_ == CellType::kNumber) {
     if (const auto number = number_in(text)) return number;
   } else if (const auto moment = moment_in(text, order_)) {
@@ -192,7 +195,8 @@ std::optional<double> ColumnReader::read(std::string_view text,
     return kGap;
   }
   const auto is_this = [&](std::string_view word) { return same_words(text, word); };
-  if (is_gap(text) || std::any_of(kWordsForNoValue.begin(), kWordsForNoValue.end(), is_this))
+  if (is_gap(text) ||
+      std::any_of(std::begin(kWordsForNoValue), std::end(kWordsForNoValue), is_this))
     return kGap;
   return std::nullopt;
 }

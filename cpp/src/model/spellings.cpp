@@ -175,6 +175,17 @@ std::size_t leading_space(std::string_view text) noexcept {
   return is_space ? 3 : 0;
 }
 
+std::string_view narrowed(std::string_view text, std::array<char, 256>& room) noexcept {
+  if (text.size() > room.size() || text.find('\xef') == text.npos) return text;
+  std::size_t size = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const bool wide = text.substr(i, 2) == "\xef\xbc" && i + 2 < text.size();  // U+FF00 to U+FF3F
+    if (wide) i += 2;
+    room[size++] = wide ? static_cast<char>((text[i] & 0x3f) + 0x20) : text[i];
+  }
+  return {room.data(), size};
+}
+
 bool same_words(std::string_view a, std::string_view b, bool exactly) noexcept {
   for (Scanner left{a}, right{b};; left.rest.remove_prefix(1), right.rest.remove_prefix(1)) {
     left.spaces();
@@ -259,6 +270,9 @@ std::optional<Moment> moment_in(std::string_view given, DateOrder order) noexcep
   std::array<DateField, 3> fields;
   int count = 0;
   for (; count < 3 && !text.rest.empty(); ++count) {
+    // Only those who put the day first use points.
+    if (count == 1 && order == DateOrder::kUnknown && text.rest[0] == '.')
+      order = DateOrder::kDayFirst;
     if (count > 0) separator();
     DateField& field = fields[count];
     field.digits = text.digits(1, 4, field.value);

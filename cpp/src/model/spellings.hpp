@@ -2,6 +2,7 @@
 // Nothing here allocates, or depends on the locale.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string_view>
 
@@ -11,6 +12,8 @@ namespace elmcore {
 std::string_view trimmed(std::string_view text) noexcept;
 // The bytes of the space that the text starts with, such as a no-break one, or 0.
 std::size_t leading_space(std::string_view text) noexcept;
+// With ASCII in place of its fullwidth forms, which may take the `room`.
+std::string_view narrowed(std::string_view text, std::array<char, 256>& room) noexcept;
 // But for spaces and, unless `exactly`, the case of ASCII letters.
 bool same_words(std::string_view a, std::string_view b, bool exactly = false) noexcept;
 

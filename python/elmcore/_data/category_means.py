@@ -17,6 +17,8 @@ from .schema import Schema
 
 _Array = NDArray[np.float64]
 
+INDICATORS_BESIDE_MEANS = 16
+_LEAST_SETTLED = 30  # distinct rows
 _MOST_MEANS = 64  # for a column; more classes or targets share them
 _MARGIN = 0.005  # in the order, within which rows may be copies but for rounding
 _LEAST_SMOOTHING, _MOST_SMOOTHING = 0.5, 200  # rows
@@ -126,6 +128,12 @@ class CategoryMeans:
         self._sums, self._smoothing = self._sums[:, useful], self._smoothing[useful]
         # A row for each category and one for a gap, and a column for each aim that they tell of.
         self.tables: _Array = sums[:, useful] / (totals[:, None] + self._smoothing)
+        # The commonest have indicators. One mean for all their rows tells no more than those do.
+        spots = np.unique(self._sorted // _MARGIN)  # which copies and groups share
+        apart = np.bincount(((spots + 0.5) * _MARGIN // 2).astype(np.intp), minlength=count + 1)
+        self._settled = np.zeros(count + 1, bool)
+        self._settled[np.argsort(-totals, kind="stable")[:INDICATORS_BESIDE_MEANS]] = True
+        self._settled &= apart >= _LEAST_SETTLED
 
     def _keys(self, codes: _Array, places: _Array) -> _Array:
         keys: _Array = 2 * np.nan_to_num(codes, nan=self._count) + places
@@ -148,8 +156,9 @@ class CategoryMeans:
     def before(self, codes: _Array, places: _Array) -> _Array:
         """The means that training rows at these places get."""
         keys = self._keys(codes.clip(0), places)
-        starts = self._starts[(keys // 2).astype(np.intp)]
-        ends = np.where(codes < 0, starts, np.searchsorted(self._sorted, keys - self._margin))
+        own = (keys // 2).astype(np.intp)
+        starts, earlier = self._starts[own], np.searchsorted(self._sorted, keys - self._margin)
+        ends = np.select([codes < 0, self._settled[own]], [starts, self._starts[own + 1]], earlier)
         totals = (self._weights[ends] - self._weights[starts])[:, None]
         means: _Array = (self._sums[ends] - self._sums[starts]) / (totals + self._smoothing)
         return means

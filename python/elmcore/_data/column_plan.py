@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from .. import _elmcore as core
 from .blocks import Blocks, Matrix
-from .category_means import CategoryMeans, RowOrder, aims_of, patterns
+from .category_means import INDICATORS_BESIDE_MEANS, CategoryMeans, RowOrder, aims_of, patterns
 from .columns import EQUALS, LOOK_UP, Columns, encode_page, encoded, with_examples
 from .schema import Schema
 
 _Array = NDArray[np.float64]
 
 _SAMPLED_NUMBERS, _SAMPLED_CELLS, _ROWS_FOR_A_CATEGORY = 2**18, 2**22, 32  # medians need the fewest
-_INDICATORS, _INDICATORS_BESIDE_MEANS, _PATTERN_WIDTH = 64, 16, 16
+_INDICATORS, _PATTERN_WIDTH = 64, 16
 
 
 class _Plan:
@@ -103,7 +103,7 @@ def fit_columns(
             signs[[*np.argsort(-counts, kind="stable")[:_INDICATORS], -1]] = 0
             plan.look_up(j, signs)
         else:
-            plan.indicators(j, counts, _INDICATORS_BESIDE_MEANS, 5)
+            plan.indicators(j, counts, INDICATORS_BESIDE_MEANS, 5)
             own = CategoryMeans(j, len(texts), sample[:, j], places, order.margin, aims, shares)
             if own.tables.size:
                 means[len(plan.outputs)] = own

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter, defaultdict
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -233,6 +234,29 @@ def _may_be_values(texts: list[str]) -> bool:
     return 2 * (len(dated) + sum(_is_unit(each[0].strip(), "") for each in parts)) >= len(
         parts
     ) or any(_values(Reading("date", ("day first",)), texts))
+
+
+def widened(fitted: Reading, column: Survey) -> Reading:
+    """With what a later column shows, and the fit left open: an order, a mark or stray words."""
+    try:
+        own = reading_of(replace(column, categorical=False))
+    except AmbiguousError:
+        return fitted
+    units = [
+        {word.rpartition("=")[0].lower() for word in each.format if "#" in word or word == "clock"}
+        for each in (own, fitted)
+    ]
+    if len(column.texts) <= _MOST_LEVELS and own.type == "number":  # so few would be a guess
+        return fitted
+    if own.type != fitted.type or not units[0] <= units[1]:
+        return fitted
+    more = [
+        word
+        for sign in (" first", "decimal ", "strays")
+        for word in own.format
+        if sign in word and not any(sign in known for known in fitted.format)
+    ]
+    return Reading(fitted.type, (*fitted.format, *more))
 
 
 def readings_of(columns: list[Survey]) -> list[Reading]:

@@ -171,6 +171,11 @@ class Schema:
             items = column._replace(values=values).items()
         found, bad = cells.with_name(column, name, self.native.read_column, j, items)
         if bad >= 0:
+            kind, words = formats.widened(
+                formats.Reading(self.types[j], self.formats[j]), Survey.of(column)
+            )
+            found, bad = Schema((kind,), ((),), (words,)).native.read_column(0, items)
+        if bad >= 0:
             raise ValueError(
                 f"column {column.name!r} of {name} must hold {self.types[j]}s that are written as "
                 f"in the fit ({self.described()[j]}); got {cells.text_of(items[bad])!r}"

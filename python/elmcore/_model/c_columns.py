@@ -65,21 +65,21 @@ def _category(source: Source, schema: Schema) -> None:
         f"""
         unsigned long long hash = 0xcbf29ce484222325ULL;
         const char *end = 0;
-        if (!text) return NAN;
+        if (!text) return (@real)NAN;
         if (column < 0 || column >= {len(keys)}) return -1;
         for (const char *at = text; *at; ++at) {{
           if (*at == ' ' || *at == 9 || *at == 10 || *at == 13) continue;
           if (!end) text = at;
           end = at + 1;
         }}
-        if (!end) return NAN;
+        if (!end) return (@real)NAN;
         for (const char *at = text; at < end; ++at)
           hash = (hash ^ (unsigned char)*at) * 0x100000001b3ULL;
         for (int tries = 0; tries < 2; ++tries, hash = @folded_hash(text, end)) {{
           long low = {starts}[column], high = {starts}[column + 1];
           while (low < high) {{
             const long middle = (low + high) / 2;
-            if ({hashes}[middle] == hash) return {codes}[middle] < 0 ? NAN : (@real){codes}[middle];
+            if ({hashes}[middle] == hash) return {codes}[middle] < 0 ? (@real)NAN : (@real){codes}[middle];
             if ({hashes}[middle] < hash) low = middle + 1;
             else high = middle;
           }}

@@ -156,9 +156,9 @@ def _rules(source: Source, rest: str, arrays: _Arrays, width: int) -> tuple[str,
         + f"""\f
         @real *rules = y + {nodes}, rests[{count}];
         for (long j = 0; j < {count}; ++j) {{
-          const long code = {links}[3 * j + 1];
+          const long code = {links}[2 * j + 1];
           const @real gate = code == 0 ? 1 : code % 2 ? rules[code / 2] : rests[code / 2 - 1];
-          const @real v = (x[{links}[3 * j]] - {ramps}[2 * j]) * {ramps}[2 * j + 1];
+          const @real v = (x[{links}[2 * j]] - {ramps}[2 * j]) * {ramps}[2 * j + 1];
           rules[j] = v < 0 ? 0 : v > 1 ? gate : v * gate;
           rests[j] = gate - rules[j];
         }}""",

@@ -28,7 +28,7 @@ def _spellings(text: str, padded: bool) -> Iterator[str]:
         whole = int(text.partition(".")[0][:300])
         forms |= {f"{whole:0{width}}{end}" for width in range(1, 7) for end in ("", ".0", ".00")}
     words = [each.split() for each in forms]
-    forms |= {space.join(each) for each in words for space in (" ", "\xa0")}
+    forms |= {space.join(each) for each in words for space in (" ", "\xa0", "")}
     yield from forms
     for blank in "\t\r\n\xa0" * padded:
         yield from (each for form in forms for each in (form + blank, blank + form))
@@ -42,7 +42,7 @@ def _look_up(graph: Any, x: str, table: dict[str, float], default: float) -> str
     return found
 
 
-def _without_spaces(graph: Any, x: str, most_words: int) -> str:
+def _with_single_spaces(graph: Any, x: str, most_words: int) -> str:
     """Joins the first words. A longer text ends in the next one, and so is no category."""
 
     def text(value: str) -> str:
@@ -55,7 +55,8 @@ def _without_spaces(graph: Any, x: str, most_words: int) -> str:
     joined = ""
     for place in range(most_words + 1):
         word = graph.add("Gather", words, graph.constant(np.array(place, np.int64)), axis=2)
-        word = graph.add("Where", graph.add("Equal", word, text("\x1f")), text(""), word)
+        spaced = graph.add("StringConcat", text(" "), word) if place else word
+        word = graph.add("Where", graph.add("Equal", word, text("\x1f")), text(""), spaced)
         joined = graph.add("StringConcat", joined, word) if joined else word
     return joined
 
@@ -70,17 +71,17 @@ def category_codes(graph: Any, x: str, schema: Schema, column: int) -> str:
     codes = {text: code for text, code in cells if code is not None}
     bare: dict[str, float] = {}
     for text, code in codes.items():
-        bare.setdefault(text.replace(" ", ""), code)
+        bare.setdefault(re.sub(" +", " ", text).strip(" "), code)
     # Where spaces alone tell categories apart, the text as it is decides.
     exact = {
         text: code
         for text, code in codes.items()
-        if code >= 0 and code != bare[text.replace(" ", "")]
+        if code >= 0 and code != bare[re.sub(" +", " ", text).strip(" ")]
     }
     most_words = max(len(text.split()) for text in known)
     found = _look_up(
         graph,
-        _without_spaces(graph, x, most_words),
+        _with_single_spaces(graph, x, most_words),
         {text: code for text, code in bare.items() if code != -1},
         -1.0,
     )

@@ -77,7 +77,7 @@ ELMCORE_API void elmcore_predictor_free(elmcore_predictor* predictor);
  * of the output are unspecified. */
 
 /* Turns a raw row of a table into the numbers that the next four functions and a learner take.
- * `cells` are UTF-8, as in a CSV file: a number, an ISO date, a category, or NULL or "" for a gap.
+ * `cells` are UTF-8, as in a CSV file: a value as the fit had it written, or NULL or "" for a gap.
  * An unknown category is no fault. `bad_column`, unless NULL, gets the number of a cell that is not
  * of its column's type, or else -1. Any thread may call this at any time. */
 ELMCORE_API elmcore_status elmcore_read_row(const elmcore_predictor* predictor,

@@ -35,6 +35,17 @@ Index renumber(Matrix<double>& labels) {
   return static_cast<Index>(present.size());
 }
 
+// Trains one that has learned nothing, and does so again in double if float will not do.
+void learn_sample(OnlineNetwork& network, const SampledRows& rows) {
+  std::optional<OnlineNetwork> fresh;
+  if (network.features->single()) fresh = network;
+  network.replay(rows, 0);
+  if (!network.needs_double()) return;
+  network = std::move(*fresh);
+  network.use_double();
+  network.replay(rows, 0);
+}
+
 // Each judge's squared error when it is left out. Real targets count in their deviations.
 Eigen::ArrayXd left_out_squares(const OnlineNetwork& network, const StreamJudges& judges) {
   const HeldOut held = leave_out(network, judges, network.features->encoded(judges.rows.x));
@@ -150,7 +161,7 @@ Challenger Review::first_choice(const std::int64_t* subjects) const {
   const bool several =
       std::adjacent_find(own.begin(), own.end(), std::not_equal_to<>()) != own.end();
   Challenger found = tuned(rows, rows.represented, search.network, several ? own.data() : nullptr);
-  found.network.replay(rows, 0);
+  learn_sample(found.network, rows);
   return found;
 }
 
@@ -187,7 +198,7 @@ std::optional<Challenger> Review::contest(const OnlineNetwork& champion, const S
   Challenger challenger = tuned(rows, weights, search.network);
   StreamSample replayed = sample;
   replayed.note_replay(sample.floor(), time);
-  challenger.network.replay(replayed.rows(time), 0);
+  learn_sample(challenger.network, replayed.rows(time));
   if (rehearsed.size() > 0) challenger.network.replay(rehearsed, 0);
   const StreamJudges same(replayed, time, forgetting);
   if (same.rows.size() != judges.rows.size() ||
@@ -207,7 +218,7 @@ std::optional<OnlineNetwork> Review::successor_of(const OnlineNetwork& champion,
     monitor.retries = 0;
     if (forgetting < 1) judges.drop_faded();
     found = tuned(judges.rows, judges.weights, search.network);
-    found->network.replay(sample.rows(time), 0);
+    learn_sample(found->network, sample.rows(time));
   } else {
     // A readout that remembers as much as the sample does is a fair match for a fit on that.
     const bool screened =
