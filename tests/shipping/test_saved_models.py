@@ -206,3 +206,19 @@ def test_models_with_linear_nodes_and_without_rows(name):
             assert_allclose(each.predict_interval(X), answers[f"{name} ends"], atol=1e-6)
         if f"{name} after" in answers:
             assert_allclose(output(model.partial_fit(X, y), X), answers[f"{name} after"], atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["spelled", "stream", "warm-up", "outliers"])
+def test_models_with_formats_and_running_means(name):
+    folder = ROOT / "tests" / "saved" / "tables-v7"
+    X = pd.read_csv(folder / "rows.csv")
+    y, new = X.pop("y"), X.assign(shop=X["shop"].str.upper())
+    with np.load(folder / "answers.npz") as arrays:
+        answers = dict(arrays)
+    predictor = elmcore.Predictor.load(folder / f"{name}.elm")
+    assert_allclose(predictor.scores(new), answers[name], atol=1e-4)
+    for model in elmcore.load(folder / f"{name}.elm"), load("v7")[name]:
+        assert_allclose(output(model, new), answers[name], atol=1e-4)
+        if f"{name} after" in answers:
+            model.partial_fit(X[:30], y[:30] if name == "stream" else y[:30] > 0.5)
+            assert_allclose(output(model, new), answers[f"{name} after"], atol=1e-3)
