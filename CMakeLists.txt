@@ -22,6 +22,8 @@ if(MSVC)
 else()
   # GCC takes a file of a unity build for a header, and warns of its private types.
   add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
+  # So that --gc-sections drops the training code from a static program that only predicts.
+  add_compile_options(-ffunction-sections -fdata-sections)
   add_compile_options(-Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${ELMCORE_WERROR}>:-Werror>)
 endif()
 

@@ -50,6 +50,11 @@ def for_boosters(split: Split, gap: str | None) -> Split:
     return split._replace(x=both[: len(split.x)], x_test=both[len(split.x) :])
 
 
+def as_codes(x: Any) -> NDArray[np.float64]:
+    codes = x.apply(lambda each: each.cat.codes if each.dtype == "category" else each)
+    return np.ascontiguousarray(codes.to_numpy(float))
+
+
 def microseconds(call: Callable[[Any], Any], rows: Any) -> float:
     times = []
     for row in [*rows] * 3:
@@ -62,8 +67,7 @@ def microseconds(call: Callable[[Any], Any], rows: Any) -> float:
 def one_row(model: Any, x: Any) -> float:
     """elmcore gets a raw dict. LightGBM's booster gets its quickest input, an array of codes."""
     if isinstance(model, lightgbm.LGBMModel):
-        codes = x.apply(lambda each: each.cat.codes if each.dtype == "category" else each)
-        rows = np.ascontiguousarray(codes.to_numpy(float))[:, None]
+        rows = as_codes(x)[:, None]
         return microseconds(partial(model.booster_.predict, num_threads=1), rows)
     if type(model).__name__.startswith("CatBoost"):
         return np.nan
@@ -72,7 +76,7 @@ def one_row(model: Any, x: Any) -> float:
     return microseconds(call, x.to_dict("records"))
 
 
-def figures_of(model: Any, split: Split, classify: bool) -> list[float]:
+def figures_of(model: Any, split: Split, classify: bool, timed: bool = True) -> list[float]:
     start = time.perf_counter()
     model.fit(split.x, split.y)
     seconds = time.perf_counter() - start
@@ -82,7 +86,7 @@ def figures_of(model: Any, split: Split, classify: bool) -> list[float]:
         errors = [1 - np.mean(areas), log_loss(split.y_test, odds)]
     else:
         errors = [np.sqrt(np.mean((model.predict(split.x_test) - split.y_test) ** 2)), np.nan]
-    return [*errors, seconds, one_row(model, split.x_test[:200])]
+    return [*errors, seconds, one_row(model, split.x_test[:200]) if timed else np.nan]
 
 
 def measure(name: str, count: int, threads: int, with_catboost: bool) -> Figures:

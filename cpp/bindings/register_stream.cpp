@@ -87,13 +87,6 @@ StreamPointer restored_stream(const py::iterable& steps, const py::dtype& dtype,
   return std::make_unique<SharedStream>(Stream::restored(std::move(model), std::move(state)));
 }
 
-// A detector has no targets.
-Table targets_or_zeros(const py::object& y, Index rows) {
-  static constexpr double kZero = 0;
-  if (!y.is_none()) return table_of(y);
-  return {reinterpret_cast<const std::byte*>(&kZero), Element::kFloat64, rows, 1, 0, 0};
-}
-
 // The quickest way for a few rows, if they allow it.
 bool stepped(SharedStream& shared, const Table& x, const Table& y, const double* weights) {
   if (x.rows > OnlineNetwork::kMostSteps || x.pager || x.sparse() || y.pager) return false;
@@ -113,7 +106,7 @@ bool stepped(SharedStream& shared, const Table& x, const Table& y, const double*
 StreamPointer learn_chunk(SharedStream& shared, const py::object& x, const py::object& y,
                           const WeightArray& weights, const SubjectArray& groups,
                           const Progress& progress) {
-  const Table rows = table_of(x), targets = targets_or_zeros(y, rows.rows);
+  const Table rows = table_of(x), targets = y.is_none() ? no_targets(rows.rows) : table_of(y);
   const double* given = weights_of(weights, rows.rows);
   require(!groups || groups->size() == rows.rows, "the core needs one group for each row");
   if (!groups && !y.is_none() && stepped(shared, rows, targets, given)) return nullptr;
@@ -213,7 +206,10 @@ void register_stream(py::module_& module) {
           "write",
           [](SharedStream& shared, ModelWriter& file, Index steps, bool keep_rows) {
             shared.locked([&](Stream& stream) {
-              const auto own = static_cast<Index>(network_in(stream).model().chain.steps.size());
+              Chain<double> chain = network_in(stream).model().chain;
+              const auto own =
+                  static_cast<Index>(stream.threshold ? chain.without_last_layer().steps.size() + 2
+                                                      : chain.steps.size());
               write_stream(file, stream, steps - own, keep_rows);
             });
           },
@@ -244,6 +240,19 @@ void register_stream(py::module_& module) {
             });
           },
           "share"_a, "novelty"_a)
+      .def(
+          "set_threshold",
+          [](SharedStream& shared, double leverage) {
+            shared.briefly([&](Stream& stream) { stream.threshold.value().leverage = leverage; });
+          },
+          "leverage"_a)
+      .def("answering_steps",
+           [](SharedStream& shared) {
+             return steps_to_python(shared.locked([](Stream& stream) {
+               network_in(stream);
+               return stream.answering_model().records();
+             }));
+           })
       .def("solved",
            [](SharedStream& shared) {
              return shared.locked([](Stream& stream) {

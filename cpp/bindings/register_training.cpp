@@ -33,7 +33,7 @@ NetworkOptions network_options(
     const std::optional<std::string>& ridge_encoders,
     const std::optional<std::vector<double>>& encoder_alphas,
     const std::optional<KernelTuple>& kernel, const std::string& solver, bool rules, bool linear,
-    bool sentinels, bool huber) {
+    bool sentinels, bool huber, std::optional<Index> most_bytes) {
   const auto place = std::find(kSolverNames.begin(), kSolverNames.end(), solver);
   require(place != kSolverNames.end(), "unknown solver");
   Choices choices{
@@ -64,7 +64,8 @@ NetworkOptions network_options(
           rules,
           linear,
           sentinels,
-          huber};
+          huber,
+          most_bytes};
 }
 
 template <class T>
@@ -80,8 +81,8 @@ py::dict result_of(Network<T> network) {
                   "encoder_betas"_a = std::move(network.encoder_betas),
                   "encoder_alphas"_a = network.encoder_alphas, "gamma"_a = network.gamma,
                   "solver"_a = kSolverNames[static_cast<std::size_t>(network.solver)],
-                  "rules"_a = network.rules, "hinge"_a = network.hinge,
-                  "row_weights"_a = std::move(network.row_weights),
+                  "rules"_a = network.rules, "node_bytes"_a = network.node_bytes,
+                  "hinge"_a = network.hinge, "row_weights"_a = std::move(network.row_weights),
                   "weight_divisor"_a = network.warm_start.weight_divisor);
 }
 
@@ -152,7 +153,7 @@ void register_training(py::module_& module) {
            "resumable"_a = false, "most_nodes"_a = py::none(), "pruned_nodes"_a = py::none(),
            "kinds"_a = py::none(), "ridge_encoders"_a = py::none(), "encoder_alphas"_a = py::none(),
            "kernel"_a = py::none(), "solver"_a = "auto", "rules"_a = false, "linear"_a = false,
-           "sentinels"_a = false, "huber"_a = false);
+           "sentinels"_a = false, "huber"_a = false, "most_bytes"_a = py::none());
   py::class_<KernelPosterior>(module, "KernelPosterior", py::module_local())
       .def(py::init(&kernel_posterior), "model"_a, "kernel"_a, "weights"_a, "alpha"_a)
       .def(

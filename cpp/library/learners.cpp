@@ -11,6 +11,7 @@ using namespace elmcore::library;
 namespace {
 
 constexpr Index kStreamNodes = 500, kWarmUpRows = 1000, kFewRows = OnlineNetwork::kMostSteps;
+constexpr double kDetectorGain = 1.4;
 
 // The steps before a stream's own, as those of a pipeline are.
 class Entrance {
@@ -78,8 +79,9 @@ struct elmcore_learner {
   bool deferred = false;
 
   Index inputs() const noexcept { return description->inputs; }
-  Index classes() const noexcept { return description->classes; }
-  bool has_intervals() const noexcept { return stream.network()->intervals.has_value(); }
+  bool has_intervals() const noexcept {
+    return !stream.threshold && stream.network()->intervals.has_value();
+  }
 
   // A long warm-up that stalls anyway gets its room as it needs it.
   void make_room(Stream& own) const {
@@ -90,10 +92,12 @@ struct elmcore_learner {
     stream = std::move(next);
   }
   void work() {
-    if (stream.rows_until_due() > 0) return;
-    Stream next = stream;
-    next.apply(next.work());
-    become(std::move(next));
+    if (stream.rows_until_due() <= 0) {
+      Stream next = stream;
+      next.apply(next.work());
+      become(std::move(next));
+    }
+    stream.refresh_threshold();
   }
 };
 
@@ -105,6 +109,16 @@ struct elmcore_job {
 
 namespace {
 
+Stream new_stream(std::int64_t inputs, TargetKind kind, const elmcore_model_options& options,
+                  NetworkOptions network) {
+  network.nodes = network.nodes.value_or(kStreamNodes);
+  return {count_of(inputs, "inputs", 1),
+          kind,
+          options.forgetting == 0 ? 1 : options.forgetting,
+          {std::move(network)},
+          count_of(options.warm_up, "warm_up") ? options.warm_up : kWarmUpRows};
+}
+
 // Work that is due changes no row that was learned, so the interface counts it as const.
 elmcore_learner& settled(const elmcore_learner* given_learner) {
   elmcore_learner& learner = *const_cast<elmcore_learner*>(given(given_learner, "learner"));
@@ -113,8 +127,8 @@ elmcore_learner& settled(const elmcore_learner* given_learner) {
   return learner;
 }
 
-Model model_of(const elmcore_learner& learner) {
-  Model model = learner.stream.model();
+Model model_of(elmcore_learner& learner) {
+  Model model = learner.stream.answering_model();
   const auto& front = learner.entrance.steps().steps;
   model.chain.steps.insert(model.chain.steps.begin(), front.begin(), front.end());
   model.settings.single &= learner.single;
@@ -123,7 +137,7 @@ Model model_of(const elmcore_learner& learner) {
 
 elmcore_status predict(elmcore_learner* learner, const elmcore_matrix* x, Sink sink) noexcept {
   if (!learner || !learner->stream.network()) return ELMCORE_BAD_ARGUMENT;
-  return answer(*learner, x, sink, [&](const Table& rows) {
+  return answer(*learner, *learner->description, x, sink, [&](const Table& rows) {
     std::optional<Fault> fault;
     for (Index i = 0; i < rows.rows && !fault; ++i) {
       Table one = rows;
@@ -149,7 +163,9 @@ void update(elmcore_learner& learner, const Table& x, const Table& y, const doub
   if (stream.time() == 0 && !stream.network()) {
     FeatureSearch search = *stream.search();
     search.single = x.element == Element::kFloat32 || x.element == Element::kUint8;
-    learner.become({x.cols, stream.kind(), stream.forgetting(), search, stream.warm_up_left()});
+    Stream first(x.cols, stream.kind(), stream.forgetting(), search, stream.warm_up_left());
+    first.threshold = stream.threshold;
+    learner.become(std::move(first));
   }
   learner.make_room(stream);
   Matrix<double> room;
@@ -203,18 +219,35 @@ Entries python_entries(ModelFile& file) {
   return found;
 }
 
-elmcore_status save(const elmcore_learner* given_learner, const char* path, bool keep_rows) {
-  return guarded([&] {
-    elmcore_learner& learner = settled(given_learner);
-    ModelWriter file;
-    const Model model = model_of(learner);
-    write_model(file, model.records(), model.settings);
-    write_stream(file, learner.stream, static_cast<Index>(learner.entrance.steps().steps.size()),
-                 keep_rows);
-    add_entries(file, learner.description->entries);
-    add_entries(file, learner.python);
-    write_at(file, given(path, "path"));
-  });
+ModelWriter file_of(const elmcore_learner* given_learner, bool keep_rows) {
+  elmcore_learner& learner = settled(given_learner);
+  ModelWriter file;
+  const Model model = model_of(learner);
+  write_model(file, model.records(), model.settings);
+  write_stream(file, learner.stream, static_cast<Index>(learner.entrance.steps().steps.size()),
+               keep_rows);
+  add_entries(file, learner.description->entries);
+  add_entries(file, learner.python);
+  return file;
+}
+
+elmcore_learner* learner_of(ModelFile file) {
+  StoredStream stored = read_stream(file);
+  const bool single = stored.model.settings.single;
+  Stream stream = Stream::restored(std::move(stored.model), std::move(stored.state));
+  const Index inputs = stored.front.inputs() == kAnyWidth ? stream.inputs() : stored.front.inputs();
+  auto description = std::make_shared<const Description>(
+      file, inputs, stream.kind().scores(), stream.threshold ? 2 : stream.kind().classes);
+  const bool layered = stored.front.depth() > 0;
+  std::unique_ptr<elmcore_learner> loaded(
+      new elmcore_learner{std::move(stream),
+                          std::move(description),
+                          {std::move(stored.front), inputs, single},
+                          single || !layered});
+  // An older file does not say where Python's rows enter.
+  if (file.has("online.stream")) loaded->python = python_entries(file);
+  loaded->make_room(loaded->stream);
+  return loaded.release();
 }
 
 }  // namespace
@@ -225,39 +258,44 @@ elmcore_status elmcore_learner_new(int64_t inputs, int64_t targets,
   return create(learner, [&] {
     const elmcore_model_options options = given_options ? *given_options : elmcore_model_options{};
     NetworkOptions network = network_options(options);
-    network.nodes = network.nodes.value_or(kStreamNodes);
     if (options.classes && targets != 1)
       throw std::invalid_argument("targets must be 1 for a classifier");
     const TargetKind kind{count_of(targets, "targets", 1), options.classes};
-    Stream stream(count_of(inputs, "inputs", 1), kind,
-                  options.forgetting == 0 ? 1 : options.forgetting, {std::move(network)},
-                  count_of(options.warm_up, "warm_up") ? options.warm_up : kWarmUpRows);
-    return new elmcore_learner{std::move(stream),
+    return new elmcore_learner{new_stream(inputs, kind, options, std::move(network)),
                                Description::of_numbers(inputs, kind.scores(), options.classes)};
   });
 }
 
-elmcore_status elmcore_learner_load(const char* path, elmcore_learner** learner) {
+elmcore_status elmcore_detector_new(int64_t inputs, double contamination,
+                                    const elmcore_model_options* given_options,
+                                    elmcore_learner** learner) {
   return create(learner, [&] {
-    ModelFile file = file_at(given(path, "path"));
-    StoredStream stored = read_stream(file);
-    const bool single = stored.model.settings.single;
-    Stream stream = Stream::restored(std::move(stored.model), std::move(stored.state));
-    const Index inputs =
-        stored.front.inputs() == kAnyWidth ? stream.inputs() : stored.front.inputs();
-    auto description = std::make_shared<const Description>(file, inputs, stream.kind().scores(),
-                                                           stream.kind().classes);
-    const bool layered = stored.front.depth() > 0;
-    std::unique_ptr<elmcore_learner> loaded(
-        new elmcore_learner{std::move(stream),
-                            std::move(description),
-                            {std::move(stored.front), inputs, single},
-                            single || !layered});
-    // An older file does not say where Python's rows enter.
-    if (file.has("online.stream")) loaded->python = python_entries(file);
-    loaded->make_room(loaded->stream);
-    return loaded.release();
+    const elmcore_model_options options = given_options ? *given_options : elmcore_model_options{};
+    if (options.classes || options.activation)
+      throw std::invalid_argument("a detector takes no classes and no activation");
+    if (!(contamination >= 0 && contamination <= 0.5))
+      throw std::invalid_argument("contamination must be from 0, for the default, to 0.5");
+    NetworkOptions network = network_options(options);
+    Choices& choices = network.choices;  // without targets, nothing can be tuned
+    choices.scaling = ScalingKind::kRange;
+    choices.activation = Activation::kSine;
+    choices.gain = choices.gain.value_or(kDetectorGain);
+    choices.alpha = choices.alpha.value_or(1);
+    network.linear = false;
+    network.sentinels = true;
+    Stream stream = new_stream(inputs, {}, options, std::move(network));
+    if (contamination > 0) stream.threshold->contamination = contamination;
+    return new elmcore_learner{std::move(stream), Description::of_numbers(inputs, 1, 2, true)};
   });
+}
+
+elmcore_status elmcore_learner_load(const char* path, elmcore_learner** learner) {
+  return create(learner, [&] { return learner_of(file_at(given(path, "path"))); });
+}
+
+elmcore_status elmcore_learner_from_memory(const void* file, size_t size,
+                                           elmcore_learner** learner) {
+  return create(learner, [&] { return learner_of(file_in(file, size)); });
 }
 
 int64_t elmcore_learner_inputs(const elmcore_learner* learner) {
@@ -272,12 +310,30 @@ int64_t elmcore_learner_classes(const elmcore_learner* learner) {
   return learner ? learner->description->classes : 0;
 }
 
+const char* elmcore_learner_label(const elmcore_learner* learner, int64_t number) {
+  return learner ? learner->description->label(number) : nullptr;
+}
+
+const char* elmcore_learner_feature_name(const elmcore_learner* learner, int64_t number) {
+  return learner ? learner->description->feature_name(number) : nullptr;
+}
+
+elmcore_status elmcore_learner_read_row(const elmcore_learner* learner, const char* const* cells,
+                                        int64_t count, double* row, int64_t* bad_column) {
+  if (bad_column) *bad_column = -1;
+  return learner ? learner->description->read_row(cells, count, row, bad_column)
+                 : ELMCORE_BAD_ARGUMENT;
+}
+
 elmcore_status elmcore_learner_update(elmcore_learner* learner, const elmcore_matrix* x,
                                       const elmcore_matrix* y, const double* weights) {
   return guarded([&] {
     given(learner, "learner");
     check_weights(weights, valid(x, "x").rows);
-    update(*learner, table_of(*x), table_of(valid(y, "y")), weights);
+    if (!learner->stream.threshold)
+      return update(*learner, table_of(*x), table_of(valid(y, "y")), weights);
+    if (y) throw std::invalid_argument("y must be NULL for a detector");
+    update(*learner, table_of(*x), no_targets(x->rows), weights);
   });
 }
 
@@ -310,11 +366,16 @@ elmcore_status elmcore_learner_freeze(const elmcore_learner* learner,
 }
 
 elmcore_status elmcore_learner_save(const elmcore_learner* learner, const char* path) {
-  return save(learner, path, false);
+  return guarded([&] { write_at(file_of(learner, false), given(path, "path")); });
 }
 
 elmcore_status elmcore_learner_save_with_rows(const elmcore_learner* learner, const char* path) {
-  return save(learner, path, true);
+  return guarded([&] { write_at(file_of(learner, true), given(path, "path")); });
+}
+
+elmcore_status elmcore_learner_to_memory(const elmcore_learner* learner, int keep_rows, void* file,
+                                         size_t* size) {
+  return guarded([&] { write_in(file_of(learner, keep_rows != 0), file, size); });
 }
 
 void elmcore_learner_free(elmcore_learner* learner) { delete learner; }
@@ -357,6 +418,7 @@ elmcore_status elmcore_learner_finish(elmcore_learner* learner, elmcore_job* job
     if (!job->findings) throw std::invalid_argument("the job has not run, or is finished already");
     learner->stream.apply(*std::exchange(job->findings, std::nullopt));
     learner->make_room(learner->stream);
+    learner->stream.refresh_threshold();
   });
 }
 

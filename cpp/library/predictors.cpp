@@ -37,7 +37,7 @@ elmcore_predictor* predictor_of(ModelFile file) {
 
 elmcore_status predict(elmcore_predictor* predictor, const elmcore_matrix* x, Sink sink) noexcept {
   if (!predictor) return ELMCORE_BAD_ARGUMENT;
-  return answer(*predictor->model, x, sink, [&](const Table& rows) {
+  return answer(*predictor->model, *predictor->description, x, sink, [&](const Table& rows) {
     // Two threads in one workspace would get wrong answers, and no sign of it.
     if (predictor->busy.test_and_set(std::memory_order_acquire)) return ELMCORE_BUSY;
     const auto fault = predictor->model->run(rows, 0, rows.rows, sink, predictor->workspace);
@@ -46,9 +46,12 @@ elmcore_status predict(elmcore_predictor* predictor, const elmcore_matrix* x, Si
   });
 }
 
-const char* text_at(const std::vector<std::string>& texts, std::int64_t number) noexcept {
-  const auto place = static_cast<std::size_t>(number);
-  return place < texts.size() ? texts[place].c_str() : nullptr;
+ModelWriter file_of(const elmcore_predictor* predictor) {
+  const FrozenModel& model = *given(predictor, "predictor")->model;
+  ModelWriter file;
+  write_model(file, model.records(), model.settings());
+  add_entries(file, predictor->description->entries);
+  return file;
 }
 
 }  // namespace
@@ -59,10 +62,7 @@ elmcore_status elmcore_predictor_load(const char* path, elmcore_predictor** pred
 
 elmcore_status elmcore_predictor_from_memory(const void* file, size_t size,
                                              elmcore_predictor** predictor) {
-  return create(predictor, [&] {
-    return predictor_of(ModelFile(
-        std::string_view(static_cast<const char*>(size ? given(file, "file") : ""), size)));
-  });
+  return create(predictor, [&] { return predictor_of(file_in(file, size)); });
 }
 
 elmcore_status elmcore_predictor_copy(const elmcore_predictor* predictor,
@@ -85,21 +85,20 @@ int64_t elmcore_predictor_classes(const elmcore_predictor* predictor) {
 }
 
 const char* elmcore_predictor_label(const elmcore_predictor* predictor, int64_t number) {
-  return predictor ? text_at(predictor->description->labels, number) : nullptr;
+  return predictor ? predictor->description->label(number) : nullptr;
 }
 
 const char* elmcore_predictor_feature_name(const elmcore_predictor* predictor, int64_t number) {
-  return predictor ? text_at(predictor->description->feature_names, number) : nullptr;
+  return predictor ? predictor->description->feature_name(number) : nullptr;
 }
 
 elmcore_status elmcore_predictor_save(const elmcore_predictor* predictor, const char* path) {
-  return guarded([&] {
-    const FrozenModel& model = *given(predictor, "predictor")->model;
-    ModelWriter file;
-    write_model(file, model.records(), model.settings());
-    add_entries(file, predictor->description->entries);
-    write_at(file, given(path, "path"));
-  });
+  return guarded([&] { write_at(file_of(predictor), given(path, "path")); });
+}
+
+elmcore_status elmcore_predictor_to_memory(const elmcore_predictor* predictor, void* file,
+                                           size_t* size) {
+  return guarded([&] { write_in(file_of(predictor), file, size); });
 }
 
 void elmcore_predictor_free(elmcore_predictor* predictor) { delete predictor; }
@@ -107,17 +106,8 @@ void elmcore_predictor_free(elmcore_predictor* predictor) { delete predictor; }
 elmcore_status elmcore_read_row(const elmcore_predictor* predictor, const char* const* cells,
                                 int64_t count, double* row, int64_t* bad_column) {
   if (bad_column) *bad_column = -1;
-  if (!predictor || !cells || !row || count != predictor->description->inputs)
-    return ELMCORE_BAD_ARGUMENT;
-  for (int64_t j = 0; j < count; ++j) {
-    const auto cell = predictor->description->cells.read(j, cells[j] ? cells[j] : "");
-    if (!cell) {
-      if (bad_column) *bad_column = j;
-      return ELMCORE_BAD_ARGUMENT;
-    }
-    row[j] = *cell;
-  }
-  return ELMCORE_OK;
+  return predictor ? predictor->description->read_row(cells, count, row, bad_column)
+                   : ELMCORE_BAD_ARGUMENT;
 }
 
 elmcore_status elmcore_scores(elmcore_predictor* predictor, const elmcore_matrix* x,

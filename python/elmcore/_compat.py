@@ -147,6 +147,7 @@ def _stream_of(learner: Learner, old: dict[str, Any]) -> dict[str, Any]:
     if "offset_" in old:
         timing = old.pop("_fresh_for", 0), old.pop("_unsampled_for", 0)
         arrays["threshold"] = np.array([-old["offset_"], *timing])
+        arrays["contamination"] = np.array([old["contamination"], old.get("novelty", True)], float)
     elif not learner.parts and (intervals := learner.state.get("intervals")):
         parts["steps"].append(("intervals", intervals))
         arrays.update(widths=intervals["widths"], drift=learner.state["drift"])

@@ -195,6 +195,8 @@ class Stream:
     def state(self, keep_rows: bool) -> dict[str, Any]: ...
     def write(self, file: ModelWriter, steps: int, keep_rows: bool) -> None: ...
     def copy(self) -> Stream: ...
+    def set_threshold(self, leverage: float) -> None: ...
+    def answering_steps(self) -> list[tuple[str, dict[str, _Array]]]: ...
     def learn(
         self,
         x: Matrix,
@@ -255,6 +257,7 @@ class NetworkOptions:
         linear: bool = False,
         sentinels: bool = False,
         huber: bool = False,
+        most_bytes: int | None = None,
     ) -> None: ...
 
 class KernelPosterior:
@@ -288,6 +291,7 @@ class Network(Trained):
     solver: str
     hinge: bool
     rules: int
+    node_bytes: int
     row_weights: _Array
     weight_divisor: float
 

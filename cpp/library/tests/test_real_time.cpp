@@ -42,6 +42,19 @@ TEST(a_deferred_learner_neither_allocates_nor_locks_in_its_warm_up) {
   CHECK(learner.rows_until_due() == 0);
 }
 
+TEST(a_warm_detector_neither_allocates_nor_locks) {
+  const Curve curve(3100);
+  elmcore::Learner detector =
+      elmcore::Learner::detector(3, 0.1, {0, 40, 0, 0, nullptr, 0, 0.999, 100});
+  detector.update(curve.rows(0, 100));
+  const long before = allocations_so_far() + locks_so_far();
+  for (std::int64_t i = 100, normal = 0; i < 3000; ++i) {
+    CHECK(detector.classify(curve.rows(i), &normal) == ELMCORE_OK);
+    detector.update(curve.rows(i));
+  }
+  CHECK(allocations_so_far() + locks_so_far() == before);
+}
+
 TEST(a_warm_learner_neither_allocates_nor_locks) {
   const Curve curve(3100);
   for (const double forgetting : {1.0, 0.999, 0.9}) {

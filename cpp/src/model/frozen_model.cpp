@@ -69,9 +69,11 @@ FrozenModel::FrozenModel(Model model)
   for (Step<double>& step : folded_with(std::move(model.chain), intervals_).steps)
     std::visit(add, step);
   // Weights beyond the cache are fetched once a block. Otherwise the block itself should stay in
-  // it. 24 rows make whole tiles with every instruction set.
+  // it. 24 rows make whole tiles with every instruction set, and 48 whole cache lines of floats.
   const Index fitting = (Index{1} << 22) / stride_;
-  block_rows_ = std::min<Index>(work_ > 100'000 ? 192 : 24,
+  block_rows_ = std::min<Index>(work_ > 100'000            ? 192
+                                : single() && scratch_ > 0 ? 48
+                                                           : 24,
                                 fitting >= 24 ? fitting / 24 * 24 : std::max<Index>(fitting, 1));
   if (!intervals_) return;
   if (const auto* clip = after_.steps.empty() ? nullptr : std::get_if<Clip>(&after_.steps.back()))

@@ -108,6 +108,15 @@ inline constexpr Index kFactorLanes = 8;
 inline constexpr int kMostRotated = 4;  // rows in one pass
 inline constexpr double kLeastPivot = 1e-300;
 
+// A rule that reads its gate from one cache line, and writes its own two gates to others. Line 0
+// holds ones.
+template <class T>
+struct RuleOnLines {
+  std::int32_t column, gate, passed, left;
+  T start, slope;
+};
+inline constexpr Index kRulesAtOnce = 64;
+
 // Weights in panels of `product.cols` columns, `apart` from each other, or in rows for `dots`.
 template <class T>
 struct PackedWeights {
@@ -221,6 +230,11 @@ struct KernelsOf {
   void (*pool_filters)(const PackedFields<T>& fields, const T* image, T* out, T* scratch);
   // The lines and the responses need a register of room beyond their ends.
   void (*pool_series)(const PackedSeries<T>& series, const T* lines, T* out, T* responses);
+
+  // One for each column of `out`. The scratch has a line for each column of `in`, for each of
+  // kRulesAtOnce, and for each gate.
+  void (*rules_across_rows)(const RuleOnLines<T>* rules, Block<const T> in, Block<T> out,
+                            T* scratch);
 
   FistaMeasures (*measure_fista)(const FistaRow<T>& row);
   // Writes the next iterate over old_z, and spoils old_image. True if the momentum overshot.

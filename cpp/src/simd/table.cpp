@@ -5,6 +5,7 @@
 #include "simd/fista.hpp"
 #include "simd/layers.hpp"
 #include "simd/quad_products.hpp"
+#include "simd/rules.hpp"
 #include "simd/series.hpp"
 #include "simd/triangles.hpp"
 
@@ -41,6 +42,7 @@ void fill(KernelsOf<T>& table) {
   table.dots = dots<T>;
   table.pool_filters = pool_filters<T>;
   table.pool_series = pool_series<T>;
+  table.rules_across_rows = rules_across_rows<T>;
   table.measure_fista = measure_fista<T>;
   table.step_fista = step_fista<T>;
   table.corrupt = corrupt<T>;

@@ -150,6 +150,15 @@ void OnlineRidge::predict(const double* a, double* b) noexcept {
   for (Index v = 0; v < targets(); ++v) b[v] = -room_(0, factor_.size() + v);
 }
 
+double OnlineRidge::leverage(const double* a) noexcept {
+  load(a);
+  factor_.subtract_fit(room_.topRows(1));  // which leaves a U⁻¹
+  const auto pivots = factor_.pivots().array();
+  return (pivots > 0)
+      .select(room_.row(0).head(pivots.size()).transpose().array().square() / pivots, 0)
+      .sum();
+}
+
 void OnlineRidge::step(const double* a, const double* b, double weight, double* before) noexcept {
   const Index size = factor_.size();
   const double root = weight > 1e-280 ? std::sqrt(weight) : 0;

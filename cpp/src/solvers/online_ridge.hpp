@@ -47,7 +47,7 @@ class OnlineRidge {
   void update_in_place(const Source<double>& a, const Source<double>& b, Weights weights,
                        std::optional<double> elapsed = {});
 
-  // Makes room for the next two, which then allocate nothing and take no lock.
+  // Makes room for the next three, which then allocate nothing and take no lock.
   void reserve();
   // Learns one row, whose numbers must lie within kLargest with the root of its weight. Unless it
   // is null, `before` gets what `predict` would have given. With forgetting, a few features get
@@ -55,6 +55,7 @@ class OnlineRidge {
   void step(const double* a, const double* b, double weight, double* before) noexcept;
   // Under the penalties that the factor holds.
   void predict(const double* a, double* b) noexcept;
+  double leverage(const double* a) noexcept;
   // Gives all features the same penalty again, after steps.
   void even_out();
   // The same with exactly alpha, so that leverages do not depend on how the rows came.

@@ -116,6 +116,16 @@ struct Survey {
   TypicalRows typical;
 };
 
+bool may_prune(const NetworkOptions& options) { return options.pruned_nodes || options.most_bytes; }
+
+// A regressor's intervals have a readout of their own.
+template <class T>
+NodeBytes node_bytes(const Survey<T>& data) {
+  const bool labels = data.targets.classify() || data.targets.signs();
+  const Index readout = (labels ? 1 : 2) * data.targets.cols(), item = sizeof(T);
+  return {item * (data.rows.x.cols + 1 + readout), item * (4 + readout)};
+}
+
 struct Sizes {
   std::vector<Index> encoder_widths;
   Index most_nodes;
@@ -141,8 +151,10 @@ Sizes choose_sizes(const Survey<T>& data) {
   }
   Index tuned = grows_nodes(options) ? std::min(most, nodes_to_tune_for(population)) : most;
   // The best few of many nodes want settings between those of the two sizes.
-  if (const Index kept = options.pruned_nodes.value_or(0); kept > 0 && kept < tuned)
-    tuned = std::llround(std::sqrt(static_cast<double>(kept * tuned)));
+  Index kept = options.pruned_nodes.value_or(0);
+  if (options.most_bytes && kept == 0)
+    kept = std::max<Index>(*options.most_bytes / node_bytes(data).node, 1);
+  if (kept > 0 && kept < tuned) tuned = std::llround(std::sqrt(static_cast<double>(kept * tuned)));
   return {std::move(widths), most, tuned};
 }
 
@@ -181,9 +193,8 @@ RuleSearch search_rules(const Survey<T>& data, const Rows<T>& rows) {
   RuleSearch found{
       data.typical.statistics.scaling(per_sample ? ScalingKind::kSample : ScalingKind::kStandard)};
   if (const Index count = data.rule_rows(data.sampler.distinct())) {
-    found.grown =
-        grow_rules(sample_for_rules(rows, data.sampler, count, options.pruned_nodes.has_value()),
-                   found.scaling, data.targets.classify(), data.random.spawn(kForRules));
+    found.grown = grow_rules(sample_for_rules(rows, data.sampler, count, may_prune(options)),
+                             found.scaling, data.targets.classify(), data.random.spawn(kForRules));
   }
   if (!found.grown) {
     if (scales_by(options, ScalingKind::kRelevance)) found.relevance.setOnes(rows.x.cols);
@@ -319,7 +330,10 @@ Readout<T> pruned_readout(const Fit<T>& fit, bool with_rules, Network<T>& networ
   const RowSampler& sampler = fit.data.sampler;
   const double alpha = network.settings.alpha;
   if (with_rules) add_rules(network.chain, *fit.rules.grown, fit.rules.scaling);
-  Pruned<T> pruned = prune(network.chain, rows, sampler, alpha, *fit.data.options.pruned_nodes);
+  const NetworkOptions& options = fit.data.options;
+  PruningLimit limit{options.pruned_nodes.value_or(0), options.most_bytes};
+  if (limit.bytes) limit.each = node_bytes(fit.data);
+  Pruned<T> pruned = prune(network.chain, rows, sampler, alpha, limit);
   network.chain = std::move(pruned.features);
   Readout<T> readout = fit_readout(network.chain, rows, sampler, alpha, fit.readout_options());
   readout.held_out = std::move(pruned.held_out);
@@ -335,7 +349,9 @@ Readout<T> solve_readout(const Fit<T>& fit, Network<T>& network) {
   bool with_rules = fit.rules.grown.has_value();
   const auto prunes = [&] {
     const auto rules = static_cast<Index>(with_rules ? fit.rules.grown->rules.size() : 0);
-    return options.pruned_nodes && *options.pruned_nodes < network.chain.outputs() + rules;
+    const Index nodes = network.chain.outputs();
+    return (options.pruned_nodes && *options.pruned_nodes < nodes + rules) ||
+           (options.most_bytes && *options.most_bytes < node_bytes(fit.data).of(nodes, rules));
   };
   if (grows_nodes(options)) {
     const double tuned_alpha = network.settings.alpha;
@@ -343,7 +359,7 @@ Readout<T> solve_readout(const Fit<T>& fit, Network<T>& network) {
     // Rules that add nothing to all the nodes would only fit noise beside a few.
     with_rules = with_rules && fit.blend_with_rules(readout.held_out).of_rules > 0;
     if (!prunes()) return readout;
-    if (*options.pruned_nodes > 0) network.settings.alpha = tuned_alpha;
+    if (options.most_bytes || *options.pruned_nodes > 0) network.settings.alpha = tuned_alpha;
   }
   if (prunes()) return pruned_readout(fit, with_rules, network);
   ReadoutOptions once = fit.readout_options();
@@ -390,7 +406,7 @@ bool is_outweighed(const Fit<T>& fit, const HeldOut& held) {
 template <class T>
 Draft<T> fit_hidden_layer(const Fit<T>& fit, const Matrix<double>& profile) {
   const bool needs_columns =
-      fit.path.has_trend() || (fit.rules.grown && fit.data.options.pruned_nodes);
+      fit.path.has_trend() || (fit.rules.grown && may_prune(fit.data.options));
   if (!needs_columns) {
     Draft<T> draft = fit_nodes(fit, profile, true);
     if (!draft.chose_to_standardise_rows || !is_outweighed(fit, draft.readout.held_out))
@@ -432,6 +448,7 @@ Network<T> conclude(const Fit<T>& fit, Draft<T> draft, double of_linear,
   const double divisor = data.weights.divisor();
   Network<T> network = std::move(draft.network);
   network.rules = network.chain.outputs() - network.chain.last_nodes().outputs();
+  network.node_bytes = node_bytes(data).of(network.chain.outputs() - network.rules, network.rules);
   double& alpha = network.settings.alpha;
   // A stream learns both parts at once, so a smaller share must be a larger penalty.
   if (stream && tuned) alpha /= std::pow(std::max(1 - of_linear, 0.2), 2);

@@ -28,6 +28,7 @@ struct NetworkOptions {
   bool linear = false;     // whether to add a LinearPath, where it helps
   bool sentinels = false;  // for a detector; see add_sentinels
   bool huber = false;  // whether to minimise the loss of HuberTargets; for values, and no kernel
+  std::optional<Index> most_bytes = {};  // of the frozen nodes and rules, which pruning keeps to
 };
 
 template <class T>
@@ -40,6 +41,7 @@ struct Network : Trained<T> {
   Vector<double> row_weights;      // of the kernel's rows, over their mean
   Index rules = 0;                 // among the hidden nodes
   Solver solver = Solver::kExact;  // that gave the readout
+  Index node_bytes = 0;            // as `most_bytes` counts them
   bool pruned = false;
   bool hinge = false;  // see Readout
 };

@@ -3,6 +3,7 @@
 The core looks for NaN and infinity in matrices itself, without the copy that NumPy would make.
 """
 
+import io
 import math
 import os
 from collections import Counter
@@ -87,6 +88,14 @@ def path(value: object) -> None:
         raise TypeError(f"path must be a string or a path; got {type(value).__name__}")
     if "\0" in os.fsdecode(value):
         raise ValueError("path holds a null character")
+
+
+def binary_file(value: Any, method: str) -> Any:
+    if isinstance(value, io.TextIOBase) or not hasattr(value, method):
+        raise TypeError(
+            f"path must be a string, a path or a file in binary mode; got {type(value).__name__}"
+        )
+    return value
 
 
 def choice(name: str, value: object, options: Sequence[str]) -> str:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -12,9 +14,11 @@ from .. import _elmcore as core
 from .._data import checks
 from .._data.class_weights import ClassWeight
 from . import random_layer
+from .budget import frozen_bytes, too_few_bytes
 from .network import Classifier, Job, Regressor
 
 _RADIAL = "exp"  # the core's name for an RBF node
+_PADDING = 128  # bytes by which the alignment of a file's entries may change
 _FITTED = random_layer.FITTED | {"n_rules_"}
 
 
@@ -41,10 +45,34 @@ def _node_options(model: Any) -> dict[str, Any]:
     return {"activation": activation, "kinds": kinds, "rules": free, "linear": free}
 
 
+def _train_within_budget(model: Any, job: Job, options: dict[str, Any]) -> core.Network:
+    """Only a fit shows what a file holds beside nodes and rules, so it may be repeated."""
+    room = most = checks.count("max_bytes", model.max_bytes)
+    if model.solver == "iterative":
+        raise ValueError("solver='iterative' cannot keep to max_bytes; use 'auto' or 'exact'")
+    if model.dtype is None:
+        job = replace(job, dtype=np.dtype(np.float32))
+    while True:
+        network = random_layer.train(model, job, options | {"most_bytes": room})
+        size, spent = frozen_bytes(model), network["node_bytes"]
+        if size <= most:
+            return network
+        if room == 0:
+            raise too_few_bytes(most, size)
+        # Weights that would drown in float32 are frozen in float64, at twice the size.
+        share = job.dtype.itemsize / model._lowered().dtype.itemsize
+        room = max(min(room, spent) - ceil(share * (size - most)) - _PADDING, 0)
+
+
 def _train(model: Any, job: Job, huber: bool = False) -> None:
     nodes = _node_options(model)
     options = random_layer.layer_options(model, (*core.SCALINGS, "relevance")) | nodes
-    model.n_rules_ = random_layer.train(model, job, options | {"huber": huber})["rules"]
+    options["huber"] = huber
+    if model.max_bytes is None:
+        network = random_layer.train(model, job, options)
+    else:
+        network = _train_within_budget(model, job, options)
+    model.n_rules_ = network["rules"]
     model.activation_ = _mixture(model) or model.activation_
 
 
@@ -58,7 +86,8 @@ class ELMClassifier(Classifier):
     Parameters
     ----------
     n_hidden : int or "auto", default="auto"
-        Hidden nodes. ``"auto"`` doubles them until the leave-one-out error stops falling.
+        Hidden nodes. ``"auto"`` doubles them until the leave-one-out error stops falling, and
+        keeps the fewest whose error cannot be told from the least.
     activation : str or sequence of str, default="auto"
         ``"sine"``, ``"tanh"``, ``"sigmoid"``, ``"relu"``, ``"gaussian"``, ``"hardlim"`` or
         ``"identity"``. ``"auto"`` picks one of the first two. The additive nodes take those of a
@@ -82,6 +111,9 @@ class ELMClassifier(Classifier):
     prune : int, "auto" or None, default=None
         Keep only this many of the random nodes and rules, the most useful ones. ``"auto"`` keeps at
         most half: the fewest whose error on held-out rows is within 2% of the best.
+    max_bytes : int, optional
+        A bound on the file of the frozen model, which is spent on the nodes and rules that help
+        most for their size. Unless ``dtype`` is given, the model is then in float32.
     solver : {"auto", "exact", "rounded", "iterative"}, default="auto"
         How the readout is solved. ``"exact"`` takes the normal equations, with no shortcut that
         costs digits. ``"rounded"`` lets a large float32 fit round their terms to 16 or 8 bits.
@@ -148,6 +180,7 @@ class ELMClassifier(Classifier):
         scaling: str = "auto",
         max_hidden: int | str = "auto",
         prune: int | str | None = None,
+        max_bytes: int | None = None,
         solver: str = "auto",
         class_weight: ClassWeight = None,
         missing: str = "auto",
@@ -194,6 +227,7 @@ class ELMRegressor(Regressor):
         scaling: str = "auto",
         max_hidden: int | str = "auto",
         prune: int | str | None = None,
+        max_bytes: int | None = None,
         solver: str = "auto",
         loss: str = "squared",
         missing: str = "auto",

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from math import ceil, isqrt
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
-from scipy.linalg import solve_triangular
 from sklearn.base import OutlierMixin
 from sklearn.utils.metaestimators import available_if
 
@@ -16,6 +16,7 @@ from .._model.program import Lowered
 from .._model.stream import Stream
 from . import online
 from .base import ChainEstimator
+from .budget import frozen_bytes, too_few_bytes
 from .chunks import Chunk, read_chunk
 from .inputs import Reader, column_kinds
 from .oselm import MOST_FIRST_ROWS
@@ -54,11 +55,15 @@ class OneClassELM(OutlierMixin, ChainEstimator):
     n_warmup : int, default=1000
         The scaling comes from this many first rows, or from up to 10,000 of the first chunk. It
         is chosen anew if the rows that the model remembers have since spread, shrunk or moved.
+    max_bytes : int, optional
+        A bound on the file of the frozen model, after ``fit`` or a first chunk. It lowers the
+        nodes as far as it must. Unless ``dtype`` is given, the model is then in float32.
     missing, dtype, random_state, verbose
         These and ``scaling`` are explained under :class:`ELMClassifier`.
 
     Attributes
     ----------
+    n_hidden_ : int
     offset_ : float
         The threshold on ``score_samples``. It comes from the scores of up to 1000 learned rows.
     n_features_in_, feature_names_in_
@@ -88,6 +93,7 @@ class OneClassELM(OutlierMixin, ChainEstimator):
         scaling: str = "range",
         forgetting: float = 1.0,
         n_warmup: int = 1000,
+        max_bytes: int | None = None,
         missing: str = "auto",
         dtype: DTypeLike | None = None,
         random_state: Any = None,
@@ -152,9 +158,28 @@ class OneClassELM(OutlierMixin, ChainEstimator):
 
     def _start(self, X: Any, sample_weight: Any) -> None:
         chunk = read_chunk(self, X, None, sample_weight)
+        nodes = checks.auto_or(checks.count, "n_hidden", self.n_hidden) or 500
+        if self.max_bytes is None:
+            return self._open(chunk, nodes, self.dtype)
+        most = checks.count("max_bytes", self.max_bytes)
+        dtype = np.float32 if self.dtype is None else self.dtype
+        nodes = min(nodes, max(isqrt(most // 4), 1))
+        while True:
+            self.__dict__.pop("n_hidden_", None)
+            self._open(chunk, nodes, dtype)
+            if (size := frozen_bytes(self)) <= most:
+                return None
+            if nodes == 1:
+                raise too_few_bytes(most, size)
+            # Each node has a weight for each other one, and for each input.
+            hidden, *_ = (own["weights"] for _, own in self._lowered().steps if "weights" in own)
+            slope = hidden.itemsize * (2 * hidden.shape[1] + hidden.shape[0] + 6)
+            nodes = max(nodes - ceil((size - most) / slope), 1)
+
+    def _open(self, chunk: Chunk, nodes: int, dtype: DTypeLike | None) -> None:
         options = {  # without targets, nothing can be tuned
             "encoder_widths": [],
-            "nodes": checks.auto_or(checks.count, "n_hidden", self.n_hidden) or 500,
+            "nodes": nodes,
             "activation": "sine",
             "scaling": checks.choice("scaling", self.scaling, core.SCALINGS),
             "gain": checks.gain("gain", self.gain),
@@ -163,7 +188,7 @@ class OneClassELM(OutlierMixin, ChainEstimator):
             "sentinels": True,
         }
         warm_up = max(checks.count("n_warmup", self.n_warmup), min(len(chunk.x), MOST_FIRST_ROWS))
-        online.open_stream(self, chunk, options, warm_up)
+        online.open_stream(self, chunk, options, warm_up, dtype)
         self._learn(chunk)
 
     def _learn(self, chunk: Chunk) -> None:
@@ -175,18 +200,10 @@ class OneClassELM(OutlierMixin, ChainEstimator):
         self.offset_ = -self._stream.native.threshold()
 
     def _lowered(self) -> Lowered:
-        """With UᵀDU for the equations, the leverage of h is ‖[1 h] U⁻¹ / √D‖²."""
-        arrays, (steps, dtype, _) = self._stream.native.state(False)["arrays"], super()._lowered()
-        size = arrays["pivots"].size
-        upper = np.eye(size, size + 1)
-        upper[np.triu_indices(size, 1, size + 1)] = arrays["upper"][0]
-        inverse = solve_triangular(upper[:, :size], np.diag(arrays["pivots"][0] ** -0.5))
+        steps, dtype, _ = super()._lowered()
         readout = max(place for place, (_, own) in enumerate(steps) if "weights" in own)
-        squares = {"weights": inverse[1:].astype(dtype), "bias": inverse[:1].astype(dtype)}
-        total = {
-            "weights": np.full((size, 1), -1, dtype),
-            "bias": np.array([[-self.offset_]], dtype),
-        }
-        return Lowered(
-            [*steps[:readout], ("dense square", squares), ("dense identity", total)], dtype, 1
-        )
+        scoring = self._stream.native.answering_steps()[-2:]
+        scoring[-1][1]["bias"] = np.array([[-self.offset_]])
+        for _, arrays in scoring:
+            arrays.update({name: values.astype(dtype) for name, values in arrays.items()})
+        return Lowered([*steps[:readout], *scoring], dtype, 1)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .. import _elmcore as core
 from .._data import checks, frames
@@ -223,7 +223,9 @@ def resume(model: Any) -> None:
         state.update(_stream=Stream(native), _spread=None, loss_="squared")
 
 
-def open_stream(model: Any, chunk: Chunk, options: dict[str, Any], warm_up: int) -> None:
+def open_stream(
+    model: Any, chunk: Chunk, options: dict[str, Any], warm_up: int, dtype: DTypeLike | None
+) -> None:
     """For a model that chooses its own features, on the first rows and whenever it must."""
     columns, targets = chunk.reader.columns, chunk.targets or Targets()
     native = core.Stream(
@@ -232,7 +234,7 @@ def open_stream(model: Any, chunk: Chunk, options: dict[str, Any], warm_up: int)
         targets.kind,
         checks.forgetting(model.forgetting),
         core.NetworkOptions(**options),
-        chunk.reader.precision(chunk.x, model.dtype),
+        chunk.reader.precision(chunk.x, dtype),
         [*columns.schema.types] if columns else [],
         columns is not None and columns.takes_gaps,
         warm_up,

@@ -29,7 +29,9 @@ def _start(
     if chunk.groups is not None:  # the first rows may hold few of them, and later ones have none
         rows = len(chunk.x) if chunk.weights is None else int(np.count_nonzero(chunk.weights))
         warm_up = min(rows, max(warm_up, MOST_FIRST_ROWS))
-    online.open_stream(model, chunk, options | {"nodes": options["nodes"] or _NODES}, warm_up)
+    online.open_stream(
+        model, chunk, options | {"nodes": options["nodes"] or _NODES}, warm_up, model.dtype
+    )
     online.learn(model, chunk)
 
 

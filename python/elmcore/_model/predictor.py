@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
-from typing import Any
+from typing import IO, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,6 +14,8 @@ from .._data import checks, frames
 from .._data.schema import Schema
 from .._data.series import flattened
 from .program import Interface, Program
+
+Location: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
 
 class Predictor:
@@ -43,7 +45,7 @@ class Predictor:
         raise TypeError("get a Predictor from elmcore.freeze(model) or Predictor.load(path)")
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Predictor:
+    def load(cls, path: Location) -> Predictor:
         """Open a file that :func:`save` wrote, without scikit-learn and its training state.
 
         Raises
@@ -51,7 +53,7 @@ class Predictor:
         ValueError
             If the file is damaged, is of a newer version, or is no model file.
         """
-        return cls.__new__(cls)._open(open_file(path))
+        return cls.__new__(cls)._open(open_file(path)[0])
 
     def _open(self, file: core.ModelFile) -> Predictor:
         model = file.freeze()
@@ -185,9 +187,24 @@ class Predictor:
         return f"<Predictor: {self._interface.task}, {self.n_features} -> {self.n_outputs}>"
 
 
-def open_file(path: str | os.PathLike[str]) -> core.ModelFile:
-    checks.path(path)
-    return core.ModelFile.open(os.fspath(path))
+def open_file(path: Location) -> tuple[core.ModelFile, int]:
+    """The file, and its length."""
+    if isinstance(path, str | bytes | os.PathLike):
+        checks.path(path)
+        return core.ModelFile.open(os.fspath(path)), os.path.getsize(path)
+    data = checks.binary_file(path, "read").read()
+    return core.ModelFile.of_bytes(data), len(data)
+
+
+def write_file(file: core.ModelWriter, path: Location) -> None:
+    if isinstance(path, str | bytes | os.PathLike):
+        checks.path(path)
+        return file.save(path)
+    target, left = checks.binary_file(path, "write"), memoryview(file.as_bytes())
+    while left:  # a raw file may take only a part
+        taken = target.write(left)
+        left = left[len(left) if taken is None else taken :]
+    return None
 
 
 def freeze(model: Any) -> Predictor:

@@ -1,7 +1,6 @@
 """Whole estimators and pipelines in model files."""
 
 import copy
-import os
 import re
 from importlib import import_module
 from typing import Any
@@ -18,7 +17,7 @@ from .._estimators.base import ChainEstimator, Wrapper
 from .._estimators.one_class import OneClassELM
 from .._estimators.online import keep_chosen
 from .._model.chain import Chain
-from .._model.predictor import Predictor, open_file
+from .._model.predictor import Location, Predictor, open_file, write_file
 from .._model.stream import Stream
 from .._model.values import Decoder, Encoder, blaming_the_file
 from ..vision._filter_bank import FilterBank
@@ -50,8 +49,9 @@ class _ModelEncoder(Encoder):
     def other(self, value: Any, name: str) -> Any:
         kind = type(value)
         if kind is Stream:
-            # A detector's steps do not end with its readout.
-            if value is vars(self._last).get("_stream") and type(self._last) is not OneClassELM:
+            if value is vars(self._last).get("_stream"):
+                if type(self._last) is OneClassELM:
+                    value.native.set_threshold(-self._last.offset_)  # which a user may have moved
                 value.native.write(self._file, self._steps, self._keep_rows)
                 return {"Stream": None}
             return {"Stream": self.encode(value.__getstate__(self._keep_rows), name)}
@@ -96,6 +96,8 @@ class _ModelDecoder(Decoder):
             model.__setstate__(state)
             if model._stream is not None:
                 keep_chosen(model)  # the C library may have chosen anew
+            if type(model) is OneClassELM and self._file.has("online.threshold"):
+                model.offset_ = -model._stream.native.threshold()
         else:
             vars(model).update(state)
         return model
@@ -117,7 +119,7 @@ def _lowered_part(model: Any) -> Any:
     return model._snapshot().estimator_ if prepares else model
 
 
-def save(model: Any, path: str | os.PathLike[str], keep_rows: bool = False) -> None:
+def save(model: Any, path: Location, keep_rows: bool = False) -> None:
     """Write a fitted model to a file, which holds no training rows.
 
     A stream goes on learning from its file, and so does a model with ``resumable=True``. The
@@ -132,7 +134,8 @@ def save(model: Any, path: str | os.PathLike[str], keep_rows: bool = False) -> N
         One of elmcore's estimators, or a pipeline of them and of scikit-learn's ``StandardScaler``,
         ``MinMaxScaler``, ``MaxAbsScaler``, ``RobustScaler`` and ``Normalizer``. A Predictor gives a
         smaller file, with no training state.
-    path : str or path-like
+    path : str, path-like or file object
+        A file object is in binary mode, and stays open. :func:`load` reads one to its end.
     keep_rows : bool, default=False
         Also write the rows that the model has in memory, such as a stream's sample. It then goes on
         exactly as if it had never been saved.
@@ -147,10 +150,9 @@ def save(model: Any, path: str | os.PathLike[str], keep_rows: bool = False) -> N
     ...     load(f"{folder}/line.elm").partial_fit([[3]], [3])
     OSELMRegressor(n_hidden=20, random_state=0)
     """
-    checks.path(path)
     keep_rows = checks.flag("keep_rows", keep_rows)
     if isinstance(model, Predictor):
-        return model._program().writer().save(path)
+        return write_file(model._program().writer(), path)
     list(parts_of(_lowered_part(model)))  # refuses a stranger before it is copied
     model = _still(model)
     program = program_of(_lowered_part(model))
@@ -158,10 +160,10 @@ def save(model: Any, path: str | os.PathLike[str], keep_rows: bool = False) -> N
     *_, last = parts_of(_lowered_part(model))
     steps = sum(kind != "intervals" for kind, _ in program.steps)
     _ModelEncoder(file, last, steps, keep_rows).write(model, "model")
-    file.save(path)
+    return write_file(file, path)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: Location) -> Any:
     """The estimator, pipeline or Predictor that :func:`save` wrote. It runs no code from the file.
 
     A learner that the C library saved comes back as an estimator, which goes on training.
@@ -171,7 +173,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     ValueError
         If the file is damaged, is of a newer version, or is no model file.
     """
-    file = open_file(path)
+    file, size = open_file(path)
     if not any(map(file.has, ("state", "online.chosen", "design"))):
         return Predictor.__new__(Predictor)._open(file)
     steps = file.count_steps()
@@ -179,5 +181,5 @@ def load(path: str | os.PathLike[str]) -> Any:
     if not isinstance(model, BaseEstimator):
         raise ValueError("the model file is damaged: its state is not a model")
     with blaming_the_file():
-        try_out(model, _lowered_part(model), file, os.path.getsize(path), steps)
+        try_out(model, _lowered_part(model), file, size, steps)
     return model

@@ -71,6 +71,9 @@ ELMCORE_API const char* elmcore_predictor_feature_name(const elmcore_predictor* 
 /* A reader sees the old file or the new one. */
 ELMCORE_API elmcore_status elmcore_predictor_save(const elmcore_predictor* predictor,
                                                   const char* path);
+/* `*size` gives the room at `file`, and gets the length. A `file` of NULL only asks for that. */
+ELMCORE_API elmcore_status elmcore_predictor_to_memory(const elmcore_predictor* predictor,
+                                                       void* file, size_t* size);
 ELMCORE_API void elmcore_predictor_free(elmcore_predictor* predictor);
 
 /* These five allocate nothing, take no lock and make no system call. After a failure, the contents
@@ -90,7 +93,7 @@ ELMCORE_API elmcore_status elmcore_scores(elmcore_predictor* predictor, const el
 /* A class number for each row. */
 ELMCORE_API elmcore_status elmcore_classify(elmcore_predictor* predictor, const elmcore_matrix* x,
                                             int64_t* classes);
-/* rows × classes. */
+/* rows × classes or, for a model with several labels a row, rows × outputs. */
 ELMCORE_API elmcore_status elmcore_probabilities(elmcore_predictor* predictor,
                                                  const elmcore_matrix* x, double* probabilities);
 /* rows × outputs × 2: the lower and the upper end of a regressor's prediction intervals. `coverage`
@@ -132,11 +135,25 @@ typedef struct elmcore_learner elmcore_learner;
 ELMCORE_API elmcore_status elmcore_learner_new(int64_t inputs, int64_t targets,
                                                const elmcore_model_options* options,
                                                elmcore_learner** learner);
+/* A OneClassELM, which is to flag this share of normal rows, or 5% for 0. Its updates take NULL for
+ * `y`. Its score is negative for an outlier, whose class is 0. */
+ELMCORE_API elmcore_status elmcore_detector_new(int64_t inputs, double contamination,
+                                                const elmcore_model_options* options,
+                                                elmcore_learner** learner);
 /* It is warm at once, unless the file kept the rows of a warm-up. */
 ELMCORE_API elmcore_status elmcore_learner_load(const char* path, elmcore_learner** learner);
+ELMCORE_API elmcore_status elmcore_learner_from_memory(const void* file, size_t size,
+                                                       elmcore_learner** learner);
 ELMCORE_API int64_t elmcore_learner_inputs(const elmcore_learner* learner);
 ELMCORE_API int64_t elmcore_learner_outputs(const elmcore_learner* learner);
 ELMCORE_API int64_t elmcore_learner_classes(const elmcore_learner* learner);
+/* These three are as a predictor's. */
+ELMCORE_API const char* elmcore_learner_label(const elmcore_learner* learner, int64_t number);
+ELMCORE_API const char* elmcore_learner_feature_name(const elmcore_learner* learner,
+                                                     int64_t number);
+ELMCORE_API elmcore_status elmcore_learner_read_row(const elmcore_learner* learner,
+                                                    const char* const* cells, int64_t count,
+                                                    double* row, int64_t* bad_column);
 /* Once it is warm, up to 16 sound rows allocate nothing, take no lock and make no system call. */
 ELMCORE_API elmcore_status elmcore_learner_update(elmcore_learner* learner, const elmcore_matrix* x,
                                                   const elmcore_matrix* y, const double* weights);
@@ -162,6 +179,9 @@ ELMCORE_API elmcore_status elmcore_learner_save(const elmcore_learner* learner, 
 /* The same with the learner's sample of rows, so that it goes on as if never saved. */
 ELMCORE_API elmcore_status elmcore_learner_save_with_rows(const elmcore_learner* learner,
                                                           const char* path);
+/* Either file, as elmcore_predictor_to_memory gives it. */
+ELMCORE_API elmcore_status elmcore_learner_to_memory(const elmcore_learner* learner, int keep_rows,
+                                                     void* file, size_t* size);
 ELMCORE_API void elmcore_learner_free(elmcore_learner* learner);
 
 /* Slow work: choosing features in the warm-up, and later reviewing them and calibrating. An update

@@ -70,6 +70,16 @@ Handle<T> make(Function function, Arguments... arguments) {
   return Handle<T>(handle);
 }
 
+// Of a function that tells the length of a file, and then writes it.
+template <class Function, class... Arguments>
+std::vector<char> bytes(Function function, Arguments... arguments) {
+  std::size_t size = 0;
+  check(function(arguments..., nullptr, &size));
+  std::vector<char> file(size);
+  check(function(arguments..., file.data(), &size));
+  return file;
+}
+
 inline std::vector<double> room(std::int64_t rows, std::int64_t cols) {
   const bool valid = rows > 0 && cols > 0 && rows <= PTRDIFF_MAX / cols;
   return std::vector<double>(valid ? static_cast<std::size_t>(rows * cols) : 1);
@@ -107,6 +117,9 @@ class Predictor {
   }
   void save(const std::string& path) const {
     detail::check(elmcore_predictor_save(handle_.get(), path.c_str()));
+  }
+  std::vector<char> to_memory() const {
+    return detail::bytes(elmcore_predictor_to_memory, handle_.get());
   }
   Predictor(const Predictor& other)
       : handle_(detail::make<elmcore_predictor>(elmcore_predictor_copy, other.handle_.get())) {}
@@ -168,14 +181,33 @@ class Learner {
  public:
   Learner(std::int64_t inputs, std::int64_t targets, const ModelOptions& options = {})
       : handle_(detail::make<elmcore_learner>(elmcore_learner_new, inputs, targets, &options)) {}
+  static Learner detector(std::int64_t inputs, double contamination = 0,
+                          const ModelOptions& options = {}) {
+    return Learner(
+        detail::make<elmcore_learner>(elmcore_detector_new, inputs, contamination, &options));
+  }
   static Learner load(const std::string& path) {
     return Learner(detail::make<elmcore_learner>(elmcore_learner_load, path.c_str()));
+  }
+  static Learner from_memory(const void* file, std::size_t size) {
+    return Learner(detail::make<elmcore_learner>(elmcore_learner_from_memory, file, size));
   }
 
   std::int64_t inputs() const noexcept { return elmcore_learner_inputs(handle_.get()); }
   std::int64_t outputs() const noexcept { return elmcore_learner_outputs(handle_.get()); }
   std::int64_t classes() const noexcept { return elmcore_learner_classes(handle_.get()); }
+  const char* label(std::int64_t number) const noexcept {
+    return elmcore_learner_label(handle_.get(), number);
+  }
+  const char* feature_name(std::int64_t number) const noexcept {
+    return elmcore_learner_feature_name(handle_.get(), number);
+  }
 
+  [[nodiscard]] Status read_row(const std::vector<const char*>& cells, double* row,
+                                std::int64_t* bad_column = nullptr) const noexcept {
+    return elmcore_learner_read_row(handle_.get(), cells.data(),
+                                    static_cast<std::int64_t>(cells.size()), row, bad_column);
+  }
   [[nodiscard]] Status scores(MatrixView x, double* out) noexcept {
     return elmcore_learner_scores(handle_.get(), &x, out);
   }
@@ -192,9 +224,16 @@ class Learner {
   void update(MatrixView x, MatrixView y, const double* weights = nullptr) {
     detail::check(elmcore_learner_update(handle_.get(), &x, &y, weights));
   }
+  // For a detector.
+  void update(MatrixView x, const double* weights = nullptr) {
+    detail::check(elmcore_learner_update(handle_.get(), &x, nullptr, weights));
+  }
   void save(const std::string& path, bool keep_rows = false) const {
     const auto write = keep_rows ? elmcore_learner_save_with_rows : elmcore_learner_save;
     detail::check(write(handle_.get(), path.c_str()));
+  }
+  std::vector<char> to_memory(bool keep_rows = false) const {
+    return detail::bytes(elmcore_learner_to_memory, handle_.get(), keep_rows);
   }
   Predictor freeze() const {
     return Predictor(detail::make<elmcore_predictor>(elmcore_learner_freeze, handle_.get()));

@@ -312,11 +312,14 @@ void OnlineNetwork::step(Index rows, const Matrix<double>& y, Weights weights,
   outdated_ = true;
 }
 
+std::optional<Fault> OnlineNetwork::load_row(const Table& x) noexcept {
+  return steps_.features->run(x, 0, 1, {Sink::kDouble, steps_.hidden.data()}, steps_.workspace);
+}
+
 std::optional<Fault> OnlineNetwork::predict(const Table& x, Sink sink, Index row) noexcept {
   double *hidden = steps_.hidden.data(), *scores = steps_.scores.data();
   const Index count = ridge.targets();
-  if (const auto fault = steps_.features->run(x, 0, 1, {Sink::kDouble, hidden}, steps_.workspace))
-    return Fault{row, fault->in_input};
+  if (const auto fault = load_row(x)) return Fault{row, fault->in_input};
   ridge.predict(hidden, scores);
   if (!all_finite(scores, count)) return Fault{row, false};
   for (Index v = 0; v < count; ++v) {

@@ -70,6 +70,9 @@ class OnlineNetwork {
   void step(Index rows, const Matrix<double>& y, Weights weights, bool judged) noexcept;
   // Answers for one row, as number `row` of the sink, with the penalties that steps leave.
   std::optional<Fault> predict(const Table& x, Sink sink, Index row) noexcept;
+  // The hidden layer of one row, whatever its size, and the leverage of a row that is loaded.
+  std::optional<Fault> load_row(const Table& x) noexcept;
+  double leverage(Index row) noexcept { return ridge.leverage(&steps_.hidden(row, 0)); }
 
   std::shared_ptr<const StreamFeatures> features;
   OnlineRidge ridge;

@@ -214,6 +214,7 @@ Record Stream::state(bool keep_rows, Index first_step) {
     state.add("threshold",
               row_of({threshold->leverage, keep_rows ? threshold->fresh_for : 0,
                       keep_rows ? threshold->unsampled_for : OutlierThreshold::kRowsToFill}));
+    state.add("contamination", row_of({threshold->contamination, as_number(threshold->novelty)}));
   }
   if (!search_) return state;
   means_.write(state);
@@ -255,6 +256,13 @@ Stream Stream::restored(Model model, Record state) try {
   if (state.has("threshold")) {
     const RowVector<double> given = state.take("threshold", 1, 3);
     stream.threshold = {0.05, true, given[0], given[1], given[2]};
+    require_in_range(stream.means_.empty() && stream.kind_.columns == 1 && !stream.kind_.labels());
+  }
+  if (stream.threshold && state.has("contamination")) {
+    const RowVector<double> given = state.take("contamination", 1, 2);
+    require_in_range(given[0] > 0 && given[0] <= 0.5);
+    stream.threshold->contamination = given[0];
+    stream.threshold->novelty = given[1] != 0;
   }
 
   const double count = state.has("stream") ? state.take("stream", 1, 2)(0, 0) : 0;
@@ -295,9 +303,11 @@ StoredStream read_stream(ModelFile& file) {
   StoredStream found{{}, Model::read(file), {"online", file.numbers_under("online.")}};
   if (!found.state.has("settings")) {
     throw std::invalid_argument(
-        "the model file has no online state; save an OS-ELM, or an H-ELM or SDAE-DPELM after a "
+        "the model file has no online state; save an OS-ELM, a OneClassELM, or an H-ELM or "
+        "SDAE-DPELM after a "
         "partial_fit");
   }
+  if (found.state.has("threshold")) found.model = network_model(std::move(found.model));
   std::vector<Step<double>>& steps = found.model.chain.steps;
   const std::size_t readout = found.model.chain.layer_places().back();
   const auto first =

@@ -161,6 +161,18 @@ Model Stream::model() const {
   return whole;
 }
 
+Model Stream::answering_model() {
+  if (!threshold) return model();
+  network_->ridge.even_out();
+  return scoring_model(model(), network_->ridge.factor(), threshold->leverage);
+}
+
+void Stream::refresh_threshold() {
+  if (!threshold || !network_ || !threshold->is_stale()) return;
+  network_->ridge.even_out();
+  threshold->estimate(*network_, {sample_, time_, forgetting_});
+}
+
 std::optional<ColumnPlan> Stream::plan(bool with_means) const {
   const std::optional<ColumnPlan>& own = network_->features->plan;
   return own ? std::optional(means_.looked_up(*own, with_means)) : own;
@@ -180,6 +192,12 @@ Matrix<double> Stream::encoded(const Table& cells) const {
 }
 
 std::optional<Fault> Stream::predict(const Table& x, Sink sink, Index row) noexcept {
+  if (threshold) {
+    if (const auto fault = network_->load_row(x)) return Fault{row, fault->in_input};
+    const double score = threshold->leverage - network_->leverage(0);
+    if (sink.take(&score, 1, row, {false, 2})) return std::nullopt;
+    return Fault{row, false};
+  }
   if (means_.empty()) return network_->predict(x, sink, row);
   x.read<double>(0, 0, few_rows_.topLeftCorner(1, inputs_));
   means_.extend(few_rows_.data());
@@ -278,8 +296,11 @@ void Stream::advance(const Table& x, const Table& y, Weights weights, const std:
   if (network_ && (tracked || judged)) {
     known = network_->features;
     hidden = read_all(HiddenRows(*known, x), "the chunk's hidden layer");
-    if (tracked)
-      threshold->track(network_->ridge.leverages(TableSource<double>(Table::of(hidden))), weights);
+    if (tracked) {
+      const Vector<double> found =
+          network_->ridge.leverages(TableSource<double>(Table::of(hidden)));
+      threshold->track(found.data(), x.rows, weights);
+    }
     if (judged) drift = network_->drift_after(hidden, y, weights);
   }
 
@@ -309,12 +330,8 @@ void Stream::advance(const Table& x, const Table& y, Weights weights, const std:
     if (stage) stage->advance(static_cast<double>(end - done));
     done = end;
   }
-  if (threshold && network_) {
-    threshold->fresh_for -= static_cast<double>(x.rows);
-    threshold->unsampled_for = std::max(threshold->unsampled_for - counted, 0.0);
-    if (works && threshold->fresh_for <= 0 && threshold->unsampled_for == 0)
-      threshold->estimate(*network_, {sample_, time_, forgetting_});
-  }
+  if (threshold && network_) threshold->note(x.rows, counted);
+  if (works) refresh_threshold();
   if (stage) stage->finish();
 }
 
@@ -329,8 +346,7 @@ void Stream::reserve(Index rows) {
 bool Stream::step(const Table& x, const Table& y, const double* given) noexcept {
   const Weights weights{given};
   if (x.rows > few_targets_.rows() || x.cols != inputs_ || y.rows != x.rows ||
-      y.cols != kind_.columns || threshold || !sample_.has_room(x.rows) ||
-      (network_ && !network_->reserved()))
+      y.cols != kind_.columns || !sample_.has_room(x.rows) || (network_ && !network_->reserved()))
     return false;
   y.read<double>(0, 0, few_targets_.topRows(y.rows));
   if (!all_finite(few_targets_.data(), y.rows * y.cols)) return false;
@@ -350,6 +366,16 @@ bool Stream::step(const Table& x, const Table& y, const double* given) noexcept 
 
 bool Stream::step_extended(const Table& x, Weights weights) noexcept {
   if (!network_->load(x, few_targets_, weights)) return false;
+  if (threshold) {
+    double leverages[OnlineNetwork::kMostSteps], counted = 0;
+    const bool tracked = threshold->fresh_for <= 0 || threshold->unsampled_for > 0;
+    for (Index i = 0; i < x.rows; ++i) {
+      if (tracked) leverages[i] = network_->leverage(i);
+      counted += weights[i] > 0;
+    }
+    if (tracked) threshold->track(leverages, x.rows, weights);
+    threshold->note(x.rows, counted);
+  }
   network_->step(x.rows, few_targets_, weights, time_ > 0);
   for (Index i = 0; i < x.rows; ++i, ++time_) {
     double* entry = weights[i] > 0 ? sample_.offer(weights[i], time_) : nullptr;

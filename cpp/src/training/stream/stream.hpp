@@ -58,6 +58,9 @@ class Stream {
   // Has it take effect, unless other work has since.
   void apply(Findings findings);
 
+  // Steps only track a detector's threshold. This estimates it anew, if it is stale.
+  void refresh_threshold();
+
   // As OnlineNetwork::add_classes. Throws std::invalid_argument unless the places fit.
   void add_classes(const std::vector<Index>& places, Index classes);
   // For a column that has been empty so far.
@@ -79,6 +82,8 @@ class Stream {
   const OnlineNetwork* network() const noexcept { return network_ ? &*network_ : nullptr; }
   // These need a network. Its plan is for extended rows, and theirs for the table's.
   Model model() const;
+  // The same or, for a detector, its scoring_model. A file holds this one.
+  Model answering_model();
   std::optional<ColumnPlan> plan(bool with_means) const;
   Matrix<double> encoded(const Table& cells) const;
   // After `reserve`; see OnlineNetwork.

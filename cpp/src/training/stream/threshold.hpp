@@ -16,8 +16,18 @@ struct OutlierThreshold {
   double unsampled_for = 0;  // rows, until the sample has filled again
 
   // Each row that it flags moves it outwards, and each other one inwards.
-  void track(const Vector<double>& leverages, Weights weights);
+  void track(const double* leverages, Index rows, Weights weights) noexcept;
+  void note(Index rows, double of_positive_weight) noexcept;
+  bool is_stale() const noexcept { return fresh_for <= 0 && unsampled_for == 0; }
   void estimate(const OnlineNetwork& network, const StreamJudges& judges);
 };
+
+// What a detector learns in place of y.
+Table no_targets(Index rows) noexcept;
+
+// A detector's model ends with two layers that give its threshold less a row's leverage. These turn
+// the model of its network into that, and back. The second throws BadModelFile.
+Model scoring_model(Model of_network, const RunningFactor& factor, double threshold);
+Model network_model(Model scoring);
 
 }  // namespace elmcore

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "model/decision.hpp"
 #include "platform/monitor.hpp"
 #include "training/tuning/sizing.hpp"
 
@@ -43,8 +44,20 @@ bool surely_worse(const HeldOut& a, const HeldOut& b) {
                         regression_loss(a.scores, a.targets, a.weights), a.weights);
 }
 
-bool clearly_worse(const HeldOut& a, const HeldOut& b) {
-  return error(a) > 2 * error(b) || (error(a) > 1.05 * error(b) && surely_worse(a, b));
+double wrong_labels(const HeldOut& held) {
+  const Index classes = std::max<Index>(held.scores.cols(), 2);
+  return (decide(held.scores, classes).array() != decide(held.targets, classes).array())
+      .cast<double>()
+      .matrix()
+      .dot(held.weights);
+}
+
+// On n rows, a standard error of the difference between two such errors is about 4/n of one.
+bool as_good(const HeldOut& a, const HeldOut& best, bool classify) {
+  if (surely_worse(a, best)) return false;
+  if (classify) return error(a) <= 1.15 * error(best) && wrong_labels(a) <= wrong_labels(best);
+  const double rows = std::pow(best.weights.sum(), 2) / best.weights.squaredNorm();
+  return error(a) <= (1 + std::min(4 / rows, 0.05)) * error(best);
 }
 
 }  // namespace
@@ -60,28 +73,27 @@ Grown<T> grow(const Chain<T>& widest, const Rows<T>& rows, const RowSampler& sam
     return solver->solve(nodes, alpha_for(nodes, solver->least_alpha(nodes)), last);
   };
   std::vector<std::pair<Index, double>> curve;
-  HeldOut latest, best;
-  Index best_nodes = 0;
+  std::vector<HeldOut> tried;
+  std::size_t best = 0;
   int rises = 0;  // of the error, in a row
-  bool harms = false;
   for (Index nodes : sizes) {
-    const HeldOut before = std::exchange(latest, solve(nodes, nodes == sizes.back()));
+    const HeldOut& latest = tried.emplace_back(solve(nodes, nodes == sizes.back()));
     stage.advance(static_cast<double>(nodes - (curve.empty() ? 0 : curve.back().first)));
     curve.emplace_back(nodes, error(latest));
-    if (best_nodes == 0 || error(latest) < error(best)) {
-      best = latest;
-      best_nodes = nodes;
-    }
+    if (error(latest) < error(tried[best])) best = tried.size() - 1;
     if (enough(nodes, latest)) break;
-    if (curve.size() == 1) continue;
+    if (tried.size() == 1) continue;
+    const HeldOut& before = tried[tried.size() - 2];
     rises = error(latest) > (1 + kSettledShare) * error(before) ? rises + 1 : 0;
-    harms = rises >= kMostRises && surely_worse(latest, best);
-    if (harms || settled(before, latest, classify)) break;
+    // With too small an alpha, more nodes do harm.
+    if (rises >= kMostRises && surely_worse(latest, tried[best])) break;
+    if (settled(before, latest, classify)) break;
   }
-  // With too small an alpha, more nodes do harm.
-  if (error(latest) > 1e-7 && (harms || clearly_worse(latest, best))) {
+  std::size_t least = 0;
+  while (least < best && !as_good(tried[least], tried[best], classify)) ++least;
+  if (least + 1 < tried.size()) {
     solver.emplace(widest, rows, sampler, options);
-    solve(best_nodes, true);
+    solve(sizes[least], true);
   }
   stage.finish();
   const Index nodes = solver->features().outputs();

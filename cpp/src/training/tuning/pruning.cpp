@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <limits>
 #include <tuple>
 
 #include "platform/monitor.hpp"
@@ -10,7 +11,7 @@
 namespace elmcore {
 namespace {
 
-constexpr double kTolerance = 0.02;  // of the least held-out error
+constexpr double kTolerance = 0.02, kToleranceInBudget = 0.002;  // of the least held-out error
 constexpr Index kPivotPanel = 64;
 
 // A Cholesky factorisation that picks its own pivots. The held-out rows' features are eliminated
@@ -31,10 +32,13 @@ class Selection {
 
   const HeldOut& held_out() const { return held_out_; }
 
-  Index take_next() {
+  // Returns −1 if none is left that the room holds. The first may overdraw it.
+  Index take_next(const NodeBytes& each, Index& room) {
     const Index nodes = table_.rows(), held = table_.cols() - nodes;
-    const Index best = most_useful();
+    const Index best = most_useful(each, room);
+    if (best < 0) return best;
     taken_[best] = true;
+    room -= best < nodes - static_cast<Index>(parents_.size()) ? each.node : each.rule;
     if (!(pivots_[best] > noise_)) return best;
 
     View<double> row = panel_.middleRows(used_, 1);
@@ -56,18 +60,19 @@ class Selection {
 
  private:
   // Or else the first rule that the most useful one lacks. A layer needs one node that is no rule.
-  Index most_useful() const {
+  Index most_useful(const NodeBytes& each, Index room) const {
     const Index dense = table_.rows() - static_cast<Index>(parents_.size());
     const bool is_first = std::find(taken_.begin(), taken_.end(), true) == taken_.end();
     std::vector<Index> first_lacking(table_.rows()), lacking(table_.rows());
-    Index best = 0;
+    Index best = -1;
     double most = -1;
     for (Index j = 0; j < (is_first ? dense : table_.rows()); ++j) {
       if (taken_[j]) continue;
       const Index parent = j < dense ? -1 : parents_[j - dense];
       const bool waits = parent >= 0 && !taken_[parent];
       first_lacking[j] = waits ? first_lacking[parent] : j;
-      lacking[j] = waits ? lacking[parent] + 1 : 1;
+      lacking[j] = (waits ? lacking[parent] : 0) + (j < dense ? each.node : each.rule);
+      if (lacking[j] > room && !is_first) continue;
       const double cost = pivots_[j] * static_cast<double>(lacking[j]);
       const double gain = pivots_[j] > noise_ ? right_.row(j).squaredNorm() / cost : 0;
       // By a margin, so that rounding does not decide between equals.
@@ -75,7 +80,7 @@ class Selection {
       best = j;
       most = gain;
     }
-    return first_lacking[best];
+    return best < 0 ? best : first_lacking[best];
   }
 
   std::vector<Index> parents_;
@@ -125,8 +130,16 @@ Selection selection_for(const Chain<T>& features, const Rows<T>& rows, const Row
 
 template <class T>
 Pruned<T> prune(const Chain<T>& features, const Rows<T>& rows, const RowSampler& sampler,
-                double alpha, Index count) {
-  const Index most = count > 0 ? count : std::max<Index>(features.outputs() / 2, 1);
+                double alpha, const PruningLimit& limit) {
+  const Index count = limit.count, all = features.outputs();
+  Index room = limit.bytes.value_or(std::numeric_limits<Index>::max());
+  const Index affordable = room / std::min(limit.each.node, limit.each.rule);
+  const Index most = std::max<Index>(std::min({count > 0     ? count
+                                               : limit.bytes ? all
+                                                             : all / 2,
+                                               all, affordable}),
+                                     1);
+  const double tolerance = limit.bytes ? kToleranceInBudget : kTolerance;
   Stage stage("pruning", static_cast<double>(most));
   Selection selection = selection_for(features, rows, sampler, alpha);
   std::vector<Index> order;
@@ -138,14 +151,16 @@ Pruned<T> prune(const Chain<T>& features, const Rows<T>& rows, const RowSampler&
   };
   std::deque<BestSoFar> records;
   for (Index taken = 1; taken <= most; ++taken) {
-    order.push_back(selection.take_next());
+    const Index next = selection.take_next(limit.each, room);
+    if (next < 0) break;
+    order.push_back(next);
     stage.advance(1);
-    if (count > 0 && taken < count) continue;
+    if (count > 0 && !limit.bytes && taken < most) continue;
     const HeldOut& held = selection.held_out();
     const double error = regression_loss(held.scores, held.targets, held.weights).value + 1e-9;
     if (records.empty() || error < records.back().error * (1 - 1e-3))
       records.push_back({taken, error, held});
-    while (records.front().error > (1 + kTolerance) * records.back().error) records.pop_front();
+    while (records.front().error > (1 + tolerance) * records.back().error) records.pop_front();
     if (taken > 2 * records.back().count + kPivotPanel) break;
   }
   stage.finish();
@@ -168,8 +183,8 @@ Pruned<T> prune(const Chain<T>& features, const Rows<T>& rows, const RowSampler&
 }
 
 template Pruned<float> prune(const Chain<float>&, const Rows<float>&, const RowSampler&, double,
-                             Index);
+                             const PruningLimit&);
 template Pruned<double> prune(const Chain<double>&, const Rows<double>&, const RowSampler&, double,
-                              Index);
+                              const PruningLimit&);
 
 }  // namespace elmcore

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -24,6 +25,7 @@ using AlphaRule = std::function<double(Index nodes, double least)>;
 using Enough = std::function<bool(Index nodes, const HeldOut&)>;
 
 // Doubles the nodes, up to all of `widest`, until the held-out scores have settled or are `enough`.
+// It keeps the fewest whose held-out error cannot be told from the least.
 template <class T>
 Grown<T> grow(const Chain<T>& widest, const Rows<T>& rows, const RowSampler& sampler,
               const AlphaRule& alpha_for, bool classify, const ReadoutOptions& options,
@@ -35,11 +37,22 @@ struct Pruned {
   HeldOut held_out;  // of rows that did not help to choose the next node
 };
 
-// Takes the node that lowers the ridge objective most, again and again (orthogonal least squares),
-// up to `count` or, if that is 0, to the fewest whose held-out error is close to the best. A rule
-// counts as a node, and so do those that its gate needs.
+// What a frozen model spends on each, with its weights in the readout.
+struct NodeBytes {
+  Index node, rule;
+  Index of(Index nodes, Index rules) const { return node * nodes + rule * rules; }
+};
+
+struct PruningLimit {
+  Index count = 0;                  // or 0 for the fewest whose held-out error is close to the best
+  std::optional<Index> bytes = {};  // of all that is kept, which is at least one node
+  NodeBytes each = {1, 1};
+};
+
+// Takes the node that lowers the ridge objective most for its bytes, again and again (orthogonal
+// least squares). A rule counts as a node, and so do those that its gate needs.
 template <class T>
 Pruned<T> prune(const Chain<T>& features, const Rows<T>& rows, const RowSampler& sampler,
-                double alpha, Index count);
+                double alpha, const PruningLimit& limit);
 
 }  // namespace elmcore
