@@ -1,6 +1,6 @@
 """Set up .venv, build elmcore into it, and run a task. Needs only Python and a C++ compiler.
 
-python dev.py demo [FILE.npz]      train an H-ELM, and print its accuracy and time
+python dev.py demo [FILE.npz]      train a classifier of images, and print its accuracy and time
 python dev.py test [PYTEST ARGS]   run the C++ and Python tests, on each instruction set
 python dev.py docs                 build the manual into out/site
 python dev.py lint                 run ruff, mypy and clang-format
@@ -10,7 +10,8 @@ python dev.py fuzz [SECONDS]       fuzz the model file's reader under ASan and U
 python dev.py bench [NAME [ARGS]]  run a benchmark: speed (the default), lasso, tabular,
                                    raw_tables, series, anomalies, intervals, streams, updates, disk,
                                    latency, family, paper_tables, paper_images, sdae, noise,
-                                   stability, fields, cars, tracking, weizmann, numerals or gpu
+                                   stability, images, fields, cars, tracking, weizmann, numerals
+                                   or gpu
 python dev.py wheel                build the last commit into dist/, and try it as a user would
 python dev.py platforms [SYSTEMS]  from Linux, build wheels for linux-arm, windows, macos-arm and
                                    macos-intel, and test the first two under QEMU and Wine
@@ -121,7 +122,7 @@ def sanitized(program: str, sanitizers: str, isa: str) -> Path:
 
 
 def demo(*arguments: str) -> None:
-    build().run("python", ROOT / "examples" / "train_helm.py", *arguments, cwd=None)
+    build().run("python", ROOT / "examples" / "train.py", *arguments, cwd=None)
 
 
 def test(*arguments: str) -> None:

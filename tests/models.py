@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 import elmcore
 from elmcore import ELMAutoencoder, ELMClassifier, ELMRegressor, KernelELMRegressor, RandomFeatures
-from elmcore.vision import LocalReceptiveFields
+from elmcore.vision import ImageClassifier, LocalReceptiveFields
 from support import ESTIMATORS, brief, problem, small
 
 SCALERS = [
@@ -70,6 +70,7 @@ UNFITTED = {
     "filters": make_pipeline(
         LocalReceptiveFields(3, 2, 2, image_shape=(1, 5), random_state=0), small(ELMClassifier)
     ),
+    "images": small(ImageClassifier, dtype=None),
     "convolutions": make_pipeline(
         elmcore.RandomConvolutions(20, random_state=0), small(ELMClassifier)
     ),

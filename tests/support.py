@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from sklearn.base import is_classifier
 
 import elmcore
-from elmcore.vision import LocalReceptiveFields, ShiftAugmented
+from elmcore.vision import ImageClassifier, LocalReceptiveFields, ShiftAugmented
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("ELMCORE_DATA", ROOT.parent / "shared" / "data"))
@@ -35,7 +35,8 @@ CLASSIFIERS = [kind for kind in NETWORKS if is_classifier(kind())]
 REGRESSORS = [kind for kind in NETWORKS if kind not in CLASSIFIERS]
 TRANSFORMERS = [elmcore.RandomFeatures, elmcore.ELMAutoencoder, elmcore.SDAE]
 ESTIMATORS = NETWORKS + TRANSFORMERS
-ROW_MODELS = [*ESTIMATORS, LocalReceptiveFields, ShiftAugmented]  # to these, a row is an image
+# To the last three, a row is an image.
+ROW_MODELS = [*ESTIMATORS, LocalReceptiveFields, ShiftAugmented, ImageClassifier]
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork, signals or POSIX files")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
@@ -65,6 +66,8 @@ def small(kind, **params):
     if kind is ShiftAugmented:
         return kind(small(elmcore.ELMClassifier, **params), (), image_shape=(1, -1))
     params = {"n_hidden": 40, **params}
+    if kind is ImageClassifier:
+        params = {"layers": (3, 4), "image_shape": (1, -1), **params}
     if kind is elmcore.SDAE:
         params.setdefault("layers", (params.pop("n_hidden"),))
     if kind is elmcore.SDAE or kind in SDAE_DPELMS:

@@ -75,10 +75,10 @@ def test_pages(page, tmp_path):
     ],
     ids=["digits", "unsplit", "images"],
 )
-def test_train_helm(arrays, tmp_path, capsys):
+def test_train(arrays, tmp_path, capsys):
     if arrays:
         np.savez(tmp_path / "data.npz", **arrays)
-    run_example("train_helm", *[tmp_path / "data.npz"] * bool(arrays))
+    run_example("train", *[tmp_path / "data.npz"] * bool(arrays))
     assert float(re.search(r"accuracy: ([\d.]+)%", capsys.readouterr().out)[1]) > 97
 
 
@@ -97,7 +97,7 @@ def test_committees(capsys):
     assert min(bagged, voted) > alone > 93
 
 
-def test_train_helm_explains_a_bad_file(tmp_path, capsys):
+def test_train_explains_a_bad_file(tmp_path, capsys):
     np.savez(tmp_path / "other.npz", pictures=DIGITS.data)
     np.save(tmp_path / "single.npy", DIGITS.data)
     (tmp_path / "text.npz").write_text("1,2,3")
@@ -108,7 +108,7 @@ def test_train_helm_explains_a_bad_file(tmp_path, capsys):
         ("absent.npz", "No such file"),
     ]:
         with pytest.raises(SystemExit):
-            run_example("train_helm", tmp_path / name)
+            run_example("train", tmp_path / name)
         assert message in capsys.readouterr().err
 
 

@@ -105,6 +105,7 @@ void register_device(py::module_& module);
 void register_dpelm(py::module_& module);
 void register_files(py::module_& module);
 void register_frozen(py::module_& module);
+void register_images(py::module_& module);
 void register_online_ridge(py::module_& module);
 void register_sdae(py::module_& module);
 void register_solvers(py::module_& module);

@@ -9,6 +9,7 @@ PYBIND11_MODULE(_elmcore, module) {
   register_files(module);
   register_solvers(module);
   register_training(module);
+  register_images(module);
   register_sdae(module);
   register_dpelm(module);
   register_online_ridge(module);

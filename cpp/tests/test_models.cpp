@@ -197,7 +197,7 @@ TEST(threads_share_a_chain_its_frozen_model_and_rows_derived_from_that) {
   const Task task(1100, 64);
   const Chain<double> chain = train_random_features<double>(task.rows(), nullptr, {70});
   const auto frozen = std::make_shared<const FrozenModel>(Model{chain, {}});
-  const Table derived = derived_rows(task.rows(), {8, 8, 1, {{0, 0}}}, frozen);
+  const Table derived = derived_rows(task.rows(), {8, 8, 1, {{0, 0, 0}}}, frozen);
   twice_at_once([&] {
     Matrix<double> scores(1100, 70);
     frozen->run_or_throw(task.rows(), {Sink::kDouble, scores.data()});

@@ -56,7 +56,11 @@ def test_model_files(path):
 
 # The pickle holds a Pipeline, and scikit-learn warns of its own objects from another release.
 @pytest.mark.filterwarnings("ignore:Trying to unpickle estimator Pipeline")
-@pytest.mark.parametrize("kind", vision._ESTIMATORS, ids=lambda kind: kind.__name__)
+@pytest.mark.parametrize(
+    "kind",
+    [kind for kind in vision._ESTIMATORS if kind is not vision.ImageClassifier],  # see images-v7
+    ids=lambda kind: kind.__name__,
+)
 def test_vision_models(kind):
     folder = ROOT / "tests" / "saved" / "vision-v3"
     with np.load(folder / "answers.npz") as answers:

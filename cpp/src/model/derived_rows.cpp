@@ -49,7 +49,7 @@ class DerivedRows final : public Pager {
   }
 
   void move(Index row, const double* image, double* out) const {
-    const auto [down, right] = shifts_.moves[row % copies()];
+    const auto [down, right, mirrored] = shifts_.moves[row % copies()];
     const Index width = shifts_.width, pixel = shifts_.channels;
     const Index first = std::max<Index>(right, 0), end = width + std::min<Index>(right, 0);
     for (Index y = 0; y < shifts_.height; ++y, out += width * pixel) {
@@ -59,6 +59,8 @@ class DerivedRows final : public Pager {
       std::copy_n(line + (first - right) * pixel, (end - first) * pixel, out + first * pixel);
       for (Index x = end; x < width; ++x)
         std::copy_n(line + (width - 1) * pixel, pixel, out + x * pixel);
+      for (Index x = 0; mirrored && x < width / 2; ++x)
+        std::swap_ranges(out + x * pixel, out + (x + 1) * pixel, out + (width - 1 - x) * pixel);
     }
   }
 
@@ -70,7 +72,7 @@ class DerivedRows final : public Pager {
 }  // namespace
 
 Table derived_rows(const Table& images, Shifts shifts, std::shared_ptr<const FrozenModel> model) {
-  const auto stays_inside = [&](const std::array<Index, 2>& move) {
+  const auto stays_inside = [&](const std::array<Index, 3>& move) {
     return std::abs(move[0]) < shifts.height && std::abs(move[1]) < shifts.width;
   };
   if (shifts.height * shifts.width * shifts.channels != images.cols || shifts.moves.empty() ||

@@ -10,10 +10,11 @@
 
 namespace elmcore {
 
-// Copies of an image, each moved down and right by so many pixels. The border is repeated.
+// Copies of an image, each moved down and right by so many pixels and then, if the third number is
+// not 0, mirrored from left to right. The border is repeated.
 struct Shifts {
   Index height, width, channels;
-  std::vector<std::array<Index, 2>> moves;
+  std::vector<std::array<Index, 3>> moves;
 };
 
 // Each row of `images` under each move in turn, and then through `model`, unless that is null.

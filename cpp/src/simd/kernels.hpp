@@ -120,12 +120,15 @@ struct Span {
   Index first, end;
 };
 
-// PooledFilters, with the filters padded to panels of two vector registers.
+// PooledFilters, for an image that has its margins. The filters are padded to one vector register,
+// or else to panels of two.
 template <class T>
 struct PackedFields {
-  Index field_height, field_width, channels, width, count, padded;
+  Index field_height, field_width, channels, width, stride, count, padded;
   const T *weights, *bias;
   Activation activation;
+  bool split;
+  T floor;
   Block<const T> down, across;
   const Span *across_spans, *down_spans;  // of each pool; of the pools that hold each line
 };

@@ -20,10 +20,6 @@ constexpr Index kRowsForEachRelevance = 40;
 
 enum NetworkDraw : std::uint64_t { kForSampler, kForFeatures, kForRules };
 
-bool grows_nodes(const NetworkOptions& options) {
-  return !options.nodes && options.solver != Solver::kIterative;
-}
-
 // More nodes are never worse under a tuned alpha, so time and the model's size are what limit them.
 Index default_most_nodes(Index rows, Index inputs) {
   constexpr double kOperations = 4e11, kWeights = 1.6e7;
@@ -120,7 +116,33 @@ struct Sizes {
   std::vector<Index> encoder_widths;
   Index most_nodes;
   Index tuned_nodes;  // for which the settings are chosen
+  bool grows;
 };
+
+// Encoders that narrow many inputs make each node cheap, and such data go on gaining from nodes far
+// beyond what growth can afford. So a classifier then takes as many as it can solve by iterating.
+// Returns 0 otherwise.
+template <class T>
+Index nodes_to_iterate(const Survey<T>& data, const std::vector<Index>& widths) {
+  constexpr Index kRowsForEachNode = 5, kMostNodes = 10'000;
+  const NetworkOptions& options = data.options;
+  const Table& x = data.rows.x;
+  if (widths.empty() || widths.back() >= x.cols || options.design.ridge_encoders ||
+      options.encoder_widths || options.nodes || options.most_nodes)
+    return 0;
+  ReadoutProblem problem;
+  problem.asked = options.solver;
+  problem.single = std::is_same_v<T, float>;
+  problem.rows = x.rows;
+  problem.distinct_rows = data.sampler.population();
+  problem.nodes = std::min(problem.distinct_rows / kRowsForEachNode / 100 * 100, kMostNodes);
+  problem.labels = data.targets.classify();
+  problem.one_solve = !options.pruned_nodes;
+  problem.targets = data.targets.cols();
+  problem.remote = engine_for(x)->remote();
+  problem.ridge = options.choices.alpha.has_value();
+  return choose_readout(problem).hinge ? problem.nodes : 0;
+}
 
 template <class T>
 Sizes choose_sizes(const Survey<T>& data) {
@@ -132,18 +154,20 @@ Sizes choose_sizes(const Survey<T>& data) {
           ? *options.encoder_widths
           : std::vector(2, default_width(data.rows, data.sampler, data.typical.statistics));
   const Index inputs = widths.empty() ? x.cols : widths.back();
+  const Index iterated = nodes_to_iterate(data, widths);
+  const bool grows = !options.nodes && options.solver != Solver::kIterative && iterated == 0;
   Index most = population;
   if (!options.design.kernel) {
-    most = default_most_nodes(population, inputs);
+    most = std::max(default_most_nodes(population, inputs), iterated);
     if (!options.design.has_additive_nodes()) most = std::min(most, population);
     most = options.nodes.value_or(options.most_nodes.value_or(most));
     require_readout_memory<T>(x.rows, inputs, most, data.targets.cols(), x);
   }
-  Index tuned = grows_nodes(options) ? std::min(most, nodes_to_tune_for(population)) : most;
+  Index tuned = grows ? std::min(most, nodes_to_tune_for(population)) : most;
   // The best few of many nodes want settings between those of the two sizes.
   if (const Index kept = options.pruned_nodes.value_or(0); kept > 0 && kept < tuned)
     tuned = std::llround(std::sqrt(static_cast<double>(kept * tuned)));
-  return {std::move(widths), most, tuned};
+  return {std::move(widths), most, tuned, grows};
 }
 
 template <class T>
@@ -337,7 +361,7 @@ Readout<T> solve_readout(const Fit<T>& fit, Network<T>& network) {
     const auto rules = static_cast<Index>(with_rules ? fit.rules.grown->rules.size() : 0);
     return options.pruned_nodes && *options.pruned_nodes < network.chain.outputs() + rules;
   };
-  if (grows_nodes(options)) {
+  if (fit.sizes.grows) {
     const double tuned_alpha = network.settings.alpha;
     Readout<T> readout = grown_readout(fit, network);
     // Rules that add nothing to all the nodes would only fit noise beside a few.

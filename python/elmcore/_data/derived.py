@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _elmcore as core
 from .blocks import Blocks, Matrix
+
+
+class Move(NamedTuple):
+    """A shift in pixels, and then perhaps a swap of left and right."""
+
+    down: int = 0
+    right: int = 0
+    mirrored: bool = False
 
 
 class DerivedRows(Blocks):
@@ -24,7 +32,7 @@ class DerivedRows(Blocks):
         self,
         source: Matrix,
         image_shape: tuple[int, int, int],
-        moves: Sequence[tuple[int, int]],
+        moves: Sequence[Move],
         model: core.FrozenModel | None,
     ) -> None:
         core.check_finite(source, "X")  # here, the message can name the user's own row

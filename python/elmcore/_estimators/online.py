@@ -98,11 +98,7 @@ def partial_fit(model: _Model, X: Any, y: Any, classes: Any, sample_weight: Any)
             y = [y]
         if classes is None and sample_weight is None and _learn_plain_rows(model, X, y):
             return model
-        if isinstance(given := getattr(model, "class_weight", None), str):
-            raise ValueError(
-                f"partial_fit cannot know the shares of classes to come, so class_weight must "
-                f"be a dict; got {given!r}"
-            )
+        refuse_balancing(model)
         X, y, sample_weight = in_one_order(X, y, sample_weight)
         twin: Any
         with model._replacement(fitted=model._is_fitted()) as twin:
@@ -112,6 +108,14 @@ def partial_fit(model: _Model, X: Any, y: Any, classes: Any, sample_weight: Any)
             else:
                 twin._start(X, y, sample_weight, classes=classes)
     return model
+
+
+def refuse_balancing(model: Any) -> None:
+    if isinstance(given := getattr(model, "class_weight", None), str):
+        raise ValueError(
+            f"partial_fit cannot know the shares of classes to come, so class_weight must "
+            f"be a dict; got {given!r}"
+        )
 
 
 def _learn_plain_rows(model: Any, X: Any, y: Any) -> bool:
@@ -195,6 +199,10 @@ def start_by_fit(model: Any, X: Any, y: Any, sample_weight: Any, classes: Any) -
             f"the first chunk fits the features of {type(model).__name__}, but no column of X "
             "varies in it; start with more rows, or use an OS-ELM"
         )
+    go_on_from_first_chunk(model, classes)
+
+
+def go_on_from_first_chunk(model: Any, classes: Any) -> None:
     resume(model)  # so that its files go on learning, as a stream's do
     if classes is not None and (known := model._targets.exclusive) is not None:
         _take_targets(model, model._targets.more(known[:1], classes)[0])

@@ -187,31 +187,49 @@ def _columns(source: Source, _: str, arrays: _Arrays, __: int) -> tuple[str, int
 def _filters(source: Source, activation: str, arrays: _Arrays, _: int) -> tuple[str, int]:
     high, wide, channels = arrays["field"].ravel().astype(int)
     (rows, lines), (cols, places) = arrays["down"].shape, arrays["across"].shape
-    count, run = arrays["bias"].size, wide * channels
+    unframed = lines + high - 1, places + wide - 1, 0, 0, 1
+    height, width, top, left, stride = np.ravel(arrays.get("frame", unframed)).astype(int)
+    count, size = arrays["bias"].size, high * wide * channels
+    maps, value = count, _ACTIVATIONS["relu" if activation == "crelu" else activation]
+    response, evening = "r[f]", ""
+    if activation == "crelu":
+        maps, response = 2 * count, f"f < {count} ? r[f] : -r[f - {count}]"
+    if "floor" in arrays:
+        floor = source.number(arrays["floor"].item())
+        evening = f"""
+          @real square = 0;
+          for (long f = 0; f < {count}; ++f) square += r[f] * r[f];
+          for (long f = 0; f < {count}; ++f) r[f] /= sqrt(square / {count} + {floor});"""
     weights, bias, down, across = (
         source.reals(each)
-        for each in (arrays["weights"].T, arrays["bias"], arrays["down"], arrays["across"])
+        for each in (arrays["weights"], arrays["bias"], arrays["down"], arrays["across"])
     )
     return (
         f"""
-        for (long j = 0; j < {rows * cols * count}; ++j) y[j] = 0;
-        for (long at = 0; at < {lines * places * count}; ++at) {{
-          const long f = at % {count}, place = at / {count} % {places};
-          const long line = at / {count * places};
-          @real v = {bias}[f];
-          for (long k = 0; k < {high * run}; ++k) {{
-            const long pixel = (line + k / {run}) * {places + wide - 1} + place;
-            v += x[pixel * {channels} + k % {run}] * {weights}[f * {high * run} + k];
-          }}
-          v = {_ACTIVATIONS[activation]};
-          for (long p = 0; p < {rows}; ++p) {{
-            const @real share = {down}[p * {lines} + line];
-            for (long q = 0; share != 0 && q < {cols}; ++q)
-              y[(p * {cols} + q) * {count} + f] += share * {across}[q * {places} + place] * v;
+        for (long j = 0; j < {rows * cols * maps}; ++j) y[j] = 0;
+        for (long at = 0; at < {lines * places}; ++at) {{
+          const long line = at / {places}, place = at % {places};
+          @real r[{count}];
+          for (long f = 0; f < {count}; ++f) r[f] = {bias}[f];
+          for (long k = 0; k < {size}; ++k) {{
+            long i = line * {stride} + k / {wide * channels} - {top};
+            long j = place * {stride} + k / {channels} % {wide} - {left};
+            i = i < 0 ? 0 : i < {height} ? i : {height - 1};
+            j = j < 0 ? 0 : j < {width} ? j : {width - 1};
+            const @real pixel = x[(i * {width} + j) * {channels} + k % {channels}];
+            for (long f = 0; f < {count}; ++f) r[f] += pixel * {weights}[k * {count} + f];
+          }}{evening}
+          for (long pool = 0; pool < {rows * cols}; ++pool) {{
+            const @real share = {down}[pool / {cols} * {lines} + line] *
+                                {across}[pool % {cols} * {places} + place];
+            for (long f = 0; share != 0 && f < {maps}; ++f) {{
+              const @real v = {response};
+              y[pool * {maps} + f] += share * ({value});
+            }}
           }}
         }}
-        for (long j = 0; j < {rows * cols * count}; ++j) y[j] = sqrt(fabs(y[j]));""",
-        rows * cols * count,
+        for (long j = 0; j < {rows * cols * maps}; ++j) y[j] = sqrt(fabs(y[j]));""",
+        rows * cols * maps,
     )
 
 

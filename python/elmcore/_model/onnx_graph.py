@@ -126,18 +126,40 @@ def _filters(graph: _Graph, x: str, activation: str, arrays: dict[str, NDArray[A
     weights, down, across = arrays["weights"], arrays["down"], arrays["across"]
     high, wide, channels = arrays["field"].ravel().astype(int)
     lines, places, count = down.shape[1], across.shape[1], weights.shape[1]
-    image = lines + high - 1, places + wide - 1, channels
+    unframed = lines + high - 1, places + wide - 1, 0, 0, 1
+    height, width, top, left, stride = np.ravel(arrays.get("frame", unframed)).astype(int).tolist()
+    image = height, width, channels
+    # The line and the column of the image for each that the fields see.
+    ys = np.clip(np.arange((lines - 1) * stride + high) - top, 0, height - 1).astype(np.int64)
+    xs = np.clip(np.arange((places - 1) * stride + wide) - left, 0, width - 1).astype(np.int64)
     if graph.dtype == np.float32:
-        planes = graph.add("Transpose", reshaped(x, *image), perm=[0, 3, 1, 2])
+        x = reshaped(x, *image)
+        if "frame" in arrays:
+            x = graph.add("Gather", x, graph.constant(ys), axis=1)
+            x = graph.add("Gather", x, graph.constant(xs), axis=2)
         x = graph.add(
-            "Conv", planes, weights.reshape(high, wide, channels, -1).transpose(3, 2, 0, 1)
+            "Conv",
+            graph.add("Transpose", x, perm=[0, 3, 1, 2]),
+            weights.reshape(high, wide, channels, -1).transpose(3, 2, 0, 1),
+            strides=[stride, stride],
         )
     else:  # ONNX Runtime has no Conv for float64
-        numbers = np.arange(np.prod(image), dtype=np.int64).reshape(image)
-        fields = sliding_window_view(numbers, (high, wide, channels)).reshape(lines * places, -1)
+        numbers = np.arange(np.prod(image), dtype=np.int64).reshape(image)[np.ix_(ys, xs)]
+        fields = sliding_window_view(numbers, (high, wide, channels))[::stride, ::stride]
+        fields = fields.reshape(lines * places, -1)
         x = graph.add("MatMul", weights.T, graph.add("Gather", x, graph.constant(fields.T), axis=1))
         x = reshaped(x, count, lines, places)
-    x = _activate(graph, graph.add("Add", x, arrays["bias"].reshape(-1, 1, 1)), activation)
+    x = graph.add("Add", x, arrays["bias"].reshape(-1, 1, 1))
+    if "floor" in arrays:
+        square = graph.add("ReduceMean", graph.add("Mul", x, x), axes=[1])
+        x = graph.add("Div", x, graph.add("Sqrt", graph.add("Add", square, arrays["floor"])))
+    if activation == "crelu":
+        x, activation, count = (
+            graph.add("Concat", x, graph.add("Neg", x), axis=1),
+            "relu",
+            2 * count,
+        )
+    x = _activate(graph, x, activation)
     x = graph.add("MatMul", down, graph.add("MatMul", x, across.T))
     x = graph.add("Transpose", graph.add("Sqrt", graph.add("Abs", x)), perm=[0, 2, 3, 1])
     return reshaped(x, len(down) * len(across) * count)

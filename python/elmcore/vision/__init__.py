@@ -1,10 +1,11 @@
-"""Detection, tracking, gestures and characters, and the parts that they are built of.
+"""Classes of images, detection, tracking, gestures and characters, and their parts.
 
-:class:`LocalReceptiveFields` and :class:`ShiftAugmented` need nothing more than elmcore. The rest
-needs the extra ``[vision]``, which installs OpenCV.
+:class:`ImageClassifier`, :class:`LocalReceptiveFields` and :class:`ShiftAugmented` need nothing
+more than elmcore. The rest needs the extra ``[vision]``, which installs OpenCV.
 """
 
 from ._characters import CharacterClassifier, local_graph_structure
+from ._classifier import ImageClassifier
 from ._detector import Detections, Detector
 from ._fields import LocalReceptiveFields
 from ._gestures import GestureClassifier, motion_image
@@ -17,6 +18,7 @@ __all__ = [
     "Detections",
     "Detector",
     "GestureClassifier",
+    "ImageClassifier",
     "LocalReceptiveFields",
     "ShiftAugmented",
     "Tracker",
@@ -30,6 +32,7 @@ _ESTIMATORS = (
     CharacterClassifier,
     Detector,
     GestureClassifier,
+    ImageClassifier,
     LocalReceptiveFields,
     ShiftAugmented,
 )

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.derived import DerivedRows
+from .._data.derived import DerivedRows, Move
 from ._filter_bank import FilterBank
 from ._filter_learning import learn_filters, sample_patches
 from ._images import Image, opencv
@@ -61,7 +61,7 @@ class Encoder:
     def __init__(self, view: Floats, rng: np.random.Generator) -> None:
         channels = view.shape[2]
         patches = sample_patches(view[None], (_FIELD, _FIELD), rng, _PATCHES)
-        patches = patches.reshape(len(patches), -1, channels)
+        patches = patches.reshape(len(patches), -1, channels).astype(np.float64)
         patches -= patches.mean(axis=1, keepdims=True)
         weights = learn_filters(patches.reshape(len(patches), -1), _FILTERS, "autoencoder", rng)[0]
         filters = weights.reshape(_FILTERS, _FIELD, _FIELD, channels)
@@ -80,7 +80,7 @@ class Encoder:
             bias = np.zeros(_FILTERS, np.float32)
             self._banks[side] = FilterBank(self._filters, bias, "relu", 0, 1, (side, side), _CELL)
         bank, rows = self._banks[side], np.reshape(views, (len(views), -1))
-        texture = np.asarray(DerivedRows(rows, views[0].shape, [(0, 0)], bank.model))
+        texture = np.asarray(DerivedRows(rows, views[0].shape, [Move()], bank.model))
         texture = texture.reshape(-1, _FILTERS)
         texture /= np.sqrt(np.einsum("ij,ij->i", texture, texture) + _FAINT * _FILTERS)[:, None]
         cells, inner = bank.output_shape[:2], slice(_FIELD // 2, -(_FIELD // 2))

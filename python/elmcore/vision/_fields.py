@@ -10,23 +10,30 @@ from numpy.typing import DTypeLike, NDArray
 
 from .. import _elmcore as core
 from .._data import checks
-from .._data.blocks import Matrix
-from .._data.derived import DerivedRows
-from .._data.spikes import without_spikes
+from .._data.derived import DerivedRows, Move
 from .._estimators.base import Transformer
 from .._model.program import Lowered
-from ._filter_bank import FilterBank
-from ._filter_learning import KINDS, SAMPLE_NUMBERS, learn_filters, sample_patches
-from ._stacks import StackEstimator
+from ._filter_bank import FilterBank, places_along
+from ._filter_learning import (
+    KINDS,
+    SAMPLE_NUMBERS,
+    kmeans_filters,
+    learn_filters,
+    sample_patches,
+    standardised,
+)
+from ._stacks import Shape, StackEstimator
 
 _MOST_FIELD_NUMBERS = 2048  # whitening takes time in proportion to their cube
 _MOST_SIDE = 4096  # the pools are matrices as wide as a side
+_MOST_COLOURS = 4  # more channels are taken for feature maps, whose mean is no mere brightness
 
 
 class LocalReceptiveFields(Transformer, StackEstimator):
     """Small filters that slide over an image, and the roots of their pooled responses.
 
     ``X`` has the shape (n, height, width), (n, height, width, channels), or a row for each image.
+    Layers stack in a pipeline, where all but the last have ``flatten=False``.
 
     Parameters
     ----------
@@ -35,10 +42,21 @@ class LocalReceptiveFields(Transformer, StackEstimator):
         The side of a filter, in pixels. It is cut to fit a smaller image.
     pool : int, default=4
         The distance between pools. Each is a weighted mean that reaches to its neighbours' centres.
-    filters : {"autoencoder", "random"}, default="autoencoder"
-        The weights of an :class:`~elmcore.ELMAutoencoder` of patches, or Gaussian ones.
+    filters : {"autoencoder", "random", "kmeans"}, default="autoencoder"
+        The weights of an :class:`~elmcore.ELMAutoencoder` of patches, Gaussian ones, or the centres
+        of whitened patches. With up to four channels, those ignore a patch's mean brightness.
     activation : str, default="relu"
-        Of the responses, before pooling.
+        Of the responses, before pooling. ``"crelu"`` keeps their positive and their negative parts,
+        and so gives two channels for each filter.
+    stride : int, default=1
+        The distance between fields, in pixels. ``pool`` counts fields.
+    padding : bool, default=False
+        Repeat the image's border, so that fields reach beyond it.
+    contrast : float, optional
+        For ``"crelu"``: divide the responses at each place by ``sqrt(their mean square +
+        contrast)``. That square is 1 on average, so a small number evens out the lighting.
+    flatten : bool, default=True
+        With False, ``transform`` returns images, which another layer can take.
     image_shape : tuple, optional
         (height, width) or (height, width, channels), for images that come as rows; one may be -1.
         By default a row is a square grey image.
@@ -71,6 +89,10 @@ class LocalReceptiveFields(Transformer, StackEstimator):
     pool: int
     filters: str
     activation: str
+    stride: int
+    padding: bool
+    contrast: float | None
+    flatten: bool
     stream: bool
     output_shape_: tuple[int, int, int]
     _bank: FilterBank
@@ -83,6 +105,10 @@ class LocalReceptiveFields(Transformer, StackEstimator):
         *,
         filters: str = "autoencoder",
         activation: str = "relu",
+        stride: int = 1,
+        padding: bool = False,
+        contrast: float | None = None,
+        flatten: bool = True,
         image_shape: tuple[int, ...] | None = None,
         stream: bool = False,
         dtype: DTypeLike | None = None,
@@ -93,41 +119,76 @@ class LocalReceptiveFields(Transformer, StackEstimator):
     def fit(self, X: Any, y: object = None) -> LocalReceptiveFields:
         """Learn the filters from a sample of patches. If this fails, the model stays as it was."""
         with self._replacement() as model:
-            model._bank = model._learn(model._images(X, fitting=True))
-            model.output_shape_ = model._bank.output_shape
+            x = model._images(X, fitting=True)
+            model._check(model.image_shape_)
+            dtype = checks.precision(self.dtype, x)
+            core.check_finite(x, "X")
+            rng = np.random.default_rng(self._seed())
+            count = min(len(x), 1000, SAMPLE_NUMBERS // x.shape[1])
+            rows = sorted(rng.choice(len(x), count, replace=False).tolist())
+            pixels, offset, scale = standardised(core.pick_rows(x, rows, np.dtype(np.float64)))
+            model._learn(pixels.reshape(-1, *model.image_shape_), offset, scale, dtype, rng)
         return self
 
-    def _learn(self, x: Matrix) -> FilterBank:
+    def _learn(
+        self,
+        images: NDArray[Any],
+        offset: float,
+        scale: float,
+        dtype: np.dtype[Any],
+        rng: np.random.Generator,
+    ) -> None:
+        """From a sample that has been scaled by these two numbers. `_check` has passed."""
+        _, height, width, channels = images.shape
+        count, field = int(self.n_filters), self._field_for(height, width)
+        if self.filters == "kmeans":
+            signs, levels = self.activation == "crelu", channels <= _MOST_COLOURS
+            weights, bias = kmeans_filters(
+                images, field, count, rng, both_signs=signs, levels=levels
+            )
+        else:
+            patches = sample_patches(images, field, rng)
+            weights, bias = learn_filters(patches, count, self.filters, rng)
+        self._bank = FilterBank(
+            weights.reshape(count, *field, channels).astype(dtype),
+            bias.astype(dtype),
+            self.activation,
+            offset,
+            scale,
+            (height, width),
+            int(self.pool),
+            int(self.stride),
+            bool(self.padding),
+            None if self.contrast is None else float(self.contrast),
+        )
+        self.image_shape_, self.output_shape_ = (height, width, channels), self._bank.output_shape
+        self.n_features_in_ = height * width * channels
+
+    def _field_for(self, height: int, width: int) -> tuple[int, int]:
+        return min(int(self.field), height), min(int(self.field), width)
+
+    def _check(self, shape: Shape) -> Shape:
+        """Raises unless the parameters suit images of this shape. Returns that of the output."""
         count, pool = checks.count("n_filters", self.n_filters), checks.count("pool", self.pool)
-        side, kind = (
-            checks.count("field", self.field),
-            checks.choice("filters", self.filters, KINDS),
-        )
-        activation = checks.choice("activation", self.activation, core.ACTIVATIONS)
-        dtype = checks.precision(self.dtype, x)
-        checks.flag("stream", self.stream)
-        height, width, channels = self.image_shape_
-        field = min(side, height), min(side, width)
-        self._check_sizes(count, field, pool)
-        core.check_finite(x, "X")
-
-        rng = np.random.default_rng(self._seed())
-        rows = rng.choice(len(x), min(len(x), 1000, SAMPLE_NUMBERS // x.shape[1]), replace=False)
-        images = without_spikes(core.pick_rows(x, sorted(rows.tolist()), np.dtype(np.float64)))
-        offset, scale = _offset_and_scale(images)
-        images = ((images - offset) * scale).reshape(-1, *self.image_shape_)
-        weights, bias = learn_filters(sample_patches(images, field, rng), count, kind, rng)
-        filters = weights.reshape(count, *field, channels).astype(dtype)
-        return FilterBank(
-            filters, bias.astype(dtype), activation, offset, scale, (height, width), pool
-        )
-
-    def _check_sizes(self, count: int, field: tuple[int, int], pool: int) -> None:
-        height, width, channels = self.image_shape_
-        most = core.MOST_IMAGE_NUMBERS
-        if height * width * channels > most or max(height, width) > _MOST_SIDE:
+        checks.count("field", self.field)
+        checks.choice("filters", self.filters, KINDS)
+        checks.choice("activation", self.activation, (*core.ACTIVATIONS, "crelu"))
+        if (stride := checks.count("stride", self.stride)) > _MOST_SIDE:
+            raise ValueError(f"stride must be at most {_MOST_SIDE}; got {stride}")
+        padding = checks.flag("padding", self.padding)
+        if checks.flag("stream", self.stream) > checks.flag("flatten", self.flatten):
+            raise ValueError("stream=True gives rows, so it needs flatten=True")
+        if self.contrast is not None:
+            if checks.positive("contrast", self.contrast, 1e12) < 1e-12:
+                raise ValueError(f"contrast must be at least 1e-12; got {self.contrast!r}")
+            if self.activation != "crelu":
+                raise ValueError(f"contrast needs activation='crelu'; got {self.activation!r}")
+        (height, width, channels), most = shape, core.MOST_IMAGE_NUMBERS
+        field = self._field_for(height, width)
+        seen = (height + padding * (field[0] - 1)) * (width + padding * (field[1] - 1))
+        if seen * channels > most or max(height, width) > _MOST_SIDE:
             raise ValueError(
-                f"X has images of shape {self.image_shape_}, but the most is {most} numbers, and "
+                f"X has images of shape {shape}, but the most is {most} numbers, and "
                 f"{_MOST_SIDE} pixels a side; shrink them"
             )
         if math.prod(field) * channels > _MOST_FIELD_NUMBERS:
@@ -135,19 +196,25 @@ class LocalReceptiveFields(Transformer, StackEstimator):
                 f"field covers {field[0]} × {field[1]} pixels of {channels} channels, but the most "
                 f"is {_MOST_FIELD_NUMBERS} numbers"
             )
-        lines, places = height - field[0] + 1, width - field[1] + 1
-        pools = math.ceil(lines / pool) * math.ceil(places / pool)
-        if max(pools, places) * math.ceil(count / 32) * 32 > most or count > _MOST_FIELD_NUMBERS:
+        lines = places_along(height, field[0], stride, padding)
+        places = places_along(width, field[1], stride, padding)
+        rows, cols = math.ceil(lines / pool), math.ceil(places / pool)
+        parts = 2 if self.activation == "crelu" else 1
+        widest = max(rows * cols * parts, places) * math.ceil(count / 32) * 32
+        if widest > most or count > _MOST_FIELD_NUMBERS:
             raise ValueError(
-                f"n_filters={count} with {pools} pools is too many features; lower n_filters, "
-                "raise pool, or shrink the images"
+                f"n_filters={count} with {rows * cols} pools is too many features; lower "
+                "n_filters, raise pool, or shrink the images"
             )
+        return rows, cols, parts * count
 
     def transform(self, X: Any) -> Any:
-        """The features of each image, as a row."""
+        """The features of each image: as a row or, with ``flatten=False``, as an image."""
         model = self._snapshot()
         x = model._images(X, fitting=False)
-        rows = DerivedRows(x, model.image_shape_, [(0, 0)], model._bank.model)
+        rows = DerivedRows(x, model.image_shape_, [Move()], model._bank.model)
+        if not model.flatten:
+            return np.asarray(rows).reshape(-1, *model.output_shape_)
         return rows if model.stream else np.asarray(rows)
 
     @property
@@ -161,20 +228,10 @@ class LocalReceptiveFields(Transformer, StackEstimator):
     def _try_out(self, room: int) -> None:
         bank = self._bank
         if math.prod(bank.image_size) > room or any(
-            side**2 > 2 * room * bank.pool for side in bank.image_size
+            side**2 > 2 * room * bank.pool * bank.stride**2 for side in bank.image_size
         ):
             raise ValueError("the images do not fit the model")
-        super()._try_out(room)
+        Transformer._try_out(self._with_state(vars(self) | {"flatten": True}), room)
 
     def _lowered(self) -> Lowered:
         return self._bank.lowered()
-
-
-def _offset_and_scale(pixels: NDArray[np.float64]) -> tuple[float, float]:
-    """Those that standardise them, with no square that could overflow."""
-    size = float(np.abs(pixels).max())
-    if size < 1e-290:
-        return 0.0, 1.0
-    unit = pixels / size
-    deviation = float(unit.std())
-    return float(unit.mean()) * size, 1 / size / (deviation if deviation > 1e-14 else 1)

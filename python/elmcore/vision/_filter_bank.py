@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _elmcore as core
-from .._model.program import Lowered, affine_step
+from .._model.program import Lowered, Step, affine_step
 
 
 def tents(places: int, pool: int) -> NDArray[np.float64]:
@@ -19,6 +19,11 @@ def tents(places: int, pool: int) -> NDArray[np.float64]:
     centres = (np.arange(count) - (count - 1) / 2) * pool + (places - 1) / 2
     weights = np.maximum(1 - np.abs(np.arange(places) - centres[:, None]) / pool, 0)
     return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+
+def places_along(side: int, field: int, stride: int, padding: bool) -> int:
+    """How many fields lie along a side of an image."""
+    return (side - (1 if padding else field)) // stride + 1
 
 
 class FilterBank:
@@ -33,30 +38,46 @@ class FilterBank:
         scale: float,
         image_size: tuple[int, int],
         pool: int,
+        stride: int = 1,
+        padding: bool = False,
+        floor: float | None = None,
     ) -> None:
         self.filters, self.bias, self.activation = filters, bias, activation
         self.offset, self.scale, self.image_size, self.pool = offset, scale, image_size, pool
+        self.stride, self.padding, self.floor = stride, padding, floor
+
+    @property
+    def _places(self) -> list[int]:
+        sides = zip(self.image_size, self.filters.shape[1:3], strict=True)
+        return [places_along(side, field, self.stride, self.padding) for side, field in sides]
 
     @property
     def output_shape(self) -> tuple[int, int, int]:
-        count, height, width, _ = self.filters.shape
-        lines, places = self.image_size[0] - height + 1, self.image_size[1] - width + 1
-        return math.ceil(lines / self.pool), math.ceil(places / self.pool), count
+        lines, places = (math.ceil(each / self.pool) for each in self._places)
+        return lines, places, len(self.filters) * (2 if self.activation == "crelu" else 1)
 
-    def lowered(self) -> Lowered:
-        count, height, width, channels = self.filters.shape
+    def step(self) -> Step:
+        """Without the scaling."""
+        count, *field, channels = self.filters.shape
+        down, across = (tents(each, self.pool) for each in self._places)
         arrays = {
-            "field": np.array([height, width, channels], np.float64),
+            "field": np.array([*field, channels], np.float64),
             "weights": self.filters.reshape(count, -1).T,
             "bias": self.bias,
-            "down": tents(self.image_size[0] - height + 1, self.pool),
-            "across": tents(self.image_size[1] - width + 1, self.pool),
+            "down": down,
+            "across": across,
         }
-        inputs = math.prod(self.image_size) * channels
-        steps = [
-            affine_step(inputs, self.offset, self.scale),
-            (f"filters {self.activation}", arrays),
-        ]
+        if self.padding or self.stride > 1:
+            seen = (np.array(self._places) - 1) * self.stride + field
+            margins = np.maximum(seen - self.image_size, 0) // 2
+            arrays["frame"] = np.array([*self.image_size, *margins, self.stride], np.float64)
+        if self.floor is not None:
+            arrays["floor"] = np.array([self.floor])
+        return f"filters {self.activation}", arrays
+
+    def lowered(self) -> Lowered:
+        inputs = math.prod(self.image_size) * self.filters.shape[3]
+        steps = [affine_step(inputs, self.offset, self.scale), self.step()]
         return Lowered(steps, self.filters.dtype, math.prod(self.output_shape))
 
     @cached_property

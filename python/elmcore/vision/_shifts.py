@@ -13,7 +13,7 @@ from sklearn.utils import _safe_indexing, get_tags
 
 from .._data import checks
 from .._data.blocks import Matrix
-from .._data.derived import DerivedRows
+from .._data.derived import DerivedRows, Move
 from .._estimators.base import ChainEstimator, Wrapper
 from .._estimators.network import Network
 from .._model.predictor import freeze
@@ -22,15 +22,15 @@ from ._stacks import Shape, StackEstimator
 from ._wrapping import fields_and_helm, if_inner_has, seeded
 
 
-def moves_of(shifts: Any, shape: Shape) -> list[tuple[int, int]]:
+def moves_of(shifts: Any, shape: Shape) -> list[Move]:
     """None at all, and then each distance in those of the four directions where it fits."""
     distances = shifts if isinstance(shifts, list | tuple | range | np.ndarray) else [shifts]
-    moves = [(0, 0)]
+    moves = [Move()]
     for distance in sorted({checks.count("each of shifts", each) for each in distances}):
         if distance >= max(*shape[:2], 2):
             raise ValueError(f"shifts has {distance}, which leaves nothing of {shape[:2]} pixels")
-        moves += [(distance, 0), (-distance, 0)] * (distance < shape[0])
-        moves += [(0, distance), (0, -distance)] * (distance < shape[1])
+        moves += [Move(distance, 0), Move(-distance, 0)] * (distance < shape[0])
+        moves += [Move(0, distance), Move(0, -distance)] * (distance < shape[1])
     return moves
 
 

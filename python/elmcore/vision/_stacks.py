@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data import checks
-from .._data.blocks import Blocks, Matrix, is_stored
+from .._data.blocks import Blocks, Matrix, computed, is_stored
 from .._estimators.base import ChainEstimator
 
 Shape = tuple[int, int, int]  # height, width, channels
@@ -24,25 +24,11 @@ class StackEstimator(ChainEstimator):
 
     def _images(self, X: Any, *, fitting: bool, known: Any = None) -> Matrix:
         """A row for each image. ``known`` stands in for an ``image_shape`` of None."""
-        if isinstance(X, list | tuple):
-            X = checks.numeric("X", X)
-        own = tuple(getattr(X, "shape", ()))[1:]
-        if len(own) > 3:
-            raise ValueError(f"X must have shape (n, height, width[, channels]); got {X.shape}")
-        if len(own) > 1 and not fitting and (*own, 1)[:3] != self.image_shape_:
-            raise ValueError(
-                f"X has images of shape {own}, but those of the fit had {self.image_shape_}"
-            )
-        if len(own) < 2:
-            x = self._features(X, fitting=fitting)
-        elif is_stored(X):
-            x = self._features(Blocks(X, partial(checks.numeric, "X")), fitting=fitting)
-        else:
-            flat = np.asanyarray(X).reshape(X.shape[0], math.prod(own))
-            x = self._features(flat, fitting=fitting)
+        rows, own = as_rows(X, None if fitting else self.image_shape_)
+        x = self._features(rows, fitting=fitting)
         if fitting:
             given = known if self.image_shape is None else self.image_shape
-            self.image_shape_ = _shape_of(own if len(own) > 1 else x.shape[1:], given)
+            self.image_shape_ = shape_of(own or x.shape[1:], given)
         return x
 
     def _typical_row(self) -> NDArray[Any]:
@@ -54,7 +40,37 @@ class StackEstimator(ChainEstimator):
         return tags
 
 
-def _shape_of(own: tuple[int, ...], given: Any) -> Shape:
+def as_rows(X: Any, fitted: Shape | None) -> tuple[Any, tuple[int, ...]]:
+    """``X`` with a row for each image, and the images' shape unless they came as rows."""
+    if isinstance(X, list | tuple) or (getattr(X, "dtype", None) == "O" and np.ndim(X) == 1):
+        X = _stacked(list(X))
+    own = tuple(getattr(X, "shape", ()))[1:]
+    if len(own) > 3:
+        raise ValueError(f"X must have shape (n, height, width[, channels]); got {X.shape}")
+    if len(own) < 2:
+        return X, ()
+    if fitted is not None and (*own, 1)[:3] != fitted:
+        raise ValueError(f"X has images of shape {own}, but those of the fit had {fitted}")
+    if is_stored(X):
+        return Blocks(X, partial(checks.numeric, "X")), own
+    return np.asanyarray(computed(X)).reshape(X.shape[0], math.prod(own)), own
+
+
+def _stacked(images: list[Any]) -> NDArray[Any]:
+    try:
+        return checks.numeric("X", images)
+    except ValueError:
+        shapes = [np.shape(np.asarray(each, object)) for each in images]
+        for place, shape in enumerate(shapes):
+            if shape != shapes[0]:
+                raise ValueError(
+                    f"X has images of mixed sizes: X[{place}] has shape {shape}, but X[0] has "
+                    f"{shapes[0]}; resize them, so that they make a rectangular array"
+                ) from None
+        raise
+
+
+def shape_of(own: tuple[int, ...], given: Any) -> Shape:
     size = math.prod(own)
     if given is None and len(own) == 1:
         if math.isqrt(size) ** 2 != size:

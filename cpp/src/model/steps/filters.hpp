@@ -5,6 +5,13 @@
 
 namespace elmcore {
 
+// The image that the fields see is cut from the given one, whose border is repeated without end.
+struct FieldFrame {
+  Index height, width;  // of the given image
+  Index top, left;      // the margins that are added
+  Index stride;         // between fields
+};
+
 // An image is a row of numbers, ordered by line, column and channel. With R the responses of one
 // filter at every place where its field fits, the outputs are √|down R acrossᵀ|. They form an
 // image too, with a channel for each filter.
@@ -14,6 +21,11 @@ struct PooledFilters {
   Index field_height, field_width, channels;
   Layer<double> filters;  // a column for each, ordered as an image is; neither radial nor mixed
   Matrix<double> down, across;
+  std::optional<FieldFrame> frame = {};
+  // If positive, the responses at each place are divided by √(their mean square + floor).
+  double floor = 0;
+  // The filters are linear, and their positive and then their negative parts are pooled apart.
+  bool split = false;
 
   // The most numbers in an image, a line of responses or the output. It bounds what a small file
   // can claim.
@@ -26,10 +38,15 @@ struct PooledFilters {
   template <class T>
   void apply(ConstView<T> in, Index first, View<T> out, Rounding) const;
 
-  Index height() const { return down.cols() + field_height - 1; }
-  Index width() const { return across.cols() + field_width - 1; }
-  Index inputs() const { return height() * width() * channels; }
-  Index outputs() const { return down.rows() * across.rows() * filters.weights.cols(); }
+  Index stride() const { return frame ? frame->stride : 1; }
+  // Of the image that the fields see.
+  Index height() const { return (down.cols() - 1) * stride() + field_height; }
+  Index width() const { return (across.cols() - 1) * stride() + field_width; }
+  Index inputs() const {
+    return (frame ? frame->height * frame->width : height() * width()) * channels;
+  }
+  Index pools() const { return down.rows() * across.rows() * (split ? 2 : 1); }
+  Index outputs() const { return pools() * filters.weights.cols(); }
   bool within_limits() const;
 };
 

@@ -43,6 +43,11 @@ bool truncating_pays(Index rows, Index width, Index nodes) {
   return static_cast<double>(rows) * static_cast<double>(width) * static_cast<double>(nodes) > 4e9;
 }
 
+template <class T>
+bool is_large_map(const Matrix<T>& map) {
+  return map.size() * map.cols() >= Index{1} << 26;
+}
+
 // The span of the columns, less what rounding could account for.
 template <class T>
 Qr significant_span(const Matrix<T>& a) {
@@ -89,11 +94,27 @@ Scaling FrontBuilder<T>::scaling_for(const FrontSettings& settings) const {
   return scaling;
 }
 
+// An encoder that is wider than its input embeds what a square one would give, so that serves a
+// pilot which leaves out all later ones.
 template <class T>
-typename FrontBuilder<T>::Encoding FrontBuilder<T>::encode(Index iterations) const {
+const Matrix<T>& FrontBuilder<T>::first_map() {
+  const std::vector<Matrix<T>>& maps = architecture_.encoder_maps;
+  const Index inputs = maps[0].rows(), width = maps[0].cols();
+  const auto is_as_wide = [&](const Matrix<T>& map) { return map.cols() == width; };
+  if (!pilot_ || width <= inputs || !is_large_map(maps[0]) ||
+      !std::all_of(maps.begin(), maps.end(), is_as_wide))
+    return maps[0];
+  if (square_map_.size() == 0)
+    square_map_ = random_orthonormal<T>(inputs, inputs, architecture_.random.spawn(kFirstEncoder));
+  return square_map_;
+}
+
+template <class T>
+typename FrontBuilder<T>::Encoding FrontBuilder<T>::encode(Index iterations) {
   EncoderStack<T> stack;
-  for (const Matrix<T>& map : architecture_.encoder_maps) {
-    const bool large = map.size() * map.cols() >= Index{1} << 26;
+  for (const Matrix<T>& own : architecture_.encoder_maps) {
+    const Matrix<T>& map = stack.betas.empty() ? first_map() : own;
+    const bool large = is_large_map(own);
     // A later encoder only trims directions that the first has all but removed.
     if (pilot_ && large && !stack.betas.empty() && map.cols() == map.rows()) continue;
     SparseFit fit;

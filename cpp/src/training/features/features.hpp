@@ -106,7 +106,8 @@ class FrontBuilder {
     Matrix<T> covariance;  // of the features
   };
   Scaling scaling_for(const FrontSettings& settings) const;
-  Encoding encode(Index iterations) const;
+  Encoding encode(Index iterations);
+  const Matrix<T>& first_map();
   Front<T> build_encoded(const FrontSettings& settings, Index nodes);
   Front<T> build_ridge_encoded(const FrontSettings& settings, Index nodes) const;
 
@@ -115,6 +116,7 @@ class FrontBuilder {
   Table x_;
   Weights weights_;
   bool pilot_;
+  Matrix<T> square_map_;  // see first_map
   FrontSettings last_;
   std::optional<Covariance<T>> covariance_;
   std::optional<ReceptiveFields> fields_;

@@ -36,4 +36,19 @@ std::vector<WeightedRow> distinct_rows(const Table& x, const Scaling& scaling, W
   return distinct;
 }
 
+std::vector<Index> evenly_drawn(const std::vector<WeightedRow>& rows, Index count) {
+  // No simple fraction, so that rounding never decides between rows of whole weights.
+  constexpr double kPhase = 0.6180339887498949;
+  count = std::min(count, static_cast<Index>(rows.size()));
+  double total = 0, passed = 0;
+  for (const WeightedRow& each : rows) total += each.weight;
+  std::vector<Index> drawn;
+  for (const WeightedRow& each : rows) {
+    passed += each.weight;
+    while (static_cast<double>(drawn.size()) + kPhase < passed / total * static_cast<double>(count))
+      drawn.push_back(each.row);
+  }
+  return drawn;
+}
+
 }  // namespace elmcore

@@ -21,4 +21,8 @@ struct WeightedRow {
 std::vector<WeightedRow> distinct_rows(const Table& x, const Scaling& scaling, Weights weights,
                                        Index most = std::numeric_limits<Index>::max());
 
+// The rows at `count` even steps of their total weight, or at as many as there are rows. A heavy
+// one may come several times.
+std::vector<Index> evenly_drawn(const std::vector<WeightedRow>& rows, Index count);
+
 }  // namespace elmcore

@@ -1,4 +1,4 @@
-"""Train an H-ELM, and print its test accuracy and the time it took."""
+"""Train an ImageClassifier, or on rows an H-ELM, and print its test accuracy and its time."""
 
 import argparse
 import time
@@ -12,6 +12,7 @@ from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
 from elmcore import HELMClassifier
+from elmcore.vision import ImageClassifier
 
 SPLIT = ("x_train", "x_test", "y_train", "y_test")
 
@@ -34,13 +35,14 @@ def split(arrays: dict[str, NDArray[Any]]) -> list[NDArray[Any]]:
 
 def train(arrays: dict[str, NDArray[Any]], n_hidden: int | str) -> None:
     x_train, x_test, y_train, y_test = split(arrays)
-    x_train, x_test = (x.reshape(len(x), -1) for x in (x_train, x_test))  # images become rows
-    model = HELMClassifier(n_hidden=n_hidden, random_state=0, verbose=True)
+    kind: Any = ImageClassifier if x_train.ndim > 2 else HELMClassifier
+    model = kind(n_hidden=n_hidden, random_state=0, verbose=True)
     start = time.perf_counter()
     model.fit(x_train, y_train.squeeze())
     seconds = time.perf_counter() - start
-    sizes = "-".join(map(str, (model.n_features_in_, *model.layers_, model.n_hidden_)))
-    print(f"H-ELM {sizes}, trained on {len(x_train)} rows in {seconds:.2f} s")
+    widths = [getattr(layer, "n_filters", layer) for layer in model.layers_]
+    sizes = "-".join(map(str, (*widths, model.n_hidden_)))
+    print(f"{kind.__name__} {sizes}, trained on {x_train.shape} in {seconds:.2f} s")
     print(f"test accuracy: {model.score(x_test, y_test.squeeze()):.2%}")
 
 
@@ -58,7 +60,7 @@ def main() -> None:
         if arguments.npz:
             arrays = read_npz(arguments.npz)
         else:
-            arrays = dict(zip("xy", load_digits(return_X_y=True), strict=True))
+            arrays = {"x": load_digits().images, "y": load_digits().target}
         train(arrays, "auto" if arguments.n_hidden is None else arguments.n_hidden)
     except (OSError, ValueError, MemoryError, zipfile.BadZipFile) as error:
         parser.exit(1, f"cannot train on {arguments.npz or 'the digits'}: {error}\n")

@@ -1,0 +1,279 @@
+"""A deep network for images that learns without back-propagation."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from .. import _elmcore as core
+from .._data import checks
+from .._data.blocks import Matrix
+from .._data.class_weights import ClassWeight
+from .._data.derived import DerivedRows, Move
+from .._estimators import online, random_layer
+from .._estimators.chunks import read_chunk
+from .._estimators.network import Classifier, Job
+from .._model.chain import Chain
+from .._model.warm_start import WarmStart
+from ._copies import LEAST_JUDGES, all_moves, is_symmetric, with_copies
+from ._design import SIZES, Size, layers_for, nodes_for
+from ._fields import LocalReceptiveFields
+from ._front import Front
+from ._shifts import moves_of
+from ._stacks import Shape, as_rows, shape_of
+
+_SAMPLE_IMAGES, _SAMPLE_NUMBERS = 4000, 2**25
+_STREAM_IMAGES = 8000  # a first chunk is sized as if at least so many were to come
+
+
+class _HeadStart(WarmStart):
+    """The rows that it may hold are not images, so it hands on only their sums."""
+
+    def arrays(self, with_rows: bool = True) -> dict[str, Any] | None:
+        return super().arrays(with_rows=False)
+
+
+class ImageClassifier(Classifier):
+    """Layers of filters under an ELM, all learned without back-propagation.
+
+    Each layer takes its filters from patches of the one before, with no labels. The leading
+    principal directions of the last feed a random hidden layer, whose readout is solved.
+
+    ``X`` has the shape (n, height, width) or (n, height, width, channels), or a row for each image.
+    The numbers may be of any type and range.
+
+    Parameters
+    ----------
+    size : {"small", "medium", "large"}, default="medium"
+        How much work goes into whatever is left at ``"auto"``. A small model is the quickest to fit
+        and to answer, and a large one the most accurate.
+    layers : sequence of int, sequence of LocalReceptiveFields or "auto", default="auto"
+        The filters of each layer, or the layers themselves, whose seed and dtype are not used.
+    n_components : int or "auto", default="auto"
+        The principal directions that are kept.
+    n_hidden : int or "auto", default="auto"
+        Hidden nodes. ``"auto"`` follows the number of images.
+    mirror : bool or "auto", default="auto"
+        Also learn each image with left and right swapped. ``"auto"`` does so if a trial on a sample
+        classifies mirror images as well as the others, as it does for photographs and not for text.
+    shifts : int, sequence of int or "auto", default="auto"
+        Distances in pixels. Each adds four copies of an image: up, down, left and right. ``"auto"``
+        takes one distance if the images are few, and ``()`` none.
+    image_shape : tuple, optional
+        That of :class:`LocalReceptiveFields`.
+    resumable : bool or "auto", default="auto"
+        That of :class:`~elmcore.HELMClassifier`.
+    dtype : {float32, float64}, default=float32
+        The precision, whatever the images have. Large fits are several times slower in float64.
+    alpha, gain, class_weight, random_state, verbose
+        Those of :class:`~elmcore.ELMClassifier`.
+
+    Attributes
+    ----------
+    layers_ : list of LocalReceptiveFields
+        The fitted layers. Each transforms the output of the one before.
+    n_components_, n_hidden_, mirror_, shifts_, alpha_, gain_
+        The values that were used.
+    image_shape_ : tuple
+        Height, width and channels.
+    classes_, loss_, n_features_in_, feature_names_in_
+        Those of :class:`~elmcore.ELMClassifier`.
+
+    References
+    ----------
+    A. Coates and A. Ng, "Learning feature representations with k-means", 2012.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> images, y = load_digits().images, load_digits().target
+    >>> model = ImageClassifier(random_state=0).fit(images[::2], y[::2])
+    >>> model.score(images[1::2], y[1::2]) > 0.98
+    True
+    """
+
+    __module__ = "elmcore.vision"
+    _FITTED = frozenset(
+        {"image_shape_", "layers_", "n_components_", "mirror_", "shifts_"}
+        | {"n_hidden_", "alpha_", "gain_"}
+    )
+    missing = "error"
+    size: str
+    layers: Sequence[int] | Sequence[LocalReceptiveFields] | str
+    n_components: int | str
+    n_hidden: int | str
+    mirror: bool | str
+    shifts: int | Sequence[int] | str
+    alpha: float | str
+    gain: float | str
+    image_shape: tuple[int, ...] | None
+    image_shape_: Shape
+
+    def __init__(
+        self,
+        size: str = "medium",
+        *,
+        layers: Sequence[int] | Sequence[LocalReceptiveFields] | str = "auto",
+        n_components: int | str = "auto",
+        n_hidden: int | str = "auto",
+        mirror: bool | str = "auto",
+        shifts: int | Sequence[int] | str = "auto",
+        alpha: float | str = "auto",
+        gain: float | str = "auto",
+        image_shape: tuple[int, ...] | None = None,
+        resumable: bool | str = "auto",
+        class_weight: ClassWeight = None,
+        dtype: DTypeLike | None = "float32",
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, least_images: int = 0) -> None:
+        rows, own = as_rows(X, None)
+        if len(own) == 3 and own[0] <= 4 < 8 <= min(own[1:]) and self.image_shape is None:
+            raise ValueError(
+                f"X has images of shape {own}, whose channels seem to come first; pass "
+                "numpy.moveaxis(X, 1, -1), or confirm the shape with image_shape"
+            )
+        with self._fitting(rows, y, sample_weight, groups) as (model, job):
+            if model._reader.columns is not None:
+                raise ValueError("X holds text or dates, but ImageClassifier takes only numbers")
+            model.image_shape_ = shape_of(own or job.x.shape[1:], self.image_shape)
+            model._train(job, least_images)
+
+    def _train(self, job: Job, least_images: int = 0) -> None:
+        size = SIZES[checks.choice("size", self.size, [*SIZES])]
+        self.layers_ = layers_for(self.layers, self.image_shape_, size)
+        components = checks.auto_or(checks.count, "n_components", self.n_components)
+        mirror = checks.auto_or(checks.flag, "mirror", self.mirror)
+        if not checks.is_auto(self.shifts):
+            moves_of(self.shifts, self.image_shape_)
+        options = self._head_options()
+        core.check_readout(len(job.x), options["nodes"] or 1, job.dtype)
+
+        front = Front(self.image_shape_, job.dtype, np.random.default_rng(options["seed"]))
+        images = max(
+            self._learn_front(front, job, components or size.components, mirror), least_images
+        )
+        self.shifts_ = self._shifts_for(images * (1 + self.mirror_), size)
+        moves = self._moves()
+        options["nodes"] = options["nodes"] or nodes_for(images * len(moves), size)
+        job = with_copies(job, front.table(job.x, moves, job.progress), len(moves))
+        head = random_layer.trained_network(job, options, job.dtype)
+
+        self._keep_trained(head)
+        alone, kept = self._chain, head["warm_start"]
+        self._chain = Chain(core.Chain(front.steps + alone.native.steps(), alone.native.dtype))
+        self._warm_start, self._profile = kept and _HeadStart(alone, kept), None
+        online.fix(self, "mirror", "shifts")
+        self.n_hidden_, self.alpha_, self.gain_ = head["nodes"], head["alpha"], head["gain"]
+        self.loss_ = "hinge" if head["hinge"] else "squared"
+
+    def _head_options(self) -> dict[str, Any]:
+        return {
+            "encoder_widths": [],
+            "nodes": checks.auto_or(checks.count, "n_hidden", self.n_hidden),
+            "activation": "sine",
+            "scaling": "common",
+            "gain": checks.auto_or(checks.gain, "gain", self.gain),
+            "alpha": checks.auto_or(checks.number, "alpha", self.alpha),
+            "resumable": online.keeps_warm_start(self),
+            "seed": self._seed(),
+        }
+
+    def _learn_front(self, front: Front, job: Job, components: int, mirror: bool | None) -> int:
+        """Returns the number of distinct images."""
+        report = job.progress or (lambda stage, fraction: None)
+        report("filters", 0)
+        most = min(_SAMPLE_IMAGES, max(_SAMPLE_NUMBERS // job.x.shape[1], 64))
+        drawn, images = core.draw_rows(job.x, job.weights, most)
+        drawn = front.rng.permutation(drawn).tolist()
+        sample = _picked(job.x, drawn)
+        front.learn_filters(self.layers_, sample)
+        report("filters", 0.4)
+        features = math.prod(self.layers_[-1].output_shape_)
+        self.n_components_ = min(components, features, len(sample))
+        codes = front.learn_projection(sample, self.n_components_)
+        if mirror is None and (held := len(sample) // 4) >= LEAST_JUDGES:
+            mirrored = front.codes(sample[:held], [Move(mirrored=True)])
+            y = core.pick_rows(job.y, drawn, np.dtype(np.float64))
+            mirror = is_symmetric(codes, mirrored, y, job.classes)
+        self.mirror_ = bool(mirror) and self.image_shape_[1] > 1
+        report("filters", 1)
+        return images
+
+    def _shifts_for(self, rows: int, size: Size) -> tuple[int, ...]:
+        if not checks.is_auto(self.shifts):
+            return tuple(sorted(set(np.ravel(self.shifts).tolist())))
+        side = min(self.image_shape_[:2])
+        return (max(round(side / 32), 1),) if 5 * rows <= size.rows and side >= 16 else ()
+
+    def _moves(self) -> list[Move]:
+        return all_moves(self.shifts_, self.mirror_, self.image_shape_)
+
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Learn more images. If this fails or is interrupted, the model stays as it was.
+
+        Only the readout learns on. The filters and the hidden layer are those of ``fit``, or else
+        of the first chunk, which should then have a thousand images or more.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, height, width) or (n, height, width, channels)
+        y : array-like of shape (n,)
+            Labels. New ones may come at any time. Or the same columns of 0 and 1 as before.
+        classes : array-like, optional
+            Labels to list in ``classes_`` before any image has them.
+        sample_weight : array-like of shape (n,), optional
+            A weight of 2 counts an image twice.
+
+        Returns
+        -------
+        self
+        """
+        online.refuse_balancing(self)
+        with online.lock_of(self), self._replacement(fitted=self._is_fitted()) as model:
+            if not model._is_fitted():
+                model._fit(X, y, sample_weight, None, _STREAM_IMAGES)
+                online.go_on_from_first_chunk(model, classes)
+                return self
+            online.resume(model)
+            rows, moves = as_rows(X, model.image_shape_)[0], model._moves()
+            chunk = read_chunk(model, rows, y, sample_weight, declared=classes)
+            x = DerivedRows(chunk.x, model.image_shape_, moves, None)
+            online.learn(model, replace(with_copies(chunk, x, len(moves)), groups=None))
+        return self
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        raise AttributeError("ImageClassifier has no feature_importances_")
+
+    def _features(self, X: Any, *, fitting: bool) -> Matrix:
+        return super()._features(as_rows(X, self.image_shape_)[0], fitting=fitting)
+
+    def _try_out(self, room: int) -> None:
+        super()._try_out(room)
+        if math.prod(self.image_shape_) != self.n_features_in_ or not self._moves():
+            raise ValueError("the images do not fit the model")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
+
+def _picked(x: Matrix, rows: list[int]) -> NDArray[Any]:
+    """Bytes stay bytes where they can."""
+    return x[rows] if isinstance(x, np.ndarray) else core.pick_rows(x, rows, np.dtype(np.float64))
