@@ -71,13 +71,13 @@ void register_images(py::module_& module) {
       "patches"_a, "count"_a, "damping"_a, "both_signs"_a, "levels"_a, "seed"_a);
   module.def(
       "principal_layer",
-      [](const py::object& sample, Index count, double damping, std::uint64_t seed) {
-        require(count > 0 && damping > 0, "count and damping must be positive");
+      [](const py::object& sample, Index count, std::uint64_t seed) {
+        require(count > 0, "count must be positive");
         return layer_of_sample(sample, [&](Matrix<float> rows) {
-          return principal_layer(std::move(rows), count, damping, Random(seed));
+          return principal_layer(std::move(rows), count, Random(seed));
         });
       },
-      "sample"_a, "count"_a, "damping"_a, "seed"_a);
+      "sample"_a, "count"_a, "seed"_a);
   module.def(
       "image_codes",
       [](const AnyChain& any, const py::object& x, Index copies, const Progress& progress) {

@@ -48,10 +48,10 @@ def squares_by_scipy(model, image):
     image = np.pad(image, [*margins, (0, 0)], "edge")
     maps = [signal.correlate(image, each, "valid") for each in model.filters_.astype(float)]
     maps = np.dstack(maps)[::stride, ::stride] + bank.bias
-    if model.contrast:
-        maps /= np.sqrt(np.mean(maps**2, axis=2, keepdims=True) + model.contrast)
     down, across = (tents(side, model.pool) for side in maps.shape[:2])
-    return np.einsum("py,qx,yxf->pqf", down, across, np.dstack([maps, -maps]).clip(0))
+    return np.einsum(
+        "py,qx,yxf->pqf", down, across, (np.dstack([maps, -maps]) - model.threshold).clip(0)
+    )
 
 
 @pytest.mark.each_isa
@@ -65,7 +65,7 @@ def squares_by_scipy(model, image):
             "pool": st.integers(1, 5),
             "stride": st.integers(1, 4),
             "padding": st.booleans(),
-            "contrast": st.sampled_from([None, 0.1]),
+            "threshold": st.sampled_from([0, 0.3]),
         }
     ),
     st.sampled_from(["u1", "f4", "f8"]),
@@ -94,12 +94,12 @@ def test_the_projection_against_eigenvectors():
     rng = np.random.default_rng(0)
     spread = np.r_[np.geomspace(9, 3, 6), np.full(34, 0.1)]
     rows = rng.normal(size=(500, 40)) * spread @ np.linalg.qr(rng.normal(size=(40, 40)))[0] + 2
-    weights, bias = core.principal_layer(rows, 6, 0.5, 0)
+    weights, bias = core.principal_layer(rows, 6, 0)
     leading = np.linalg.eigvalsh(np.cov(rows.T, bias=True))[-6:]
     codes = rows @ weights + bias
     assert_allclose(codes.mean(axis=0), 0, atol=1e-5)
     found = np.linalg.eigvalsh(np.cov(codes.T, bias=True))
-    assert_allclose(found, leading / (leading + 0.5 * leading.mean()), rtol=1e-3)
+    assert_allclose(found, leading, rtol=1e-3)
 
 
 def hidden_layer(model, images):
@@ -201,7 +201,7 @@ def test_several_labels_and_progress(capsys):
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_saving_freezing_and_onnx(dtype, path):
     images = np.random.default_rng(0).integers(0, 9, (80, 13, 10, 3)).astype(dtype)
-    layers = [layer(5, field=4, stride=2, pool=1, padding=True, contrast=0.3), layer(3, stride=2)]
+    layers = [layer(5, field=4, stride=2, pool=1, padding=True, threshold=0.3), layer(3, stride=2)]
     model, rows = classifier(layers=layers, alpha=1, dtype=dtype), images.reshape(80, -1)
     expected = model.fit(images, LABELS[:80] % 3).decision_function(images)
     elmcore.save(model, path)
@@ -232,7 +232,7 @@ def test_the_saved_file():
         ("1.frame", numbers(8, 8, -1, 1, 1), "no valid frame"),
         ("1.frame", numbers(8, 9, 1, 1, 1), "wrong shape"),
         ("1.frame", numbers(8, 8, 1, 1, 2**21), "too large"),
-        ("1.floor", numbers(-1), "no valid floor"),
+        ("1.threshold", numbers(1, 1), "wrong shape"),
     ],
 )
 def test_damaged_filters(entry, value, message, path):
@@ -258,7 +258,7 @@ def with_nan(images):
         ({"size": "huge"}, IMAGES, "size must be one of"),
         ({"layers": (4, 0)}, IMAGES, "each of layers"),
         ({"layers": (4, layer(3))}, IMAGES, "all numbers or all"),
-        ({"layers": [layer(3, contrast=1, activation="relu")]}, IMAGES, "contrast needs"),
+        ({"layers": [layer(3, threshold=1, activation="relu")]}, IMAGES, "threshold needs"),
         ({"layers": [layer(3, stride=0)]}, IMAGES, "stride"),
         ({"n_components": 0}, IMAGES, "n_components"),
         ({"mirror": 1}, IMAGES, "mirror"),

@@ -67,40 +67,13 @@ void respond(const PackedFields<T>& fields, const T* line, T* responses) {
   activate<T>(fields.activation, fields.bias, {responses, places, padded, padded});
 }
 
-// Divides the responses at each place by the root of their mean square and the floor.
-template <class T>
-void even_contrast(const PackedFields<T>& fields, T* responses, T* factors) {
-  using namespace Eigen::internal;
-  const Index places = fields.across.cols, padded = fields.padded;
-  for (Index x = 0; x < places; ++x) {
-    Packet<T> squares = pset1<Packet<T>>(0);
-    for (Index j = 0; j < padded; j += kLanes<T>) {
-      const Packet<T> value = ploadu<Packet<T>>(responses + x * padded + j);
-      squares = pmadd(value, value, squares);
-    }
-    factors[x] = predux(squares);
-  }
-  const Packet<T> share = pset1<Packet<T>>(T(1) / static_cast<T>(fields.count));
-  for (Index x = places; x % kLanes<T> != 0; ++x) factors[x] = 0;
-  for (Index x = 0; x < places; x += kLanes<T>) {
-    const Packet<T> square =
-        pmadd(ploadu<Packet<T>>(factors + x), share, pset1<Packet<T>>(fields.floor));
-    // An infinite square gives NaN, so that the overflow is seen.
-    pstoreu(factors + x, pdiv(psqrt(square), square));
-  }
-  for (Index x = 0; x < places; ++x) {
-    for (T* at = responses + x * padded; at < responses + (x + 1) * padded; at += kLanes<T>)
-      pstoreu(at, pmul(ploadu<Packet<T>>(at), pset1<Packet<T>>(factors[x])));
-  }
-}
-
 // With two parts, a pool holds the positive ones of all filters and then the negative ones.
 template <int Parts, class T>
 void pool(const PackedFields<T>& fields, Index line, const T* responses, T* sums) {
   using namespace Eigen::internal;
   const Span lines = fields.down_spans[line];
   const Index padded = fields.padded, cols = fields.across.rows;
-  const Packet<T> zero = pset1<Packet<T>>(0);
+  const Packet<T> zero = pset1<Packet<T>>(0), least = pset1<Packet<T>>(-fields.threshold);
   for (Index col = 0; col < cols; ++col) {
     const Span places = fields.across_spans[col];
     const T* shares = row_of(fields.across, col);
@@ -109,9 +82,9 @@ void pool(const PackedFields<T>& fields, Index line, const T* responses, T* sums
       for (Index x = places.first; x < places.end; ++x) {
         const Packet<T> value = ploadu<Packet<T>>(responses + x * padded + first);
         const Packet<T> share = pset1<Packet<T>>(shares[x]);
-        const Packet<T> kept = Parts == 2 ? pmax(value, zero) : value;
+        const Packet<T> kept = Parts == 2 ? pmax(padd(least, value), zero) : value;
         parts[0] = pmadd(share, kept, parts[0]);
-        if constexpr (Parts == 2) parts[1] = pmadd(share, psub(kept, value), parts[1]);
+        if constexpr (Parts == 2) parts[1] = pmadd(share, pmax(psub(least, value), zero), parts[1]);
       }
       for (Index row = lines.first; row < lines.end; ++row) {
         const Packet<T> share = pset1<Packet<T>>(row_of(fields.down, row)[line]);
@@ -129,12 +102,10 @@ void pool_filters(const PackedFields<T>& fields, const T* image, T* out, T* scra
   const Index padded = fields.padded, places = fields.across.cols;
   const Index pools = fields.down.rows * fields.across.rows * (fields.split ? 2 : 1);
   T* sums = scratch + places * padded;
-  T* factors = sums + pools * padded;
   span(sums, pools * padded).setZero();
   for (Index line = 0; line < fields.down.cols; ++line) {
     const T* top = image + line * fields.stride * fields.width * fields.channels;
     padded == kLanes<T> ? respond<1>(fields, top, scratch) : respond<2>(fields, top, scratch);
-    if (fields.floor > 0) even_contrast(fields, scratch, factors);
     fields.split ? pool<2>(fields, line, scratch, sums) : pool<1>(fields, line, scratch, sums);
   }
   // By whole packets, since Eigen's scalar root rounds differently from its vector one.

@@ -128,7 +128,7 @@ struct PackedFields {
   const T *weights, *bias;
   Activation activation;
   bool split;
-  T floor;
+  T threshold;
   Block<const T> down, across;
   const Span *across_spans, *down_spans;  // of each pool; of the pools that hold each line
 };

@@ -191,15 +191,10 @@ def _filters(source: Source, activation: str, arrays: _Arrays, _: int) -> tuple[
     height, width, top, left, stride = np.ravel(arrays.get("frame", unframed)).astype(int)
     count, size = arrays["bias"].size, high * wide * channels
     maps, value = count, _ACTIVATIONS["relu" if activation == "crelu" else activation]
-    response, evening = "r[f]", ""
+    response = "r[f]"
     if activation == "crelu":
-        maps, response = 2 * count, f"f < {count} ? r[f] : -r[f - {count}]"
-    if "floor" in arrays:
-        floor = source.number(arrays["floor"].item())
-        evening = f"""
-          @real square = 0;
-          for (long f = 0; f < {count}; ++f) square += r[f] * r[f];
-          for (long f = 0; f < {count}; ++f) r[f] /= sqrt(square / {count} + {floor});"""
+        threshold = source.number(arrays["threshold"].item())
+        maps, response = 2 * count, f"(f < {count} ? r[f] : -r[f - {count}]) - {threshold}"
     weights, bias, down, across = (
         source.reals(each)
         for each in (arrays["weights"], arrays["bias"], arrays["down"], arrays["across"])
@@ -218,7 +213,7 @@ def _filters(source: Source, activation: str, arrays: _Arrays, _: int) -> tuple[
             j = j < 0 ? 0 : j < {width} ? j : {width - 1};
             const @real pixel = x[(i * {width} + j) * {channels} + k % {channels}];
             for (long f = 0; f < {count}; ++f) r[f] += pixel * {weights}[k * {count} + f];
-          }}{evening}
+          }}
           for (long pool = 0; pool < {rows * cols}; ++pool) {{
             const @real share = {down}[pool / {cols} * {lines} + line] *
                                 {across}[pool % {cols} * {places} + place];

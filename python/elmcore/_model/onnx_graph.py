@@ -150,15 +150,11 @@ def _filters(graph: _Graph, x: str, activation: str, arrays: dict[str, NDArray[A
         x = graph.add("MatMul", weights.T, graph.add("Gather", x, graph.constant(fields.T), axis=1))
         x = reshaped(x, count, lines, places)
     x = graph.add("Add", x, arrays["bias"].reshape(-1, 1, 1))
-    if "floor" in arrays:
-        square = graph.add("ReduceMean", graph.add("Mul", x, x), axes=[1])
-        x = graph.add("Div", x, graph.add("Sqrt", graph.add("Add", square, arrays["floor"])))
     if activation == "crelu":
-        x, activation, count = (
-            graph.add("Concat", x, graph.add("Neg", x), axis=1),
-            "relu",
-            2 * count,
+        x = graph.add(
+            "Sub", graph.add("Concat", x, graph.add("Neg", x), axis=1), arrays["threshold"]
         )
+        activation, count = "relu", 2 * count
     x = _activate(graph, x, activation)
     x = graph.add("MatMul", down, graph.add("MatMul", x, across.T))
     x = graph.add("Transpose", graph.add("Sqrt", graph.add("Abs", x)), perm=[0, 2, 3, 1])

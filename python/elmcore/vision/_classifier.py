@@ -21,7 +21,7 @@ from .._estimators.network import Classifier, Job
 from .._model.chain import Chain
 from .._model.warm_start import WarmStart
 from ._copies import LEAST_JUDGES, all_moves, is_symmetric, with_copies
-from ._design import SIZES, Size, layers_for, nodes_for
+from ._design import Size, layers_for, nodes_for, size_for
 from ._fields import LocalReceptiveFields
 from ._front import Front
 from ._shifts import moves_of
@@ -148,7 +148,7 @@ class ImageClassifier(Classifier):
             model._train(job, least_images)
 
     def _train(self, job: Job, least_images: int = 0) -> None:
-        size = SIZES[checks.choice("size", self.size, [*SIZES])]
+        size = size_for(self.size, self.image_shape_)
         self.layers_ = layers_for(self.layers, self.image_shape_, size)
         components = checks.auto_or(checks.count, "n_components", self.n_components)
         mirror = checks.auto_or(checks.flag, "mirror", self.mirror)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,21 +16,26 @@ from ._stacks import Shape
 
 @dataclass(frozen=True)
 class Size:
-    grey: tuple[int, int]  # filters of the first and the last layer
-    colour: tuple[int, int]
+    filters: tuple[int, int]  # of the first and the last layer
     components: int
     nodes: int  # at most
     rows: int  # shifted copies are added while they stay within this many
 
 
+# For grey images and for colour ones.
 SIZES = {
-    "small": Size((8, 32), (16, 64), 128, 3000, 0),
-    "medium": Size((8, 64), (16, 128), 256, 6000, 10_000),
-    "large": Size((16, 128), (32, 256), 512, 12_000, 300_000),
+    "small": (Size((8, 32), 96, 2000, 0), Size((16, 64), 192, 2000, 0)),
+    "medium": (Size((16, 64), 192, 6000, 10_000), Size((16, 256), 512, 8000, 10_000)),
+    "large": (Size((16, 128), 384, 12_000, 300_000), Size((32, 512), 1024, 16_000, 300_000)),
 }
 
-_FIRST_SIDE = 40  # at most so many fields lie along the mean side of an image
-_GRID = 4  # pools along it, in the end
+# Along the mean side of an image: the most fields, and the pools of the first and the last layer.
+_MOST_FIELDS, _FIRST_GRID, _LAST_GRID = 64, 16, 3
+_FIRST_THRESHOLD, _LATER_THRESHOLD = 0.1, 0.5
+
+
+def size_for(name: Any, shape: Shape) -> Size:
+    return SIZES[checks.choice("size", name, [*SIZES])][shape[2] >= 3]
 
 
 def layers_for(layers: Any, shape: Shape, size: Size) -> list[LocalReceptiveFields]:
@@ -39,33 +45,33 @@ def layers_for(layers: Any, shape: Shape, size: Size) -> list[LocalReceptiveFiel
             raise TypeError(f"layers must be all numbers or all LocalReceptiveFields; got {layers}")
         stack = [clone(each) for each in layers]
     else:
-        stack = _usual_layers(checks.widths("layers", layers), shape, size)
+        stack = _usual_layers(checks.widths("layers", layers) or size.filters, shape)
     for layer in stack:
         layer.set_params(flatten=False, stream=False, image_shape=None)
         shape = layer._check(shape)
     return stack
 
 
-def _usual_layers(counts: list[int] | None, shape: Shape, size: Size) -> list[LocalReceptiveFields]:
+def _usual_layers(counts: Sequence[int], shape: Shape) -> list[LocalReceptiveFields]:
     height, width, channels = shape
     side = max(math.sqrt(height * width), max(height, width) / 4)
-    stride = math.ceil(side / _FIRST_SIDE)
-    counts = counts or [*(size.grey if channels < 3 else size.colour)]
-    field, side, stack = 3 if side < 16 else 3 + 2 * stride, side / stride, []
-    for place, count in enumerate(counts):
-        pool = math.ceil(side / _GRID) if place == len(counts) - 1 else 2 if side >= 12 else 1
-        stack.append(
-            LocalReceptiveFields(
-                count,
-                field,
-                pool,
-                filters="kmeans",
-                activation="crelu",
-                stride=stride,
-                padding=True,
-            )
+    stride = math.ceil(side / _MOST_FIELDS)
+    # Images of very many channels must still have fields that can be whitened.
+    field = min(3 if side < 16 else 3 + 2 * stride, max(math.isqrt(1024 // channels), 1))
+    stack: list[LocalReceptiveFields] = []
+    for count in counts:
+        is_last = len(stack) == len(counts) - 1
+        padding = not (is_last and stack and side >= 8)
+        side = side / stride - (0 if padding else field - 1)
+        pool = (
+            math.ceil(side / _LAST_GRID)
+            if is_last
+            else max(round(side / _FIRST_GRID), 1 + (side >= 12))
         )
-        field, stride, side = 3, 1, side / pool
+        layer = LocalReceptiveFields(count, field, pool, filters="kmeans", activation="crelu")
+        threshold = _LATER_THRESHOLD if stack else _FIRST_THRESHOLD
+        stack.append(layer.set_params(stride=stride, padding=padding, threshold=threshold))
+        field, stride, side = 2 if channels >= 3 else 3, 1, side / pool
     return stack
 
 

@@ -26,7 +26,6 @@ from ._stacks import Shape, StackEstimator
 
 _MOST_FIELD_NUMBERS = 2048  # whitening takes time in proportion to their cube
 _MOST_SIDE = 4096  # the pools are matrices as wide as a side
-_MOST_COLOURS = 4  # more channels are taken for feature maps, whose mean is no mere brightness
 
 
 class LocalReceptiveFields(Transformer, StackEstimator):
@@ -44,7 +43,7 @@ class LocalReceptiveFields(Transformer, StackEstimator):
         The distance between pools. Each is a weighted mean that reaches to its neighbours' centres.
     filters : {"autoencoder", "random", "kmeans"}, default="autoencoder"
         The weights of an :class:`~elmcore.ELMAutoencoder` of patches, Gaussian ones, or the centres
-        of whitened patches. With up to four channels, those ignore a patch's mean brightness.
+        of whitened patches. With one or two channels, those ignore a patch's mean brightness.
     activation : str, default="relu"
         Of the responses, before pooling. ``"crelu"`` keeps their positive and their negative parts,
         and so gives two channels for each filter.
@@ -52,9 +51,8 @@ class LocalReceptiveFields(Transformer, StackEstimator):
         The distance between fields, in pixels. ``pool`` counts fields.
     padding : bool, default=False
         Repeat the image's border, so that fields reach beyond it.
-    contrast : float, optional
-        For ``"crelu"``: divide the responses at each place by ``sqrt(their mean square +
-        contrast)``. That square is 1 on average, so a small number evens out the lighting.
+    threshold : float, default=0
+        For ``"crelu"``: what is taken off both parts. A typical response has the size 1.
     flatten : bool, default=True
         With False, ``transform`` returns images, which another layer can take.
     image_shape : tuple, optional
@@ -91,7 +89,7 @@ class LocalReceptiveFields(Transformer, StackEstimator):
     activation: str
     stride: int
     padding: bool
-    contrast: float | None
+    threshold: float
     flatten: bool
     stream: bool
     output_shape_: tuple[int, int, int]
@@ -107,7 +105,7 @@ class LocalReceptiveFields(Transformer, StackEstimator):
         activation: str = "relu",
         stride: int = 1,
         padding: bool = False,
-        contrast: float | None = None,
+        threshold: float = 0.0,
         flatten: bool = True,
         image_shape: tuple[int, ...] | None = None,
         stream: bool = False,
@@ -142,7 +140,8 @@ class LocalReceptiveFields(Transformer, StackEstimator):
         _, height, width, channels = images.shape
         count, field = int(self.n_filters), self._field_for(height, width)
         if self.filters == "kmeans":
-            signs, levels = self.activation == "crelu", channels <= _MOST_COLOURS
+            # The mean of a grey patch is mostly the lighting. With colours, it tells much more.
+            signs, levels = self.activation == "crelu", channels < 3
             weights, bias = kmeans_filters(
                 images, field, count, rng, both_signs=signs, levels=levels
             )
@@ -159,7 +158,7 @@ class LocalReceptiveFields(Transformer, StackEstimator):
             int(self.pool),
             int(self.stride),
             bool(self.padding),
-            None if self.contrast is None else float(self.contrast),
+            float(self.threshold),
         )
         self.image_shape_, self.output_shape_ = (height, width, channels), self._bank.output_shape
         self.n_features_in_ = height * width * channels
@@ -178,11 +177,8 @@ class LocalReceptiveFields(Transformer, StackEstimator):
         padding = checks.flag("padding", self.padding)
         if checks.flag("stream", self.stream) > checks.flag("flatten", self.flatten):
             raise ValueError("stream=True gives rows, so it needs flatten=True")
-        if self.contrast is not None:
-            if checks.positive("contrast", self.contrast, 1e12) < 1e-12:
-                raise ValueError(f"contrast must be at least 1e-12; got {self.contrast!r}")
-            if self.activation != "crelu":
-                raise ValueError(f"contrast needs activation='crelu'; got {self.activation!r}")
+        if checks.number("threshold", self.threshold, 1e6) and self.activation != "crelu":
+            raise ValueError(f"threshold needs activation='crelu'; got {self.activation!r}")
         (height, width, channels), most = shape, core.MOST_IMAGE_NUMBERS
         field = self._field_for(height, width)
         seen = (height + padding * (field[0] - 1)) * (width + padding * (field[1] - 1))

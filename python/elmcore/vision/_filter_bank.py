@@ -40,11 +40,11 @@ class FilterBank:
         pool: int,
         stride: int = 1,
         padding: bool = False,
-        floor: float | None = None,
+        threshold: float = 0.0,
     ) -> None:
         self.filters, self.bias, self.activation = filters, bias, activation
         self.offset, self.scale, self.image_size, self.pool = offset, scale, image_size, pool
-        self.stride, self.padding, self.floor = stride, padding, floor
+        self.stride, self.padding, self.threshold = stride, padding, threshold
 
     @property
     def _places(self) -> list[int]:
@@ -71,8 +71,8 @@ class FilterBank:
             seen = (np.array(self._places) - 1) * self.stride + field
             margins = np.maximum(seen - self.image_size, 0) // 2
             arrays["frame"] = np.array([*self.image_size, *margins, self.stride], np.float64)
-        if self.floor is not None:
-            arrays["floor"] = np.array([self.floor])
+        if self.activation == "crelu":
+            arrays["threshold"] = np.array([self.threshold])
         return f"filters {self.activation}", arrays
 
     def lowered(self) -> Lowered:

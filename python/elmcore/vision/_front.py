@@ -18,9 +18,7 @@ from ._filter_learning import standardised
 from ._stacks import Shape
 
 _FILTER_IMAGES, _FILTER_NUMBERS = 500, 2**21  # to take patches from
-_DAMPING = 3.0  # in mean variances: whitening tames only the strongest directions
 _MOST_HELD = 2**28  # numbers; more are computed whenever they are read
-_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 
 class Front:
@@ -39,7 +37,7 @@ class Front:
             layer._learn(images, offset, scale, self.dtype, self.rng)
             self.steps.append(layer._bank.step())
             if layer is not layers[-1]:
-                chain = core.Chain(self.steps[-1:], _FLOAT32)
+                chain = core.Chain(self.steps[-1:], images.dtype)
                 rows = core.image_codes(chain, images.reshape(len(images), -1), 1, None)
                 images, offset, scale = rows.reshape(-1, *layer.output_shape_), 0.0, 1.0
 
@@ -47,7 +45,7 @@ class Front:
         """Returns the sample's codes."""
         features = self.codes(sample)
         seed = int(self.rng.integers(2**63))
-        weights, bias = core.principal_layer(features, count, _DAMPING, seed)
+        weights, bias = core.principal_layer(features, count, seed)
         self.steps.append(("dense identity", {"weights": weights, "bias": bias}))
         return core.image_codes(core.Chain(self.steps[-1:], self.dtype), features, 1, None)
 

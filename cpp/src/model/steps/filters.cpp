@@ -42,7 +42,7 @@ class PackedFilters final : public Packed<T> {
                                        plain_.stride(),      plain_.filters.outputs(),
                                        bias_.size(),         weights_.data(),
                                        bias_.data(),         plain_.filters.activation,
-                                       plain_.split,         static_cast<T>(plain_.floor),
+                                       plain_.split,         static_cast<T>(plain_.threshold),
                                        plain(down_),         plain(across_),
                                        across_spans_.data(), down_spans_.data()};
     for (Index i = 0; i < rows; ++i, in += this->in_stride, out += this->out_stride) {
@@ -53,8 +53,7 @@ class PackedFilters final : public Packed<T> {
   }
 
   Index scratch_size() const override {
-    return framed_size() + (across_.cols() + plain_.pools()) * bias_.size() +
-           round_up(across_.cols(), this->kLine);
+    return framed_size() + (across_.cols() + plain_.pools()) * bias_.size();
   }
   Index work() const override { return down_.cols() * across_.cols() * weights_.size(); }
   Record record() const override { return plain_.record(); }
@@ -124,11 +123,7 @@ std::optional<PooledFilters> PooledFilters::read(Record& record, Index given_wid
       sizes[0], sizes[1], sizes[2], std::move(layer), record.take("down"), record.take("across")};
   pooled.split = parts;
   if (record.has("frame")) pooled.frame = frame_of(record.take("frame", 1, 5));
-  if (record.has("floor")) {
-    pooled.floor = record.take("floor", 1, 1)(0, 0);
-    if (!parts || pooled.floor < 1e-12 || pooled.floor > 1e12)
-      refuse_damaged("its filters have no valid floor");
-  }
+  if (parts) pooled.threshold = record.take("threshold", 1, 1)(0, 0);
   if (!pooled.within_limits()) refuse_damaged("its images are too large");
   if (given_width != kAnyWidth && given_width != pooled.inputs())
     refuse_damaged("its images have the wrong shape");
@@ -144,7 +139,7 @@ Record PooledFilters::record() const {
                                            frame->stride);
     found.add("frame", sizes.cast<double>());
   }
-  if (floor > 0) found.add("floor", RowVector<double>::Constant(1, floor));
+  if (split) found.add("threshold", RowVector<double>::Constant(1, threshold));
   const Eigen::RowVector3<Index> field(field_height, field_width, channels);
   return found.add("field", field.cast<double>()).add("down", down).add("across", across);
 }

@@ -22,10 +22,10 @@ struct PooledFilters {
   Layer<double> filters;  // a column for each, ordered as an image is; neither radial nor mixed
   Matrix<double> down, across;
   std::optional<FieldFrame> frame = {};
-  // If positive, the responses at each place are divided by √(their mean square + floor).
-  double floor = 0;
-  // The filters are linear, and their positive and then their negative parts are pooled apart.
+  // The filters are linear, and what their responses have above the threshold, and then below its
+  // negative, is pooled apart.
   bool split = false;
+  double threshold = 0;
 
   // The most numbers in an image, a line of responses or the output. It bounds what a small file
   // can claim.

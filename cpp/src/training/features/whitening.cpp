@@ -41,7 +41,7 @@ Matrix<float> whitener(const Matrix<float>& rows, double damping) {
 }
 
 // One round of subspace iteration, from random mixtures of the rows.
-Layer<double> principal_layer(Matrix<float> sample, Index count, double damping, Random random) {
+Layer<double> principal_layer(Matrix<float> sample, Index count, Random random) {
   RowVector<double> mean = RowVector<double>::Zero(sample.cols());
   for (const auto& row : sample.rowwise()) mean += row.cast<double>();
   mean /= static_cast<double>(sample.rows());
@@ -52,10 +52,9 @@ Layer<double> principal_layer(Matrix<float> sample, Index count, double damping,
     basis = orthonormal_span(
         product<float>(bell_matrix<float>(count, some, random), sample.topRows(some)));
     basis = orthonormal_span(product<float>(product<float>(basis, sample.transpose()), sample));
+    basis = orthonormal_span(basis);  // once leaves the weakest directions short
   }
-  const Matrix<float> whitening = whitener(product<float>(sample, basis.transpose()), damping);
-  const Matrix<double> weights =
-      product<float>(basis.transpose(), whitening.transpose()).cast<double>();
+  const Matrix<double> weights = basis.transpose().cast<double>();
   return {weights, -product<double>(mean, weights), Activation::kIdentity};
 }
 

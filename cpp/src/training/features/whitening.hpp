@@ -10,8 +10,8 @@ namespace elmcore {
 // more than it is, so that the weakest directions are not blown up.
 Matrix<float> whitener(const Matrix<float>& rows, double damping);
 
-// A linear layer onto about the `count` leading principal directions of the sample, whitened with
-// this damping. The sample's outputs have mean 0.
-Layer<double> principal_layer(Matrix<float> sample, Index count, double damping, Random random);
+// A linear layer onto an orthonormal basis of about the `count` leading principal directions of the
+// sample, whose outputs have mean 0.
+Layer<double> principal_layer(Matrix<float> sample, Index count, Random random);
 
 }  // namespace elmcore

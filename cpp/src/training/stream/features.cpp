@@ -5,6 +5,9 @@
 namespace elmcore {
 namespace {
 
+// GCC would take a temporary one for a dangling pointer.
+const std::optional<ColumnPlan> kNoPlan;
+
 Matrix<double> under_plan(const ColumnPlan& plan, const Matrix<double>& cells) {
   Matrix<double> numbers = allocate<double>(cells.rows(), plan.outputs(), "the encoded table");
   for (Index i = 0; i < cells.rows(); ++i) plan.encode(&cells(i, 0), &numbers(i, 0));
@@ -42,7 +45,7 @@ HiddenRows::HiddenRows(const EitherChain& chain, const Table& x,
 }
 
 HiddenRows::HiddenRows(const EitherChain& chain, const Table& x)
-    : HiddenRows(chain, x, std::nullopt) {}
+    : HiddenRows(chain, x, kNoPlan) {}
 
 Index HiddenRows::cols() const { return outputs_of(chain_); }
 
