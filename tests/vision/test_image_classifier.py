@@ -145,6 +145,13 @@ def test_mirror_images_are_learned_where_they_keep_their_class():
     assert model.mirror_
 
 
+def test_lighting_is_ignored_unless_the_classes_lie_in_it():
+    model = classifier().fit(IMAGES, LABELS)
+    assert_allclose(model.decision_function(NEW + 20), model.decision_function(NEW), atol=0.02)
+    dark = np.arange(300) % 2
+    assert model.fit(IMAGES - 9 * dark[:, None, None], dark).score(NEW - 9, np.ones(797)) > 0.95
+
+
 @pytest.mark.parametrize("shape", [(1, 1), (2, 90), (17, 23, 2), (150, 200, 3), (9, 9, 12)])
 def test_images_of_any_size(shape):
     rng, y = np.random.default_rng(0), np.arange(24) % 2

@@ -20,14 +20,15 @@ from .._estimators.chunks import read_chunk
 from .._estimators.network import Classifier, Job
 from .._model.chain import Chain
 from .._model.warm_start import WarmStart
-from ._copies import LEAST_JUDGES, all_moves, is_symmetric, with_copies
-from ._design import Size, layers_for, nodes_for, size_for
+from ._copies import all_moves, with_copies
+from ._design import Size, are_layers, layers_for, nodes_for, size_for
 from ._fields import LocalReceptiveFields
 from ._front import Front
 from ._shifts import moves_of
 from ._stacks import Shape, as_rows, shape_of
+from ._trials import LEAST_IMAGES, Trials
 
-_SAMPLE_IMAGES, _SAMPLE_NUMBERS = 4000, 2**25
+_SAMPLE_IMAGES, _IMAGES_FOR_EACH_COMPONENT, _SAMPLE_NUMBERS = 2000, 6, 2**25
 _STREAM_IMAGES = 8000  # a first chunk is sized as if at least so many were to come
 
 
@@ -191,19 +192,27 @@ class ImageClassifier(Classifier):
         """Returns the number of distinct images."""
         report = job.progress or (lambda stage, fraction: None)
         report("filters", 0)
-        most = min(_SAMPLE_IMAGES, max(_SAMPLE_NUMBERS // job.x.shape[1], 64))
+        most = max(_SAMPLE_IMAGES, _IMAGES_FOR_EACH_COMPONENT * components)
+        most = min(most, max(_SAMPLE_NUMBERS // job.x.shape[1], 64))
         drawn, images = core.draw_rows(job.x, job.weights, most)
         drawn = front.rng.permutation(drawn).tolist()
         sample = _picked(job.x, drawn)
-        front.learn_filters(self.layers_, sample)
-        report("filters", 0.4)
-        features = math.prod(self.layers_[-1].output_shape_)
-        self.n_components_ = min(components, features, len(sample))
-        codes = front.learn_projection(sample, self.n_components_)
-        if mirror is None and (held := len(sample) // 4) >= LEAST_JUDGES:
-            mirrored = front.codes(sample[:held], [Move(mirrored=True)])
-            y = core.pick_rows(job.y, drawn, np.dtype(np.float64))
-            mirror = is_symmetric(codes, mirrored, y, job.classes)
+        trials = None
+        if len(sample) >= LEAST_IMAGES:
+            trials = Trials(core.pick_rows(job.y, drawn, np.dtype(np.float64)), job.classes)
+        # A grey patch's mean is mostly lighting, which may well differ in the images to come.
+        blind = trials is not None and self.image_shape_[2] < 3 and not are_layers(self.layers)
+        if blind:
+            self.layers_[0].set_params(brightness=False)
+        components = min(components, len(sample))
+        codes = front.learn(self.layers_, components, sample)
+        if blind and trials and trials.needs_brightness(codes, sample.reshape(-1, *front.shape)):
+            self.layers_[0].set_params(brightness=True)
+            codes = front.learn(self.layers_, components, sample)
+        if trials and mirror is None:
+            mirrored = front.codes(sample[: trials.judges], [Move(mirrored=True)])
+            mirror = trials.is_symmetric(codes, mirrored)
+        self.n_components_ = codes.shape[1]
         self.mirror_ = bool(mirror) and self.image_shape_[1] > 1
         report("filters", 1)
         return images

@@ -4,45 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .. import _elmcore as core
 from .._data.blocks import Matrix
 from .._data.derived import Move
 from .._estimators.chunks import Chunk
 from .._estimators.network import Job
-from ..solvers import ridge
 from ._shifts import moves_of
 from ._stacks import Shape
 
 _Rows = TypeVar("_Rows", Chunk, Job)
-LEAST_JUDGES = 30
-_MOST_LOSS_OF_GAIN = 0.1
-
-
-def is_symmetric(
-    codes: NDArray[Any], mirrored: NDArray[Any], y: NDArray[Any], classes: int
-) -> bool:
-    """Whether a linear fit that has not seen the first images does as well on their mirror images.
-
-    ``y`` is coded as for the core.
-    """
-    held = len(mirrored)
-    targets = y if classes == core.SIGNS else y == np.unique(y)
-    centre, targets = codes[held:].mean(axis=0), targets - targets[held:].mean(axis=0)
-    known = (codes[held:] - centre).astype(np.float64)
-    if not (size := float(np.square(known).mean())):
-        return False
-    weights = ridge(known, targets[held:], size * known.shape[1])
-    plain, flipped = (
-        np.square(np.einsum("ij,jk", each - centre, weights) - targets[:held]).sum()
-        for each in (codes[:held], mirrored)
-    )
-    gain = np.square(targets[:held]).sum() - plain
-    return bool(gain > 0 and flipped - plain < _MOST_LOSS_OF_GAIN * min(gain, plain))
 
 
 def all_moves(shifts: Sequence[int], mirror: bool, shape: Shape) -> list[Move]:

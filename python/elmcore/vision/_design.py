@@ -38,9 +38,13 @@ def size_for(name: Any, shape: Shape) -> Size:
     return SIZES[checks.choice("size", name, [*SIZES])][shape[2] >= 3]
 
 
+def are_layers(layers: Any) -> bool:
+    return isinstance(layers, list | tuple) and any(hasattr(each, "fit") for each in layers)
+
+
 def layers_for(layers: Any, shape: Shape, size: Size) -> list[LocalReceptiveFields]:
     """Unfitted ones, which have been checked."""
-    if isinstance(layers, list | tuple) and any(hasattr(each, "fit") for each in layers):
+    if are_layers(layers):
         if not all(type(each) is LocalReceptiveFields for each in layers):
             raise TypeError(f"layers must be all numbers or all LocalReceptiveFields; got {layers}")
         stack = [clone(each) for each in layers]
@@ -56,8 +60,8 @@ def _usual_layers(counts: Sequence[int], shape: Shape) -> list[LocalReceptiveFie
     height, width, channels = shape
     side = max(math.sqrt(height * width), max(height, width) / 4)
     stride = math.ceil(side / _MOST_FIELDS)
-    # Images of very many channels must still have fields that can be whitened.
-    field = min(3 if side < 16 else 3 + 2 * stride, max(math.isqrt(1024 // channels), 1))
+    field = 3 if side < 16 else 5 if side < 48 else 4 + 3 * stride
+    field = min(field, max(math.isqrt(1024 // channels), 1))  # so that it can be whitened
     stack: list[LocalReceptiveFields] = []
     for count in counts:
         is_last = len(stack) == len(counts) - 1

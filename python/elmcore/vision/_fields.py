@@ -43,7 +43,7 @@ class LocalReceptiveFields(Transformer, StackEstimator):
         The distance between pools. Each is a weighted mean that reaches to its neighbours' centres.
     filters : {"autoencoder", "random", "kmeans"}, default="autoencoder"
         The weights of an :class:`~elmcore.ELMAutoencoder` of patches, Gaussian ones, or the centres
-        of whitened patches. With one or two channels, those ignore a patch's mean brightness.
+        of whitened patches.
     activation : str, default="relu"
         Of the responses, before pooling. ``"crelu"`` keeps their positive and their negative parts,
         and so gives two channels for each filter.
@@ -53,6 +53,8 @@ class LocalReceptiveFields(Transformer, StackEstimator):
         Repeat the image's border, so that fields reach beyond it.
     threshold : float, default=0
         For ``"crelu"``: what is taken off both parts. A typical response has the size 1.
+    brightness : bool, default=True
+        For ``"kmeans"``: with False, the filters ignore a patch's mean, and with it the lighting.
     flatten : bool, default=True
         With False, ``transform`` returns images, which another layer can take.
     image_shape : tuple, optional
@@ -90,6 +92,7 @@ class LocalReceptiveFields(Transformer, StackEstimator):
     stride: int
     padding: bool
     threshold: float
+    brightness: bool
     flatten: bool
     stream: bool
     output_shape_: tuple[int, int, int]
@@ -106,6 +109,7 @@ class LocalReceptiveFields(Transformer, StackEstimator):
         stride: int = 1,
         padding: bool = False,
         threshold: float = 0.0,
+        brightness: bool = True,
         flatten: bool = True,
         image_shape: tuple[int, ...] | None = None,
         stream: bool = False,
@@ -140,8 +144,7 @@ class LocalReceptiveFields(Transformer, StackEstimator):
         _, height, width, channels = images.shape
         count, field = int(self.n_filters), self._field_for(height, width)
         if self.filters == "kmeans":
-            # The mean of a grey patch is mostly the lighting. With colours, it tells much more.
-            signs, levels = self.activation == "crelu", channels < 3
+            signs, levels = self.activation == "crelu", not self.brightness
             weights, bias = kmeans_filters(
                 images, field, count, rng, both_signs=signs, levels=levels
             )
@@ -179,6 +182,8 @@ class LocalReceptiveFields(Transformer, StackEstimator):
             raise ValueError("stream=True gives rows, so it needs flatten=True")
         if checks.number("threshold", self.threshold, 1e6) and self.activation != "crelu":
             raise ValueError(f"threshold needs activation='crelu'; got {self.activation!r}")
+        if not checks.flag("brightness", self.brightness) and self.filters != "kmeans":
+            raise ValueError(f"brightness=False needs filters='kmeans'; got {self.filters!r}")
         (height, width, channels), most = shape, core.MOST_IMAGE_NUMBERS
         field = self._field_for(height, width)
         seen = (height + padding * (field[0] - 1)) * (width + padding * (field[1] - 1))

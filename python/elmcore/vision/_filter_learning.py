@@ -16,7 +16,8 @@ KINDS = ("autoencoder", "random", "kmeans")
 SAMPLE_NUMBERS = 2**22
 # Whitening adds this many mean variances to each, so it tames only the strongest directions.
 _WHITENING_FLOOR = 10.0
-_KMEANS_FLOOR, _KMEANS_PATCHES = 0.1, 16_000
+# For k-means. Without the patches' means, the mean variance is far smaller.
+_KMEANS_FLOOR, _KMEANS_FLOOR_OF_LEVELLED, _KMEANS_PATCHES = 0.1, 1.0, 16_000
 
 
 def standardised(pixels: NDArray[np.float64]) -> tuple[NDArray[np.float64], float, float]:
@@ -52,8 +53,8 @@ def kmeans_filters(
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """A row of weights and a bias for each. With ``levels``, they ignore a patch's mean."""
     patches = sample_patches(images, field, rng, min(_KMEANS_PATCHES, 4 * images[..., 0].size))
-    seed = int(rng.integers(2**63))
-    weights, bias = core.patch_filters(patches, count, _KMEANS_FLOOR, both_signs, levels, seed)
+    floor, seed = _KMEANS_FLOOR_OF_LEVELLED if levels else _KMEANS_FLOOR, int(rng.integers(2**63))
+    weights, bias = core.patch_filters(patches, count, floor, both_signs, levels, seed)
     return weights.T, bias
 
 

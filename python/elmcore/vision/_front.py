@@ -17,7 +17,7 @@ from ._fields import LocalReceptiveFields
 from ._filter_learning import standardised
 from ._stacks import Shape
 
-_FILTER_IMAGES, _FILTER_NUMBERS = 500, 2**21  # to take patches from
+_FILTER_IMAGES, _FILTER_NUMBERS = 500, 2**20  # to take patches from
 _MOST_HELD = 2**28  # numbers; more are computed whenever they are read
 
 
@@ -28,7 +28,15 @@ class Front:
         self.shape, self.dtype, self.rng = shape, dtype, rng
         self.steps: list[Step] = []
 
-    def learn_filters(self, layers: Sequence[LocalReceptiveFields], sample: NDArray[Any]) -> None:
+    def learn(
+        self, layers: Sequence[LocalReceptiveFields], components: int, sample: NDArray[Any]
+    ) -> NDArray[Any]:
+        """Fits the layers too. Returns the sample's codes."""
+        self.steps = []
+        self._add_filters(layers, sample)
+        return self._add_projection(sample, components)
+
+    def _add_filters(self, layers: Sequence[LocalReceptiveFields], sample: NDArray[Any]) -> None:
         count = min(_FILTER_IMAGES, max(_FILTER_NUMBERS // sample.shape[1], 16))
         pixels, offset, scale = standardised(sample[:count].astype(np.float64))
         self.steps.append(affine_step(pixels.shape[1], offset, scale))
@@ -41,8 +49,7 @@ class Front:
                 rows = core.image_codes(chain, images.reshape(len(images), -1), 1, None)
                 images, offset, scale = rows.reshape(-1, *layer.output_shape_), 0.0, 1.0
 
-    def learn_projection(self, sample: NDArray[Any], count: int) -> NDArray[Any]:
-        """Returns the sample's codes."""
+    def _add_projection(self, sample: NDArray[Any], count: int) -> NDArray[Any]:
         features = self.codes(sample)
         seed = int(self.rng.integers(2**63))
         weights, bias = core.principal_layer(features, count, seed)
