@@ -1,4 +1,4 @@
-"""LGS and SDAE-DPELM on handwritten Chinese numerals: 80 writers train, and 20 others test."""
+"""LGS codes of handwritten Chinese numerals: 80 writers train, and 20 others test."""
 
 import argparse
 import time
@@ -22,7 +22,8 @@ def main() -> None:
         make_pipeline(LocalReceptiveFields(pool=6), elmcore.HELMClassifier()),
     )
     models = {
-        "LGS, SDAE-DPELM 800-400 (the default)": (CharacterClassifier(), x),
+        "LGS, ImageClassifier (the default)": (CharacterClassifier(), x),
+        "LGS, SDAE-DPELM 800-400": (CharacterClassifier(elmcore.SDAEDPELMClassifier((800,))), x),
         "LGS, ELM 1000": (CharacterClassifier(elmcore.ELMClassifier(1000)), x),
         "LGS, local receptive fields, H-ELM": (CharacterClassifier(fields), x),
         "Raw pixels, ELM 1000": (elmcore.ELMClassifier(1000), rows),

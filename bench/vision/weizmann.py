@@ -15,9 +15,12 @@ def main() -> None:
     clips = np.empty(len(data["action"]), object)
     clips[:] = np.split(data["frames"], data["offsets"][1:-1])
     plain = elmcore.ELMClassifier(5000, activation="tanh", scaling="common")
+    helm = elmcore.HELMClassifier((200, 200), 5000, encoder_iter=50, scaling="common")
+    helm.set_params(receptive_field=None, resumable=False)
     models = {
-        "H-ELM, with shifts": GestureClassifier(),
-        "H-ELM, no shifts": GestureClassifier(shifts=()),
+        "ImageClassifier, with shifts (the default)": GestureClassifier(),
+        "H-ELM, with shifts": GestureClassifier(helm),
+        "H-ELM, no shifts": GestureClassifier(helm, shifts=()),
         "ELM, with shifts": GestureClassifier(plain),
         "ELM, no shifts": GestureClassifier(plain, shifts=()),
     }

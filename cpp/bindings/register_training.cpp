@@ -33,7 +33,7 @@ NetworkOptions network_options(
     const std::optional<std::string>& ridge_encoders,
     const std::optional<std::vector<double>>& encoder_alphas,
     const std::optional<KernelTuple>& kernel, const std::string& solver, bool rules, bool linear,
-    bool sentinels, bool huber) {
+    bool sentinels, bool huber, double least_alpha) {
   const auto place = std::find(kSolverNames.begin(), kSolverNames.end(), solver);
   require(place != kSolverNames.end(), "unknown solver");
   Choices choices{
@@ -41,6 +41,7 @@ NetworkOptions network_options(
       receptive_field, gain,
       alpha,           optional_activation(activation),
   };
+  choices.least_alpha = least_alpha;
   if (scaling) choices.scaling = scaling_named(*scaling);
   Design design;
   design.l1 = l1;
@@ -152,7 +153,7 @@ void register_training(py::module_& module) {
            "resumable"_a = false, "most_nodes"_a = py::none(), "pruned_nodes"_a = py::none(),
            "kinds"_a = py::none(), "ridge_encoders"_a = py::none(), "encoder_alphas"_a = py::none(),
            "kernel"_a = py::none(), "solver"_a = "auto", "rules"_a = false, "linear"_a = false,
-           "sentinels"_a = false, "huber"_a = false);
+           "sentinels"_a = false, "huber"_a = false, "least_alpha"_a = 0.0);
   py::class_<KernelPosterior>(module, "KernelPosterior", py::module_local())
       .def(py::init(&kernel_posterior), "model"_a, "kernel"_a, "weights"_a, "alpha"_a)
       .def(

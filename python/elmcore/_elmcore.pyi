@@ -247,6 +247,7 @@ class NetworkOptions:
         linear: bool = False,
         sentinels: bool = False,
         huber: bool = False,
+        least_alpha: float = 0.0,
     ) -> None: ...
 
 class KernelPosterior:

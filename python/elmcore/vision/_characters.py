@@ -1,4 +1,4 @@
-"""Handwritten characters, as the SDAE-DPELM paper recognises them."""
+"""Handwritten characters, in the codes of the SDAE-DPELM paper."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data import checks
-from .._estimators.sdae_dpelm import SDAEDPELMClassifier
+from ._classifier import ImageClassifier
 from ._images import Grey, grey, opencv, resized, size_of
 from ._prepared import PreparingClassifier
-from ._wrapping import seeded
+from ._wrapping import seeded, with_shape
 
 # Steps down and right from the pixel: around the left triangle, across, around the right, back.
 _PATH = ((0, 0), (-1, -1), (1, -1), (0, 0), (0, 1), (-1, 2), (1, 2), (0, 1), (0, 0))
@@ -68,7 +68,7 @@ def _centred(ink: Grey) -> Grey:
 
 
 class CharacterClassifier(PreparingClassifier):
-    """SDAE-DPELM on the :func:`local_graph_structure` of each image.
+    """A classifier of the :func:`local_graph_structure` of each image.
 
     ``X`` is a sequence of images of any sizes, each of one character, dark on light or the reverse.
     The strokes are smoothed first, so that the codes follow their shape and not the paper's grain.
@@ -76,7 +76,7 @@ class CharacterClassifier(PreparingClassifier):
     Parameters
     ----------
     estimator : classifier or Pipeline, optional
-        By default SDAE-DPELM with an encoder of 800 nodes.
+        By default an :class:`ImageClassifier`. The paper has ``SDAEDPELMClassifier((800,))``.
     size : (height, width), default=(32, 32)
         The images are scaled to this. The paper has (52, 52), which suits denser characters.
     crop : bool, default=True
@@ -115,5 +115,6 @@ class CharacterClassifier(PreparingClassifier):
         return np.asarray((255 - codes) / 255, np.float32)  # blank paper is 0
 
     def _new_estimator(self) -> Any:
-        default = SDAEDPELMClassifier((800,), resumable=False)
-        return seeded(default if self.estimator is None else self.estimator, self)
+        default = ImageClassifier(mirror=False, resumable=False)
+        inner = seeded(default if self.estimator is None else self.estimator, self)
+        return with_shape(inner, self._preparation["size"])

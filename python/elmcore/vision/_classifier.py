@@ -20,16 +20,18 @@ from .._estimators.chunks import read_chunk
 from .._estimators.network import Classifier, Job
 from .._model.chain import Chain
 from .._model.warm_start import WarmStart
-from ._copies import all_moves, with_copies
+from ._copies import all_moves, moves_of, with_copies
 from ._design import Size, are_layers, layers_for, nodes_for, size_for
 from ._fields import LocalReceptiveFields
 from ._front import Front
-from ._shifts import moves_of
 from ._stacks import Shape, as_rows, shape_of
 from ._trials import LEAST_IMAGES, Trials
 
 _SAMPLE_IMAGES, _IMAGES_FOR_EACH_COMPONENT, _SAMPLE_NUMBERS = 2000, 6, 2**25
 _STREAM_IMAGES = 8000  # a first chunk is sized as if at least so many were to come
+# The variance of rounding a sine to a byte. A smaller penalty for each row would rule out the
+# iterative solver, and with it the hinge loss.
+_BYTE_NOISE = 6e-6
 
 
 class _HeadStart(WarmStart):
@@ -166,6 +168,8 @@ class ImageClassifier(Classifier):
         moves = self._moves()
         options["nodes"] = options["nodes"] or nodes_for(images * len(moves), size)
         job = with_copies(job, front.table(job.x, moves, job.progress), len(moves))
+        weight = len(job.x) if job.weights is None else float(job.weights.sum())
+        options["least_alpha"] = _BYTE_NOISE * weight
         head = random_layer.trained_network(job, options, job.dtype)
 
         self._keep_trained(head)

@@ -26,7 +26,7 @@ class Size:
 SIZES = {
     "small": (Size((8, 32), 96, 2000, 0), Size((16, 64), 192, 2000, 0)),
     "medium": (Size((16, 64), 192, 6000, 10_000), Size((16, 256), 512, 8000, 10_000)),
-    "large": (Size((16, 128), 384, 12_000, 300_000), Size((32, 512), 1024, 16_000, 300_000)),
+    "large": (Size((16, 128), 256, 19_000, 300_000), Size((16, 512), 768, 16_000, 300_000)),
 }
 
 # Along the mean side of an image: the most fields, and the pools of the first and the last layer.

@@ -18,7 +18,7 @@ from . import _mining
 from ._fields import LocalReceptiveFields
 from ._images import Grey, grey, greys, resized, size_of
 from ._windows import Boxes, Rows, equalised, slide, suppress
-from ._wrapping import fields_and_helm, seeded
+from ._wrapping import fields_and_helm, seeded, with_shape
 
 _WINDOW_PIXELS = 1000
 _SCALE_STEP = 1.2
@@ -191,7 +191,7 @@ class Detector(Wrapper):
             raise TypeError(f"estimator must have a decision_function; got {self.estimator!r}")
         if isinstance(estimator, Pipeline) and isinstance(estimator[0], LocalReceptiveFields):
             estimator[0].set_params(image_shape=self.window_)
-        return estimator
+        return with_shape(estimator, self.window_)
 
     def _scores(self, rows: Rows) -> NDArray[np.float64]:
         return np.asarray(self.estimator_.decision_function(rows), np.float64)

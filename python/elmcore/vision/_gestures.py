@@ -1,4 +1,4 @@
-"""Gestures, as the H-ELM paper recognises them."""
+"""Gestures, from the motion images of the H-ELM paper."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from .._data import checks
-from .._estimators.helm import HELMClassifier
+from ._classifier import ImageClassifier
 from ._images import Grey, each_of, grey, resized, size_of
 from ._prepared import PreparingClassifier
 from ._shifts import ShiftAugmented
-from ._wrapping import UNSEARCHED, seeded
+from ._wrapping import seeded
 
 _FAINT = 0.05  # of the strongest motion; cropping takes less for noise
 
@@ -73,14 +73,14 @@ def _motion_image(name: str, clip: Any, size: tuple[int, int], n_frames: int, cr
 
 
 class GestureClassifier(PreparingClassifier):
-    """H-ELM on the :func:`motion_image` of each clip, and on shifted copies of that.
+    """A classifier of the :func:`motion_image` of each clip, and on shifted copies of that.
 
     ``X`` is a sequence of clips from a fixed camera, of any lengths and sizes.
 
     Parameters
     ----------
     estimator : estimator or Pipeline, optional
-        What :class:`ShiftAugmented` takes. By default H-ELM of 200, 200 and 5000 nodes.
+        What :class:`ShiftAugmented` takes. By default an :class:`ImageClassifier`.
     size, n_frames, crop
         Those of :func:`motion_image`.
     shifts : int or sequence of int, default=(3, 5)
@@ -120,6 +120,6 @@ class GestureClassifier(PreparingClassifier):
         return _motion_image(name, sample, **self._preparation)
 
     def _new_estimator(self) -> Any:
-        default = HELMClassifier((200, 200), 5000, encoder_iter=50, **UNSEARCHED)
+        default = ImageClassifier(mirror=False, shifts=(), resumable=False)
         inner = seeded(default if self.estimator is None else self.estimator, self)
         return ShiftAugmented(inner, self.shifts, image_shape=self._preparation["size"])

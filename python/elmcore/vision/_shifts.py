@@ -13,25 +13,14 @@ from sklearn.utils import _safe_indexing, get_tags
 
 from .._data import checks
 from .._data.blocks import Matrix
-from .._data.derived import DerivedRows, Move
+from .._data.derived import DerivedRows
 from .._estimators.base import ChainEstimator, Wrapper
 from .._estimators.network import Network
 from .._model.predictor import freeze
+from ._copies import moves_of
 from ._fields import LocalReceptiveFields
-from ._stacks import Shape, StackEstimator
-from ._wrapping import fields_and_helm, if_inner_has, seeded
-
-
-def moves_of(shifts: Any, shape: Shape) -> list[Move]:
-    """None at all, and then each distance in those of the four directions where it fits."""
-    distances = shifts if isinstance(shifts, list | tuple | range | np.ndarray) else [shifts]
-    moves = [Move()]
-    for distance in sorted({checks.count("each of shifts", each) for each in distances}):
-        if distance >= max(*shape[:2], 2):
-            raise ValueError(f"shifts has {distance}, which leaves nothing of {shape[:2]} pixels")
-        moves += [Move(distance, 0), Move(-distance, 0)] * (distance < shape[0])
-        moves += [Move(0, distance), Move(0, -distance)] * (distance < shape[1])
-    return moves
+from ._stacks import StackEstimator
+from ._wrapping import fields_and_helm, if_inner_has, seeded, with_shape
 
 
 class ShiftAugmented(MetaEstimatorMixin, StackEstimator, Wrapper):
@@ -90,7 +79,10 @@ class ShiftAugmented(MetaEstimatorMixin, StackEstimator, Wrapper):
             model.estimator_ = inner = seeded(self._template(), self)
             *front, last = _steps_of(inner)
             fields = front[0] if front and isinstance(front[0], LocalReceptiveFields) else None
-            x = model._images(X, fitting=True, known=getattr(fields, "image_shape", None))
+            known = getattr(fields if front else last, "image_shape", None)
+            x = model._images(X, fitting=True, known=known)
+            if not front:
+                with_shape(last, model.image_shape_)
             moves = moves_of(self.shifts, model.image_shape_)
             targets = _repeated(y, len(x), len(moves))
             if fields is not None:

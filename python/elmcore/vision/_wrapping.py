@@ -11,6 +11,7 @@ from sklearn.utils.metaestimators import available_if
 
 from .._estimators.base import ChainEstimator
 from .._estimators.helm import HELMClassifier
+from ._classifier import ImageClassifier
 from ._fields import LocalReceptiveFields
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -32,6 +33,13 @@ def seeded(estimator: Any, wrapper: ChainEstimator) -> Any:
     params = twin.get_params()
     unset = [name for name in params if name.endswith("random_state") and params[name] is None]
     return twin.set_params(**dict.fromkeys(unset, seed))
+
+
+def with_shape(estimator: Any, shape: tuple[int, ...]) -> Any:
+    """Tells an ImageClassifier the shape of the images that it will get as rows."""
+    if isinstance(estimator, ImageClassifier):
+        estimator.set_params(image_shape=shape)
+    return estimator
 
 
 def if_inner_has(method: _Method) -> _Method:
