@@ -23,11 +23,11 @@ from .._model.warm_start import WarmStart
 from ._copies import all_moves, moves_of, with_copies
 from ._design import Size, are_layers, layers_for, nodes_for, size_for
 from ._fields import LocalReceptiveFields
-from ._front import Front
+from ._front import Front, in_pieces
 from ._stacks import Shape, as_rows, shape_of
 from ._trials import LEAST_IMAGES, Trials
 
-_SAMPLE_IMAGES, _IMAGES_FOR_EACH_COMPONENT, _SAMPLE_NUMBERS = 2000, 6, 2**25
+_SAMPLE_IMAGES, _IMAGES_FOR_EACH_COMPONENT = 2000, 6
 _STREAM_IMAGES = 8000  # a first chunk is sized as if at least so many were to come
 # The variance of rounding a sine to a byte. A smaller penalty for each row would rule out the
 # iterative solver, and with it the hinge loss.
@@ -197,24 +197,23 @@ class ImageClassifier(Classifier):
         report = job.progress or (lambda stage, fraction: None)
         report("filters", 0)
         most = max(_SAMPLE_IMAGES, _IMAGES_FOR_EACH_COMPONENT * components)
-        most = min(most, max(_SAMPLE_NUMBERS // job.x.shape[1], 64))
         drawn, images = core.draw_rows(job.x, job.weights, most)
         drawn = front.rng.permutation(drawn).tolist()
-        sample = _picked(job.x, drawn)
         trials = None
-        if len(sample) >= LEAST_IMAGES:
+        if len(drawn) >= LEAST_IMAGES:
             trials = Trials(core.pick_rows(job.y, drawn, np.dtype(np.float64)), job.classes)
         # A grey patch's mean is mostly lighting, which may well differ in the images to come.
         blind = trials is not None and self.image_shape_[2] < 3 and not are_layers(self.layers)
         if blind:
             self.layers_[0].set_params(brightness=False)
-        components = min(components, len(sample))
-        codes = front.learn(self.layers_, components, sample)
-        if blind and trials and trials.needs_brightness(codes, sample.reshape(-1, *front.shape)):
+        components = min(components, len(drawn))
+        codes = front.learn(self.layers_, components, job.x, drawn)
+        pieces = (each.reshape(-1, *front.shape) for each in in_pieces(job.x, drawn))
+        if blind and trials and trials.needs_brightness(codes, pieces):
             self.layers_[0].set_params(brightness=True)
-            codes = front.learn(self.layers_, components, sample)
+            codes = front.learn(self.layers_, components, job.x, drawn)
         if trials and mirror is None:
-            mirrored = front.codes(sample[: trials.judges], [Move(mirrored=True)])
+            mirrored = front.codes_of(job.x, drawn[: trials.judges], mirrored=True)
             mirror = trials.is_symmetric(codes, mirrored)
         self.n_components_ = codes.shape[1]
         self.mirror_ = bool(mirror) and self.image_shape_[1] > 1
@@ -225,7 +224,7 @@ class ImageClassifier(Classifier):
         if not checks.is_auto(self.shifts):
             return tuple(sorted(set(np.ravel(self.shifts).tolist())))
         side = min(self.image_shape_[:2])
-        return (max(round(side / 32), 1),) if 5 * rows <= size.rows and side >= 16 else ()
+        return (max(round(side / 32), 1),) if 5 * rows <= size.rows and side >= 8 else ()
 
     def _moves(self) -> list[Move]:
         return all_moves(self.shifts_, self.mirror_, self.image_shape_)
@@ -285,8 +284,3 @@ class ImageClassifier(Classifier):
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
         return tags
-
-
-def _picked(x: Matrix, rows: list[int]) -> NDArray[Any]:
-    """Bytes stay bytes where they can."""
-    return x[rows] if isinstance(x, np.ndarray) else core.pick_rows(x, rows, np.dtype(np.float64))

@@ -60,7 +60,7 @@ def _usual_layers(counts: Sequence[int], shape: Shape) -> list[LocalReceptiveFie
     height, width, channels = shape
     side = max(math.sqrt(height * width), max(height, width) / 4)
     stride = math.ceil(side / _MOST_FIELDS)
-    field = 3 if side < 16 else 5 if side < 48 else 4 + 3 * stride
+    field = 3 if side < 16 else 5 if side < 48 else max(7, 3 + 2 * stride)
     field = min(field, max(math.isqrt(1024 // channels), 1))  # so that it can be whitened
     stack: list[LocalReceptiveFields] = []
     for count in counts:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,8 +17,18 @@ from ._fields import LocalReceptiveFields
 from ._filter_learning import standardised
 from ._stacks import Shape
 
-_FILTER_IMAGES, _FILTER_NUMBERS = 500, 2**20  # to take patches from
+# Patches come from the most images or, if those are large, from fewer.
+_MOST_FILTER_IMAGES, _FILTER_NUMBERS, _LEAST_FILTER_IMAGES = 500, 2**20, 64
+_PIECE_NUMBERS = 2**23
 _MOST_HELD = 2**28  # numbers; more are computed whenever they are read
+
+
+def in_pieces(x: Matrix, rows: list[int]) -> Iterator[NDArray[Any]]:
+    """Those rows, since large images would not fit into memory all at once."""
+    step = max(_PIECE_NUMBERS // x.shape[1], 1)
+    for first in range(0, len(rows), step):
+        some = rows[first : first + step]
+        yield x[some] if isinstance(x, np.ndarray) else core.pick_rows(x, some, np.dtype("f8"))
 
 
 class Front:
@@ -29,16 +39,16 @@ class Front:
         self.steps: list[Step] = []
 
     def learn(
-        self, layers: Sequence[LocalReceptiveFields], components: int, sample: NDArray[Any]
+        self, layers: Sequence[LocalReceptiveFields], components: int, x: Matrix, rows: list[int]
     ) -> NDArray[Any]:
-        """Fits the layers too. Returns the sample's codes."""
+        """From these rows, whose codes it returns. It fits the layers too."""
         self.steps = []
-        self._add_filters(layers, sample)
-        return self._add_projection(sample, components)
+        count = min(max(_FILTER_NUMBERS // x.shape[1], _LEAST_FILTER_IMAGES), _MOST_FILTER_IMAGES)
+        self._add_filters(layers, next(in_pieces(x, rows[:count])))
+        return self._add_projection(self.codes_of(x, rows), components)
 
     def _add_filters(self, layers: Sequence[LocalReceptiveFields], sample: NDArray[Any]) -> None:
-        count = min(_FILTER_IMAGES, max(_FILTER_NUMBERS // sample.shape[1], 16))
-        pixels, offset, scale = standardised(sample[:count].astype(np.float64))
+        pixels, offset, scale = standardised(sample.astype(np.float64))
         self.steps.append(affine_step(pixels.shape[1], offset, scale))
         images = pixels.astype(np.float32).reshape(-1, *self.shape)
         for layer in layers:
@@ -49,22 +59,22 @@ class Front:
                 rows = core.image_codes(chain, images.reshape(len(images), -1), 1, None)
                 images, offset, scale = rows.reshape(-1, *layer.output_shape_), 0.0, 1.0
 
-    def _add_projection(self, sample: NDArray[Any], count: int) -> NDArray[Any]:
-        features = self.codes(sample)
+    def _add_projection(self, features: NDArray[Any], count: int) -> NDArray[Any]:
         seed = int(self.rng.integers(2**63))
         weights, bias = core.principal_layer(features, count, seed)
         self.steps.append(("dense identity", {"weights": weights, "bias": bias}))
         return core.image_codes(core.Chain(self.steps[-1:], self.dtype), features, 1, None)
 
-    def codes(
-        self, x: Matrix, moves: Sequence[Move] = (Move(),), progress: Progress = None
-    ) -> NDArray[Any]:
-        """The outputs for each image under each move."""
+    def codes_of(self, x: Matrix, rows: list[int], mirrored: bool = False) -> NDArray[Any]:
+        moves = [Move(mirrored=mirrored)]
+        return np.concatenate([self._codes(piece, moves, None) for piece in in_pieces(x, rows)])
+
+    def _codes(self, x: Matrix, moves: Sequence[Move], progress: Progress) -> NDArray[Any]:
         rows = x if [*moves] == [Move()] else DerivedRows(x, self.shape, moves, None)
         return core.image_codes(core.Chain(self.steps, self.dtype), rows, len(moves), progress)
 
     def table(self, x: Matrix, moves: Sequence[Move], progress: Progress) -> Matrix:
-        """The same, which is held only up to a size."""
+        """The outputs for each image under each move. They are held only up to a size."""
         if len(x) * len(moves) * self.steps[-1][1]["bias"].size <= _MOST_HELD:
-            return self.codes(x, moves, progress)
+            return self._codes(x, moves, progress)
         return DerivedRows(x, self.shape, moves, core.FrozenModel(self.steps, self.dtype))

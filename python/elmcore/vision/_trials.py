@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,12 @@ from ._filter_learning import standardised
 LEAST_IMAGES = 120
 _MARGIN = 0.1  # of the loss; a smaller difference is taken for none
 _CELLS = 4  # of brightness, along each side
+
+
+def _regions(images: NDArray[Any]) -> NDArray[np.float64]:
+    down, across = (tents(side, -(-side // _CELLS)) for side in images.shape[1:3])
+    lines = np.einsum("py,nyxc->npxc", down, images)
+    return np.reshape(np.einsum("qx,npxc->npqc", across, lines), (len(images), -1))
 
 
 class Trials:
@@ -41,11 +48,12 @@ class Trials:
         gain = float(np.square(self._targets[: self.judges]).sum()) - plain
         return gain > 0 and flipped - plain < _MARGIN * min(gain, plain)
 
-    def needs_brightness(self, codes: NDArray[Any], images: NDArray[Any]) -> bool:
-        """Whether the brightness of a few regions tells much that the codes do not."""
-        down, across = (tents(side, -(-side // _CELLS)) for side in images.shape[1:3])
-        lines = np.einsum("py,nyxc->npxc", down, images)
-        cells = standardised(np.einsum("qx,npxc->npqc", across, lines).reshape(len(images), -1))[0]
+    def needs_brightness(self, codes: NDArray[Any], images: Iterable[NDArray[Any]]) -> bool:
+        """Whether the brightness of a few regions tells much that the codes do not.
+
+        The images come in pieces.
+        """
+        cells = standardised(np.concatenate([*map(_regions, images)]))[0]
         cells *= np.sqrt(codes.var(axis=0).sum() / cells.shape[1]) or 1
         both = np.hstack([codes, cells.astype(codes.dtype)])
         return self._losses(both)[0] < (1 - _MARGIN) * self._losses(codes)[0]

@@ -16,12 +16,11 @@ from ._fields import LocalReceptiveFields
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
-# H-ELM's inputs here are many and of one kind, so a search of its settings is slow and idle.
-UNSEARCHED: dict[str, Any] = {"scaling": "common", "receptive_field": None, "resumable": False}
-
 
 def fields_and_helm(n_hidden: int | str) -> Pipeline:
-    head = HELMClassifier((300,), n_hidden, encoder_iter=200, **UNSEARCHED)
+    # H-ELM's inputs here are many and of one kind, so a search of its settings is slow and idle.
+    head = HELMClassifier((300,), n_hidden, encoder_iter=200, scaling="common")
+    head.set_params(receptive_field=None, resumable=False)
     return make_pipeline(LocalReceptiveFields(), head)
 
 
