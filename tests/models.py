@@ -70,7 +70,7 @@ UNFITTED = {
     "filters": make_pipeline(
         LocalReceptiveFields(3, 2, 2, image_shape=(1, 5), random_state=0), small(ELMClassifier)
     ),
-    "images": small(ImageClassifier, dtype=None),
+    "images": small(ImageClassifier),
     "convolutions": make_pipeline(
         elmcore.RandomConvolutions(20, random_state=0), small(ELMClassifier)
     ),

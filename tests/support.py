@@ -67,7 +67,7 @@ def small(kind, **params):
         return kind(small(elmcore.ELMClassifier, **params), (), image_shape=(1, -1))
     params = {"n_hidden": 40, **params}
     if kind is ImageClassifier:
-        params = {"layers": (3, 4), "image_shape": (1, -1), **params}
+        params = {"layers": (3, 4), "image_shape": (1, -1), "dtype": None, **params}
     if kind is elmcore.SDAE:
         params.setdefault("layers", (params.pop("n_hidden"),))
     if kind is elmcore.SDAE or kind in SDAE_DPELMS:

@@ -14,6 +14,7 @@ from sklearn.preprocessing import MinMaxScaler
 
 from elmcore import ELMClassifier, ELMRegressor, freeze, to_c
 from elmcore._model.c_steps import STEPS
+from elmcore.vision import ImageClassifier, LocalReceptiveFields
 from models import NAMES, assert_close, fitted
 from support import linux_only, problem, raw_table, small
 
@@ -140,6 +141,15 @@ def test_two_classes_several_labels_and_large_offsets(tmp_path):
             call(f"{name}_probabilities", *pair)
         assert_allclose(odds, model.predict_proba(X.astype(float)), atol=2e-3)
         assert_array_equal(best, (y * 0 if outputs == 2 else model.predict(X)))
+
+
+def test_stacked_filters_with_margins_and_strides(tmp_path):
+    images = np.random.default_rng(0).normal(size=(30, 11, 8, 3))
+    crelu = {"activation": "crelu", "padding": True, "threshold": 0.2}
+    layers = [LocalReceptiveFields(3, 4, 1, stride=2, **crelu), LocalReceptiveFields(2, 2, 2)]
+    model = ImageClassifier(layers=layers, n_hidden=20, alpha=1, dtype="f8", random_state=0)
+    call = compiled(tmp_path, {"m": to_c(model.fit(images, np.arange(30) % 3), "m")})
+    assert_close(answers(call, "m", images, 3)[1], model.decision_function(images), "f8")
 
 
 @pytest.mark.skipif(not shutil.which("arm-none-eabi-gcc"), reason="needs arm-none-eabi-gcc")

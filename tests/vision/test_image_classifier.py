@@ -114,7 +114,7 @@ def hidden_layer(model, images):
 @pytest.mark.parametrize("first", [60, 200])  # fewer rows than nodes, and more
 def test_the_readout_is_ridge_regression_on_all_copies(first, path):
     weights = np.random.default_rng(0).uniform(0.5, 2, 300)
-    model = classifier(n_hidden=150, mirror=True, alpha=3, dtype="f8", resumable=True)
+    model = classifier(n_hidden=150, mirror=True, shifts=(), alpha=3, dtype="f8", resumable=True)
     model.fit(IMAGES[:first], LABELS[:first], weights[:first])
 
     def assert_ridge_on(count):
@@ -292,6 +292,6 @@ def test_bad_images_after_a_fit(X, message):
     assert pickle.dumps(model) == before
 
 
-@estimator_checks.parametrize_with_checks([small(ImageClassifier, dtype="f8")])
+@estimator_checks.parametrize_with_checks([small(ImageClassifier)])
 def test_estimator_checks(estimator, check):
     check(estimator)

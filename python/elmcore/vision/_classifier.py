@@ -151,14 +151,14 @@ class ImageClassifier(Classifier):
             model._train(job, least_images)
 
     def _train(self, job: Job, least_images: int = 0) -> None:
+        options = self._head_options()
+        core.check_readout(len(job.x), options["nodes"] or 1, job.dtype)
         size = size_for(self.size, self.image_shape_)
         self.layers_ = layers_for(self.layers, self.image_shape_, size)
         components = checks.auto_or(checks.count, "n_components", self.n_components)
         mirror = checks.auto_or(checks.flag, "mirror", self.mirror)
         if not checks.is_auto(self.shifts):
             moves_of(self.shifts, self.image_shape_)
-        options = self._head_options()
-        core.check_readout(len(job.x), options["nodes"] or 1, job.dtype)
 
         front = Front(self.image_shape_, job.dtype, np.random.default_rng(options["seed"]))
         images = max(
