@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import nn
 
 Array = NDArray[Any]
-BATCH = 128
+BATCH, TICKS = 128, 1000
 
 
 class Network:
@@ -25,8 +25,8 @@ class Network:
         planes = torch.tensor(images.reshape(*images.shape[:3], -1)).float().permute(0, 3, 1, 2)
         return (planes - self.mean) / self.deviation
 
-    def train(self, steps: int, seed: int = 0) -> float:
-        """From scratch. Returns the seconds, without those of setting up."""
+    def train(self, seconds: float, seed: int = 0) -> float:
+        """From scratch, with a schedule that follows the clock. Returns the epochs."""
         torch.manual_seed(seed)
         count, channels, *sides = self.images.shape
         width, cells = self.width, -(-sides[0] // 4) * -(-sides[1] // 4)
@@ -38,10 +38,12 @@ class Network:
         ).to(memory_format=torch.channels_last)
         optimiser = torch.optim.AdamW(self.net.parameters(), weight_decay=0.05, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(
-            optimiser, 8e-3, total_steps=steps, pct_start=0.15
+            optimiser, 8e-3, total_steps=TICKS, pct_start=0.15
         )
-        in_epoch, start = count // BATCH, time.perf_counter()
-        for step in range(steps):
+        in_epoch, step, start = count // BATCH, 0, time.perf_counter()
+        while (share := (time.perf_counter() - start) / seconds) < 1:
+            while step > 0 and schedule.last_epoch < int(share * TICKS):
+                schedule.step()
             if step % in_epoch == 0:
                 batches = torch.randperm(count)[: in_epoch * BATCH].view(in_epoch, BATCH)
             picked = batches[step % in_epoch]
@@ -54,12 +56,13 @@ class Network:
                 loss = nn.functional.cross_entropy(scores, self.labels[picked], label_smoothing=0.1)
             loss.backward()
             optimiser.step()
-            schedule.step()
-        return time.perf_counter() - start
+            step += 1
+        return step / in_epoch
 
-    def seconds_for_a_step(self) -> float:
-        self.train(10)  # which makes the kernels
-        return self.train(30) / 30
+    def pace(self) -> float:
+        """Epochs a second. It also makes the kernels, so that no later run waits for them."""
+        self.train(0.1)
+        return self.train(0.4) / 0.4
 
     def score(self, x: Array, y: Array) -> float:
         with torch.no_grad():

@@ -15,7 +15,6 @@ from matplotlib.ticker import NullFormatter, ScalarFormatter
 
 import elmcore
 import races
-from convolutional import BATCH, Network
 from images_contestant import SETS, load
 from native_programs import microseconds
 
@@ -35,32 +34,26 @@ def race_network(name: str, ours: races.Run, multiples: list[float], folder: Pat
 
     Every width gets three times our time. The best of them gets the other multiples too.
     """
+    from convolutional import Network  # late, since a child's peak memory starts at ours
+
     x, y, x_test, y_test = load(name)
 
-    def paced(width: int) -> tuple[float, bool]:
-        return min(
-            (
-                Network(x[:2560], y[:2560], width, narrow, ours["mirror"]).seconds_for_a_step(),
-                narrow,
-            )
-            for narrow in (False, True)
-        )
+    def pace(width: int, narrow: bool) -> float:
+        return Network(x[:2560], y[:2560], width, narrow, ours["mirror"]).pace()
 
     def run(width: int, multiple: float) -> races.Run:
-        pace, narrow = paces[width]
-        network = Network(x, y, width, narrow, ours["mirror"])
-        steps = max(round(multiple * ours["seconds"] / pace), 10)
-        found = {"seconds": network.train(steps), "width": width}
+        network = Network(x, y, width, narrow[width], ours["mirror"])
+        found = {"seconds": multiple * ours["seconds"], "width": width}
+        epochs = network.train(found["seconds"])
         found["accuracy"] = network.score(x_test, y_test)
-        paces[width] = found["seconds"] / steps, narrow
-        epochs, precision = steps * BATCH / len(x), "bfloat16" if narrow else "float32"
+        precision = "bfloat16" if narrow[width] else "float32"
         row(name, f"Network of {width}, {epochs:.1f} epochs in {precision}", found)
         if name == "MNIST":
             with warnings.catch_warnings(action="ignore"):
                 network.export(folder / f"{width}.onnx")
         return found
 
-    paces = {width: paced(width) for width in WIDTHS}
+    narrow = {width: pace(width, True) > pace(width, False) for width in WIDTHS}
     best = max((run(width, 3) for width in WIDTHS), key=lambda each: each["accuracy"])
     others = {each: run(int(best["width"]), each) for each in multiples}
     return dict(sorted({3: best, **others}.items()))
@@ -133,21 +126,22 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as place:
         folder = Path(place)
         for name in arguments.sets:
-            ours = {}
+            ours: Runs = {}
+            results[name] = ours, {}
             for size in ["small", "medium", *["large"] * (name in arguments.large)]:
                 seeds, file = arguments.seeds if size == "medium" else 1, f"{name}-{size}.elm"
                 script = "images_contestant.py"
                 ours[size] = races.start(sys.executable, script, name, size, seeds, folder / file)
                 row(name, f"`ImageClassifier({size!r})`", ours[size])
-            results[name] = ours, race_network(name, ours["medium"], arguments.multiples, folder)
+        for name, (ours, peer) in results.items():
+            peer.update(race_network(name, ours["medium"], arguments.multiples, folder))
         if arguments.chart:
             chart(results, arguments.chart)
         print()
         for name, (ours, peer) in results.items():
             for multiple in sorted(peer.keys() & {3, 10}):
                 lead = 100 * (ours["medium"]["accuracy"] - peer[multiple]["accuracy"])
-                taken = peer[multiple]["seconds"] / ours["medium"]["seconds"]
-                races.report(f"{name}: lead at {taken:.1f} times our time", lead, "at least", 0.01)
+                races.report(f"{name}: lead at {multiple:g} times our time", lead, "at least", 0.01)
         if "MNIST" in results:
             ours, peer = results["MNIST"]
             race_one_image([*ours], peer[3]["width"], folder)

@@ -29,7 +29,10 @@ def load(name: str) -> list[NDArray[Any]]:
         if name == "CIFAR":
             jpegs = np.split(data[f"jpeg_{part}"], data[f"ends_{part}"][:-1])
             x = np.stack(
-                [np.asarray(Image.open(io.BytesIO(each)).convert("RGB")) for each in jpegs]
+                [
+                    np.asarray(Image.open(io.BytesIO(each.tobytes())).convert("RGB"))
+                    for each in jpegs
+                ]
             )
         else:
             x = data[f"x_{part}"]

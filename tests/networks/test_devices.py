@@ -419,3 +419,17 @@ def test_the_benchmark_runs(device, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["gpu", "--quick", "--seeds=1", f"--device={device}"])
     runpy.run_path(str(ROOT / "bench" / "networks" / "gpu.py"), run_name="__main__")
     assert "Its accuracy less the CPU's: 0.00" in capsys.readouterr().out
+
+
+def test_trials_of_a_wide_encoder_are_no_wider_than_the_input(device, monkeypatch):
+    widths, iterate = [], backend_rows.iterate
+
+    def watched(times_hessian, linear, *rest):
+        widths.append(linear.shape[1])
+        return iterate(times_hessian, linear, *rest)
+
+    monkeypatch.setattr(backend_rows, "iterate", watched)
+    model = HELMClassifier((840,), 50, encoder_iter=4, device=device, dtype="f4", random_state=0)
+    model.fit(*smooth(model, 120, 100))
+    assert set(widths[:-1]) == {100}
+    assert widths[-1] == 840

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import load_digits, make_friedman1
 from sklearn.linear_model import Ridge, RidgeCV
 
-from elmcore import ELMClassifier, ELMRegressor, HELMRegressor, freeze
+from elmcore import ELMClassifier, ELMRegressor, HELMClassifier, HELMRegressor, freeze
 from support import RANDOM_REGRESSORS, last_hidden_layer, relative_error, seeded
 
 FIXED = {"activation": "tanh", "gain": 1, "scaling": "standard"}
@@ -130,3 +130,14 @@ def test_a_pruned_model_goes_on_learning():
     )
     nodes = last_hidden_layer(model, X)
     assert_allclose(model.predict(X), Ridge(model.alpha_).fit(nodes, y).predict(nodes), rtol=1e-6)
+
+
+def test_an_helm_of_many_wide_rows_leaps_to_many_nodes_unless_few_are_enough():
+    rng = np.random.default_rng(0)
+    causes = rng.normal(size=(17_000, 12)).astype("f4")
+    X, y = causes @ rng.normal(size=(12, 710)).astype("f4"), (causes[:, :3] ** 2).sum(axis=1) > 2.25
+    given = {"scaling": "common", "gain": 1, "encoder_iter": 50, "receptive_field": None}
+    model = HELMClassifier(random_state=0, **given).fit(X[:16_000], y[:16_000])
+    assert (model.n_hidden_, model.loss_) == (4000, "hinge")
+    assert model.score(X[16_000:], y[16_000:]) > 0.92
+    assert model.fit(X, rng.random(len(X)) < 0.5).n_hidden_ < 1000

@@ -19,11 +19,12 @@ from sklearn.utils import estimator_checks
 from threadpoolctl import threadpool_limits
 
 import elmcore
+from c_library import OK, Library, matrix
 from elmcore import _elmcore as core
 from elmcore.vision import ImageClassifier, LocalReceptiveFields, _front
 from elmcore.vision._filter_bank import tents
 from models import assert_close, entries_of, file_of, numbers
-from support import LAYOUTS, ROOT, small
+from support import LAYOUTS, ROOT, in_child, linux_only, process_bytes, small
 
 DIGITS = load_digits()
 IMAGES, LABELS = DIGITS.images[:300], DIGITS.target[:300]
@@ -139,6 +140,11 @@ def test_the_defaults_beat_a_network_on_pixels():
     assert_array_equal(model.predict_proba(NEW).argmax(axis=1), model.predict(NEW))
 
 
+def test_many_images_get_the_hinge_loss_at_any_gain():
+    model = classifier(n_hidden=3000, gain=0.1, shifts=1).fit(DIGITS.images, DIGITS.target)
+    assert model.loss_ == "hinge"
+
+
 def test_mirror_images_are_learned_where_they_keep_their_class():
     turned = np.random.default_rng(0).random((797, 1, 1)) < 0.5
     model = classifier().fit(np.where(turned, NEW[:, :, ::-1], NEW), TRUTH)
@@ -219,6 +225,45 @@ def test_saving_freezing_and_onnx(dtype, path):
     assert_array_equal(predictor.scores(rows[3]), predictor.scores(rows)[3])
     session = onnxruntime.InferenceSession(elmcore.to_onnx(model, dtype=dtype).SerializeToString())
     assert_close(session.run(["scores"], {"X": rows})[0], expected, dtype)
+
+
+@linux_only
+def test_the_c_library_goes_on_learning(path):
+    model = classifier(shifts=(), resumable=True).fit(IMAGES[:200], LABELS[:200])
+    elmcore.save(model.partial_fit(IMAGES[200:250], LABELS[200:250]), path)
+    library, scores = Library(), np.empty((50, 10))
+    learner = library.new("learner_load", bytes(path))
+    assert library.learner_update(learner, matrix(IMAGES[250:]), matrix(LABELS[250:]), None) == OK
+    assert library.learner_scores(learner, matrix(NEW[:50]), scores) == OK
+    expected = model.partial_fit(IMAGES[250:], LABELS[250:]).decision_function(NEW[:50])
+    assert_allclose(scores, expected, atol=2e-3)
+
+
+def test_a_file_holds_no_image(path):
+    images = np.random.default_rng(0).normal(size=(30, 8, 8)).astype("f4")
+    model = classifier(resumable=True).fit(images, LABELS[:30])
+    for _ in range(2):
+        elmcore.save(model, path)
+        file = path.read_bytes()
+        assert not any(
+            line.astype(kind).tobytes() in file for line in images[:, 3] for kind in "fd"
+        )
+        model.partial_fit(images, LABELS[:30])
+
+
+def growth_of_the_peak():
+    images = np.random.default_rng(0).integers(0, 256, (12_000, 16, 16), np.uint8)
+    model = classifier(layers=(32, 2), n_hidden=20, mirror=False, shifts=(), gain=1, alpha=1)
+    model.fit(images[:2000], np.arange(2000) % 2)
+    before = process_bytes("VmHWM")
+    model.fit(images, np.arange(12_000) % 2).predict(images)
+    return process_bytes("VmHWM") - before
+
+
+@linux_only
+def test_the_feature_maps_are_never_held():
+    """Those of the first layer would take 200 MB, even after pooling."""
+    assert in_child(growth_of_the_peak) < 80e6
 
 
 @pytest.mark.each_isa

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <stdexcept>
 #include <utility>
 
@@ -117,11 +118,12 @@ struct Sizes {
   Index most_nodes;
   Index tuned_nodes;  // for which the settings are chosen
   bool grows;
+  bool leaps;  // to most_nodes, unless a short growth shows that few nodes are enough
 };
 
-// Encoders that narrow many inputs make each node cheap, and such data go on gaining from nodes far
-// beyond what growth can afford. So a classifier then takes as many as it can solve by iterating.
-// Returns 0 otherwise.
+// Encoders that narrow many inputs make each node cheap, and such data may gain from nodes far
+// beyond what growth can afford. So a classifier may then take as many as it can solve by
+// iterating. Returns 0 otherwise.
 template <class T>
 Index nodes_to_iterate(const Survey<T>& data, const std::vector<Index>& widths) {
   constexpr Index kRowsForEachNode = 5, kMostNodes = 10'000;
@@ -167,7 +169,7 @@ Sizes choose_sizes(const Survey<T>& data) {
   // The best few of many nodes want settings between those of the two sizes.
   if (const Index kept = options.pruned_nodes.value_or(0); kept > 0 && kept < tuned)
     tuned = std::llround(std::sqrt(static_cast<double>(kept * tuned)));
-  return {std::move(widths), most, tuned, grows};
+  return {std::move(widths), most, tuned, grows, iterated > 0};
 }
 
 template <class T>
@@ -335,6 +337,21 @@ Readout<T> grown_readout(const Fit<T>& fit, Network<T>& network) {
   return std::move(grown.readout);
 }
 
+// Nothing, and the network stays as it was, if the last of the first nodes still help.
+template <class T>
+std::optional<Readout<T>> readout_of_few_nodes(const Fit<T>& fit, Network<T>& network) {
+  constexpr Index kFew = 1000;
+  std::vector<Index> first(kFew);
+  std::iota(first.begin(), first.end(), 0);
+  Network<T> trial = network;
+  trial.chain = network.chain.without_last_layer();
+  trial.chain.add(network.chain.layer(-1).chosen(first));
+  Readout<T> readout = grown_readout(fit, trial);
+  if (trial.chain.outputs() == kFew) return std::nullopt;
+  network = std::move(trial);
+  return readout;
+}
+
 // The final readout's own held-out scores would flatter it, since those rows helped to choose its
 // nodes.
 template <class T>
@@ -361,6 +378,9 @@ Readout<T> solve_readout(const Fit<T>& fit, Network<T>& network) {
     const auto rules = static_cast<Index>(with_rules ? fit.rules.grown->rules.size() : 0);
     return options.pruned_nodes && *options.pruned_nodes < network.chain.outputs() + rules;
   };
+  if (fit.sizes.leaps) {
+    if (auto readout = readout_of_few_nodes(fit, network)) return std::move(*readout);
+  }
   if (fit.sizes.grows) {
     const double tuned_alpha = network.settings.alpha;
     Readout<T> readout = grown_readout(fit, network);

@@ -80,4 +80,5 @@ def _usual_layers(counts: Sequence[int], shape: Shape) -> list[LocalReceptiveFie
 
 
 def nodes_for(rows: int, size: Size) -> int:
-    return min(size.nodes, max(rows // 200 * 100, 1000))
+    """Clearly fewer than half the rows, which the iterative solver needs."""
+    return min(size.nodes, max(rows // 220 * 100, 1000))
