@@ -94,6 +94,14 @@ def race_one_image(sizes: list[str], best_width: int, folder: Path) -> None:
     )
 
 
+def helm_on_pixels() -> str:
+    x, y, x_test, y_test = load("MNIST")
+    model, start = elmcore.HELMClassifier(random_state=0), time.perf_counter()
+    model.fit(x.reshape(len(x), -1), y)
+    seconds = time.perf_counter() - start
+    return f"{model.score(x_test.reshape(len(x_test), -1), y_test):.2%} in {seconds:.1f} s"
+
+
 def chart(results: dict[str, tuple[Runs, Runs]], path: Path) -> None:
     figure = Figure((2.6 * len(results), 2.9), layout="constrained")
     grid = figure.subplots(1, len(results), squeeze=False)[0]
@@ -143,6 +151,7 @@ def main() -> None:
                 lead = 100 * (ours["medium"]["accuracy"] - peer[multiple]["accuracy"])
                 races.report(f"{name}: lead at {multiple:g} times our time", lead, "at least", 0.01)
         if "MNIST" in results:
+            print(f"`HELMClassifier()` on MNIST's pixels: {helm_on_pixels()}")
             ours, peer = results["MNIST"]
             race_one_image([*ours], peer[3]["width"], folder)
 
