@@ -57,7 +57,7 @@ class Network:
             loss.backward()
             optimiser.step()
             step += 1
-        return step / in_epoch
+        return step / int(in_epoch)
 
     def pace(self) -> float:
         """Epochs a second. It also makes the kernels, so that no later run waits for them."""

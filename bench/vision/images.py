@@ -124,7 +124,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     parser.add_argument("--seeds", type=int, default=3, help="of the default size")
-    parser.add_argument("--large", nargs="*", choices=SETS, default=SETS[:2])
+    parser.add_argument("--large", nargs="*", choices=SETS, default=SETS[:1])
     parser.add_argument("--multiples", nargs="*", type=float, default=[1, 10], help="beside 3")
     parser.add_argument("--chart", type=Path)
     arguments = parser.parse_args()

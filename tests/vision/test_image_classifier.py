@@ -185,6 +185,15 @@ def test_images_of_no_weight_do_not_count():
     assert_close(found.decision_function(NEW), expected.decision_function(NEW), "f4")
 
 
+def test_a_spike_spoils_no_other_image():
+    spoilt = IMAGES.copy()
+    spoilt[7, 3, 3] = 1e30
+    clean, found = (
+        classifier().fit(X[:99], LABELS[:99]).score(NEW, TRUTH) for X in (IMAGES, spoilt)
+    )
+    assert found > clean - 0.03
+
+
 def test_forms_of_the_same_images(tmp_path, monkeypatch):
     images = IMAGES[:150].astype("u1")
 
@@ -326,7 +335,12 @@ def test_a_bad_fit_keeps_the_model(params, X, message):
 
 
 @pytest.mark.parametrize(
-    ("X", "message"), [(IMAGES.reshape(-1, 4, 16), "those of the fit"), (with_nan(IMAGES), "NaN")]
+    ("X", "message"),
+    [
+        (IMAGES.reshape(-1, 4, 16), "those of the fit"),
+        (with_nan(IMAGES), "NaN"),
+        (IMAGES[0], "one image"),
+    ],
 )
 def test_bad_images_after_a_fit(X, message):
     model = classifier().fit(IMAGES[:50], LABELS[:50])

@@ -20,6 +20,7 @@ from ._stacks import Shape
 # Patches come from the most images or, if those are large, from fewer.
 _MOST_FILTER_IMAGES, _FILTER_NUMBERS, _LEAST_FILTER_IMAGES = 500, 2**20, 64
 _PIECE_NUMBERS = 2**23
+_WILD = 30  # times the size that nine images in ten keep to
 _MOST_HELD = 2**28  # numbers; more are computed whenever they are read
 
 
@@ -29,6 +30,15 @@ def in_pieces(x: Matrix, rows: list[int]) -> Iterator[NDArray[Any]]:
     for first in range(0, len(rows), step):
         some = rows[first : first + step]
         yield x[some] if isinstance(x, np.ndarray) else core.pick_rows(x, some, np.dtype("f8"))
+
+
+def _tamed(rows: NDArray[Any]) -> NDArray[Any]:
+    """In place, with the mean row for those of images with a spike, which would set every scale."""
+    sizes = np.maximum(rows.max(axis=1), -rows.min(axis=1))
+    usual = float(np.quantile(sizes, 0.9))
+    if usual > 0 and (wild := sizes / _WILD > usual).any():
+        rows[wild] = rows[~wild].mean(axis=0)
+    return rows
 
 
 class Front:
@@ -60,6 +70,7 @@ class Front:
                 images, offset, scale = rows.reshape(-1, *layer.output_shape_), 0.0, 1.0
 
     def _add_projection(self, features: NDArray[Any], count: int) -> NDArray[Any]:
+        features = _tamed(features)
         seed = int(self.rng.integers(2**63))
         weights, bias = core.principal_layer(features, count, seed)
         self.steps.append(("dense identity", {"weights": weights, "bias": bias}))
@@ -76,5 +87,5 @@ class Front:
     def table(self, x: Matrix, moves: Sequence[Move], progress: Progress) -> Matrix:
         """The outputs for each image under each move. They are held only up to a size."""
         if len(x) * len(moves) * self.steps[-1][1]["bias"].size <= _MOST_HELD:
-            return self._codes(x, moves, progress)
+            return _tamed(self._codes(x, moves, progress))
         return DerivedRows(x, self.shape, moves, core.FrozenModel(self.steps, self.dtype))

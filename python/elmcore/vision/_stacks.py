@@ -47,6 +47,8 @@ def as_rows(X: Any, fitted: Shape | None) -> tuple[Any, tuple[int, ...]]:
     own = tuple(getattr(X, "shape", ()))[1:]
     if len(own) > 3:
         raise ValueError(f"X must have shape (n, height, width[, channels]); got {X.shape}")
+    if own and fitted == (*X.shape, 1)[:3] and math.prod(own) != math.prod(fitted):
+        raise ValueError(f"X has the shape of one image, {tuple(X.shape)}; pass X[None]")
     if len(own) < 2:
         return X, ()
     if fitted is not None and (*own, 1)[:3] != fitted:

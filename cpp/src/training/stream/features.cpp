@@ -44,8 +44,7 @@ HiddenRows::HiddenRows(const EitherChain& chain, const Table& x,
   }
 }
 
-HiddenRows::HiddenRows(const EitherChain& chain, const Table& x)
-    : HiddenRows(chain, x, kNoPlan) {}
+HiddenRows::HiddenRows(const EitherChain& chain, const Table& x) : HiddenRows(chain, x, kNoPlan) {}
 
 Index HiddenRows::cols() const { return outputs_of(chain_); }
 
