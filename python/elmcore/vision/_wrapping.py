@@ -11,16 +11,16 @@ from sklearn.utils.metaestimators import available_if
 
 from .._estimators.base import ChainEstimator
 from .._estimators.helm import HELMClassifier
+from ._classifier import ImageClassifier
 from ._fields import LocalReceptiveFields
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
-# H-ELM's inputs here are many and of one kind, so a search of its settings is slow and idle.
-UNSEARCHED: dict[str, Any] = {"scaling": "common", "receptive_field": None, "resumable": False}
-
 
 def fields_and_helm(n_hidden: int | str) -> Pipeline:
-    head = HELMClassifier((300,), n_hidden, encoder_iter=200, **UNSEARCHED)
+    # H-ELM's inputs here are many and of one kind, so a search of its settings is slow and idle.
+    head = HELMClassifier((300,), n_hidden, encoder_iter=200, scaling="common")
+    head.set_params(receptive_field=None, resumable=False)
     return make_pipeline(LocalReceptiveFields(), head)
 
 
@@ -32,6 +32,13 @@ def seeded(estimator: Any, wrapper: ChainEstimator) -> Any:
     params = twin.get_params()
     unset = [name for name in params if name.endswith("random_state") and params[name] is None]
     return twin.set_params(**dict.fromkeys(unset, seed))
+
+
+def with_shape(estimator: Any, shape: tuple[int, ...]) -> Any:
+    """Tells an ImageClassifier the shape of the images that it will get as rows."""
+    if isinstance(estimator, ImageClassifier):
+        estimator.set_params(image_shape=shape)
+    return estimator
 
 
 def if_inner_has(method: _Method) -> _Method:

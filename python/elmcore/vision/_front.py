@@ -1,0 +1,91 @@
+"""What an ImageClassifier has before its hidden layer: filters, and then a projection."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _elmcore as core
+from .._data.blocks import Matrix
+from .._data.derived import DerivedRows, Move
+from .._estimators.progress import Progress
+from .._model.program import Step, affine_step
+from ._fields import LocalReceptiveFields
+from ._filter_learning import standardised
+from ._stacks import Shape
+
+# Patches come from the most images or, if those are large, from fewer.
+_MOST_FILTER_IMAGES, _FILTER_NUMBERS, _LEAST_FILTER_IMAGES = 500, 2**20, 64
+_PIECE_NUMBERS = 2**23
+_WILD = 30  # times the size that nine images in ten keep to
+_MOST_HELD = 2**28  # numbers; more are computed whenever they are read
+
+
+def in_pieces(x: Matrix, rows: list[int]) -> Iterator[NDArray[Any]]:
+    """Those rows, since large images would not fit into memory all at once."""
+    step = max(_PIECE_NUMBERS // x.shape[1], 1)
+    for first in range(0, len(rows), step):
+        some = rows[first : first + step]
+        yield x[some] if isinstance(x, np.ndarray) else core.pick_rows(x, some, np.dtype("f8"))
+
+
+def _tamed(rows: NDArray[Any]) -> NDArray[Any]:
+    """In place, with the mean row for those of images with a spike, which would set every scale."""
+    sizes = np.maximum(rows.max(axis=1), -rows.min(axis=1))
+    usual = float(np.quantile(sizes, 0.9))
+    if usual > 0 and (wild := sizes / _WILD > usual).any():
+        rows[wild] = rows[~wild].mean(axis=0)
+    return rows
+
+
+class Front:
+    """Steps that grow as they are learned, each from the outputs of those before."""
+
+    def __init__(self, shape: Shape, dtype: np.dtype[Any], rng: np.random.Generator) -> None:
+        self.shape, self.dtype, self.rng = shape, dtype, rng
+        self.steps: list[Step] = []
+
+    def learn(
+        self, layers: Sequence[LocalReceptiveFields], components: int, x: Matrix, rows: list[int]
+    ) -> NDArray[Any]:
+        """From these rows, whose codes it returns. It fits the layers too."""
+        self.steps = []
+        count = min(max(_FILTER_NUMBERS // x.shape[1], _LEAST_FILTER_IMAGES), _MOST_FILTER_IMAGES)
+        self._add_filters(layers, next(in_pieces(x, rows[:count])))
+        return self._add_projection(self.codes_of(x, rows), components)
+
+    def _add_filters(self, layers: Sequence[LocalReceptiveFields], sample: NDArray[Any]) -> None:
+        pixels, offset, scale = standardised(sample.astype(np.float64))
+        self.steps.append(affine_step(pixels.shape[1], offset, scale))
+        images = pixels.astype(np.float32).reshape(-1, *self.shape)
+        for layer in layers:
+            layer._learn(images, offset, scale, self.dtype, self.rng)
+            self.steps.append(layer._bank.step())
+            if layer is not layers[-1]:
+                chain = core.Chain(self.steps[-1:], images.dtype)
+                rows = core.image_codes(chain, images.reshape(len(images), -1), 1, None)
+                images, offset, scale = rows.reshape(-1, *layer.output_shape_), 0.0, 1.0
+
+    def _add_projection(self, features: NDArray[Any], count: int) -> NDArray[Any]:
+        features = _tamed(features)
+        seed = int(self.rng.integers(2**63))
+        weights, bias = core.principal_layer(features, count, seed)
+        self.steps.append(("dense identity", {"weights": weights, "bias": bias}))
+        return core.image_codes(core.Chain(self.steps[-1:], self.dtype), features, 1, None)
+
+    def codes_of(self, x: Matrix, rows: list[int], mirrored: bool = False) -> NDArray[Any]:
+        moves = [Move(mirrored=mirrored)]
+        return np.concatenate([self._codes(piece, moves, None) for piece in in_pieces(x, rows)])
+
+    def _codes(self, x: Matrix, moves: Sequence[Move], progress: Progress) -> NDArray[Any]:
+        rows = x if [*moves] == [Move()] else DerivedRows(x, self.shape, moves, None)
+        return core.image_codes(core.Chain(self.steps, self.dtype), rows, len(moves), progress)
+
+    def table(self, x: Matrix, moves: Sequence[Move], progress: Progress) -> Matrix:
+        """The outputs for each image under each move. They are held only up to a size."""
+        if len(x) * len(moves) * self.steps[-1][1]["bias"].size <= _MOST_HELD:
+            return _tamed(self._codes(x, moves, progress))
+        return DerivedRows(x, self.shape, moves, core.FrozenModel(self.steps, self.dtype))
