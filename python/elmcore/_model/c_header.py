@@ -6,22 +6,36 @@ import re
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .. import _elmcore as core
 from .._data import checks
 from .._data.schema import Schema
-from . import c_columns
-from .c_steps import STEPS, Source
-from .predictor import freeze
-from .program import Program, Step
+from . import c_columns, c_learning, c_rounding
+from .c_forward import Passes, choice
+from .c_learner import Learner
+from .c_steps import Source
+from .predictor import Predictor, freeze
+from .program import Program
+
+# For scalars, saved registers and math.h, whose sine of a large number takes most.
+_FRAME_BYTES = {4: 768, 8: 1280}
 
 
-def to_c(model: Any, name: str = "model", *, dtype: DTypeLike | None = None) -> str:
+def to_c(
+    model: Any,
+    name: str = "model",
+    *,
+    dtype: DTypeLike | None = None,
+    learn: bool = False,
+    bits: int | None = None,
+    X: ArrayLike | None = None,
+) -> str:
     """A fitted model as the text of a C99 header, which needs only ``math.h`` and no heap.
 
-    Its main function is ``int model_predict(const model_real *x, model_real *scores)``.
-    :doc:`/docs/embedding` lists the rest.
+    Its main function is ``int model_predict(const model_real *x, model_real *scores)``, and its
+    first lines state the flash, RAM and stack that it takes. :doc:`/docs/microcontrollers` lists
+    the rest.
 
     Parameters
     ----------
@@ -30,9 +44,22 @@ def to_c(model: Any, name: str = "model", *, dtype: DTypeLike | None = None) -> 
     name : str, default="model"
         The start of every name in the header, so that a program can hold several.
     dtype : float32 or float64, optional
-        Of all its numbers; by default the model's, or float64 if float32 would blur an input or a
-        target, such as a time. Only a float32 model can have float32, since large output weights
-        may cancel.
+        Of all its numbers. By default it is the model's, or float32 with ``learn``, unless float32
+        would blur an input or a target, such as a time, or change the answers.
+    learn : bool, default=False
+        Adds ``model_state``, ``model_init``, ``model_update`` and ``model_predict_with``. It needs
+        an OS-ELM, a :class:`OneClassELM`, or another model that has had a ``partial_fit``.
+    bits : {8, 16}, optional
+        Stores the weights of dense layers as integers of this size.
+    X : array-like of shape (n_samples, n_features), optional
+        Typical rows, on which ``bits`` and a narrower ``dtype`` are tried. With them, the readout
+        also makes up for the rounding to ``bits``. Without them, the harm is estimated from the
+        weights. The header holds none of them.
+
+    Raises
+    ------
+    ValueError
+        If ``dtype`` or ``bits`` would change the answers, or if a header cannot train the model.
 
     Examples
     --------
@@ -43,24 +70,48 @@ def to_c(model: Any, name: str = "model", *, dtype: DTypeLike | None = None) -> 
     """
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
         raise ValueError(f"name must be a C identifier that starts with a letter; got {name!r}")
+    if bits is not None and not (isinstance(bits, int | np.integer) and bits in (8, 16)):
+        raise ValueError(f"bits must be 8, 16 or None; got {bits!r}")
+    learner = Learner.of(model) if checks.flag("learn", learn) else None
     predictor = freeze(model)
-    program = predictor._program()
-    own = np.float64 if program.needs_double() else program.dtype
-    source = Source(checks.precision(own if dtype is None else dtype))
-    if source.dtype.itemsize < program.dtype.itemsize:
-        raise ValueError("dtype='float32' needs a model that was fitted so, with a tuned alpha")
     inputs, outputs, classes = predictor.n_features, predictor.n_outputs, predictor.classes
+    rows = None if X is None else _rows(predictor, X)
+    exact = learner.program if learner else predictor._program()
+    source = Source(_precision(exact, dtype, learner, rows))
+    program = exact
+    if bits is not None:
+        layers = learner.hidden_steps if learner else len(exact.steps)
+        program = c_rounding.in_bits(exact, int(bits), layers, rows)
+
+    passes = Passes(source, inputs)
     _describe(source, program)
-    _forward(source, program.steps, inputs)
-    _decide(source, program, outputs)
+    ram = c_learning.write(source, passes, learner._replace(program=program)) if learner else 0
+    if learner and program.interface.task == "detect":  # so that flash holds one triangle
+        body = "return @predict_with(&@exported, x, scores);"
+    else:
+        passes.forward(program.steps)
+        body = f"if (@forward(x, scores, 0) < 0) return -1;\n{choice(program)}"
+    source.function(
+        "int @predict(const @real *x, @real *scores)",
+        body,
+        "Fills `scores`. Returns the number of the class, or 0 if there are none, or -1 if the\n"
+        " * input or the result is not finite.",
+    )
+    if program.interface.task in ("classify", "label"):
+        _probabilities(source, program, outputs)
     if program.steps[-1][0] == "intervals":
         _intervals(source, program.steps[-1][1], _limits(program.steps[-2][1], outputs))
-    upper = name.upper()
+    upper, stack = name.upper(), max(source.stacks.values()) + _FRAME_BYTES[source.dtype.itemsize]
     head = f"""/* A model of elmcore {core.VERSION}. Link with -lm, and do not use -ffast-math. */
 #ifndef {upper}_ELMCORE_H
 #define {upper}_ELMCORE_H
 
 #include <math.h>
+
+/* On a processor of 32 bits. Code and math.h take some kilobytes of flash besides. */
+#define {upper}_FLASH_BYTES {source.flash} /* of constants */
+#define {upper}_RAM_BYTES {ram} /* {"of one @state" if learner else "it has no state"} */
+#define {upper}_STACK_BYTES {stack} /* at most, in any call */
 
 #define {upper}_INPUTS {inputs}
 #define {upper}_OUTPUTS {outputs}
@@ -68,6 +119,32 @@ def to_c(model: Any, name: str = "model", *, dtype: DTypeLike | None = None) -> 
 
 typedef {"float" if source.dtype == np.float32 else "double"} @real;"""
     return "\n\n".join([head, *source.parts, "#endif\n"]).replace("@", f"{name}_")
+
+
+def _rows(predictor: Predictor, X: ArrayLike) -> NDArray[np.float64]:
+    if np.size(predictor.scores(X)) == 0:  # which raises for bad rows
+        raise ValueError("X has no rows")
+    return np.array(predictor._array(X), np.float64, order="C", ndmin=2)
+
+
+def _precision(
+    program: Program,
+    dtype: DTypeLike | None,
+    learner: Learner | None,
+    rows: NDArray[np.float64] | None,
+) -> np.dtype[Any]:
+    single, double = np.dtype(np.float32), np.dtype(np.float64)
+    if dtype is None:
+        if program.needs_double() or (program.dtype == double and not learner):
+            return double
+    elif checks.precision(dtype) == double:
+        return double
+    harm = learner.harm_of(single) if learner else None
+    if harm is None and program.dtype == double:
+        harm = c_rounding.harm_of_float32(program, rows)
+    if harm is not None and dtype is not None:
+        raise ValueError(f"dtype='float32' does not suit this model: {harm}")
+    return single if harm is None else double
 
 
 def _describe(source: Source, program: Program) -> None:
@@ -81,58 +158,8 @@ def _describe(source: Source, program: Program) -> None:
         c_columns.describe(source, Schema(**interface.schema))
 
 
-def _takes_gaps(steps: list[Step]) -> bool:
-    kind, arrays = next(step for step in steps if step[0] not in ("affine", "clip"))
-    return kind == "columns" and bool(arrays["gaps"].all())
-
-
-def _forward(source: Source, steps: list[Step], width: int) -> None:
-    """Steps write to two buffers in turn."""
-
-    def add(kind: str, arrays: dict[str, NDArray[Any]], inputs: int) -> tuple[str, int]:
-        family, _, rest = kind.partition(" ")
-        body, outputs = STEPS[family](source, rest, arrays, inputs)
-        name = f"@step{len(source.parts)}"
-        source.function(f"void {name}(const @real *x, @real *y)", body, kind)
-        return name, outputs
-
-    def check(values: str, count: int, bad: str = "!isfinite") -> str:
-        return f"for (long j = 0; j < {count}; ++j) {{\n  if ({bad}({values}[j])) return -1;\n}}"
-
-    intervals = steps[-1][1] if steps[-1][0] == "intervals" else None
-    steps = steps[:-1] if intervals else steps
-    last = max(i for i, (_, arrays) in enumerate(steps) if {"weights", "terms"} & set(arrays))
-    lines = [check("x", width, "isinf" if _takes_gaps(steps) else "!isfinite")]
-    sizes, given = {"a": 1, "b": 1}, "x"
-    for place, (kind, arrays) in enumerate(steps):
-        if place == last and intervals:
-            lines.append(
-                f"if (scales) {add('dense identity', intervals, width)[0]}({given}, scales);"
-            )
-        name, width = add(kind, arrays, width)
-        out = "scores" if place == len(steps) - 1 else "ab"[place % 2]
-        lines.append(f"{name}({given}, {out});")
-        sizes[out], given = max(width, sizes.get(out, 0)), out
-        if place in (last, len(steps) - 1):  # a clip would hide an overflow
-            lines.append(check(out, width))
-    lead = [f"@real a[{sizes['a']}], b[{sizes['b']}];", "(void)a, (void)b, (void)scales;"]
-    body = "\n".join([*lead, *lines, "return 0;"])
-    source.function("int @forward(const @real *x, @real *scores, @real *scales)", body)
-
-
-def _decide(source: Source, program: Program, outputs: int) -> None:
+def _probabilities(source: Source, program: Program, outputs: int) -> None:
     classes = 0 if program.interface.classes is None else len(program.interface.classes)
-    choice = f"for (int j = 1; j < {classes}; ++j) best = scores[j] > scores[best] ? j : best;"
-    source.function(
-        "int @predict(const @real *x, @real *scores)",
-        "int best = 0;\nif (@forward(x, scores, 0) < 0) return -1;\n"
-        + ("best = scores[0] > 0;\n" if classes == 2 else f"{choice}\n" * (classes > 2))
-        + "return best;",
-        "Fills `scores`. Returns the number of the class, or 0 if there are none, or -1 if the\n"
-        " * input or the result is not finite.",
-    )
-    if program.interface.task not in ("classify", "label"):
-        return
     sharpness, each = source.number(program.sharpness), f"for (long j = 0; j < {outputs}; ++j)"
     if classes == 0:
         body = f"{each} out[j] = 1 / (1 + exp(-2 * {sharpness} * scores[j]));"

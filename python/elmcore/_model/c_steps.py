@@ -31,6 +31,13 @@ _ACTIVATIONS = {
     "quintic": "v * v * v * v * v",
 }
 _FUNCTIONS = re.compile(r"\b(exp|log|log1p|tanh|sin|sqrt|fabs|floor)\(")
+# On a processor of 32 bits.
+_BYTES = {"signed char": 1, "short": 2, "long": 4, "char *const": 4, "unsigned long long": 8}
+
+
+def braced(items: list[str]) -> str:
+    lines = (", ".join(items[i : i + 6]) for i in range(0, len(items), 6))
+    return "{\n  " + ",\n  ".join(lines) + "}"
 
 
 class Source:
@@ -38,6 +45,8 @@ class Source:
 
     def __init__(self, dtype: np.dtype[Any]) -> None:
         self.dtype, self.parts = dtype, list[str]()
+        self.flash = 0  # the bytes of all constants
+        self.stacks: dict[str, int] = {}  # those of each function's arrays, with its callees'
 
     def number(self, value: Any) -> str:
         if not abs(value) <= np.finfo(self.dtype).max:
@@ -54,9 +63,10 @@ class Source:
 
     def texts(self, values: Any, name: str = "") -> str:
         """Octal escapes keep quotes, trigraphs and any other character from being read as code."""
-        encoded = (
+        encoded = [
             text_of(each).replace("\0", "\ufffd").encode(errors="replace") for each in values
-        )
+        ]
+        self.flash += sum(len(each) // 4 * 4 + 4 for each in encoded)
         escaped = (
             re.sub(rb"[^\w.+-]", lambda byte: b"\\%03o" % byte[0][0], each) for each in encoded
         )
@@ -64,8 +74,8 @@ class Source:
 
     def array(self, kind: str, items: list[str], name: str = "") -> str:
         name = name or f"@data{len(self.parts)}"
-        lines = (", ".join(items[i : i + 6]) for i in range(0, len(items), 6))
-        self.parts.append(f"static const {kind} {name}[] = {{\n  " + ",\n  ".join(lines) + "};")
+        self.flash += -(-len(items) * _BYTES.get(kind, self.dtype.itemsize) // 4) * 4
+        self.parts.append(f"static const {kind} {name}[] = {braced(items)};")
         return name
 
     def function(self, signature: str, body: str, comment: str = "") -> None:
@@ -74,6 +84,10 @@ class Source:
         )
         if self.dtype == np.float32:
             body = _FUNCTIONS.sub(r"\1f(", body)
+        declared = " ".join(re.findall(r"^ *@real [^;=]*(?:= y \+ [^;]*)?;", body, re.MULTILINE))
+        own = sum(map(int, re.findall(r"\[(\d+)\]", declared))) * self.dtype.itemsize
+        called = sum(self.stacks.get(name, 0) for name in {*re.findall(r"@\w+\(", body)})
+        self.stacks[re.findall(r"@\w+\(", signature)[0]] = own + called
         lead = f"/* {comment} */\n" if comment else ""
         self.parts.append(f"{lead}static inline {signature} {{\n{body.rstrip()}\n}}")
 
@@ -117,8 +131,24 @@ def _normalize(source: Source, norm: str, _: _Arrays, width: int) -> tuple[str, 
     return f"@real mean = 0, size = 0;\n{sizing}\n{scaling}", width
 
 
+def _products(source: Source, arrays: _Arrays, width: int) -> str:
+    """Adds node j's weighted inputs to v. Weights may have been rounded to whole ``codes``."""
+    matrix = arrays.get("codes", arrays["weights"])
+    stored, count, start = matrix.T.ravel(), str(width), f"j * {width}"
+    if matrix.shape[1] == width + 1 and not np.tril(matrix).any():  # as a detector's is
+        stored, count, start = matrix.T[np.tril_indices(width + 1, -1)], "j", "j * (j - 1) / 2"
+    loop = f"for (long i = 0; i < {count}; ++i) v += x[i]"
+    if "codes" not in arrays:
+        return f"{loop} * {source.reals(stored)}[{start} + i];"
+    kind = "signed char" if matrix.itemsize == 1 else "short"
+    if "input_units" in arrays:
+        loop += f" * {source.reals(arrays['input_units'])}[i]"
+    codes, units = source.array(kind, [*map(str, stored.tolist())]), source.reals(arrays["units"])
+    return f"{loop} * {codes}[{start} + i];\n          v *= {units}[j];"
+
+
 def _dense(source: Source, activation: str, arrays: _Arrays, width: int) -> tuple[str, int]:
-    weights, bias = source.reals(arrays["weights"].T), source.reals(arrays["bias"])
+    products, bias = _products(source, arrays, width), source.reals(arrays["bias"])
     nodes, lead, radial = arrays["bias"].size, "", ""
     if "radial" in arrays:
         lead = f"@real square = 0;\nfor (long i = 0; i < {width}; ++i) square += x[i] * x[i];\f"
@@ -139,7 +169,7 @@ def _dense(source: Source, activation: str, arrays: _Arrays, width: int) -> tupl
         + f"""
         for (long j = 0; j < {nodes}; ++j) {{
           @real v = 0;
-          for (long i = 0; i < {width}; ++i) v += x[i] * {weights}[j * {width} + i];
+          {products}
           v += {bias}[j]{radial};
           y[j] = {value};
         }}""",
