@@ -9,7 +9,7 @@ python dev.py sanitize [ISA]       run the C++ tests under ASan and UBSan, then 
 python dev.py fuzz [SECONDS]       fuzz the model file's reader under ASan and UBSan; needs clang
 python dev.py bench [NAME [ARGS]]  run a benchmark: speed (the default), lasso, tabular,
                                    raw_tables, series, anomalies, intervals, streams, updates, disk,
-                                   latency, family, paper_tables, paper_images, sdae, noise,
+                                   latency, chip, family, paper_tables, paper_images, sdae, noise,
                                    stability, fields, cars, tracking, weizmann, numerals or gpu
 python dev.py wheel                build the last commit into dist/, and try it as a user would
 python dev.py platforms [SYSTEMS]  from Linux, build wheels for linux-arm, windows, macos-arm and

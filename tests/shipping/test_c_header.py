@@ -167,8 +167,8 @@ def test_bad_arguments():
     for name in ("", "1st", "a-b", "é", "a\n", None):
         with pytest.raises(ValueError, match="name must be"):
             to_c(model, name)
-    with pytest.raises(ValueError, match="float32"):
-        to_c(model, dtype="f4")
+    with pytest.raises(ValueError, match="dtype"):
+        to_c(model, dtype="f2")
     assert "typedef double" in to_c(fitted("ELMRegressor", "f4")[0], dtype="f8")
 
 

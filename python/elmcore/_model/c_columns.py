@@ -79,7 +79,8 @@ def _category(source: Source, schema: Schema) -> None:
           long low = {starts}[column], high = {starts}[column + 1];
           while (low < high) {{
             const long middle = (low + high) / 2;
-            if ({hashes}[middle] == hash) return {codes}[middle] < 0 ? (@real)NAN : (@real){codes}[middle];
+            if ({hashes}[middle] == hash)
+              return {codes}[middle] < 0 ? (@real)NAN : (@real){codes}[middle];
             if ({hashes}[middle] < hash) low = middle + 1;
             else high = middle;
           }}

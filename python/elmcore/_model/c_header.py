@@ -108,7 +108,7 @@ def to_c(
 
 #include <math.h>
 
-/* On a processor of 32 bits. Code and math.h take some kilobytes of flash besides. */
+/* On a processor of 32 bits. Code and math.h take about 10 KB of flash besides. */
 #define {upper}_FLASH_BYTES {source.flash} /* of constants */
 #define {upper}_RAM_BYTES {ram} /* {"of one @state" if learner else "it has no state"} */
 #define {upper}_STACK_BYTES {stack} /* at most, in any call */

@@ -41,7 +41,7 @@ class Learner(NamedTuple):
         model = copy.deepcopy(model)  # another thread may be learning
         program, last = program_of(model), [*parts_of(model)][-1]
         arrays, task = last._stream.native.state(False)["arrays"], program.interface.task
-        if not last._chain.native.scaling()[1].any():
+        if "profile" in arrays and not arrays["profile"][1].any():
             raise ValueError(
                 "learn=True keeps the model's scaling, but no column has varied so far; "
                 "fit it on rows that span the inputs' range"

@@ -24,6 +24,8 @@ _LARGEST, _FORGOTTEN = {4: 1e6, 8: 1e50}, {4: 1e-15, 8: 1e-140}
 _USUAL_FADING, _MOST_FADING = 1.125, 10
 # In the logarithm of a detector's threshold: the step for a row, and the rows of its usual level.
 _TRACKING_STEP, _LEVEL_ROWS = 0.02, 100
+# A threshold from few rows is less sure, so the step is twice as long after this many.
+_EARLY_ROWS = 2000
 
 
 def write(source: Source, passes: Passes, learner: Learner) -> int:
@@ -99,11 +101,12 @@ class _Writer:
         return size
 
     def _usual_leverage(self, threshold: float) -> float:
-        """The learned rows' leverages add up to the degrees of freedom."""
+        """That of a new row. The learned rows' add up to the degrees of freedom."""
         pivots, held = self.learner.arrays["pivots"][0], self.learner.arrays["settings"][0, 2]
         inverse = np.linalg.inv(self.upper[:, : self.size])
         freedom = self.size - held * (inverse[1:] ** 2 / pivots).sum()
-        return float(min(max(freedom, 1) / pivots[0], threshold))
+        learned = min(max(freedom, 1) / pivots[0], 0.9)
+        return float(min(learned / (1 - learned), threshold))
 
     def rotation(self) -> None:
         size, width = self.size, self.width
@@ -191,11 +194,12 @@ class _Writer:
         if "envelope" in self.clip:
             unlimited = np.repeat([[-np.inf], [np.inf]], self.targets, axis=1)
             least, most = map(self._within_range, self.clip.get("limits", unlimited))
+            reach = self._within_range(self.clip["envelope"][2])
             parts.append(
                 f"""
                 {each} {{ /* a limit holds until a target has passed it */
                   const @real low = state->low[j], high = state->high[j];
-                  const @real margin = {self._within_range(self.clip["envelope"][2])}[j] * (high - low);
+                  const @real margin = {reach}[j] * (high - low);
                   if (scores[j] < low - margin) scores[j] = low - margin;
                   if (scores[j] > high + margin) scores[j] = high + margin;
                   if (low >= {least}[j] && scores[j] < {least}[j]) scores[j] = {least}[j];
@@ -276,7 +280,8 @@ class _Writer:
             if (checksum != state->last) {{ /* an idle sensor must not lower the threshold */
               const @real drift = (log(leverage) - state->level) / {_LEVEL_ROWS};
               const @real alarm = leverage > state->threshold ? 1 : 0;
-              state->threshold *= exp(drift + {step} * (alarm - {share}));
+              const @real step = {step} * (1 + {_EARLY_ROWS} / (state->rows + {_LEVEL_ROWS}));
+              state->threshold *= exp(drift + step * (alarm - {share}));
               state->level += drift;
               state->last = checksum;
             }}"""
