@@ -9,9 +9,9 @@ python dev.py sanitize [ISA]       run the C++ tests under ASan and UBSan, then 
 python dev.py fuzz [SECONDS]       fuzz the model file's reader under ASan and UBSan; needs clang
 python dev.py bench [NAME [ARGS]]  run a benchmark: speed (the default), lasso, tabular,
                                    raw_tables, series, anomalies, intervals, streams, updates, disk,
-                                   latency, family, paper_tables, paper_images, sdae, noise,
-                                   stability, images, fields, cars, tracking, weizmann, numerals
-                                   or gpu
+                                   latency, chip, family, paper_tables, paper_images, sdae, noise,
+                                   stability, images, fields, cars, tracking, weizmann, numerals,
+                                   small or gpu
 python dev.py wheel                build the last commit into dist/, and try it as a user would
 python dev.py platforms [SYSTEMS]  from Linux, build wheels for linux-arm, windows, macos-arm and
                                    macos-intel, and test the first two under QEMU and Wine
