@@ -30,15 +30,33 @@ std::unique_ptr<SharedRidge> ridge_of_state(const py::dict& state) {
   return std::make_unique<SharedRidge>(std::move(ridge));
 }
 
+// Rows of twice the width are complex, and double the solver. It returns false, and changes
+// nothing, for real rows once that has happened.
 template <void (OnlineRidge::*change)(const Source<double>&, const Source<double>&, Weights)>
-void change_rows(SharedRidge& shared, const py::object& a, const py::object& b,
+bool change_rows(SharedRidge& shared, const py::object& a, const py::object& b,
                  const WeightArray& weights) {
   const Table left = table_of(a), right = table_of(b);
   const Weights given{weights_of(weights, left.rows)};
-  shared.locked([&](OnlineRidge& ridge) {
+  return shared.locked([&](OnlineRidge& ridge) {
+    if (ridge.features() == 2 * left.cols) return false;
     largest_finite_magnitude(left, "A");
     largest_finite_magnitude(right, "B");
-    (ridge.*change)(TableSource<double>(left), TableSource<double>(right), given);
+    std::optional<OnlineRidge> twin;
+    if (2 * ridge.features() == left.cols) twin = ridge.doubled();
+    ((twin ? *twin : ridge).*change)(TableSource<double>(left), TableSource<double>(right), given);
+    if (twin) ridge = std::move(*twin);
+    return true;
+  });
+}
+
+void merge_ridges(SharedRidge& shared, SharedRidge& other) {
+  const OnlineRidge later = other.copy();  // so that no thread holds two locks
+  shared.locked([&](OnlineRidge& ridge) {
+    if (ridge.features() == 2 * later.features()) return ridge.merge(later.doubled());
+    if (2 * ridge.features() != later.features()) return ridge.merge(later);
+    OnlineRidge twin = ridge.doubled();
+    twin.merge(later);
+    ridge = std::move(twin);
   });
 }
 
@@ -56,13 +74,7 @@ void register_online_ridge(py::module_& module) {
       .def("state", &state_of_ridge)
       .def("update", &change_rows<&OnlineRidge::update>, "a"_a, "b"_a, "weights"_a)
       .def("remove", &change_rows<&OnlineRidge::remove>, "a"_a, "b"_a, "weights"_a)
-      .def(
-          "merge",
-          [](SharedRidge& shared, SharedRidge& other) {
-            const OnlineRidge later = other.copy();  // so that no thread holds two locks
-            shared.locked([&](OnlineRidge& ridge) { ridge.merge(later); });
-          },
-          "other"_a)
+      .def("merge", &merge_ridges, "other"_a)
       .def("solution", [](SharedRidge& shared) {
         return shared.locked([](const OnlineRidge& ridge) { return ridge.solution(); });
       });

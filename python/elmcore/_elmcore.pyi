@@ -1,7 +1,7 @@
 # Every build of the core has this interface.
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias, TypedDict, type_check_only
 
 import numpy as np
@@ -37,18 +37,22 @@ USABLE_SETS: tuple[str, ...]
 
 def thread_count() -> int: ...
 def ridge(
-    a: _Array, b: _Array, alpha: float, weights: _Weights, dtype: np.dtype[Any]
-) -> _Array: ...
+    a: _Array, b: _Array, alpha: float, weights: _Weights, intercept: bool, dtype: np.dtype[Any]
+) -> tuple[_Array, _Array]: ...
 def ridge_path(
-    a: _Array,
+    a: Any,
     b: _Array,
     alphas: list[float],
     weights: _Weights,
     intercept: bool,
     dtype: np.dtype[Any],
-) -> tuple[_Array, _Array, _Array]: ...
+    keep: str,
+    residuals: bool,
+) -> tuple[_Array, _Array, _Array, _Array]: ...
 def pinv(a: _Array, alpha: float, dtype: np.dtype[Any]) -> _Array: ...
-def sparse_ridge(a: Any, b: _Array, alpha: float, weights: _Weights) -> tuple[_Array, bool]: ...
+def sparse_ridge(
+    a: Any, b: _Array, alpha: float, weights: _Weights, intercept: bool, tol: float, max_iter: int
+) -> tuple[_Array, _Array, bool, int]: ...
 def lasso_path(
     a: Any,
     b: _Array,
@@ -63,7 +67,11 @@ def lasso_path(
     intercept: bool,
     weights: _Weights,
     x0: _Array | None,
-) -> tuple[_Array, _Array, _Array]: ...
+    l2s: Sequence[float],
+    tied: int,
+    quickest: bool,
+    folds: Sequence[tuple[_Array, _Array]],
+) -> tuple[_Array, _Array, _Array, _Array, _Array, list[tuple[_Array, float, _Array]]]: ...
 
 _Step: TypeAlias = tuple[str, dict[str, _Array]]
 
@@ -146,8 +154,8 @@ class OnlineRidge:
     @staticmethod
     def of_state(state: dict[str, Any]) -> OnlineRidge: ...
     def state(self) -> dict[str, Any]: ...
-    def update(self, a: Matrix, b: Matrix, weights: _Weights) -> None: ...
-    def remove(self, a: Matrix, b: Matrix, weights: _Weights) -> None: ...
+    def update(self, a: Matrix, b: Matrix, weights: _Weights) -> bool: ...
+    def remove(self, a: Matrix, b: Matrix, weights: _Weights) -> bool: ...
     def merge(self, other: OnlineRidge) -> None: ...
     def solution(self) -> NDArray[np.float64]: ...
 

@@ -14,6 +14,7 @@ from sklearn.preprocessing import MinMaxScaler
 
 from elmcore import ELMClassifier, ELMRegressor, freeze, to_c
 from elmcore._model.c_steps import STEPS
+from elmcore.linear_model import Lasso
 from models import NAMES, assert_close, fitted
 from support import linux_only, problem, raw_table, small
 
@@ -183,3 +184,10 @@ def test_weights_port_a_model_by_hand():
     assert kind == "dense tanh"
     assert_allclose(model.decision_function(X), scores, atol=1e-9)
     assert not hasattr(ELMClassifier(), "weights_")
+
+
+def test_a_linear_model(tmp_path):
+    X, y = problem(Lasso())
+    model, X = Lasso(0.1).fit(X + 1e6, np.c_[y, -y]), X + 1e6
+    call = compiled(tmp_path, {"line": to_c(model, "line")})
+    assert_allclose(answers(call, "line", X, 2)[1], model.predict(X), atol=1e-8)

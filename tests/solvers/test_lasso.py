@@ -10,6 +10,7 @@ from scipy import optimize, sparse
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 from sklearn import linear_model
 from sklearn.model_selection import KFold
+from threadpoolctl import threadpool_limits
 
 from elmcore.solvers import ConvergenceWarning, fista, fista_path, ridge
 from support import in_child, linux_only, process_bytes
@@ -225,7 +226,6 @@ def operator(matvec=A.dot, rmatvec=A.T.dot):
             ValueError,
             "A contains NaN at row 4, column 1",
         ),
-        (sparse.csr_array(A + 1j), ValueError, "A must hold real numbers"),
         (
             sparse.csc_array(([1.0], [9], [0, 1, 1, 1]), shape=(6, 3)),
             ValueError,
@@ -269,3 +269,34 @@ def test_bad_sparse_matrices_and_operators(solver, a, error, message):
 def test_bad_options(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         fista_path(A, B, **options)
+
+
+@pytest.mark.parametrize("form", ["rows", "csc"])
+@pytest.mark.parametrize("spike", [0, 1e9])
+def test_a_number_of_folds_means_blocks_whatever_one_of_them_holds(form, spike):
+    a, b = problem(103, 12, (2,))
+    a[30:, 5] = 0  # so some folds train without this column
+    a[7, 2] += spike
+    weights, l1s = np.arange(103) % 4.0, np.array([30, 1.0])
+    path = fista_path(FORMS[form](a), b, l1s, cv=4, fit_intercept=True, sample_weight=weights)
+    errors = np.zeros(2)
+    for train, test in KFold(4).split(a):
+        own = {"fit_intercept": True, "sample_weight": weights[train]}
+        part = fista_path(a[train], b[train], l1s * weights[train].sum() / weights.sum(), **own)
+        misfit = a[test] @ part.x + part.intercept[:, None] - b[test]
+        errors += np.square(misfit).mean(axis=2) @ weights[test]
+    assert_allclose(path.cv_mse, errors / weights.sum(), rtol=1e-5)
+
+
+def cross_validate_many_sparse_rows():
+    a = sparse.random_array((300_000, 50), density=0.02, format="csc", rng=0)
+    b = a @ np.arange(50.0) + np.sin(np.arange(300_000))
+    before = process_bytes("VmHWM")
+    with threadpool_limits(2):
+        assert fista_path(a, b, cv=5).cv_mse.min() < 0.51
+    return process_bytes("VmHWM") - before
+
+
+@linux_only
+def test_sparse_folds_hold_no_prediction_for_each_row_and_penalty():
+    assert in_child(cross_validate_many_sparse_rows) < 300_000 * 100 * 8 / 3

@@ -170,7 +170,7 @@ def test_a_bad_chunk_changes_nothing(method, m):
         ((A[:0], B[:0]), ValueError, "m > 0"),
         ((A, B[:-1]), ValueError, "B must have shape"),
         ((A, B.ravel()), ValueError, "B must have shape"),
-        ((A.astype(complex), B), ValueError, "A must hold real numbers"),
+        ((A.astype(str), B), ValueError, "A must hold real numbers"),
     ]:
         with pytest.raises(error, match=message):
             getattr(solver, method)(*arguments)

@@ -150,3 +150,33 @@ def test_more_than_2_to_the_31_elements():
 def test_a_solution_beyond_the_dtype_is_an_error():
     with pytest.raises(OverflowError, match="too large for float32"):
         ridge(np.float32([[1e-30]]), np.float32([1e30]), 0)
+
+
+@given(
+    shape=st.tuples(st.integers(1, 40), st.integers(2, 40)),
+    alpha=st.sampled_from([0, 0.5]),
+    offset=st.sampled_from([0, 1e5]),
+    dtype=st.sampled_from(["f4", "f8"]),
+    layout=st.sampled_from([*LAYOUTS]),
+)
+def test_an_intercept_beside_offsets_and_a_constant_column(shape, alpha, offset, dtype, layout):
+    rng = np.random.default_rng(0)
+    spread, b = rng.integers(-99, 99, shape), rng.normal(9, size=(shape[0], 2)).astype(dtype)
+    a, weights = (spread + offset).astype(dtype), np.r_[3, rng.integers(0, 4, len(b) - 1)]
+    a[:, 0], spread[:, 0] = 0.1, 0
+    roots, of_b = np.sqrt(weights)[:, None], np.average(b, 0, weights)
+    left, values, right = np.linalg.svd(roots * (spread - np.average(spread, 0, weights)), False)
+    factors = np.divide(values, values**2 + alpha, out=0 * values, where=values > 1e-9)
+    x, intercept = ridge(LAYOUTS[layout](a), b, alpha, True, weights)
+    assert x.dtype == intercept.dtype == dtype
+    assert_allclose(x, right.T * factors @ left.T @ (roots * (b - of_b)), atol=1e-7, rtol=1e-5)
+    assert_allclose(intercept, of_b - np.average(a, 0, weights) @ x, rtol=1e-6)
+
+
+@pytest.mark.parametrize("alpha", [0, 2])
+def test_rtol_drops_a_column_of_rounding_noise(alpha):
+    t = np.arange(300)
+    a = np.column_stack([f(np.pi * t * k / 4) for k in range(1, 5) for f in (np.cos, np.sin)])
+    assert_allclose(pinv(a, alpha, rtol=1e-10), np.r_[pinv(a[:, :7], alpha), [0 * t]], atol=1e-14)
+    with pytest.raises(ValueError, match="rtol must be at least 0"):
+        pinv(a, rtol=-1)

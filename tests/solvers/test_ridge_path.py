@@ -3,10 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.linear_model import Ridge, RidgeCV
 
+from elmcore import linear_model
 from elmcore.solvers import ridge, ridge_path
-from support import LAYOUTS, relative_error
+from support import LAYOUTS, in_child, linux_only, process_bytes, relative_error
 
 pytestmark = pytest.mark.each_isa
 
@@ -122,3 +124,51 @@ def test_any_magnitude(scale):
 def test_bad_input(change, error, message):
     with pytest.raises(error, match=message):
         ridge_path(**{"A": np.eye(3), "B": [1, 2, 3], "alphas": [1], **change})
+
+
+@pytest.mark.parametrize("shape", [(200, 30), (30, 200), (31, 30)])
+@pytest.mark.parametrize("density", [0.04, 0.6])
+@pytest.mark.parametrize("intercept", [False, True])
+def test_a_sparse_matrix_gives_what_a_dense_one_does(shape, density, intercept):
+    rng = np.random.default_rng(0)
+    a, b = sparse.random_array(shape, density=density, rng=rng), rng.normal(5, size=(shape[0], 2))
+    options = {"fit_intercept": intercept, "sample_weight": np.arange(len(b)) % 4}
+    found, expected = (ridge_path(each, b, [1e-9, 0.1, 9], **options) for each in (a, a.toarray()))
+    for name in "x", "intercept", "loo_mse":
+        assert relative_error(getattr(found, name), getattr(expected, name)) < 1e-6
+
+
+@pytest.mark.parametrize("shape", [(600, 8), (40, 50)])
+def test_an_alpha_for_each_of_more_targets_than_a_batch_holds(shape):
+    rng, alphas, count = (
+        np.random.default_rng(0),
+        np.logspace(-1, 3, 9),
+        3_000_000 // (shape[0] + 400),
+    )
+    a = rng.normal(size=shape)
+    b = a @ rng.normal(size=(shape[1], count)) * rng.random(count) + rng.normal(
+        3, 9, (len(a), count)
+    )
+    path = ridge_path(a, b, alphas, fit_intercept=True, alpha_per_target=True)
+    peer = RidgeCV(alphas, alpha_per_target=True).fit(a, b)
+    assert_array_equal(path.alphas[path.best], peer.alpha_)
+    assert_allclose(path.loo_mse.min(axis=0), -peer.best_score_, rtol=1e-7)
+    assert (
+        relative_error(path.x.T, peer.coef_) + relative_error(path.intercept, peer.intercept_)
+        < 1e-9
+    )
+    common = linear_model.RidgeCV(alphas).fit(a, b)
+    assert common.alpha_ == alphas[path.loo_mse.mean(axis=1).argmin()]
+    assert relative_error(common.coef_, Ridge(common.alpha_).fit(a, b).coef_) < 1e-9
+
+
+def choose_for_many_targets():
+    b = np.random.default_rng(0).random((60, 100_000), "f4")
+    before = process_bytes("VmHWM")
+    path = ridge_path(b[:, :20], b, np.logspace(-1, 3, 20), alpha_per_target=True)
+    return (process_bytes("VmHWM") - before) / (8 * path.x.size * 20)
+
+
+@linux_only
+def test_the_solutions_of_all_alphas_and_targets_are_never_held():
+    assert in_child(choose_for_many_targets) < 0.3

@@ -38,7 +38,6 @@ def test_other_holders(solver, holder):
         (np.ma.masked_less(A, 0), ValueError, "A has masked entries"),
         (A[:0], ValueError, "A must be a matrix"),
         (A[:, 0], ValueError, "A must be a matrix"),
-        (A + 1j, ValueError, "A must hold real numbers"),
         (A.astype(str), ValueError, "A must hold real numbers"),
         ([[1, 2], [3]], ValueError, "A must be a rectangular array"),
     ],

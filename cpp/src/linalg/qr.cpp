@@ -17,6 +17,12 @@ constexpr Index kPanel = 48;
 
 Qr::Qr(Columns a) : factors_(std::move(a)), tau_(std::min(factors_.rows(), factors_.cols())) {
   order_.setIdentity(factors_.cols());
+  for (Index k = 0; k < rank(); ++k) {
+    const Index least = std::max(k + 1, k > 0 ? ends_.back() : 0);
+    Index end = factors_.rows();
+    while (end > least && factors_(end - 1, k) == 0) --end;
+    ends_.push_back(end);
+  }
   for (Index first = 0; first < rank(); first += kPanel) {
     const Index end = std::min(first + kPanel, rank());
     for (Index k = first; k < end; ++k) {
@@ -33,11 +39,13 @@ Qr::Qr(Columns a, Vector<double> noise)
     : factors_(std::move(a)), tau_(std::min(factors_.rows(), factors_.cols())) {
   const Index rows = factors_.rows(), cols = factors_.cols();
   order_.setIdentity(cols);
+  ends_.assign(rank(), rows);
   Vector<double> lengths(cols);
   // Noise must go at once: that of a long column would pass for a share of the short ones.
   const auto measure = [&](Index col, Index from) {
     auto rest = factors_.col(col).tail(rows - from);
-    lengths[col] = rest.norm();  // afresh: updating it cancels
+    // Afresh, since updating it cancels.
+    lengths[col] = std::sqrt(kernels<double>().dot(rest.data(), rest.data(), rest.size()));
     if (lengths[col] > noise[col]) return;
     lengths[col] = 0;
     rest.setZero();
@@ -62,12 +70,12 @@ Qr::Qr(Columns a, Vector<double> noise)
 
 void Qr::make_reflector(Index k) {
   double diagonal = 0;
-  factors_.col(k).tail(factors_.rows() - k).makeHouseholderInPlace(tau_[k], diagonal);
+  factors_.col(k).segment(k, ends_[k] - k).makeHouseholderInPlace(tau_[k], diagonal);
   factors_(k, k) = diagonal;
 }
 
 void Qr::reflect_column(Index k, Index col) {
-  const Index size = factors_.rows() - k - 1;
+  const Index size = ends_[k] - k - 1;
   const double* v = &factors_(k, k) + 1;
   double* x = &factors_(k, col) + 1;
   const double amount = tau_[k] * (factors_(k, col) + kernels<double>().dot(v, x, size));
@@ -78,7 +86,7 @@ void Qr::reflect_column(Index k, Index col) {
 // The product of a panel's reflectors is I - V T Vᵀ (Schreiber and Van Loan).
 void Qr::reflect_panel(Index first, Index count, Eigen::Ref<Columns> b, bool transposed) const {
   if (b.cols() == 0) return;
-  const Index height = factors_.rows() - first;
+  const Index height = ends_[first + count - 1] - first;
   const Columns v = factors_.block(first, first, height, count).triangularView<Eigen::UnitLower>();
   const Matrix<double> overlaps = product<double>(v.transpose(), v);
   Matrix<double> t = Matrix<double>::Zero(count, count);
@@ -89,7 +97,7 @@ void Qr::reflect_panel(Index first, Index count, Eigen::Ref<Columns> b, bool tra
     }
   }
   if (!transposed) t.transposeInPlace();
-  View<double> b_rows = b.bottomRows(height).transpose();
+  View<double> b_rows = b.middleRows(first, height).transpose();
   const Matrix<double> amounts = product<double>(product<double>(b_rows, v), t);
   multiply<double>(amounts, v.transpose(), b_rows, Update::kSubtract);
   checkpoint();

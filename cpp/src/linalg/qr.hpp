@@ -1,6 +1,8 @@
 // Householder QR in double precision: threaded, and open to interruption.
 #pragma once
 
+#include <vector>
+
 #include "data/matrix.hpp"
 
 namespace elmcore {
@@ -11,7 +13,7 @@ using Permutation = Eigen::PermutationMatrix<Eigen::Dynamic, Eigen::Dynamic, Ind
 
 class Qr {
  public:
-  // a = Q R
+  // a = Q R. Zeros at the end of the first columns cost nothing.
   explicit Qr(Columns a);
   // a P = Q R, taking the longest remaining column first. What is left of a column counts as zero
   // once it is no longer than its `noise`, or than the noise that the earlier ones brought into it.
@@ -37,6 +39,7 @@ class Qr {
 
   Columns factors_;  // R, with the reflectors below its diagonal
   Vector<double> tau_;
+  std::vector<Index> ends_;  // the row at which each reflector ends
   Permutation order_;
 };
 

@@ -34,6 +34,7 @@ struct FistaSummary {
   bool converged = false;
   double objective = 0;
   double tolerance = 0;  // the one that was used
+  double noise = 0;      // the violation that a coarse product was allowed
 };
 
 // For each row z of the unknown and c of `linear`: min ½ z H zᵀ − z cᵀ + Σ thresholdsⱼ |zⱼ|. H has
@@ -48,6 +49,7 @@ struct UnitProblem {
   bool positive = false;  // z may not be negative
   // Unless empty, the penalty is on the length of each run of z that ends at one of these.
   std::vector<Index> group_ends = {};
+  double coarseness = 0;  // the relative error of a product, if that is above T's
 };
 
 // Iterates from the given rows, as on a device. The summary's x has one problem in each row too.

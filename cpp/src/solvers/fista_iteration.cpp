@@ -39,7 +39,7 @@ class Block {
     Index row;
     double curvature;
     double gradient_scale;
-    double t = 1, momentum = 0, residual = 0;
+    double t = 1, momentum = 0, residual = 0, noise = 0;
   };
 
  public:
@@ -66,6 +66,7 @@ class Block {
         if (states_[i].residual > options.tolerance && iteration < options.max_iterations) continue;
         summary.iterations = std::max(summary.iterations, iteration);
         summary.residual = std::max(summary.residual, states_[i].residual);
+        summary.noise = std::max(summary.noise, states_[i].noise);
         stage.advance(static_cast<double>(options.max_iterations - iteration));
         retire(i);
       }
@@ -106,12 +107,15 @@ class Block {
     const auto [violation, square, largest, move, move_image] = kernels<T>().measure_fista(row(i));
     state.residual = std::max(violation, 0.0) / state.gradient_scale;
     if (std::is_same_v<T, double> && violation > 0) {
-      const double rounding = gradient_rounding(std::sqrt(square), state.curvature * largest);
+      state.noise = 2 * problem_.coarseness * (state.curvature * largest + state.gradient_scale);
+      const double rounding =
+          state.noise + gradient_rounding(std::sqrt(square), state.curvature * largest);
       // Above 0, which is the tolerance that asks for all iterations.
       state.residual = std::max((violation - rounding) / state.gradient_scale, 1e-300);
     }
 
-    if (move <= std::numeric_limits<T>::epsilon() * square) return;  // noise
+    if (move <= std::max<double>(std::numeric_limits<T>::epsilon(), problem_.coarseness) * square)
+      return;  // noise
     const double curvature = move_image / move;
     if (curvature > state.curvature) {
       state.curvature = kMargin * curvature;

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <limits>
 #include <stdexcept>
-#include <string>
 
 #include "data/random.hpp"
 #include "linalg/product.hpp"
@@ -15,42 +14,45 @@
 namespace elmcore {
 namespace {
 
-// `a` has a stride of 1.
-RowVector<double> squared_column_lengths(Operand<double> a) {
-  RowVector<double> squares = RowVector<double>::Zero(a.cols);
-  parallel_ranges(
-      a.cols, a.row_stride == 1 ? a.rows : std::min<Index>(a.rows, 64),
-      [&](Index first, Index count) {
-        for (Index j = first; a.row_stride == 1 && j < first + count; ++j)
-          squares[j] =
-              kernels<double>().dot(a.data + j * a.col_stride, a.data + j * a.col_stride, a.rows);
-        for (Index i = 0; a.row_stride != 1 && i < a.rows; ++i)
-          squares.segment(first, count) +=
-              RowVector<double>::Map(a.data + i * a.row_stride + first, count).cwiseAbs2();
-      });
-  return squares;
-}
+// Centring after a product may cost it this share of a column's squares.
+constexpr double kLeastAfterCentring = 1e-3;
 
-double largest_valid_magnitude(const SparseColumns& a) {
-  bool valid = a.starts[0] == 0 && std::is_sorted(a.starts, a.starts + a.cols + 1);
-  for (Index j = 0; valid && j < a.cols; ++j) {
-    const std::int32_t *first = a.indices + a.starts[j], *end = a.indices + a.starts[j + 1];
-    valid = first == end || (*first >= 0 && end[-1] < a.rows &&
-                             std::adjacent_find(first, end, std::greater_equal()) == end);
+struct ColumnSums {
+  RowVector<double> values, squares;
+};
+
+// Weighted, and in one pass. `a` has a stride of 1. The plain sums are left out unless `both`.
+ColumnSums column_sums(Operand<double> a, Weights weights, bool both) {
+  using Row = RowVector<double>;
+  ColumnSums sums{Row::Zero(a.cols), Row::Zero(a.cols)};
+  const auto& kernel = kernels<double>();
+  if (a.row_stride == 1) {
+    const Vector<double> shares = weights.copy(both || weights.values ? a.rows : 0);
+    parallel_ranges(a.cols, a.rows, [&](Index first, Index count) {
+      for (Index j = first; j < first + count; ++j) {
+        const double* column = a.data + j * a.col_stride;
+        sums.squares[j] = weights.values ? Row::Map(column, a.rows).cwiseAbs2().dot(shares)
+                                         : kernel.dot(column, column, a.rows);
+        if (both) sums.values[j] = kernel.dot(column, shares.data(), a.rows);
+      }
+    });
+    return sums;
   }
-  if (!valid)
-    throw std::invalid_argument(
-        "A is not a valid sparse matrix: the rows of each column must be in range, and ascend");
-  const Index count = a.starts[a.cols];
-  const double largest = count > 0 ? kernels<double>().largest_magnitude(a.values, count) : 0;
-  if (largest >= 0) return largest;
-  const Index at =
-      std::find_if(a.values, a.values + count, [](double v) { return !std::isfinite(v); }) -
-      a.values;
-  throw std::invalid_argument(
-      std::string("A contains ") + (std::isnan(a.values[at]) ? "NaN" : "infinity") + " at row " +
-      std::to_string(a.indices[at]) + ", column " +
-      std::to_string(std::upper_bound(a.starts, a.starts + a.cols, at) - a.starts - 1));
+  parallel_ranges(a.cols, std::min<Index>(a.rows, 64), [&](Index first, Index count) {
+    auto values = sums.values.segment(first, count), squares = sums.squares.segment(first, count);
+    const auto row = [&](Index i) { return Row::Map(a.data + i * a.row_stride + first, count); };
+    Index i = 0;
+    for (; !weights.values && i + 4 <= a.rows; i += 4) {
+      squares += row(i).cwiseAbs2() + row(i + 1).cwiseAbs2() + row(i + 2).cwiseAbs2() +
+                 row(i + 3).cwiseAbs2();
+      if (both) values += row(i) + row(i + 1) + row(i + 2) + row(i + 3);
+    }
+    for (; i < a.rows; ++i) {
+      squares += weights[i] * row(i).cwiseAbs2();
+      if (both) values += weights[i] * row(i);
+    }
+  });
+  return sums;
 }
 
 class SparseSource final : public Source<double> {
@@ -85,91 +87,66 @@ Matrix<double> checked_product(Matrix<double> found, Index rows, Index cols) {
 
 }  // namespace
 
-double SparseColumns::dot(Index col, const double* x) const {
-  double even = 0, odd = 0;
-  std::int64_t at = starts[col];
-  for (const std::int64_t end = starts[col + 1]; at + 1 < end; at += 2) {
-    even += values[at] * x[indices[at]];
-    odd += values[at + 1] * x[indices[at + 1]];
-  }
-  return even + odd + (at < starts[col + 1] ? values[at] * x[indices[at]] : 0);
-}
-
-void SparseColumns::add_scaled(double factor, Index col, double* x) const {
-  for (std::int64_t at = starts[col], end = starts[col + 1]; at < end; ++at)
-    x[indices[at]] += factor * values[at];
-}
-
-// By rows, since two columns have few of those in common.
-void SparseColumns::lower_gram(const std::vector<Index>& columns, View<double> out) const {
-  std::vector<std::int64_t> firsts(rows + 1);
-  for (const Index j : columns) {
-    for (std::int64_t at = starts[j]; at < starts[j + 1]; ++at) ++firsts[indices[at] + 1];
-  }
-  std::partial_sum(firsts.begin(), firsts.end(), firsts.begin());
-  std::vector<std::int64_t> ends = firsts;
-  std::vector<simd::SparseEntry<double>> entries(firsts.back());
-  const Index known = out.cols() - out.rows();
-  out.setZero();
-  for (Index i = 0; i < out.cols(); ++i) {
-    double* to = i < known ? nullptr : &out(i - known, 0);
-    for (std::int64_t at = starts[columns[i]]; at < starts[columns[i] + 1]; ++at) {
-      const Index row = indices[at];
-      entries[ends[row]++] = {static_cast<std::int32_t>(i), values[at]};
-      for (std::int64_t k = firsts[row]; to && k < ends[row]; ++k)
-        to[entries[k].col] += values[at] * entries[k].value;
-    }
-    checkpoint();
-  }
-}
-
 LinearMap::LinearMap(const AnyMatrix& a, Weights weights, bool intercept, double penalty)
     : rows(std::visit([](const auto& kind) { return kind.rows; }, a)),
       cols(std::visit([](const auto& kind) { return kind.cols; }, a)) {
   require_memory(64 * (static_cast<double>(rows) + static_cast<double>(cols)),
                  "a solver on this A");
   means.setZero(cols);
+  if (weights.values) row_factors = weights.copy(rows).cwiseSqrt();
+  if (intercept) roots = weights.copy(rows).cwiseSqrt();
   if (const auto* table = std::get_if<Table>(&a)) {
     take_dense(*table, weights, intercept, penalty);
-    return;
-  }
-  if (weights.values) row_factors_ = weights.copy(rows).cwiseSqrt();
-  if (intercept) roots = weights.copy(rows).cwiseSqrt();
-  if (const auto* columns = std::get_if<SparseColumns>(&a)) {
+  } else if (const auto* columns = std::get_if<SparseColumns>(&a)) {
     take_sparse(*columns, weights, intercept, penalty);
   } else {
     take_operator(std::get<Operator>(a), weights, intercept);
   }
 }
 
+bool LinearMap::centring_leaves(double share) const {
+  return roots.size() == 0 ||
+         (squares_.array() >= share * roots.squaredNorm() * means.array().square()).all();
+}
+
 void LinearMap::take_dense(const Table& a, Weights weights, bool intercept, double penalty) {
   dense_ = true;
-  if (!TableSource<double>(a).held())  // so it takes a copy or its Gram matrix
+  held = TableSource<double>(a).held();
+  if (!held)  // so it takes a copy or its Gram matrix
     require_memory(8 * static_cast<double>(cols) * static_cast<double>(std::min(rows, cols)),
                    "a solver on this A");
   // A problem may take only a few passes over A, so one both measures and checks it.
-  const auto given = weights.values || intercept ? std::nullopt : TableSource<double>(a).held();
-  if (given) squares_ = squared_column_lengths(*given);
-  double largest = given && all_finite(squares_.data(), cols) ? std::sqrt(squares_.maxCoeff()) : 0;
+  double largest = 0;
+  if (held) {
+    const ColumnSums sums = column_sums(*held, weights, intercept);
+    if (all_finite(sums.squares.data(), cols)) largest = std::sqrt(sums.squares.maxCoeff());
+    means = sums.values / weights.total(rows);
+    squares_ = sums.squares - sums.values.cwiseProduct(means);
+    if (largest == 0 || !centring_leaves(kLeastAfterCentring)) held.reset();
+  }
   if (largest == 0 || detail::moderating_exponent(largest) != 0)
     largest = largest_finite_magnitude(a, "A");
   exponent = detail::moderating_exponent(std::max(largest, std::sqrt(penalty)));
   plain_ = std::make_unique<TableSource<double>>(a, std::ldexp(1.0, exponent));
-  if (intercept) means = column_moments(*plain_, weights).mean;
+  if (exponent != 0) held.reset();
+  if (!held) {
+    means = intercept ? column_means(*plain_, weights) : RowVector<double>::Zero(cols);
+    roots = row_factors = RowVector<double>();
+  }
   if (weights.values || intercept)
     centred_ = std::make_unique<Centred<double>>(*plain_, means, weights);
   source_ = (centred_ ? centred_ : plain_).get();
-  held = source_->held();
 }
 
 void LinearMap::take_sparse(SparseColumns a, Weights weights, bool intercept, double penalty) {
-  exponent = detail::moderating_exponent(std::max(largest_valid_magnitude(a), std::sqrt(penalty)));
+  exponent = detail::moderating_exponent(std::max(a.largest_magnitude(), std::sqrt(penalty)));
   if (exponent != 0 || weights.values) {
     copy_ = allocate<double>(1, a.starts[cols], "a copy of A");
     const double factor = std::ldexp(1.0, exponent);
     for (Index at = 0; at < copy_.size(); ++at)
-      copy_(0, at) = a.values[at] * factor * (weights.values ? row_factors_[a.indices[at]] : 1);
+      copy_(0, at) = a.values[at] * factor * (weights.values ? row_factors[a.indices[at]] : 1);
     a.values = copy_.data();
+    row_factors = RowVector<double>();
   }
   sparse = a;
   squares_.resize(cols);
@@ -194,62 +171,107 @@ void LinearMap::take_operator(const Operator& a, Weights weights, bool intercept
     means = checked_product(a.transposed_times(weights.copy(rows).transpose()), 1, cols) /
             weights.total(rows);
   const Matrix<double> probe = bell_matrix<double>(1, cols, Random(0)), image = times(probe);
-  const double square = image.squaredNorm(),
-               back = transposed_times(image).cwiseProduct(probe).sum();
+  const Matrix<double> round_trip = transposed_times(image);
+  const double square = image.squaredNorm(), back = round_trip.cwiseProduct(probe).sum();
   if (!(std::abs(back - square) <= 1e-3 * square))
     throw std::invalid_argument("the transpose of A does not agree with A; check its rmatvec");
   squares_.setConstant(cols, square / probe.squaredNorm());
+  // Neither its dtype nor that of its results tells what it computes in. Its rounding does.
+  const auto is_coarse = [](const auto& function, const Matrix<double>& x, Index size) {
+    const Matrix<double> once = checked_product(function(x), 1, size);
+    return (checked_product(function(0.7 * x), 1, size) - 0.7 * once).norm() > 1e-10 * once.norm();
+  };
+  if (is_coarse(a.times, probe, rows) || is_coarse(a.transposed_times, image, cols))
+    coarseness = std::numeric_limits<float>::epsilon();
 }
 
 void LinearMap::hold() {
   if (!needs_copy()) return;
   copy_ = read_all(*source_, "a copy of A");
   held = copy_;
-  squares_ = squared_column_lengths(*held);
+  squares_ = column_sums(*held, {}, false).squares;
 }
 
 Matrix<double> LinearMap::times(const Matrix<double>& x) const {
-  if (held && held->row_stride == 1 && x.rows() == 1) {  // most of x may be zero
-    Matrix<double> y = Matrix<double>::Zero(1, rows);
-    for (Index j = 0; j < cols; ++j) {
-      if (x(0, j) != 0)
-        kernels<double>().add_scaled(x(0, j), held->data + j * held->col_stride, y.data(), rows);
-    }
-    return y;
-  }
-  if (held) return product<double>(x, held->transposed());
-  Matrix<double> y = operator_ ? checked_product(operator_->times(x), x.rows(), rows)
-                               : Matrix<double>(Matrix<double>::Zero(x.rows(), rows));
+  // Most of x may be zero.
+  const bool by_columns = sparse || (held && held->row_stride == 1 && x.rows() == 1);
+  Matrix<double> y = by_columns ? Matrix<double>::Zero(x.rows(), rows)
+                     : held     ? product<double>(x, held->transposed())
+                                : checked_product(operator_->times(x), x.rows(), rows);
   parallel_for(x.rows(), [&](Index v) {
-    for (Index j = 0; sparse && j < cols; ++j) {
-      if (x(v, j) != 0) sparse->add_scaled(x(v, j), j, &y(v, 0));
+    for (Index j = 0; by_columns && j < cols; ++j) {
+      if (x(v, j) == 0) continue;
+      if (sparse) {
+        sparse->add_scaled(x(v, j), j, &y(v, 0));
+      } else {
+        kernels<double>().add_scaled(x(v, j), held->data + j * held->col_stride, y.data(), rows);
+      }
     }
-    if (operator_ && row_factors_.size() > 0) y.row(v).array() *= row_factors_.array();
+    if (row_factors.size() > 0) y.row(v).array() *= row_factors.array();
     if (roots.size() > 0) y.row(v) -= x.row(v).dot(means) * roots;
   });
   return y;
 }
 
 Matrix<double> LinearMap::transposed_times(const Matrix<double>& y) const {
-  // With A on the left, a few vectors are multiplied without packing it.
-  if (held && held->row_stride == 1 && y.rows() > 2)
-    return product<double>(held->transposed(), y.transpose()).transpose();
-  if (held) return product<double>(y, *held);
-  Matrix<double> x(y.rows(), cols);
+  Matrix<double> x, weighted;
+  if (row_factors.size() > 0) weighted = y * row_factors.asDiagonal();
+  const Matrix<double>& left = row_factors.size() > 0 ? weighted : y;
   if (operator_) {
-    const Matrix<double> weighted =
-        row_factors_.size() > 0 ? Matrix<double>(y * row_factors_.asDiagonal()) : y;
-    x = checked_product(operator_->transposed_times(weighted), y.rows(), cols);
-  }
-  for (Index v = 0; v < y.rows(); ++v) {
-    if (sparse) {
-      parallel_ranges(cols, 4 + sparse->starts[cols] / cols, [&](Index first, Index count) {
+    x = checked_product(operator_->transposed_times(left), y.rows(), cols);
+  } else if (held && held->row_stride == 1 && y.rows() > 2) {
+    // With A on the left, a few vectors are multiplied without packing it.
+    x = product<double>(held->transposed(), left.transpose()).transpose();
+  } else if (held) {
+    x = product<double>(left, *held);
+  } else if (sparse) {
+    x.resize(y.rows(), cols);
+    for (Index v = 0; v < y.rows(); ++v) {
+      parallel_ranges(cols, 4 + sparse->entries() / cols, [&](Index first, Index count) {
         for (Index j = first; j < first + count; ++j) x(v, j) = sparse->dot(j, &y(v, 0));
       });
     }
-    if (roots.size() > 0) x.row(v) -= y.row(v).dot(roots) * means;
+  } else {
+    x.setZero(y.rows(), cols);
+    for_row_operands(*source_, [&](Index row, Operand<double> block) {
+      multiply<double>(y.middleCols(row, block.rows), block, x, Update::kAdd);
+    });
   }
+  for (Index v = 0; roots.size() > 0 && v < y.rows(); ++v) x.row(v) -= y.row(v).dot(roots) * means;
   return x;
+}
+
+NormalEquations<double> LinearMap::normal_equations(const Source<double>* b) const {
+  const bool in_place = sparse ? 30 * sparse->gram_work() <
+                                     static_cast<double>(rows * cols) * static_cast<double>(cols)
+                               : held && row_factors.size() == 0 && roots.size() > 0;
+  if (!in_place || !centring_leaves(0.1)) return elmcore::normal_equations(*source_, b);
+  NormalEquations<double> equations;
+  if (sparse) {
+    equations.gram = sparse->lower_gram();
+    if (b) equations.cross = transposed_times(read_all(*b, "B").transpose()).transpose();
+  } else {
+    equations = elmcore::normal_equations(*plain_, b);
+    if (b) equations.cross -= static_cast<double>(rows) * means.transpose() * column_means(*b, {});
+  }
+  const double total = roots.squaredNorm();
+  for (Index j = 0; total > 0 && j < cols; ++j)
+    equations.gram.row(j).head(j + 1) -= total * means[j] * means.head(j + 1);
+  return equations;
+}
+
+Matrix<double> LinearMap::row_gram() const {
+  if (!sparse || !centring_leaves(0.1)) return elmcore::row_gram(*source_);
+  const SparseCopy transposed = SparseCopy::transposed(*sparse);
+  if (30 * transposed.view().gram_work() >
+      static_cast<double>(rows * cols) * static_cast<double>(rows))
+    return elmcore::row_gram(*source_);
+  Matrix<double> gram = transposed.view().lower_gram();
+  if (roots.size() == 0) return gram;
+  const RowVector<double> shifts = times(means) + means.squaredNorm() / 2 * roots;
+  for (Index i = 0; i < rows; ++i)
+    gram.row(i).head(i + 1) -= shifts[i] * roots.head(i + 1) + roots[i] * shifts.head(i + 1);
+  return gram;
 }
 
 }  // namespace elmcore

@@ -1,30 +1,17 @@
 // The matrix of a least-squares problem, known by its products: dense, sparse or the caller's own.
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <variant>
-#include <vector>
 
 #include "data/table.hpp"
+#include "solvers/gram.hpp"
 #include "solvers/moments.hpp"
+#include "solvers/sparse_columns.hpp"
 
 namespace elmcore {
-
-// Column j has the entries from starts[j] to starts[j + 1], whose rows ascend. It owns nothing.
-struct SparseColumns {
-  Index rows, cols;
-  const std::int64_t* starts;
-  const std::int32_t* indices;
-  const double* values;
-
-  double dot(Index col, const double* x) const;
-  void add_scaled(double factor, Index col, double* x) const;
-  // The last rows of the lower triangle of these columns' Gram matrix.
-  void lower_gram(const std::vector<Index>& columns, View<double> out) const;
-};
 
 // Vectors are rows: `times` maps each x to A x, and `transposed_times` each y to Aᵀ y.
 struct Operator {
@@ -47,33 +34,41 @@ class LinearMap {
   Index rows, cols;
   int exponent = 0;
   RowVector<double> means;  // zeros without an intercept
+  double coarseness = 0;    // the relative error of an Operator that computes below double
 
   // Unless it is an Operator. Blocks are dense.
   const Source<double>* source() const { return source_; }
-  // The products need this first. It copies a dense matrix that they cannot read where it lies.
+  // `times` and `squares` need this first. It copies a dense matrix that cannot be read in place.
   void hold();
-  bool needs_copy() const { return dense_ && !source_->held(); }
-  std::optional<Operand<double>> held;
+  bool needs_copy() const { return dense_ && !held; }
 
   Matrix<double> times(const Matrix<double>& x) const;
   Matrix<double> transposed_times(const Matrix<double>& y) const;
   // Of each column. For an Operator, all are an estimate of their mean.
   const RowVector<double>& squares() const { return squares_; }
+  // Not for an Operator. `b` may be null.
+  NormalEquations<double> normal_equations(const Source<double>* b) const;
+  // The lower triangle of A Aᵀ.
+  Matrix<double> row_gram() const;
 
-  // A sparse map is `sparse` less rootsᵀ means. `roots` is empty without an intercept.
+  // The map is `sparse` less rootsᵀ means, or `held` times the `row_factors` less that. Each vector
+  // is empty if it has no part to play.
   std::optional<SparseColumns> sparse;
-  RowVector<double> roots;
+  std::optional<Operand<double>> held;
+  RowVector<double> roots, row_factors;
 
  private:
   void take_dense(const Table& a, Weights weights, bool intercept, double penalty);
   void take_sparse(SparseColumns a, Weights weights, bool intercept, double penalty);
   void take_operator(const Operator& a, Weights weights, bool intercept);
+  // Whether centring leaves each column this share of its squares, so that it can come last.
+  bool centring_leaves(double share) const;
 
   bool dense_ = false;
   std::unique_ptr<Source<double>> plain_, centred_;
   const Source<double>* source_ = nullptr;
   const Operator* operator_ = nullptr;
-  RowVector<double> squares_, row_factors_;
+  RowVector<double> squares_;
   Matrix<double> copy_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "linalg/product.hpp"
 #include "platform/threads.hpp"
 
 namespace elmcore {
@@ -32,6 +33,22 @@ Moments column_moments(const Source<T>& source, Weights weights) {
   });
   moments.variance /= seen;
   return moments;
+}
+
+RowVector<double> column_means(const Source<double>& source, Weights weights) {
+  const RowVector<double> shares = weights.copy(source.rows()) / weights.total(source.rows());
+  const auto mean_of = [&](const Source<double>& values) {
+    RowVector<double> sums = RowVector<double>::Zero(values.cols());
+    for_row_operands(values, [&](Index row, Operand<double> block) {
+      multiply<double>(shares.segment(row, block.rows), block, sums, Update::kAdd);
+    });
+    return sums;
+  };
+  Index heaviest = 0;
+  shares.maxCoeff(&heaviest);
+  const RowVector<double> means = mean_of(source), row = source.pick({heaviest});
+  if (!((means - row).array().abs() < 1e-9 * row.array().abs()).any()) return means;
+  return row + mean_of(Centred<double>(source, row, {}));
 }
 
 template <class T>

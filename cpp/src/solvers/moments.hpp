@@ -28,6 +28,9 @@ struct Moments {
 template <class T>
 Moments column_moments(const Source<T>& source, Weights weights);
 
+// Of finite numbers. That of a column which is constant on the rows of any weight is exact.
+RowVector<double> column_means(const Source<double>& source, Weights weights);
+
 // (row − centre) * sqrt(weight), which turns weighted least squares with an intercept into plain
 // least squares.
 template <class T>

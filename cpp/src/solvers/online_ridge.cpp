@@ -66,6 +66,24 @@ OnlineRidge::OnlineRidge(RunningFactor factor, double held_penalty, double rows,
     throw std::invalid_argument("the online state does not fit its alpha");
 }
 
+OnlineRidge OnlineRidge::doubled() const {
+  const Index size = factor_.size();
+  RunningFactor factor(2 * size, targets());
+  Downdates downdates{RowVector<double>(factor.width()), downdates_.nonzeros};
+  downdates.peaks.tail(targets()) = downdates_.peaks.tail(targets());
+  for (Index i = 0; i < 2 * size; ++i) {
+    const auto old = factor_.row(i / 2);
+    factor.pivots()[i] = factor_.pivots()[i / 2];
+    downdates.peaks[i] = downdates_.peaks[i / 2];
+    for (Index j = 0; j < old.size() - targets(); ++j) factor.row(i)[2 * j + 1] = old[j];
+    if (i % 2 == 0) factor.row(i).tail(targets()) = old.tail(targets());
+  }
+  OnlineRidge twin(std::move(factor), held_penalty(), 2 * rows_,
+                   {options_.alpha, std::sqrt(options_.forgetting)});
+  twin.restore(std::move(downdates));
+  return twin;
+}
+
 void OnlineRidge::restore(Downdates downdates) {
   if (downdates.peaks.size() != factor_.width() || downdates.nonzeros.size() != targets())
     throw std::invalid_argument("the online state is damaged");

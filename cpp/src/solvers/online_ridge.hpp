@@ -65,6 +65,9 @@ class OnlineRidge {
 
   // As if every b so far had been b map + offset. It needs the intercept.
   OnlineRidge with_mapped_targets(const Matrix<double>& map, const RowVector<double>& offset) const;
+  // The solver for complex rows that stands where this one does. Each feature becomes a real and an
+  // imaginary one, side by side, and each row two, so it forgets half as fast. It has no intercept.
+  OnlineRidge doubled() const;
   // As if the targets so far had been such that `x` is the solution. Nothing may have faded.
   void assume_solution(const Matrix<double>& x);
 

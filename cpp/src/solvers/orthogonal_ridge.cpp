@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "data/random.hpp"
 #include "linalg/cholesky.hpp"
 #include "linalg/qr.hpp"
 #include "platform/monitor.hpp"
@@ -25,8 +26,8 @@ Columns stacked(const Columns& top, const Columns& bottom) {
 // of any size apart, but not rows.
 class CompleteFactor {
  public:
-  CompleteFactor(Columns a, double alpha, double cutoff, bool own_units)
-      : left_(pivoted(std::move(a), cutoff, own_units)),
+  CompleteFactor(Columns a, double alpha, Vector<double> noise)
+      : left_(std::move(a), std::move(noise)),
         right_(left_.r().transpose()),
         lower_(right_.r().transpose()) {
     if (alpha == 0 || rank() == 0) return;
@@ -59,18 +60,42 @@ class CompleteFactor {
   }
 
  private:
-  static Qr pivoted(Columns a, double cutoff, bool own_units) {
-    Vector<double> noise = cutoff * a.colwise().norm();
-    if (!own_units) noise.setConstant(noise.maxCoeff());
-    return {std::move(a), std::move(noise)};
-  }
-
   Index rank() const { return left_.rank(); }
 
   Qr left_, right_;
   Matrix<double> lower_;  // L, or Uᵀ if there is a penalty
   std::optional<Qr> penalised_;
 };
+
+// For a square triangle in which no direction is near the `noise` of the columns. That takes no
+// pivots, which cost far more than a factor without.
+std::optional<Columns> full_rank_ridge(const Columns& r, const Columns& b, double alpha,
+                                       const Vector<double>& noise) {
+  const Index size = r.cols();
+  Matrix<double> lower = r.transpose(), probes = bell_matrix<double>(2, size, Random(0));
+  if (!(r.diagonal().cwiseAbs().array() > noise.array()).all()) return std::nullopt;
+  for (int i = 0; i < 3; ++i) {  // inverse iteration, in units of the noise
+    probes = probes.normalized() * noise.asDiagonal();
+    solve_lower<double>(lower, probes);
+    solve_lower_transposed<double>(lower, probes);
+    probes = probes * noise.asDiagonal();
+    if (!(probes.norm() < 0.1)) return std::nullopt;
+  }
+  Columns x = b;
+  if (alpha > 0) {  // rows of R and of the penalty take turns, which leaves zeros below a staircase
+    Columns both = Columns::Zero(2 * size, size), right = Columns::Zero(2 * size, b.cols());
+    for (Index j = 0; j < size; ++j) {
+      for (Index i = 0; i <= j; ++i) both(2 * i, j) = r(i, j);
+      both(2 * j + 1, j) = std::sqrt(alpha);
+      right.row(2 * j) = b.row(j);
+    }
+    const Qr qr(std::move(both));
+    lower = qr.r().transpose();
+    x = qr.project(std::move(right));
+  }
+  solve_lower_transposed<double>(lower, x.transpose());
+  return x;
+}
 
 // The largest square over a middling one. A few tiny lines, which may be mere noise, do not count.
 double spread_of(const Vector<double>& squares) {
@@ -111,9 +136,18 @@ Matrix<double> orthogonal_ridge(const Source<double>& a, const Source<double>& b
                                 RoundingNoise noise) {
   const auto shorter = static_cast<double>(std::min(a.rows(), a.cols()));
   const auto longer = static_cast<double>(std::max(a.rows(), a.cols()));
-  const auto factor = [&](Columns m) {
-    const double cutoff = rank_cutoff(a.rows(), a.cols(), noise.precision);
-    return CompleteFactor(std::move(m), alpha, cutoff, noise.own_units);
+  // `of_columns` tells whether those of m stand for A's own.
+  const auto noise_of = [&](const Columns& m, bool of_columns) {
+    Vector<double> found = rank_cutoff(a.rows(), a.cols(), noise.precision) * m.colwise().norm();
+    if (!noise.own_units) found.setConstant(found.maxCoeff());
+    const double rounding = 2 * std::max(noise.precision, std::numeric_limits<double>::epsilon());
+    if (of_columns && noise.offsets.size() > 0)
+      found = found.cwiseMax(rounding * noise.offsets.transpose());
+    return found;
+  };
+  const auto factor = [&](Columns m, bool of_columns) {
+    Vector<double> own = noise_of(m, of_columns);
+    return CompleteFactor(std::move(m), alpha, std::move(own));
   };
   // Reducing the matrix to a triangle first is faster, but mixes the lines of its longer side.
   const bool whole = noise.own_units && units_vary_along_longer_side(a);
@@ -127,12 +161,12 @@ Matrix<double> orthogonal_ridge(const Source<double>& a, const Source<double>& b
   Stage stage("orthogonal factors", static_cast<double>(a.rows()));
   Columns x;
   if (whole && wide) {
-    x = factor(read_all(a, "A")).solve(read_all(b, "B"));
+    x = factor(read_all(a, "A"), true).solve(read_all(b, "B"));
   } else if (whole) {
-    x = factor(read_all(a, "A").transpose()).solve_transposed(read_all(b, "B"));
+    x = factor(read_all(a, "A").transpose(), false).solve_transposed(read_all(b, "B"));
   } else if (wide) {
     const Qr qr(read_all(a, "A").transpose());
-    x = qr.expand(factor(qr.r()).solve_transposed(read_all(b, "B")));
+    x = qr.expand(factor(qr.r(), false).solve_transposed(read_all(b, "B")));
   } else {
     // Each block of rows is folded into one triangle.
     const Index step = std::max(2 * a.cols(), block_lines(a.cols()));
@@ -147,7 +181,8 @@ Matrix<double> orthogonal_ridge(const Source<double>& a, const Source<double>& b
       projected = qr.project(stacked(projected, b_block));
       stage.advance(static_cast<double>(count));
     }
-    x = factor(std::move(r)).solve(projected);
+    std::optional<Columns> quick = full_rank_ridge(r, projected, alpha, noise_of(r, true));
+    x = quick ? std::move(*quick) : factor(std::move(r), true).solve(projected);
   }
   stage.finish();
   return x;

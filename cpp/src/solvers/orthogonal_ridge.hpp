@@ -10,6 +10,8 @@ struct RoundingNoise {
   // Whether each column is measured against its own length, as those of a user's table must be,
   // or against the longest, which keeps a saturated node from getting a huge weight.
   bool own_units = false;
+  // The length that centring took from each column, if any. Numbers were rounded before that.
+  RowVector<double> offsets = {};
 };
 
 // The share of a column's length that is noise.

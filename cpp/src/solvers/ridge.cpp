@@ -8,6 +8,7 @@
 
 #include "data/random.hpp"
 #include "linalg/cholesky.hpp"
+#include "platform/threads.hpp"
 #include "solvers/gram.hpp"
 #include "solvers/magnitude.hpp"
 #include "solvers/orthogonal_ridge.hpp"
@@ -149,35 +150,66 @@ std::optional<Matrix<double>> solve_dual(const Problem<T>& p) {
   return x;
 }
 
+bool rows_differ_in_units(const Source<double>& a) {
+  Vector<double> squares(a.rows());
+  for_row_blocks(a, [&](Index row, View<double> block) {
+    squares.segment(row, block.rows()) = block.rowwise().squaredNorm();
+  });
+  return squares.maxCoeff() > 1e3 * squares.minCoeff();
+}
+
 template <class T>
 std::optional<Matrix<double>> solve_normal_equations(const Problem<T>& p) {
   if (p.a.rows() < p.a.cols()) return solve_dual(p);
   auto x = solve_primal(p);
   // The dual form is blind to the units of the rows, as the primal is to those of the columns.
-  if (!x && p.a.rows() == p.a.cols()) x = solve_dual(p);
+  if (!x && p.a.rows() == p.a.cols() && rows_differ_in_units(p.wide_a)) x = solve_dual(p);
   return x;
 }
 
 template <class T>
-Matrix<double> solve_by_first_sound_method(const Problem<T>& p, bool own_units) {
+Matrix<double> solve_by_first_sound_method(const Problem<T>& p, bool own_units,
+                                           RowVector<double> offsets = {}) {
   auto x = solve_normal_equations(p);
   if (!x && std::is_same_v<T, float>)
     x = solve_normal_equations<double>({p.wide_a, p.wide_b, p.wide_a, p.wide_b, p.alpha});
   if (x) return std::move(*x);
   return detail::orthogonal_ridge(p.wide_a, p.wide_b, p.alpha,
-                                  {p.alpha == 0 ? kEpsilon<T> : 0, own_units});
+                                  {p.alpha == 0 ? kEpsilon<T> : 0, own_units, std::move(offsets)});
 }
 
-// Nothing if A or B needs scaling or is not finite, or the normal equations fail.
+// Nothing if A or B needs scaling or is not finite, or if float is not enough.
 template <class T>
 std::optional<Matrix<T>> unchecked_ridge(const Table& a, const Table& b, double alpha) {
   if (detail::moderating_exponent(largest_finite_magnitude(b, "B")) != 0) return std::nullopt;
   const TableSource<T> left(a), right(b);
   const TableSource<double> wide_left(a), wide_right(b);
-  const auto x = solve_normal_equations<T>({left, right, wide_left, wide_right, alpha, true});
+  auto x = solve_normal_equations<T>({left, right, wide_left, wide_right, alpha, true});
+  if (!x && std::is_same_v<T, double> &&
+      detail::moderating_exponent(std::max(largest_finite_magnitude(a, "A"), std::sqrt(alpha))) ==
+          0)
+    x = detail::orthogonal_ridge(wide_left, wide_right, alpha, {0, true});
   if (!x) return std::nullopt;
   return detail::times_power_of_two<T>(x->template cast<T>(), 0, "the solution");
 }
+
+// Rounds only after the source has centred, since float may not hold the means.
+class Narrowed final : public Source<float> {
+ public:
+  explicit Narrowed(const Source<double>& wide) : wide_(wide) {}
+  Index rows() const override { return wide_.rows(); }
+  Index cols() const override { return wide_.cols(); }
+  void read(Index row, Index col, View<float> out) const override {
+    parallel_ranges(out.rows(), out.cols(), [&](Index first, Index count) {
+      Matrix<double> block(count, out.cols());
+      wide_.read(row + first, col, block);
+      for (Index i = 0; i < count; ++i) cast_row(&block(i, 0), out.cols(), &out(first + i, 0));
+    });
+  }
+
+ private:
+  const Source<double>& wide_;
+};
 
 template <class T>
 Matrix<T> scaled_ridge(const Table& a, double a_magnitude, const Table& b, double b_magnitude,
@@ -215,6 +247,54 @@ Matrix<T> ridge(const Table& a, const Table& b, double alpha, const double* weig
   return scaled_ridge<T>(a, a_magnitude, b, largest_finite_magnitude(b, "B"), alpha, weights);
 }
 
+// Centred rows depend on each other, which rounding would hide. So a reflection moves the
+// constant's direction into the heaviest row, which is dropped. For the others, that only shifts
+// the centre.
+template <class T>
+AffineFit<T> ridge_with_intercept(const Table& a, const Table& b, double alpha,
+                                  const double* weights) {
+  require_ridge_memory<T>(a, b.cols, "ridge on this A and B");
+  const detail::ModerateWeights unit(weights, a.rows);
+  alpha = std::min(alpha / unit.divisor, std::numeric_limits<double>::max());
+  const int a_exponent =
+      detail::moderating_exponent(std::max(largest_finite_magnitude(a, "A"), std::sqrt(alpha)));
+  const int b_exponent = detail::moderating_exponent(largest_finite_magnitude(b, "B"));
+  const TableSource<double> raw_a(a, std::ldexp(1.0, a_exponent)),
+      raw_b(b, std::ldexp(1.0, b_exponent));
+  const RowVector<double> a_means = column_means(raw_a, unit.view()),
+                          b_means = column_means(raw_b, unit.view());
+  Vector<double> shares = unit.view().copy(a.rows);
+  const double root = std::sqrt(shares.sum());
+  Index heaviest = 0;
+  shares.maxCoeff(&heaviest);
+  shares[heaviest] = 0;
+  const auto centred = [&](const Source<double>& source, const RowVector<double>& means) {
+    return Centred<double>(source, means + (source.pick({heaviest}) - means) / (1 + root),
+                           {shares.data()});
+  };
+  const Centred<double> left = centred(raw_a, a_means), right = centred(raw_b, b_means);
+  const auto solve = [&](const Source<T>& own_left, const Source<T>& own_right) {
+    return solve_by_first_sound_method<T>(
+        {own_left, own_right, left, right, std::ldexp(alpha, 2 * a_exponent)}, true,
+        root * a_means.cwiseAbs());
+  };
+  Matrix<double> x;
+  if constexpr (std::is_same_v<T, float>) {
+    x = solve(Narrowed(left), Narrowed(right));
+  } else {
+    x = solve(left, right);
+  }
+  const auto given_back = [](Matrix<double> values, int exponent, const char* what) {
+    return detail::times_power_of_two<T>(
+        detail::times_power_of_two(std::move(values), exponent, what).template cast<T>(), 0, what);
+  };
+  // The intercept makes up for the rounding of x to T.
+  const Matrix<T> rounded = given_back(std::move(x), a_exponent - b_exponent, "the solution");
+  x = detail::times_power_of_two<double>(rounded.template cast<double>(), b_exponent - a_exponent,
+                                         "the solution");
+  return {rounded, given_back(b_means - product<double>(a_means, x), -b_exponent, "the intercept")};
+}
+
 template <class T>
 Matrix<T> pinv(const Table& a, double alpha) {
   // Solving for the wide one of A and Aᵀ keeps the identity small.
@@ -229,9 +309,11 @@ Matrix<T> pinv(const Table& a, double alpha) {
   return x;
 }
 
-#define ELMCORE_INSTANTIATE(T)                                                    \
-  template Matrix<T> ridge(const Source<T>&, const Source<T>&, double);           \
-  template Matrix<T> ridge<T>(const Table&, const Table&, double, const double*); \
+#define ELMCORE_INSTANTIATE(T)                                                      \
+  template Matrix<T> ridge(const Source<T>&, const Source<T>&, double);             \
+  template Matrix<T> ridge<T>(const Table&, const Table&, double, const double*);   \
+  template AffineFit<T> ridge_with_intercept<T>(const Table&, const Table&, double, \
+                                                const double*);                     \
   template Matrix<T> pinv<T>(const Table&, double);
 ELMCORE_INSTANTIATE(float)
 ELMCORE_INSTANTIATE(double)

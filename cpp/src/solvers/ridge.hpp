@@ -20,6 +20,16 @@ Matrix<T> ridge(const Source<T>& a, const Source<T>& b, double alpha);
 template <class T>
 Matrix<T> ridge(const Table& a, const Table& b, double alpha, const double* weights = nullptr);
 
+template <class T>
+struct AffineFit {
+  Matrix<T> x, intercept;
+};
+
+// The same with a constant that is free of penalty.
+template <class T>
+AffineFit<T> ridge_with_intercept(const Table& a, const Table& b, double alpha,
+                                  const double* weights);
+
 // (AᵀA + alpha I)⁻¹ Aᵀ, or its limit as alpha falls to 0.
 template <class T>
 Matrix<T> pinv(const Table& a, double alpha);

@@ -2,7 +2,9 @@
 #include "solvers/ridge_path.hpp"
 
 #include <cmath>
+#include <iterator>
 #include <limits>
+#include <numeric>
 #include <optional>
 #include <stdexcept>
 #include <utility>
@@ -23,106 +25,145 @@ constexpr double kMostCondition = 1e8;
 
 // Rows are centred and weighted already.
 struct PathProblem {
-  const Source<double>&a, &b;
+  const LinearMap& a;
   Vector<double> constant;    // the intercept's direction, of unit length; or zero
   RowVector<double> offsets;  // the length that centring took from each column of A
   std::vector<double> alphas;
+  bool single, residuals;
 };
 
+// For one alpha and a batch of targets.
 struct Point {
+  Point(const PathProblem& p, Matrix<double> solution, bool is_dual)
+      : x(std::move(solution)),
+        dual(is_dual),
+        squares(RowVector<double>::Zero(x.cols())),
+        residuals(p.residuals ? p.a.rows : 0, x.cols()) {}
+
+  // Takes the plain residuals of the rows from `first` on.
+  void add(Index first, const ConstView<double>& own, const double* slack) {
+    const auto slacks = Vector<double>::Map(slack, own.rows());
+    if (own.cols() == 1) squares[0] += own.col(0).cwiseQuotient(slacks).squaredNorm();
+    for (Index i = 0; own.cols() > 1 && i < own.rows(); ++i)
+      squares += (own.row(i) * (1 / slack[i])).cwiseAbs2();
+    if (residuals.size() > 0)
+      residuals.middleRows(first, own.rows()) = slacks.cwiseInverse().asDiagonal() * own;
+  }
+
   Matrix<double> x;
-  double squared_error = 0;
+  bool dual;  // then the solution is Aᵀx
+  RowVector<double> squares;
+  Matrix<double> residuals;
 };
 using Points = std::vector<std::optional<Point>>;
-
-double squared_error(const ConstView<double>& residuals, const Vector<double>& slack) {
-  return (slack.cwiseInverse().asDiagonal() * residuals).squaredNorm();
-}
+using Places = std::vector<std::size_t>;  // among the alphas
 
 bool well_conditioned(const Tridiagonal& reduced, double alpha, double most = kMostCondition) {
   return reduced.shifted(alpha - reduced.size() / most).has_value();
 }
 
-Points tall_path(const PathProblem& p) {
-  auto [gram, cross] = normal_equations(p.a, &p.b);
-  mirror_lower<double>(gram);
-  const Tridiagonal reduced(std::move(gram));
-  const Matrix<double>& qt = reduced.q_transposed();
-  const Matrix<double> right = product<double>(qt, cross);
-  const Index targets = p.b.cols();
-  Points points(p.alphas.size());
-  std::vector<std::pair<std::size_t, ShiftedFactor>> factors;
-  for (std::size_t k = 0; k < points.size(); ++k) {
-    if (!well_conditioned(reduced, p.alphas[k])) continue;
-    factors.emplace_back(k, *reduced.shifted(p.alphas[k]));
-    points[k] = {product<double>(qt.transpose(), factors.back().second.solve(right))};
-  }
-  if (factors.empty()) return points;
-
-  std::vector<double> least_slack(points.size(), 1);
-  for_row_blocks(p.a, [&](Index row, View<double> block) {
-    const Matrix<double> rotated = product<double>(qt, block.transpose());
-    const Vector<double> free = 1 - p.constant.segment(row, block.rows()).array().square();
-    Matrix<double> b(block.rows(), targets);
-    p.b.read(row, 0, b);
-    for (const auto& [k, factor] : factors) {
-      Matrix<double> residuals = b;
-      multiply<double>(block, points[k]->x, residuals, Update::kSubtract);
-      const Vector<double> slack = free - factor.inverse_forms(rotated);
-      least_slack[k] = std::min(least_slack[k], slack.minCoeff());
-      points[k]->squared_error += squared_error(residuals, slack);
+// Through the smaller Gram matrix. It leaves out the alphas for which that loses too many digits.
+class GramPath {
+ public:
+  // The slack is held only if it will serve `again`.
+  GramPath(const PathProblem& p, bool again)
+      : p_(p), tall_(p.a.rows > p.a.cols + 1), reduced_(gram()), factors_(p.alphas.size()) {
+    for (std::size_t k = 0; k < factors_.size(); ++k) {
+      if (well_conditioned(reduced_, p.alphas[k])) factors_[k] = reduced_.shifted(p.alphas[k]);
     }
-  });
-  // A small slack is a difference that has lost digits.
-  for (const auto& [k, factor] : factors) {
-    const double most = 100 * kMostCondition * least_slack[k];
-    if (!(most > 1 && well_conditioned(reduced, p.alphas[k], most))) points[k].reset();
+    if (again || !tall_) slack_ = allocate<double>(p.alphas.size(), p.a.rows, "the ridge path");
   }
-  return points;
-}
 
-// Here both the residuals and the slack lack a factor alpha.
-Points wide_path(const PathProblem& p) {
-  Matrix<double> gram = row_gram(p.a);
-  mirror_lower<double>(gram);
-  // Centring left it singular along the constant.
-  const double filling = gram.diagonal().mean();
-  multiply<double>(Vector<double>(filling * p.constant), p.constant.transpose(), gram,
-                   Update::kAdd);
-  const Tridiagonal reduced(std::move(gram));
-  const Matrix<double>& qt = reduced.q_transposed();
-  const Matrix<double> right = product<double>(qt, read_all(p.b, "B"));
-  Points points(p.alphas.size());
-  const Index targets = p.b.cols(), count = static_cast<Index>(points.size());
-  Matrix<double> duals = Matrix<double>::Zero(qt.rows(), count * targets);
-  parallel_for(count, [&](Index k) {
-    if (!well_conditioned(reduced, p.alphas[k])) return;
-    const ShiftedFactor factor = *reduced.shifted(p.alphas[k]);
-    const View<double> dual = duals.middleCols(k * targets, targets);
-    multiply<double>(qt.transpose(), factor.solve(right), dual);
-    const Vector<double> slack =
-        factor.inverse_forms(qt) - p.constant.cwiseAbs2() / (filling + p.alphas[k]);
-    points[k] = {Matrix<double>(p.a.cols(), targets), squared_error(dual, slack)};
-  });
-  for_col_operands(p.a, [&](Index col, Operand<double> block) {
-    const Matrix<double> all = product<double>(block.transposed(), duals);
-    for (std::size_t k = 0; k < points.size(); ++k) {
-      if (points[k])
-        points[k]->x.middleRows(col, block.cols) = all.middleCols(k * targets, targets);
+  // The first call must ask for all alphas.
+  Points at(const Matrix<double>& b, const Places& wanted) {
+    Places sound;
+    std::copy_if(wanted.begin(), wanted.end(), std::back_inserter(sound),
+                 [&](std::size_t k) { return factors_[k].has_value(); });
+    Points points(factors_.size());
+    if (sound.empty()) return points;
+    const Matrix<double>& qt = reduced_.q_transposed();
+    const Matrix<double> right =
+        tall_ ? product<double>(qt, p_.a.transposed_times(b.transpose()).transpose())
+              : product<double>(qt, b);
+    parallel_for(static_cast<Index>(sound.size()), [&](Index i) {
+      const std::size_t k = sound[i];
+      Point& point =
+          points[k].emplace(p_, product<double>(qt.transpose(), factors_[k]->solve(right)), !tall_);
+      if (tall_) return;
+      // Here both the residuals and the slack lack a factor alpha.
+      if (!has_slack_)
+        slack_.row(k) =
+            factors_[k]->inverse_forms(qt) - p_.constant.cwiseAbs2() / (filling_ + p_.alphas[k]);
+      point.add(0, point.x, &slack_(k, 0));
+    });
+    if (tall_) pass_over_rows(b, sound, points);
+    has_slack_ = slack_.size() > 0;
+    return points;
+  }
+
+ private:
+  Matrix<double> gram() {
+    Matrix<double> found = tall_ ? p_.a.normal_equations(nullptr).gram : p_.a.row_gram();
+    mirror_lower<double>(found);
+    if (tall_) return found;
+    // Centring left it singular along the constant.
+    filling_ = found.diagonal().mean();
+    multiply<double>(Vector<double>(filling_ * p_.constant), p_.constant.transpose(), found,
+                     Update::kAdd);
+    return found;
+  }
+
+  void pass_over_rows(const Matrix<double>& b, const Places& sound, Points& points) {
+    std::vector<double> least_slack(points.size(), 1);
+    for_row_operands(*p_.a.source(), [&](Index row, Operand<double> all) {
+      constexpr Index kBand = 768;  // which stays in cache for all alphas
+      for (Index first = row; first < row + all.rows; first += kBand) {
+        const Index count = std::min(kBand, row + all.rows - first);
+        const Operand<double> band = all.middle_rows(first - row, count);
+        const Matrix<double> rotated =
+            has_slack_ ? Matrix<double>()
+                       : product<double>(reduced_.q_transposed(), band.transposed());
+        const Vector<double> free = 1 - p_.constant.segment(first, count).array().square();
+        parallel_for(static_cast<Index>(sound.size()), [&](Index i) {
+          const std::size_t k = sound[i];
+          const Vector<double> slack = has_slack_
+                                           ? Vector<double>(slack_.row(k).segment(first, count))
+                                           : free - factors_[k]->inverse_forms(rotated);
+          if (slack_.size() > 0) slack_.row(k).segment(first, count) = slack;
+          least_slack[k] = std::min(least_slack[k], slack.minCoeff());
+          Matrix<double> residuals = b.middleRows(first, count);
+          multiply<double>(band, points[k]->x, residuals, Update::kSubtract);
+          points[k]->add(first, residuals, slack.data());
+        });
+      }
+    });
+    // A small slack is a difference that has lost digits.
+    for (const std::size_t k : sound) {
+      const double most = 100 * kMostCondition * least_slack[k];
+      if (most > 1 && well_conditioned(reduced_, p_.alphas[k], most)) continue;
+      points[k].reset();
+      factors_[k].reset();
     }
-  });
-  return points;
-}
+  }
+
+  const PathProblem& p_;
+  const bool tall_;
+  double filling_ = 0;
+  const Tridiagonal reduced_;
+  std::vector<std::optional<ShiftedFactor>> factors_;
+  Matrix<double> slack_;  // a row for each alpha
+  bool has_slack_ = false;
+};
 
 // With A = Q R at its numerical rank, 1 − H is what lies outside Q, plus alpha Q (R Rᵀ + alpha)⁻¹
 // Qᵀ.
 class OrthogonalPath {
  public:
-  OrthogonalPath(const PathProblem& p, double precision) : outside_(read_all(p.b, "B")) {
-    const auto rows = static_cast<double>(p.a.rows()), cols = static_cast<double>(p.a.cols());
+  OrthogonalPath(const PathProblem& p, double precision) : p_(p) {
+    const auto rows = static_cast<double>(p.a.rows), cols = static_cast<double>(p.a.cols);
     require_memory(sizeof(double) * (5 * rows * cols + 4 * std::pow(std::min(rows, cols), 2)),
                    "the orthogonal factors of this ill-conditioned problem");
-    Matrix<double> a = read_all(p.a, "A");
+    Matrix<double> a = read_all(*p.a.source(), "A");
     // What rounding left of the means would count as one more direction, or as room.
     const auto centre = [&](Matrix<double>& m) {
       multiply<double>(p.constant, product<double>(p.constant.transpose(), m), m,
@@ -137,105 +178,193 @@ class OrthogonalPath {
     q_ = qr.basis().leftCols(qr.rank());
     centre(q_);
     r_ = qr.r();
-    inside_ = product<double>(q_.transpose(), outside_);
-    multiply<double>(q_, inside_, outside_, Update::kSubtract);
     room_ = 1 - p.constant.array().square() - q_.rowwise().squaredNorm().array();
   }
 
-  Point at(double alpha) const {
+  Point at(double alpha, Matrix<double> outside) const {
     const Index rank = r_.rows(), cols = r_.cols();
-    if (rank == 0)
-      return {Matrix<double>::Zero(cols, outside_.cols()), squared_error(outside_, room_)};
+    Point point(p_, Matrix<double>::Zero(cols, outside.cols()), false);
+    if (rank == 0) {
+      point.add(0, outside, room_.data());
+      return point;
+    }
+    const Matrix<double> inside = product<double>(q_.transpose(), outside);
+    multiply<double>(q_, inside, outside, Update::kSubtract);
     Columns stacked(cols + rank, rank);
     stacked << r_.transpose(), std::sqrt(alpha) * Columns::Identity(rank, rank);
     const Qr qr(std::move(stacked));
     const Matrix<double> lower = qr.r().transpose();
-    Matrix<double> whitened = q_, right = inside_.transpose();
+    Matrix<double> whitened = q_, right = inside.transpose();
     solve_lower<double>(lower, whitened);
     solve_lower<double>(lower, right);
     Matrix<double> residuals = product<double>(whitened, right.transpose());
     Vector<double> slack = whitened.rowwise().squaredNorm();
     for (Index i = 0; i < slack.size(); ++i) {
       if (room_[i] < 1e-12) continue;  // nothing lies outside, so alpha cancels, even at 0
-      residuals.row(i) = outside_.row(i) + alpha * residuals.row(i);
+      residuals.row(i) = outside.row(i) + alpha * residuals.row(i);
       slack[i] = room_[i] + alpha * slack[i];
     }
     const Columns x = qr.expand(right.transpose()).topRows(cols);
-    return {order_ * x, squared_error(residuals, slack)};
+    point.x = order_ * x;
+    point.add(0, residuals, slack.data());
+    return point;
   }
 
  private:
-  Matrix<double> q_, r_, inside_, outside_;
+  const PathProblem& p_;
+  Matrix<double> q_, r_;
   Vector<double> room_;
   Permutation order_;
 };
 
-Points solve_path(const PathProblem& p, bool single) {
-  Points points = p.a.rows() > p.a.cols() + 1 ? tall_path(p) : wide_path(p);
-  std::optional<OrthogonalPath> exact;
-  for (std::size_t k = 0; k < points.size(); ++k) {
-    if (points[k]) continue;
-    if (single && p.alphas[k] == 0) {
-      points[k] = OrthogonalPath(p, std::numeric_limits<float>::epsilon()).at(0);
-    } else {
-      points[k] = (exact ? *exact : exact.emplace(p, 0)).at(p.alphas[k]);
+class PathSolver {
+ public:
+  PathSolver(const PathProblem& p, bool again) : p_(p), quick_(p, again) {}
+
+  Points at(const Matrix<double>& b, const Places& wanted) {
+    Points points = quick_.at(b, wanted);
+    for (const std::size_t k : wanted) {
+      if (points[k]) continue;
+      const bool coarse = p_.single && p_.alphas[k] == 0;
+      std::optional<OrthogonalPath>& exact = coarse ? coarse_ : fine_;
+      if (!exact) exact.emplace(p_, coarse ? std::numeric_limits<float>::epsilon() : 0);
+      points[k] = exact->at(p_.alphas[k], b);
+    }
+    return points;
+  }
+
+ private:
+  const PathProblem& p_;
+  GramPath quick_;
+  std::optional<OrthogonalPath> fine_, coarse_;
+};
+
+// For each of `count` layers of `out` and each target v, the solution of place(layer, v).
+template <class Place>
+void write_solutions(const LinearMap& a, const Points& points, Index count, const Place& place,
+                     View<double> out) {
+  std::vector<std::pair<Index, Index>> duals;
+  for (Index layer = 0; layer < count; ++layer) {
+    for (Index v = 0; v < out.cols(); ++v) {
+      const Point& point = *points[place(layer, v)];
+      if (point.dual) duals.emplace_back(layer, v);
+      if (!point.dual) out.block(layer * a.cols, v, a.cols, 1) = point.x.col(v);
     }
   }
-  return points;
+  const auto all = static_cast<Index>(duals.size()),
+             step = std::max<Index>(96, (Index{1} << 21) / a.cols);
+  for (Index first = 0; first < all; first += step) {
+    Matrix<double> rows(std::min(step, all - first), a.rows);
+    for (Index i = 0; i < rows.rows(); ++i) {
+      const auto [layer, v] = duals[first + i];
+      rows.row(i) = points[place(layer, v)]->x.col(v);
+    }
+    const Matrix<double> x = a.transposed_times(rows);
+    for (Index i = 0; i < rows.rows(); ++i) {
+      const auto [layer, v] = duals[first + i];
+      out.block(layer * a.cols, v, a.cols, 1) = x.row(i).transpose();
+    }
+  }
 }
 
 }  // namespace
 
-RidgePath ridge_path(const Table& a, const Table& b, const double* given,
+RidgePath ridge_path(const AnyMatrix& given, const Table& b, const double* given_weights,
                      const RidgePathOptions& options) {
+  constexpr Index kNumbersInBatch = Index{1} << 21;
+  const Index cols = std::visit([](const auto& kind) { return kind.cols; }, given);
   const auto count = static_cast<Index>(options.alphas.size());
-  const auto side = static_cast<double>(std::min(a.rows, a.cols));
-  const double solutions = 3.0 * static_cast<double>(count * a.cols) * static_cast<double>(b.cols);
-  require_memory(sizeof(double) * (3 * side * side + solutions), "the ridge path");
-  const int a_exponent = detail::moderating_exponent(largest_finite_magnitude(a, "A"));
-  const int b_exponent = detail::moderating_exponent(largest_finite_magnitude(b, "B"));
-  Vector<double> shares = Weights{given}.copy(a.rows);
-  const double heaviest = shares.maxCoeff();
-  shares = shares.unaryExpr([heaviest](double weight) { return weight / heaviest; });
-  if (options.intercept && (shares.array() > 1e-12).count() < 2)
-    throw std::invalid_argument("with an intercept, at least 2 rows of A must have weight");
-
-  const Weights weights{shares.data()};
-  const TableSource<double> raw_a(a, std::ldexp(1.0, a_exponent)),
-      raw_b(b, std::ldexp(1.0, b_exponent));
-  const auto centred = [&](const Source<double>& source) {
-    const RowVector<double> origin = RowVector<double>::Zero(source.cols());
-    return Centred<double>(
-        source, options.intercept ? column_moments(source, weights).mean : origin, weights);
+  const Index side = std::min(b.rows, cols), kept = options.keep == Keep::kAll ? count : 1;
+  const Index batch =
+      std::min(b.cols, std::max<Index>(48, kNumbersInBatch / (2 * b.rows + count * side)));
+  const auto times = [](Index x, Index y) {
+    return static_cast<double>(x) * static_cast<double>(y);
   };
-  const Centred<double> left = centred(raw_a), right = centred(raw_b);
-  const Source<double>& raw = raw_a;  // which products may read in place
-  PathProblem problem{options.intercept || given ? left : raw,
-                      right,
-                      shares.cwiseSqrt().normalized() * (options.intercept ? 1.0 : 0.0),
-                      left.centre().cwiseAbs() * std::sqrt(shares.sum()),
-                      {}};
+  require_memory(
+      8 * (3 * times(side, side) + times(count * side + 2 * b.rows, batch) +
+           times(kept * cols + count + (options.residuals ? count * b.rows : 0), b.cols)),
+      "the ridge path");
+  const detail::ModerateWeights unit(given_weights, b.rows);
+  const Weights weights = unit.view();
+  const LinearMap a(given, weights, options.intercept, 0);
+  if (!a.source()) throw std::invalid_argument("the ridge path needs a dense or sparse A");
+  const int b_exponent = detail::moderating_exponent(largest_finite_magnitude(b, "B"));
+  const Vector<double> roots = weights.copy(a.rows).cwiseSqrt();
+  if (options.intercept && (roots.array() > 1e-6).count() < 2)
+    throw std::invalid_argument("with an intercept, at least 2 rows of A must have weight");
+  PathProblem problem{a,
+                      roots.normalized() * (options.intercept ? 1.0 : 0.0),
+                      a.means.cwiseAbs() * roots.norm(),
+                      {},
+                      options.single,
+                      options.residuals};
   for (double alpha : options.alphas)
-    problem.alphas.push_back(std::min(std::ldexp(alpha / heaviest, 2 * a_exponent), 1e200));
+    problem.alphas.push_back(std::min(std::ldexp(alpha / unit.divisor, 2 * a.exponent), 1e200));
 
-  const Points points = solve_path(problem, options.single);
-  RidgePath path{Matrix<double>(count * a.cols, b.cols), Matrix<double>(count, b.cols),
-                 Vector<double>(count)};
-  for (Index k = 0; k < count; ++k) {
-    path.x.middleRows(k * a.cols, a.cols) = points[k]->x;
-    path.intercepts.row(k) = right.centre() - product<double>(left.centre(), points[k]->x);
-    const double mean = points[k]->squared_error / shares.sum() / static_cast<double>(b.cols);
-    path.errors[k] = std::ldexp(mean, -2 * b_exponent);
+  PathSolver solver(problem, batch < b.cols);
+  RidgePath path{allocate<double>(kept * cols, b.cols, "the ridge path"),
+                 Matrix<double>::Zero(kept, b.cols), Matrix<double>(count, b.cols),
+                 Matrix<double>(options.residuals ? count * b.rows : 0, b.cols)};
+  const TableSource<double> raw_b(b, std::ldexp(1.0, b_exponent));
+  const auto solve_batch = [&](Index first, const Places& wanted) {
+    Matrix<double> some(b.rows, std::min(batch, b.cols - first));
+    raw_b.read(0, first, some);
+    if (options.intercept) {
+      const RowVector<double> means = column_means(TableSource<double>(Table::of(some)), weights);
+      some.rowwise() -= means;
+      path.intercepts.middleCols(first, some.cols()).rowwise() = means;
+    }
+    if (weights.values) some = roots.asDiagonal() * some;
+    return solver.at(some, wanted);
+  };
+  const auto least_of = [](const auto& errors) {
+    Index place = 0;
+    errors.minCoeff(&place);
+    return place;
+  };
+  Places all(count);
+  std::iota(all.begin(), all.end(), 0);
+  const Vector<double> inverse_roots = (roots.array() > 0).select(roots.cwiseInverse(), 0.0);
+  // The best alpha for all targets is known only after the last batch.
+  const bool later = options.keep == Keep::kBest && batch < b.cols;
+  for (Index first = 0; first < b.cols; first += batch) {
+    const Index size = std::min(batch, b.cols - first);
+    const Points points = solve_batch(first, all);
+    for (Index k = 0; k < count; ++k) {
+      path.errors.block(k, first, 1, size) = points[k]->squares / roots.squaredNorm();
+      if (options.residuals)
+        path.residuals.block(k * b.rows, first, b.rows, size) =
+            inverse_roots.asDiagonal() * points[k]->residuals;
+    }
+    if (later) continue;
+    const Index best = options.keep == Keep::kBest ? least_of(path.errors.rowwise().sum()) : 0;
+    std::vector<Index> own(size, best);
+    for (Index v = 0; options.keep == Keep::kBestOfEach && v < size; ++v)
+      own[v] = least_of(path.errors.col(first + v));
+    write_solutions(
+        a, points, kept, [&](Index layer, Index v) { return layer + own[v]; },
+        path.x.middleCols(first, size));
   }
-  path.x = detail::times_power_of_two(std::move(path.x), a_exponent - b_exponent, "the solution");
-  path.intercepts =
-      detail::times_power_of_two(std::move(path.intercepts), -b_exponent, "the intercept");
-  if (options.single) {
-    detail::times_power_of_two<float>(path.x.cast<float>(), 0, "the solution");
-    detail::times_power_of_two<float>(path.intercepts.cast<float>(), 0, "the intercept");
+  const auto best = static_cast<std::size_t>(least_of(path.errors.rowwise().sum()));
+  for (Index first = 0; later && first < b.cols; first += batch) {
+    write_solutions(
+        a, solve_batch(first, {best}), 1, [&](Index, Index) { return best; },
+        path.x.middleCols(first, std::min(batch, b.cols - first)));
   }
-  if (!path.errors.allFinite())
-    throw std::overflow_error("the squared error is too large for float64");
+
+  for (Index k = 0; options.intercept && k < kept; ++k)
+    multiply<double>(a.means, path.x.middleRows(k * cols, cols), path.intercepts.row(k),
+                     Update::kSubtract);
+  using detail::times_power_of_two;
+  path.x = times_power_of_two(std::move(path.x), a.exponent - b_exponent, "the solution");
+  path.intercepts = times_power_of_two(std::move(path.intercepts), -b_exponent, "the intercept");
+  path.errors = times_power_of_two(std::move(path.errors), -2 * b_exponent, "the squared error");
+  path.residuals = times_power_of_two(std::move(path.residuals), -b_exponent, "the error");
+  constexpr double kMostFloat = std::numeric_limits<float>::max();
+  if (options.single && path.x.cwiseAbs().maxCoeff() > kMostFloat)
+    throw std::overflow_error("the solution is too large for float32");
+  if (options.single && path.intercepts.cwiseAbs().maxCoeff() > kMostFloat)
+    throw std::overflow_error("the intercept is too large for float32");
   return path;
 }
 

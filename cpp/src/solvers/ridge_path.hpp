@@ -3,25 +3,33 @@
 
 #include <vector>
 
-#include "data/table.hpp"
+#include "solvers/linear_map.hpp"
 
 namespace elmcore {
+
+// Every alpha's solution; that of the least error; or for each target, that of its own least.
+enum class Keep { kAll, kBest, kBestOfEach };
 
 struct RidgePathOptions {
   std::vector<double> alphas;
   bool intercept = false;  // free of penalty
   bool single = false;     // whether A has float's rounding errors, and X must fit in float
+  Keep keep = Keep::kAll;
+  bool residuals = false;
 };
 
 struct RidgePath {
-  Matrix<double> x;           // the solutions, one below the other
-  Matrix<double> intercepts;  // a row for each alpha
-  Vector<double> errors;      // the weighted mean over rows and targets of the squared error
+  Matrix<double> x;           // the solutions that are kept, one below the other
+  Matrix<double> intercepts;  // a row for each
+  Matrix<double> errors;      // for each alpha and target: the weighted mean of the squared error
+  // If asked for: each alpha's below the other's. They are 0 on a row without weight.
+  Matrix<double> residuals;
 };
 
 // It computes in double, through the smaller Gram matrix where that keeps about eight digits, and
-// through orthogonal factors for the other alphas. It throws as ridge does.
-RidgePath ridge_path(const Table& a, const Table& b, const double* weights,
+// through orthogonal factors for the other alphas. It takes the targets a batch at a time, so the
+// memory that it needs beyond the result is bounded. A is dense or sparse. It throws as ridge does.
+RidgePath ridge_path(const AnyMatrix& a, const Table& b, const double* weights,
                      const RidgePathOptions& options);
 
 }  // namespace elmcore

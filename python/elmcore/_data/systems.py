@@ -2,12 +2,14 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from contextlib import suppress
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import checks
+from .blocks import computed, is_torch
 
 _Reader: TypeAlias = Callable[[str, Any], Any]
 
@@ -31,6 +33,46 @@ class Implicit(NamedTuple):
     parts: tuple[Any, ...]  # for the core
 
 
+def numeric(name: str, value: Any) -> NDArray[Any]:
+    """As ``checks.numeric``, but complex numbers pass too."""
+    if type(value) is np.ndarray and value.dtype in checks.READ_IN_PLACE:
+        return value
+    try:
+        return checks.numeric(name, value)
+    except ValueError as error:
+        checks.refuse_masked(name, value)
+        try:
+            array = np.asarray(computed(value))
+        except (TypeError, ValueError):
+            raise error from None
+        if array.dtype.kind != "c":
+            raise
+    return array.astype(np.complex64 if array.itemsize == 8 else np.complex128, copy=False)
+
+
+def numeric_or_tensor(name: str, value: Any) -> Any:
+    if type(value) is np.ndarray or not is_torch(value):
+        return numeric(name, value)
+    return checks.numeric_or_tensor(name, value)
+
+
+def refuse(name: str, value: Any, row: Any, column: Any) -> NoReturn:
+    """In the core's words."""
+    kind = "NaN" if np.isnan(value) else "infinity"
+    raise ValueError(f"{name} contains {kind} at row {row}, column {column}")
+
+
+def require_finite(name: str, values: NDArray[Any]) -> None:
+    """For a matrix that the core does not see as it is."""
+    if not (finite := np.isfinite(values)).all():
+        place = np.unravel_index(finite.argmin(), values.shape)
+        refuse(name, values[place], *place)
+
+
+def _wide(dtype: np.dtype[Any]) -> type:
+    return np.complex128 if dtype.kind == "c" else np.float64
+
+
 def _compressed_columns(matrix: Any) -> tuple[Any, ...]:
     if matrix.shape[0] >= 2**31:
         raise ValueError(f"a sparse A must have fewer than 2**31 rows; got {matrix.shape[0]}")
@@ -50,26 +92,26 @@ def _compressed_columns(matrix: Any) -> tuple[Any, ...]:
         np.ascontiguousarray(
             indices if indices.itemsize == 4 else indices.clip(-1, 2**31 - 1), np.int32
         ),
-        np.ascontiguousarray(checks.numeric("A", columns.data), np.float64),
+        np.ascontiguousarray(numeric("A", columns.data), _wide(columns.dtype)),
     )
 
 
 def _on_rows(
-    of_vector: Callable[[Any], Any], of_matrix: Callable[[Any], Any]
+    of_vector: Callable[[Any], Any], of_matrix: Callable[[Any], Any], dtype: np.dtype[Any]
 ) -> Callable[[Any], Any]:
-    def product(rows: NDArray[np.float64]) -> NDArray[np.float64]:
+    def product(rows: NDArray[Any]) -> NDArray[Any]:
         try:
             found = of_vector(rows[0]) if len(rows) == 1 else np.transpose(of_matrix(rows.T))
         except NotImplementedError as error:
             raise TypeError("A must have its transpose too: give it an rmatvec") from error
-        return np.ascontiguousarray(checks.numeric("A's product", found), np.float64).reshape(
-            len(rows), -1
-        )
+        if (found := numeric("A's product", found)).dtype.kind == "c" != dtype.kind:
+            raise ValueError(f"A gave complex numbers, but its dtype is {dtype}")
+        return np.ascontiguousarray(found, _wide(dtype)).reshape(len(rows), -1)
 
     return product
 
 
-def matrix(A: Any, read: _Reader = checks.numeric, *, implicit: bool = False) -> Any:
+def matrix(A: Any, read: _Reader = numeric, *, implicit: bool = False) -> Any:
     """With ``implicit``, a sparse matrix or a ``LinearOperator`` comes back as an Implicit."""
     is_implicit = (
         implicit and type(A) is not np.ndarray and (hasattr(A, "tocsc") or hasattr(A, "rmatvec"))
@@ -79,21 +121,36 @@ def matrix(A: Any, read: _Reader = checks.numeric, *, implicit: bool = False) ->
         raise ValueError(f"A must be a matrix of at least one row and column; got shape {a.shape}")
     if not is_implicit:
         return a
-    dtype = checks.numeric("A", np.empty(0, a.dtype)).dtype
+    dtype = numeric("A", np.empty(0, a.dtype)).dtype
     if hasattr(a, "tocsc"):
         return Implicit(a.shape, dtype, _compressed_columns(a))
-    return Implicit(
-        a.shape, dtype, (*a.shape, _on_rows(a.matvec, a.matmat), _on_rows(a.rmatvec, a.rmatmat))
-    )
+    products = _on_rows(a.matvec, a.matmat, dtype), _on_rows(a.rmatvec, a.rmatmat, dtype)
+    return Implicit(a.shape, dtype, (*a.shape, *products))
 
 
-def right_side(B: Any, a: Any, read: _Reader = checks.numeric) -> Any:
+def for_the_core(a: Any) -> Any:
+    return a.parts if isinstance(a, Implicit) else a
+
+
+def right_side(B: Any, a: Any, read: _Reader = numeric) -> Any:
     b = read("B", B)
     if b.ndim not in (1, 2) or 0 in b.shape:
         raise ValueError(f"B must be a vector or matrix that is not empty; got shape {b.shape}")
     if len(b) != a.shape[0]:
         raise ValueError(f"A has {a.shape[0]} rows, but B has {len(b)}")
     return b
+
+
+def penalties(name: str, values: Any, count: int | None = None) -> NDArray[np.float64]:
+    found = np.array(checks.numeric(name, values), np.float64)
+    if found.ndim != 1 or len(found) == 0 or count not in (None, len(found)):
+        wanted = (
+            "a vector that is not empty" if count is None else f"one for each of {count} columns"
+        )
+        raise ValueError(f"{name} must be {wanted}; got shape {found.shape}")
+    checks.number(f"each of {name}", float(found.min()))
+    checks.number(f"each of {name}", float(found.max()))
+    return found
 
 
 def columns(values: NDArray[Any]) -> NDArray[Any]:
@@ -104,13 +161,25 @@ def on_host(*sides: Any) -> bool:
     return all(isinstance(side, np.ndarray | Implicit) for side in sides)
 
 
+def is_complex(*sides: Any) -> bool:
+    return any(getattr(side.dtype, "kind", "") == "c" for side in sides)
+
+
 def precision(dtype: DTypeLike | None, *sides: Any) -> np.dtype[Any]:
+    """A real dtype, for complex sides too. Only those may ask for a complex one."""
+    if is_complex(*sides):
+        if not on_host(*sides):
+            raise TypeError("A and B must both be real if one is a tensor")
+        sides = tuple(np.empty(0, side.dtype).real for side in sides)
+        with suppress(TypeError):
+            dtype = None if dtype is None else np.empty(0, dtype).real.dtype
     return checks.precision(
         dtype, *(side if on_host(side) else checks.numeric("A", side[:0]) for side in sides)
     )
 
 
-def narrowed(x: NDArray[np.float64], dtype: np.dtype[Any]) -> NDArray[Any]:
+def narrowed(x: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """``x`` in that precision, and complex if it was."""
     if dtype == np.float32 and np.abs(x).max() > np.finfo(np.float32).max:
         raise OverflowError("the solution is too large for float32")
-    return x.astype(dtype, copy=False)
+    return x.astype(np.result_type(dtype, np.complex64) if is_complex(x) else dtype, copy=False)

@@ -10,7 +10,7 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-from .. import _catalogue, _compat, vision
+from .. import _catalogue, _compat, linear_model, vision
 from .. import _elmcore as core
 from .._data import checks
 from .._data.columns import Columns
@@ -24,11 +24,13 @@ from .._model.values import Decoder, Encoder, blaming_the_file
 from ..vision._filter_bank import FilterBank
 from .learned import estimator_of
 from .lowering import SCALERS, parts_of, program_of
+from .splitters import SPLITTERS, arguments_of
 from .trial import try_out
 
 # The only classes that a file can name. Their names and attributes are part of the format.
 _ESTIMATORS: dict[str, type] = {
     **{kind.__name__: kind for kind in (Pipeline, *SCALERS, *vision._ESTIMATORS)},
+    **{name: getattr(linear_model, name) for name in linear_model.__all__},
     **{
         name: getattr(import_module(home, "elmcore"), name)
         for name, home in _catalogue.ESTIMATORS.items()
@@ -57,6 +59,8 @@ class _ModelEncoder(Encoder):
             return {"Stream": self.encode(value.__getstate__(self._keep_rows), name)}
         if kind in _PARTS.values():
             return {kind.__name__: self.encode(value.__getstate__(), name)}
+        if kind in SPLITTERS.values():
+            return {kind.__name__: self.encode(arguments_of(value), name)}
         if kind not in _ESTIMATORS.values():
             return super().other(value, re.sub(r"\.(parameters|fitted|others)\b", "", name))
         if isinstance(value, ChainEstimator):
@@ -76,6 +80,8 @@ class _ModelDecoder(Decoder):
             return Stream(core.Stream.restored(**core.Stream.state_in(self._file)))
         if _compat.is_outdated(tag, body, self._file):
             return _compat.in_place_of(tag, self._file)
+        if tag in SPLITTERS:
+            return SPLITTERS[tag](**self.decode(body))
         if tag not in _ESTIMATORS and tag not in _PARTS:
             return super().other(tag, body)
         state = self.decode(body)

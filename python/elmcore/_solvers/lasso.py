@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any, NamedTuple
+from numbers import Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from .. import _elmcore as core
 from .._data import checks, systems
-from .._data.blocks import computed
+from .lasso_problem import LassoProblem, Points, folds_of
 
 _Array = NDArray[np.float64]
 
@@ -80,97 +78,7 @@ class FistaPath:
         return int(self.cv_mse.argmin())
 
 
-class _Points(NamedTuple):
-    """An array each, along the penalties."""
-
-    l1s: _Array
-    objective: _Array
-    gap: _Array
-    residual: _Array
-    tolerance: _Array
-    strongest: _Array  # the least l1 that would keep the zeros
-    n_iter: _Array
-    converged: _Array
-
-
-def _penalties(name: str, values: ArrayLike, count: int | None = None) -> _Array:
-    found = np.array(checks.numeric(name, values), np.float64)
-    if found.ndim != 1 or len(found) == 0 or count not in (None, len(found)):
-        wanted = (
-            "a vector that is not empty" if count is None else f"one for each of {count} columns"
-        )
-        raise ValueError(f"{name} must be {wanted}; got shape {found.shape}")
-    checks.number(f"each of {name}", float(found.min()))
-    checks.number(f"each of {name}", float(found.max()))
-    return found
-
-
-def _group_numbers(groups: Any, count: int) -> NDArray[np.int64] | None:
-    if groups is None:
-        return None
-    if isinstance(groups, str):
-        checks.choice("groups", groups, ("rows",))
-        return np.arange(count, dtype=np.int64)
-    labels = np.asarray(computed(groups), object if isinstance(groups, list | tuple) else None)
-    if labels.shape != (count,) or any(
-        np.ndim(label) or label != label or label is None
-        for label in labels[: count * (labels.dtype.kind in "Of")]
-    ):
-        raise ValueError(f"groups must be 'rows', or a label for each of {count} columns")
-    numbers: dict[Any, int] = {}
-    return np.array(
-        [numbers.setdefault(label, len(numbers)) for label in labels.tolist()], np.int64
-    )
-
-
-class _Lasso:
-    """The checked arguments that both functions take."""
-
-    def __init__(self, a: Any, b: Any, factors: _Array | None, given: dict[str, Any]) -> None:
-        self.a, self.b, self.factors = a, systems.columns(b), factors
-        self.shape = (*a.shape[1:], *b.shape[1:])
-        self.dtype = systems.precision(given["dtype"], a, b)
-        self.weights = checks.row_weights(given["sample_weight"], len(b))
-        start = None if given["x0"] is None else checks.numeric("x0", given["x0"])
-        if start is not None and start.shape != self.shape:
-            raise ValueError(f"x0 must have the solution's shape, {self.shape}; got {start.shape}")
-        self.start = None if start is None else systems.columns(start)
-        self.l2 = checks.number("l2", given["l2"])
-        self.max_iter = checks.count("max_iter", given["max_iter"])
-        self.tol = None if given["tol"] is None else checks.number("tol", given["tol"])
-        self.groups = _group_numbers(given["groups"], a.shape[1])
-        self.positive = checks.flag("positive", given["positive"])
-        self.intercept = checks.flag("fit_intercept", given["fit_intercept"])
-
-    def is_basic(self) -> bool:
-        extras = self.factors, self.groups, self.weights
-        return not (self.positive or self.intercept) and all(each is None for each in extras)
-
-    def solve(
-        self, l1s: list[float], relative: bool = False, kept: _Array | None = None
-    ) -> tuple[_Array, _Array, _Points]:
-        """On the rows that ``kept`` weighs, the penalties shrink in step with the total weight."""
-        share = 1 if kept is None else kept.sum() / self.total_weights().sum()
-        a = self.a.parts if isinstance(self.a, systems.Implicit) else computed(self.a)
-        x, intercepts, points = core.lasso_path(
-            a if type(a) is tuple else checks.numeric("A", a),
-            checks.numeric("B", self.b),
-            l1s if kept is None else [share * l1 for l1 in l1s],
-            relative,
-            share * self.l2,
-            self.max_iter,
-            self.tol,
-            self.factors,
-            self.groups,
-            self.positive,
-            self.intercept,
-            self.weights if kept is None else kept,
-            self.start,
-        )
-        return x, intercepts, _Points(*points.T)
-
-    def total_weights(self) -> _Array:
-        return np.ones(len(self.b)) if self.weights is None else self.weights
+_SHARED = "l2", "positive", "fit_intercept", "sample_weight", "groups", "max_iter", "tol", "x0"
 
 
 def _warn(n_iter: float, residual: float, tol: float, where: str = "", depth: int = 2) -> None:
@@ -182,7 +90,7 @@ def _warn(n_iter: float, residual: float, tol: float, where: str = "", depth: in
     systems.warn(f"fista stopped{where} after {int(n_iter)} iterations {cause}", depth)
 
 
-def _warn_of_path(points: _Points, where: str = "", depth: int = 3) -> None:
+def _warn_of_path(points: Points, where: str = "", depth: int = 3) -> None:
     if not points.converged.all():
         k = int(points.converged.argmin())
         _warn(
@@ -214,7 +122,8 @@ def fista(
     Parameters
     ----------
     A : array-like, sparse matrix or LinearOperator of shape (m, n)
-        It is never made dense. An operator needs its transpose too.
+        It is never made dense. An operator needs its transpose too. If ``A`` or ``B`` is complex,
+        so is ``X``, and the penalty is on the modulus of each number.
     B : array-like of shape (m,) or (m, k)
         Without ``groups``, each column is a problem of its own.
     l1 : float or array-like of shape (n,)
@@ -259,23 +168,27 @@ def fista(
     array([2., 0.])
     """
     given = locals()
-    a = systems.matrix(A, checks.numeric_or_tensor, implicit=True)
-    b = systems.right_side(B, a, checks.numeric_or_tensor)
+    a = systems.matrix(A, systems.numeric_or_tensor, implicit=True)
+    b = systems.right_side(B, a, systems.numeric_or_tensor)
     single = type(l1) is float or isinstance(l1, Real) or np.ndim(l1) == 0
     strength = checks.number("l1", l1) if single else 1.0
-    lasso = _Lasso(a, b, None if single else _penalties("l1", l1, a.shape[1]), given)
+    factors = None if single else systems.penalties("l1", l1, a.shape[1])
+    lasso = LassoProblem(a, b, factors=factors, **{name: given[name] for name in _SHARED})
+    precision = systems.precision(dtype, a, b)
     on_host = systems.on_host(a, b)
     if not on_host:
         from .._backends import solvers as backend
     if on_host or not lasso.is_basic() or isinstance(a, systems.Implicit):
-        found, intercepts, points = lasso.solve([strength])
-        x, intercept = (systems.narrowed(each, lasso.dtype) for each in (found, intercepts))
-        _, objective, gap, residual, tol, _, n_iter, converged = (each.item() for each in points)
+        found = lasso.solve([strength])
+        x, intercept = (systems.narrowed(each, precision) for each in (found.x, found.intercepts))
+        _, objective, gap, residual, tol, _, n_iter, converged = (
+            each.item() for each in found.points
+        )
         if not on_host:
             x, intercept = backend.beside(a, b, x), backend.beside(a, b, intercept)
     else:
         x, n_iter, converged, objective, gap, residual, tol = backend.fista(
-            a, lasso.b, strength, lasso.l2, lasso.max_iter, lasso.tol, lasso.start, lasso.dtype
+            a, lasso.b, strength, lasso.l2, lasso.max_iter, lasso.tol, lasso.start, precision
         )
         intercept = x[:1] * 0
     if not converged:
@@ -288,50 +201,6 @@ def fista(
         gap=gap,
         intercept=intercept.reshape(lasso.shape[1:])[()],
     )
-
-
-def _folds(cv: Any, rows: int, b: NDArray[Any]) -> Iterator[tuple[Any, Any]]:
-    if not isinstance(cv, Integral):
-        if isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
-            raise TypeError(
-                f"cv must be a number of folds, a splitter or pairs of rows; got {cv!r}"
-            )
-        yield from cv.split(np.empty((rows, 0)), b) if hasattr(cv, "split") else cv
-        return
-    if not 2 <= (count := checks.count("cv", cv)) <= rows:
-        raise ValueError(f"cv must be from 2 to the {rows} rows; got {cv}")
-    folds = np.arange(rows) % count
-    yield from ((folds != fold, folds == fold) for fold in range(count))
-
-
-def _cross_validated(lasso: _Lasso, A: Any, l1s: list[float], cv: Any) -> _Array:
-    weights, (rows, cols) = lasso.total_weights(), lasso.a.shape
-    errors, total = np.zeros(len(l1s)), 0.0
-    for train, test in _folds(cv, rows, lasso.b):
-        kept, held = (
-            weights * np.bincount(np.arange(rows)[part], minlength=rows) for part in (train, test)
-        )
-        if not kept.any():
-            raise ValueError("cv has a fold with no training row of any weight")
-        x, intercepts, points = lasso.solve(l1s, kept=kept)
-        _warn_of_path(points, " on a fold", 4)
-        side_by_side = x.reshape(len(l1s), cols, -1).transpose(1, 0, 2).reshape(cols, -1)
-        some = np.flatnonzero(held)
-        fitted = (
-            lasso.a[some] @ side_by_side
-            if isinstance(lasso.a, np.ndarray)
-            else (A @ side_by_side)[some]
-        )
-        misfit = (
-            np.asarray(fitted).reshape(len(some), *intercepts.shape)
-            + intercepts
-            - lasso.b[some, None]
-        )
-        errors += held[some] @ np.square(misfit).mean(axis=2)
-        total += held.sum()
-    if total == 0:
-        raise ValueError("cv holds out no row of any weight")
-    return errors / total
 
 
 def fista_path(
@@ -368,8 +237,8 @@ def fista_path(
     l1_factors : array-like of shape (n,), optional
         A factor on each column's penalty.
     cv : int, splitter or iterable of (train, test), optional
-        Also cross-validate, so that ``path.x[path.best]`` is the solution to take. A number deals
-        the rows out in turn to that many folds. On a fold, the penalties shrink with its rows.
+        Also cross-validate, so that ``path.x[path.best]`` is the solution to take. A number cuts
+        the rows into that many blocks, in order. On a fold, the penalties shrink with its rows.
     l2, positive, fit_intercept, sample_weight, groups, max_iter, tol, x0, dtype
         Those of :func:`fista`. ``max_iter`` is for each ``l1``, and ``x0`` for the largest.
 
@@ -386,28 +255,37 @@ def fista_path(
     """
     given = locals()
     a = systems.matrix(A, implicit=True)
-    factors = None if l1_factors is None else _penalties("l1_factors", l1_factors, a.shape[1])
-    lasso = _Lasso(a, systems.right_side(B, a), factors, given)
+    factors = (
+        None if l1_factors is None else systems.penalties("l1_factors", l1_factors, a.shape[1])
+    )
+    b = systems.right_side(B, a)
+    lasso = LassoProblem(a, b, factors=factors, **{name: given[name] for name in _SHARED})
+    precision, folds = systems.precision(dtype, a, b), () if cv is None else folds_of(cv, lasso.b)
     relative = l1s is None
     if l1s is not None:
-        grid = _penalties("l1s", l1s)
+        grid = systems.penalties("l1s", l1s)
     else:
         least = checks.positive("least_share", least_share, below=1)
         grid = least ** np.linspace(0, 1, checks.count("n_l1s", n_l1s))
         if factors is not None and not factors.all():  # the free columns take their part first
-            grid, relative = grid * lasso.solve([np.finfo(float).max])[2].strongest, False
+            grid, relative = grid * lasso.solve([np.finfo(float).max]).points.strongest, False
     order = np.argsort(-grid, kind="stable")
-    x, intercepts, points = lasso.solve(grid[order].tolist(), relative)
+    x, intercepts, points, *_, held_out = lasso.solve(
+        grid[order].tolist(), relative=relative, folds=folds
+    )
     _warn_of_path(points)
-    errors = None if cv is None else _cross_validated(lasso, A, points.l1s.tolist(), cv)
+    for fold in held_out:
+        _warn_of_path(fold.points, " on a fold")
+    if (total := sum(fold.weight for fold in held_out)) == 0 and folds:
+        raise ValueError("cv holds out no row of any weight")
     back = slice(None) if (np.diff(order) == 1).all() else np.argsort(order)
     return FistaPath(
         l1s=points.l1s[back],
-        x=systems.narrowed(x[back], lasso.dtype).reshape(-1, *lasso.shape),
+        x=systems.narrowed(x[back], precision).reshape(-1, *lasso.shape),
         n_iter=points.n_iter[back].astype(np.int64),
         converged=points.converged[back].astype(bool),
         objective=points.objective[back],
         gap=points.gap[back],
-        intercept=systems.narrowed(intercepts[back], lasso.dtype).reshape(-1, *lasso.shape[1:]),
-        cv_mse=None if errors is None else errors[back],
+        intercept=systems.narrowed(intercepts[back], precision).reshape(-1, *lasso.shape[1:]),
+        cv_mse=np.sum([fold.errors for fold in held_out], axis=0)[back] / total if folds else None,
     )

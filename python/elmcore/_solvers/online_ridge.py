@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _compat
 from .. import _elmcore as core
-from .._data import checks
+from .._data import checks, systems
+from . import real_form
 
 
 class OnlineRidge:
@@ -18,6 +20,7 @@ class OnlineRidge:
 
     After rows 1 to t, however they were cut into chunks, ``x`` minimises
     ``Σ forgetting^(t−i)·weight_i·‖a_i X − b_i‖² + alpha·‖X‖²``. It works in float64 for any input.
+    From its first complex row on, ``x`` is complex.
     A call that raises, or is interrupted, changes nothing. Threads may share it.
 
     Parameters
@@ -67,9 +70,10 @@ class OnlineRidge:
         return self._forgetting
 
     @property
-    def x(self) -> NDArray[np.float64]:
+    def x(self) -> NDArray[Any]:
         """The solution so far, of shape (n_features, n_targets). Each reading solves for it."""
-        return self._native.solution()
+        x = self._native.solution()
+        return x if len(x) == self.n_features else real_form.joined_rows(x)
 
     def update(
         self, A: ArrayLike, B: ArrayLike, sample_weight: ArrayLike | None = None
@@ -84,7 +88,7 @@ class OnlineRidge:
         sample_weight : array-like of shape (m,), optional
             A factor on each row's squared error.
         """
-        self._native.update(*self._rows(A, B, sample_weight))
+        self._change(self._native.update, *self._rows(A, B, sample_weight))
         return self
 
     def remove(
@@ -95,7 +99,7 @@ class OnlineRidge:
         It needs ``forgetting=1``. The rows are not kept, so one that was never added raises
         ``ValueError`` only if it would leave an impossible state.
         """
-        self._native.remove(*self._rows(A, B, sample_weight))
+        self._change(self._native.remove, *self._rows(A, B, sample_weight))
         return self
 
     def merge(self, other: OnlineRidge) -> OnlineRidge:
@@ -125,10 +129,24 @@ class OnlineRidge:
     def __repr__(self) -> str:
         return f"OnlineRidge({self.n_features}, {self.n_targets}, {self.alpha}, {self.forgetting})"
 
+    def _change(
+        self, change: Callable[..., bool], a: NDArray[Any], b: NDArray[Any], weights: Any
+    ) -> None:
+        """The core refuses real rows once it has had complex ones."""
+        if a.dtype.kind != "c" and b.dtype.kind != "c" and change(a, b, weights):
+            return
+        systems.require_finite("A", a)
+        systems.require_finite("B", b)
+        # The first of a row's two halves must not fade beside the second.
+        halves = np.outer(
+            np.ones(len(a)) if weights is None else weights, [self._forgetting**-0.5, 1]
+        )
+        change(real_form.doubled_matrix(a), real_form.doubled_rows(b), halves.ravel())
+
     def _rows(
         self, A: ArrayLike, B: ArrayLike, sample_weight: ArrayLike | None
     ) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.float64] | None]:
-        a, b = checks.numeric("A", A), checks.numeric("B", B)
+        a, b = systems.numeric("A", A), systems.numeric("B", B)
         features, targets = self._shape
         if a.shape == (features,):
             a = a[None]

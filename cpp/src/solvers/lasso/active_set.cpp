@@ -76,7 +76,8 @@ bool ActiveSet::add(const std::vector<Member>& entering) {
             (hessian_(j, members_[i].unknown) - known(k, taken[i - old]) - inner) / lower_(i, i);
         pivot -= row[i] * row[i];
       }
-      if (!(pivot > 100 * std::numeric_limits<double>::epsilon())) continue;
+      if (!(pivot > 100 * std::numeric_limits<double>::epsilon() * std::max(hessian_(j, j), 1.0)))
+        continue;
       std::copy_n(columns.data() + k * old, old, row);
       row[n] = std::sqrt(pivot);
       if (!positive_ && (*thresholds_)[j] == 0) member.sign = 0;

@@ -7,8 +7,8 @@
 
 namespace elmcore::detail {
 
-// For min ½ z H zᵀ − z cᵀ + Σ thresholdsⱼ |zⱼ|, where H has a unit diagonal, it solves the
-// equations of a guessed support and signs, and mends the guess. It keeps their factor from one
+// For min ½ z H zᵀ − z cᵀ + Σ thresholdsⱼ |zⱼ|, where no diagonal of H is far below 1, it solves
+// the equations of a guessed support and signs, and mends the guess. It keeps their factor from one
 // solve to the next, between which H may gain unknowns. It does not own H.
 class ActiveSet {
  public:

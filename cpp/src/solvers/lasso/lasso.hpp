@@ -12,6 +12,15 @@
 
 namespace elmcore {
 
+// It does not own them. A row may come more than once.
+struct RowList {
+  const std::int64_t* rows;
+  Index count;
+};
+struct Fold {
+  RowList train, test;
+};
+
 // It owns no array. Each may be null.
 struct LassoOptions {
   std::vector<double> l1s;  // best in descending order
@@ -29,6 +38,11 @@ struct LassoOptions {
   bool intercept = false;
   const double* weights = nullptr;  // not negative, nor all zero
   const Table* start = nullptr;
+
+  std::vector<double> l2s = {};  // in place of l2: one for each l1, and relative if those are
+  Index tied = 0;                // if set, groups span only each run of this many targets
+  bool quickest = false;         // whether to take the quickest way at any `max_iterations`
+  std::vector<Fold> folds = {};  // on each, the penalties shrink in step with the total weight
 };
 
 struct LassoPoint {
@@ -40,10 +54,18 @@ struct LassoPoint {
   bool converged = true;
 };
 
+struct FoldResult {
+  RowVector<double> errors;  // for each l1: weighted sums of squares, as a mean over the targets
+  double weight;             // of the held-out rows
+  std::vector<LassoPoint> points;
+};
+
 struct LassoPath {
   Matrix<double> x;           // a row for each l1, with X row after row
   Matrix<double> intercepts;  // a row for each l1
   std::vector<LassoPoint> points;
+  Matrix<double> gaps = {}, iterations = {};  // for each l1 and target; tied ones share theirs
+  std::vector<FoldResult> folds = {};
 };
 
 // Throws std::invalid_argument for NaN, infinity or factors that differ within a group, and

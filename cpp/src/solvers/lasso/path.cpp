@@ -13,7 +13,7 @@ namespace {
 class PathFollower {
  public:
   PathFollower(const LassoProblem& problem, Index first_target, Index targets,
-               const Matrix<double>& start)
+               const Matrix<double>& start, double l2)
       : problem_(problem),
         penalty_(problem.penalty),
         first_target_(first_target),
@@ -25,7 +25,7 @@ class PathFollower {
         scales_(targets / tied_) {
     for (Index u = 0; u < scales_.size(); ++u)
       scales_[u] = pull_.middleRows(u * tied_, tied_).cwiseAbs().maxCoeff();
-    if (start.size() > 0) start_from(start.middleRows(first_target, targets));
+    if (start.size() > 0) start_from(start.middleRows(first_target, targets), l2);
   }
 
   void follow(const std::vector<PathStep>& steps, Index most_iterations,
@@ -78,17 +78,19 @@ class PathFollower {
 
       Matrix<double> stack(count * targets_, set_.size()), pulls;
       std::vector<Index> iterations;
+      std::vector<double> l2s;
       for (std::size_t i = 0; i < count; ++i) {
         const PathStep& step = steps[next + i];
         const double slack = step.tolerance * scales_.maxCoeff() / (problem_.plain ? 1 : 2);
         const Index left = most_iterations - (i == 0 ? spent : 0);
         iterations.push_back(
-            std::max<Index>(1, set_.solve(step.l1, std::max(slack, rough),
+            std::max<Index>(1, set_.solve(step.l1, step.l2, std::max(slack, rough),
                                           step.place < 0 ? left / 4 : left, i == 0 && stalls > 0)));
         stack.middleRows(i * targets_, targets_) = set_.z;
+        l2s.push_back(step.l2);
       }
       Vector<double> misfits;
-      set_.evaluate(stack, pulls, misfits);
+      set_.evaluate(stack, l2s, pulls, misfits);
       excess_.resize(0);
       for (std::size_t i = 0, first = next; i < count; ++i) {
         const auto rows = static_cast<Index>(i) * targets_;
@@ -111,7 +113,7 @@ class PathFollower {
   }
 
  private:
-  void start_from(Matrix<double> z) {
+  void start_from(Matrix<double> z, double l2) {
     for (Index v = 0; v < targets_; ++v) {
       if (scales_[v / tied_] == 0)
         z.row(v).setZero();  // the answer, which no relative test would accept
@@ -120,7 +122,7 @@ class PathFollower {
     set_.add(
         whole_groups(z.cols(), [&](Index j) { return (z.col(j).array() != 0).any() ? j : -1; }));
     for (Index i = 0; i < set_.size(); ++i) set_.z.col(i) = z.col(set_.columns()[i]);
-    set_.evaluate(set_.z, pull_, misfits_);
+    set_.evaluate(set_.z, {l2}, pull_, misfits_);
   }
 
   // The new columns among column(0) ... column(count − 1), with their fellows. −1 is none.
@@ -150,11 +152,13 @@ class PathFollower {
     const Matrix<double> z = all.middleRows(u * tied_, tied_);
     const double misfit = misfits.segment(u * tied_, tied_).sum(),
                  scale = std::max(scales_[u], 1e-300);
-    const Penalty::Verdict verdict = penalty_.judge(
-        step.l1, set_.columns(), z, pull.middleRows(u * tied_, tied_), misfit, 1e-8 * scale);
+    const Penalty::Verdict verdict =
+        penalty_.judge(step.l1, step.l2, set_.columns(), z, pull.middleRows(u * tied_, tied_),
+                       misfit, 1e-8 * scale + 2 * set_.noise());
     const double largest =
         z.size() > 0 ? z.cwiseAbs().maxCoeff() * static_cast<double>(z.cols()) : 0;
-    const double beyond = verdict.violation - gradient_rounding(z.norm(), 1.1 * largest);
+    const double beyond =
+        verdict.violation - gradient_rounding(z.norm(), 1.1 * largest) - 2 * set_.noise();
     // Above 0, which is the tolerance that asks for all iterations.
     const double residual = verdict.violation > 0 ? std::max(beyond / scale, 1e-300) : 0;
     return {step.l1,        verdict.value,     verdict.gap, residual,
@@ -212,7 +216,8 @@ class PathFollower {
 void follow_path(const LassoProblem& problem, Index first_target, Index targets,
                  const std::vector<PathStep>& steps, const Matrix<double>& start,
                  Index most_iterations, const std::function<void(const Solved&)>& take) {
-  PathFollower(problem, first_target, targets, start).follow(steps, most_iterations, take);
+  PathFollower(problem, first_target, targets, start, steps[0].l2)
+      .follow(steps, most_iterations, take);
 }
 
 }  // namespace elmcore::detail

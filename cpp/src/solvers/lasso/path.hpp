@@ -14,7 +14,7 @@
 namespace elmcore::detail {
 
 struct PathStep {
-  double l1, tolerance;
+  double l1, l2, tolerance;
   Index place;  // in the result; negative for one that only leads up to the next
 };
 

@@ -31,7 +31,6 @@ Penalty::Penalty(const RowVector<double>& squares, double l2, const double* fact
   weights = scales = unit_scales<double>(longest, l2);
   for (Index j = 0; factors && j < weights.size(); ++j)
     weights[j] = std::min(weights[j] * factors[j], 1e300);
-  ridge = (std::sqrt(l2) * scales).cwiseAbs2();
 }
 
 std::vector<Index> Penalty::fellows(Index column) const {
@@ -77,7 +76,7 @@ RowVector<double> Penalty::strengths(const Matrix<double>& pull) const {
 
 // The residual, shrunk until no threshold is exceeded, is a feasible point of the dual problem.
 // With l2 it is one as it stands, at a price for each excess.
-Penalty::Verdict Penalty::judge(double l1, const std::vector<Index>& columns,
+Penalty::Verdict Penalty::judge(double l1, double l2, const std::vector<Index>& columns,
                                 const Matrix<double>& z, const Matrix<double>& pull, double misfit,
                                 double noise) const {
   const RowVector<double> strength = strengths(pull);
@@ -88,7 +87,7 @@ Penalty::Verdict Penalty::judge(double l1, const std::vector<Index>& columns,
   };
   const auto charge = [&](Index j, double violation) {
     verdict.violation = std::max(verdict.violation, violation);
-    if (violation > 0) price += violation * violation / (2 * ridge[j]) * share_of(j);
+    if (violation > 0) price += violation * violation / (2 * ridge(j, l2)) * share_of(j);
   };
   RowVector<double> lengths;
   if (grouped()) {
@@ -110,7 +109,7 @@ Penalty::Verdict Penalty::judge(double l1, const std::vector<Index>& columns,
       inner += pull(v, j) * z(v, i);
     }
     verdict.violation = std::max(verdict.violation, std::sqrt(squares));
-    if (squares > 0) price += squares / (2 * ridge[j]);
+    if (squares > 0) price += squares / (2 * ridge(j, l2));
   }
   for (Index j = 0; j < pull.cols(); ++j) {
     if (strength[j] > verdict.strongest * weights[j] && weights[j] > 0)

@@ -1,6 +1,7 @@
 // The lasso's penalty, on columns that are scaled to unit length. Problems are rows.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -18,7 +19,10 @@ class Penalty {
   // X is z times these. Those of a group are equal, and bring its longest column to unit length.
   RowVector<double> scales;
   RowVector<double> weights;  // on z, for an l1 of 1
-  RowVector<double> ridge;    // l2 on z
+  // l2 on z. For the constructor's l2, it brings the diagonal to 1.
+  double ridge(Index column, double l2) const {
+    return l2 == 0 ? 0 : std::min(l2 * scales[column] * scales[column], 1e150);
+  }
 
   // Groups tie all targets together. Without them, each method takes one row.
   bool grouped() const { return !group_of_.empty(); }
@@ -40,7 +44,7 @@ class Penalty {
   // `z` holds the values of these `columns`, and all others are zero. `pull` is minus the gradient
   // of the smooth part, and `misfit` twice its value. A violation below `noise` on a column
   // without any penalty counts as none in the gap, as no multiple of the residual would mend it.
-  Verdict judge(double l1, const std::vector<Index>& columns, const Matrix<double>& z,
+  Verdict judge(double l1, double l2, const std::vector<Index>& columns, const Matrix<double>& z,
                 const Matrix<double>& pull, double misfit, double noise) const;
 
  private:

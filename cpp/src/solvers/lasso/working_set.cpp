@@ -33,12 +33,13 @@ struct SparseForm {
   const LinearMap& a;
   const Penalty& penalty;
   const std::vector<Index>& columns;
+  RowVector<double> ridge;
   const double total = a.roots.size() > 0 ? a.roots.squaredNorm() : 1;
 
   double pull(Index i, const double* state) const {
     const Index j = columns[i];
     return penalty.scales[j] * (a.sparse->dot(j, state) - a.means[j] * state[a.rows]) -
-           penalty.ridge[j] * state[a.rows + 1 + i];
+           ridge[i] * state[a.rows + 1 + i];
   }
   void move(Index i, double change, double* state) const {
     const Index j = columns[i];
@@ -47,9 +48,9 @@ struct SparseForm {
     state[a.rows + 1 + i] += change;
   }
   double smooth(const RowVector<double>& z, const RowVector<double>& state) const {
-    double squares = state.head(a.rows).squaredNorm() - state[a.rows] * state[a.rows] / total;
-    for (Index i = 0; i < z.size(); ++i) squares += penalty.ridge[columns[i]] * z[i] * z[i];
-    return squares / 2;
+    return (state.head(a.rows).squaredNorm() - state[a.rows] * state[a.rows] / total +
+            z.cwiseAbs2().dot(ridge)) /
+           2;
   }
 };
 
@@ -89,7 +90,7 @@ void widen_with_zeros(Matrix<double>& values, Index cols) {
 }  // namespace
 
 WorkingSet::WorkingSet(const LassoProblem& problem, Index first_target, Index targets)
-    : problem_(problem), first_target_(first_target) {
+    : problem_(problem), first_target_(first_target), l2_(problem.l2) {
   const bool whole = problem.gram.size() > 0 || problem.plain;
   if (whole) columns_ = problem.penalty.all();
   present_.assign(problem.a.cols, whole);
@@ -102,6 +103,31 @@ Index WorkingSet::used() const { return (z.array() != 0).colwise().any().count()
 
 Matrix<double> WorkingSet::linear() const {
   return columns_of(problem_.cross, first_target_, z.rows(), columns_);
+}
+
+RowVector<double> WorkingSet::ridges() const {
+  return RowVector<double>::NullaryExpr(
+      size(), [&](Index i) { return problem_.penalty.ridge(columns_[i], l2_); });
+}
+
+RowVector<double> WorkingSet::curvatures() const {
+  return RowVector<double>::NullaryExpr(
+      size(), [&](Index i) { return 1 + problem_.penalty.ridge(columns_[i], l2_ - problem_.l2); });
+}
+
+// The diagonal is written afresh, since a sum of changes would gather rounding errors.
+void WorkingSet::change_l2(double l2) {
+  if (std::exchange(l2_, l2) == l2 || !gram_) return;
+  support_.reset();
+  if (gram_ != &own_gram_) own_gram_ = *gram_;
+  gram_ = &own_gram_;
+  for (Index i = 0; i < size(); ++i) {
+    const Index j = columns_[i];
+    const double scale = problem_.penalty.scales[j];
+    own_gram_(i, i) = problem_.gram.size() > 0
+                          ? problem_.gram(i, i) + problem_.penalty.ridge(j, l2 - problem_.l2)
+                          : problem_.a.squares()[j] * scale * scale + problem_.penalty.ridge(j, l2);
+  }
 }
 
 void WorkingSet::drop_idle() {
@@ -147,7 +173,9 @@ void WorkingSet::add(const std::vector<Index>& entering) {
     own_gram_ = {};
   }
   const LinearMap& a = problem_.a;
-  if (a.held && (gram_ || copies_.size() > 0 || a.held->row_stride != 1)) copy_columns(known);
+  const bool as_they_lie =
+      a.held && a.held->row_stride == 1 && a.roots.size() == 0 && a.row_factors.size() == 0;
+  if (a.held && (gram_ || copies_.size() > 0 || !as_they_lie)) copy_columns(known);
   if (gram_) extend_gram(known);
 }
 
@@ -156,7 +184,8 @@ bool WorkingSet::gram_fits() const {
 }
 
 void WorkingSet::copy_columns(Index known) {
-  const Operand<double> a = *problem_.a.held;
+  const LinearMap& map = problem_.a;
+  const Operand<double> a = *map.held;
   if (copies_.rows() < size()) {
     Matrix<double> more = allocate<double>(std::min(a.cols, 4 * size()), a.rows, "a working set");
     if (known > 0) more.topRows(known) = copies_.topRows(known);
@@ -164,18 +193,20 @@ void WorkingSet::copy_columns(Index known) {
   }
   // A band of rows at a time, which suits either order of A.
   const Index band = a.row_stride == 1 ? a.rows : 32;
-  parallel_ranges(size() - known, a.row_stride == 1 ? a.rows : a.rows / 16,
-                  [&](Index first, Index some) {
-                    for (Index row = 0; row < a.rows; row += band) {
-                      for (Index i = known + first; i < known + first + some; ++i) {
-                        const double *from = a.data + columns_[i] * a.col_stride,
-                                     scale = problem_.penalty.scales[columns_[i]];
-                        double* to = &copies_(i, 0);
-                        for (Index k = row; k < std::min(row + band, a.rows); ++k)
-                          to[k] = scale * from[k * a.row_stride];
-                      }
-                    }
-                  });
+  parallel_ranges(
+      size() - known, a.row_stride == 1 ? a.rows : a.rows / 16, [&](Index first, Index some) {
+        for (Index row = 0; row < a.rows; row += band) {
+          for (Index i = known + first; i < known + first + some; ++i) {
+            const Index j = columns_[i], end = std::min(row + band, a.rows);
+            const double *from = a.data + j * a.col_stride, scale = problem_.penalty.scales[j];
+            const double mean = map.roots.size() > 0 ? map.means[j] : 0;
+            double* to = &copies_(i, 0);
+            for (Index k = row; k < end; ++k) to[k] = scale * (from[k * a.row_stride] - mean);
+            for (Index k = row; map.row_factors.size() > 0 && k < end; ++k)
+              to[k] *= map.row_factors[k];
+          }
+        }
+      });
 }
 
 void WorkingSet::extend_gram(Index known) {
@@ -200,7 +231,7 @@ void WorkingSet::extend_gram(Index known) {
       row = own[i] * own.head(i + 1).cwiseProduct(row - total * means[i] * means.head(i + 1));
     }
   }
-  for (Index i = known; i < size(); ++i) gram(i, i) += problem_.penalty.ridge[columns_[i]];
+  for (Index i = known; i < size(); ++i) gram(i, i) += problem_.penalty.ridge(columns_[i], l2_);
   kernels<double>().transpose(plain(gram.bottomLeftCorner(count, known)), &gram(0, known), size());
   mirror_lower<double>(gram.bottomRightCorner(count, count));
   own_gram_.swap(gram);
@@ -216,16 +247,20 @@ Matrix<double> WorkingSet::spread(const Matrix<double>& values) const {
   return x;
 }
 
-void WorkingSet::evaluate(const Matrix<double>& stack, Matrix<double>& pulls,
-                          Vector<double>& misfits) const {
+void WorkingSet::evaluate(const Matrix<double>& stack, const std::vector<double>& l2s,
+                          Matrix<double>& pulls, Vector<double>& misfits) const {
   const Index count = stack.rows(), targets = z.rows();
   const Penalty& penalty = problem_.penalty;
   misfits.resize(count);
   if (problem_.gram.size() > 0) {
-    const Matrix<double> images = product<double>(stack, problem_.gram), own = linear();
+    Matrix<double> images = product<double>(stack, problem_.gram);
+    const Matrix<double> own = linear();
     pulls.resize(count, size());
     for (Index v = 0; v < count; ++v) {
       const auto start = own.row(v % targets);
+      const double more = l2s[v / targets] - problem_.l2;
+      for (Index i = 0; more > 0 && i < size(); ++i)
+        images(v, i) += penalty.ridge(columns_[i], more) * stack(v, i);
       for (Index i = 0; i < size(); ++i) pulls(v, columns_[i]) = start[i] - images(v, i);
       misfits[v] = problem_.squares[first_target_ + v % targets] +
                    stack.row(v).dot(images.row(v) - 2 * start);
@@ -241,7 +276,7 @@ void WorkingSet::evaluate(const Matrix<double>& stack, Matrix<double>& pulls,
     pulls.row(v).array() *= penalty.scales.array();
     misfits[v] = residuals.row(v).squaredNorm();
     for (Index i = 0; i < size(); ++i) {
-      const double held_back = penalty.ridge[columns_[i]] * stack(v, i);
+      const double held_back = penalty.ridge(columns_[i], l2s[v / targets]) * stack(v, i);
       pulls(v, columns_[i]) -= held_back;
       misfits[v] += held_back * stack(v, i);
     }
@@ -259,7 +294,7 @@ Index WorkingSet::iterate(const RowVector<double>& thresholds, double slack,
     for (Index v = 0; v < rows.rows(); ++v) {
       for (Index i = 0; i < size(); ++i)
         out(v, i) = images(v, columns_[i]) * penalty.scales[columns_[i]] +
-                    penalty.ridge[columns_[i]] * rows(v, i);
+                    penalty.ridge(columns_[i], l2_) * rows(v, i);
     }
   };
   const auto in_one_row = [](const Matrix<double>& values) {
@@ -276,7 +311,8 @@ Index WorkingSet::iterate(const RowVector<double>& thresholds, double slack,
                            linear(),
                            thresholds,
                            penalty.positive,
-                           penalty.ends(columns_, targets)};
+                           penalty.ends(columns_, targets),
+                           problem_.a.coarseness};
   const bool joined = penalty.grouped() && targets > 1;
   if (joined) {
     unit.linear = in_one_row(unit.linear);
@@ -292,6 +328,7 @@ Index WorkingSet::iterate(const RowVector<double>& thresholds, double slack,
   FistaSummary<double> summary =
       iterate_fista(unit, joined ? in_one_row(z) : z, {0, 0, most_iterations, tolerance});
   z = joined ? in_rows(summary.x.data()) : summary.x;
+  noise_ = summary.noise;
   return summary.iterations;
 }
 
@@ -318,9 +355,9 @@ Epochs WorkingSet::descend_on_residual(const RowVector<double>& thresholds, doub
     for (Index i = 0; i < size(); ++i) {
       if (values[i] != 0) form.move(i, values[i], state.data());
     }
-    const Epochs spent = descend(form, thresholds, penalty.positive, slack, most_epochs,
-                                 gram_fits() ? worth : std::numeric_limits<double>::infinity(),
-                                 values, std::move(state));
+    const Epochs spent = descend(
+        form, OnSingles{thresholds, curvatures(), penalty.positive}, slack, most_epochs,
+        gram_fits() ? worth : std::numeric_limits<double>::infinity(), values, std::move(state));
     z = values;
     return spent;
   };
@@ -331,7 +368,7 @@ Epochs WorkingSet::descend_on_residual(const RowVector<double>& thresholds, doub
         a.rows,
         {},
         copied ? Matrix<double>::Ones(1, size()) : columns_of(penalty.scales, 0, 1, columns_),
-        columns_of(penalty.ridge, 0, 1, columns_)};
+        ridges()};
     for (Index i = 0; i < size(); ++i)
       form.starts.push_back(copied ? &copies_(i, 0)
                                    : a.held->data + columns_[i] * a.held->col_stride);
@@ -343,25 +380,53 @@ Epochs WorkingSet::descend_on_residual(const RowVector<double>& thresholds, doub
   // A product does some ten multiply-adds in the time of a sparse one, and a plain loop three.
   const double of_change = epoch_work * (10 + epoch_work / static_cast<double>(8 * a.rows)) +
                            width * width * (2 + width / 20);
-  const Epochs spent = run(SparseForm{a, penalty, columns_}, a.rows + 1 + size(),
+  const Epochs spent = run(SparseForm{a, penalty, columns_, ridges()}, a.rows + 1 + size(),
                            (of_change - sparse_work_) / epoch_work);
   // What these epochs cost beyond as many solves of the exact method.
   sparse_work_ += static_cast<double>(spent.count) * std::max(0.0, epoch_work - width * width);
   return spent;
 }
 
+Epochs WorkingSet::descend_on_groups(const RowVector<double>& thresholds, double slack,
+                                     Index most_epochs) {
+  const std::vector<Index> ends = problem_.penalty.ends(columns_, 1);
+  RowVector<double> bounds(ends.size());
+  for (Index first = 0, group = 0; first < size(); first = ends[group++]) {
+    const Index count = ends[group] - first;
+    const auto block = gram_->block(first, first, count, count);
+    bounds[group] =
+        std::max(std::min(block.cwiseAbs().rowwise().sum().maxCoeff(), block.norm()), 1.0);
+  }
+  const auto in_line = [](const Matrix<double>& rows) -> RowVector<double> {
+    return RowVector<double>::Map(rows.data(), rows.size());
+  };
+  const RowVector<double> own = in_line(linear());
+  RowVector<double> values = in_line(z);
+  const Epochs spent =
+      descend(GramForm{*gram_, own}, OnGroups{thresholds, bounds, problem_.penalty.positive, ends},
+              slack, most_epochs, 200, values, own - in_line(product<double>(z, *gram_)));
+  z = Matrix<double>::Map(values.data(), z.rows(), z.cols());
+  return spent;
+}
+
 // Coordinate descent is quickest where columns have little in common. Each costlier method takes
 // over once the one before looks set to spend more than the change costs.
-Index WorkingSet::solve(double l1, double slack, Index most_iterations, bool stuck) {
+Index WorkingSet::solve(double l1, double l2, double slack, Index most_iterations, bool stuck) {
   const LinearMap& a = problem_.a;
   const Penalty& penalty = problem_.penalty;
+  change_l2(l2);
   if (size() == 0) return 0;
   const RowVector<double> thresholds =
       (l1 * columns_of(penalty.weights, 0, 1, columns_)).cwiseMin(1e300);
   if (on_a_path && !problem_.plain && !support_) anticipate(l1);
   if (stuck) support_.reset();
-  if (problem_.plain || penalty.grouped() || (gram_ && stuck))
+  if (problem_.plain || (gram_ ? stuck : penalty.grouped()))
     return iterate(thresholds, slack, most_iterations);
+  if (penalty.grouped()) {
+    const Epochs spent = descend_on_groups(thresholds, slack, most_iterations);
+    if (spent.converged || spent.count == most_iterations) return spent.count;
+    return spent.count + iterate(thresholds, slack, most_iterations - spent.count);
+  }
 
   Index done = 0;
   if (!gram_) {
@@ -384,7 +449,7 @@ Index WorkingSet::solve(double l1, double slack, Index most_iterations, bool stu
     }
     const double worth = 16 + static_cast<double>(std::min(size(), a.rows)) / (on_a_path ? 50 : 7);
     const Epochs spent =
-        descend(form, thresholds, penalty.positive, slack,
+        descend(form, OnSingles{thresholds, curvatures(), penalty.positive}, slack,
                 a.sparse && done > 0 ? 0 : most_iterations - done, worth, values, std::move(state));
     z = values;
     done += spent.count;

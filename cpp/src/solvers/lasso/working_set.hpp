@@ -17,7 +17,9 @@ struct LassoProblem {
   const Penalty& penalty;
   Matrix<double> cross;  // AᵀB
   // Either the Gram matrix of Penalty::all() with l2, or else B.
-  Matrix<double> gram, b;
+  Matrix<double> gram;
+  const Matrix<double>& b;
+  double l2;               // the least of the path
   Vector<double> squares;  // of each target
   bool plain;              // whether only FISTA may run
 };
@@ -41,15 +43,24 @@ class WorkingSet {
 
   // Goes on until no condition is violated by more than `slack`, and returns the iterations.
   // `stuck` asks for the method that relies least on earlier work.
-  Index solve(double l1, double slack, Index most_iterations, bool stuck);
+  Index solve(double l1, double l2, double slack, Index most_iterations, bool stuck);
 
-  // For a stack of values of z: each row's pull on all columns of A, and twice its smooth part.
-  void evaluate(const Matrix<double>& stack, Matrix<double>& pulls, Vector<double>& misfits) const;
+  // The violation that the last solve allowed for an operator's rounding.
+  double noise() const { return noise_; }
+
+  // For a stack of values of z, each with its l2: each row's pull on all columns of A, and twice
+  // its smooth part.
+  void evaluate(const Matrix<double>& stack, const std::vector<double>& l2s, Matrix<double>& pulls,
+                Vector<double>& misfits) const;
 
   bool on_a_path = false;  // so that a factor will serve again
 
  private:
   void drop_idle();
+  void change_l2(double l2);
+  RowVector<double> ridges() const;
+  RowVector<double> curvatures() const;
+  Epochs descend_on_groups(const RowVector<double>& thresholds, double slack, Index most_epochs);
   bool gram_fits() const;
   void copy_columns(Index known);
   void extend_gram(Index known);
@@ -70,7 +81,7 @@ class WorkingSet {
   Index gram_since_ = 0;              // the size at which it was formed
   std::optional<ActiveSet> support_;  // once coordinate descent has proved slow
   Matrix<double> earlier_z_;          // at the l1 before the last
-  double last_l1_ = 0, earlier_l1_ = 0, sparse_work_ = 0;
+  double last_l1_ = 0, earlier_l1_ = 0, sparse_work_ = 0, l2_, noise_ = 0;
 };
 
 }  // namespace elmcore::detail
