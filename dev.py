@@ -83,10 +83,10 @@ def require(*tools: str) -> None:
         sys.exit("\n".join(f"Install {tool}, from {SOURCES_OF_TOOLS[tool]}." for tool in missing))
 
 
-def build(*groups: str, cpp_tests: bool = False) -> Environment:
+def build(*groups: str, cpp_tests: bool = False, place: str = ".venv") -> Environment:
     """Install into .venv, without isolation and in one folder, so that a rebuild is incremental."""
     print("Building elmcore; the first time takes a few minutes.", flush=True)
-    environment = Environment(".venv")
+    environment = Environment(place)
     environment.install(*BUILD_TOOLS, *(tool for group in groups for tool in GROUPS[group]))
     environment.install(
         "--no-build-isolation",
@@ -209,7 +209,10 @@ def bench(name: str = "speed", *arguments: str) -> None:
     scripts = {path.stem: path for path in ROOT.glob("bench/*/*.py")}
     if name not in scripts:
         sys.exit(__doc__)
-    environment = build("bench", "files", "onnx", "plot", "vision", *[name] * (name in GROUPS))
+    if name == "lasso":  # adelie needs NumPy 1
+        environment = build(name, place=".venv-lasso")
+    else:
+        environment = build("bench", "files", "onnx", "plot", "vision", *[name] * (name in GROUPS))
     if requirements := GROUPS.get(f"{name}-peers"):
         peers = Environment(".venv-peers")
         peers.install(*requirements)

@@ -178,7 +178,8 @@ def test_it_saves_freezes_and_exports_far_from_zero(name, path):
 @pytest.mark.parametrize("name", SPLITTERS)
 def test_a_splitter_is_saved(name, path):
     given = {"PredefinedSplit": [[0, 1, 1]], "LeaveOneOut": [], "LeaveOneGroupOut": []}
-    splitter = SPLITTERS[name](*given.get(name, [3]))
+    kind = SPLITTERS[name]
+    splitter = kind(n_splits=3) if name == "RepeatedKFold" else kind(*given.get(name, [3]))
     elmcore.save(RidgeCV().fit(*problem()).set_params(cv=splitter), path)
     assert repr(elmcore.load(path).cv) == repr(splitter)
 

@@ -135,7 +135,8 @@ def test_a_sparse_matrix_gives_what_a_dense_one_does(shape, density, intercept):
     options = {"fit_intercept": intercept, "sample_weight": np.arange(len(b)) % 4}
     found, expected = (ridge_path(each, b, [1e-9, 0.1, 9], **options) for each in (a, a.toarray()))
     for name in "x", "intercept", "loo_mse":
-        assert relative_error(getattr(found, name), getattr(expected, name)) < 1e-6
+        truth = getattr(expected, name)
+        assert_allclose(getattr(found, name), truth, rtol=0, atol=1e-6 * np.abs(truth).max())
 
 
 @pytest.mark.parametrize("shape", [(600, 8), (40, 50)])

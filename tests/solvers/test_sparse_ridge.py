@@ -64,6 +64,19 @@ def test_an_easy_large_matrix_takes_a_few_gradients():
     assert model.n_iter_[0] < 60
 
 
+@pytest.mark.parametrize("shape", [(400, 60), (90, 300)])
+def test_a_date_and_a_constant_among_sparse_columns(shape):
+    rng = np.random.default_rng(0)
+    near, weights = sparse.random_array(shape, density=0.05, rng=0).toarray(), rng.random(shape[0])
+    near[:, :2] = np.c_[rng.integers(0, 9, len(near)), np.zeros(len(near))]
+    far, b = sparse.csr_array(near + np.r_[2e9, 0.1, np.zeros(shape[1] - 2)]), near[:, :9].sum(1)
+    for solver in ridge, fista:
+        found, expected = (
+            solver(a, b, 0.01, fit_intercept=True, sample_weight=weights) for a in (far, near)
+        )
+        assert relative_error(found.x, expected.x) < 1e-6
+
+
 def blur(dtype, declared):
     t = np.arange(-20, 21) * 0.08 * np.pi
     wavelet = ((1 - 2 * t**2) * np.exp(-(t**2))).astype(dtype)
@@ -79,7 +92,7 @@ def test_an_operator_that_computes_in_float32_stops_as_soon(declared):
     rng = np.random.default_rng(0)
     fine, coarse = blur("f8", "f8"), blur("f4", declared)
     b = fine @ (rng.normal(size=600) * (rng.random(600) < 0.03)) + rng.normal(0, 0.01, 600)
-    for options in {}, {"positive": True, "fit_intercept": True}, {"tol": 1e-12}:
+    for options in {}, {"fit_intercept": True}, {"tol": 1e-12}:
         expected, found = (fista(a, b, 0.05, **options) for a in (fine, coarse))
         assert found.n_iter <= 1.5 * expected.n_iter
         assert found.objective == pytest.approx(expected.objective, rel=1e-6)

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <stdexcept>
+#include <tuple>
 
 #include "data/random.hpp"
 #include "linalg/product.hpp"
@@ -14,8 +15,9 @@
 namespace elmcore {
 namespace {
 
-// Centring after a product may cost it this share of a column's squares.
-constexpr double kLeastAfterCentring = 1e-3;
+// The share of a column's squares that centring must leave if it is to come after a product with a
+// vector, and after that with A itself.
+constexpr double kLeastAfterCentring = 1e-3, kLeastForGram = 0.1;
 
 struct ColumnSums {
   RowVector<double> values, squares;
@@ -70,7 +72,7 @@ class SparseSource final : public Source<double> {
         out(*at - row, j) = a.values[at - a.indices];
     }
     for (Index i = 0; map_.roots.size() > 0 && i < out.rows(); ++i)
-      out.row(i) -= map_.roots[row + i] * map_.means.segment(col, out.cols());
+      out.row(i) -= map_.roots[row + i] * map_.pending.segment(col, out.cols());
   }
 
  private:
@@ -92,7 +94,7 @@ LinearMap::LinearMap(const AnyMatrix& a, Weights weights, bool intercept, double
       cols(std::visit([](const auto& kind) { return kind.cols; }, a)) {
   require_memory(64 * (static_cast<double>(rows) + static_cast<double>(cols)),
                  "a solver on this A");
-  means.setZero(cols);
+  pending = means.setZero(cols);
   if (weights.values) row_factors = weights.copy(rows).cwiseSqrt();
   if (intercept) roots = weights.copy(rows).cwiseSqrt();
   if (const auto* table = std::get_if<Table>(&a)) {
@@ -106,7 +108,7 @@ LinearMap::LinearMap(const AnyMatrix& a, Weights weights, bool intercept, double
 
 bool LinearMap::centring_leaves(double share) const {
   return roots.size() == 0 ||
-         (squares_.array() >= share * roots.squaredNorm() * means.array().square()).all();
+         (squares_.array() >= share * roots.squaredNorm() * pending.array().square()).all();
 }
 
 void LinearMap::take_dense(const Table& a, Weights weights, bool intercept, double penalty) {
@@ -120,7 +122,7 @@ void LinearMap::take_dense(const Table& a, Weights weights, bool intercept, doub
   if (held) {
     const ColumnSums sums = column_sums(*held, weights, intercept);
     if (all_finite(sums.squares.data(), cols)) largest = std::sqrt(sums.squares.maxCoeff());
-    means = sums.values / weights.total(rows);
+    pending = means = sums.values / weights.total(rows);
     squares_ = sums.squares - sums.values.cwiseProduct(means);
     if (largest == 0 || !centring_leaves(kLeastAfterCentring)) held.reset();
   }
@@ -131,6 +133,7 @@ void LinearMap::take_dense(const Table& a, Weights weights, bool intercept, doub
   if (exponent != 0) held.reset();
   if (!held) {
     means = intercept ? column_means(*plain_, weights) : RowVector<double>::Zero(cols);
+    pending.setZero();
     roots = row_factors = RowVector<double>();
   }
   if (weights.values || intercept)
@@ -139,6 +142,7 @@ void LinearMap::take_dense(const Table& a, Weights weights, bool intercept, doub
 }
 
 void LinearMap::take_sparse(SparseColumns a, Weights weights, bool intercept, double penalty) {
+  const SparseColumns given = a;
   exponent = detail::moderating_exponent(std::max(a.largest_magnitude(), std::sqrt(penalty)));
   if (exponent != 0 || weights.values) {
     copy_ = allocate<double>(1, a.starts[cols], "a copy of A");
@@ -156,20 +160,55 @@ void LinearMap::take_sparse(SparseColumns a, Weights weights, bool intercept, do
       const auto values =
           RowVector<double>::Map(a.values + a.starts[j], a.starts[j + 1] - a.starts[j]);
       if (intercept) means[j] = a.dot(j, roots.data()) / total;
-      // Of a constant column, only rounding is left.
-      const double whole = values.squaredNorm(), centred = whole - total * means[j] * means[j];
-      squares_[j] = centred > 1e-13 * whole ? centred : 0;
+      squares_[j] = values.squaredNorm() - total * means[j] * means[j];
     }
   });
+  pending = means;
+  if (!centring_leaves(kLeastForGram)) centre_distant_columns(given, total);
   plain_ = std::make_unique<SparseSource>(*this);
   source_ = plain_.get();
+}
+
+// A column that lies far from zero, as a date does, would lose its digits if it were centred after
+// a product. It has few zeros, so it is stored in full, and centred.
+void LinearMap::centre_distant_columns(const SparseColumns& given, double total) {
+  require_memory(14 * static_cast<double>(given.entries()), "a copy of A");
+  const SparseColumns a = *sparse;
+  Index heaviest = 0;
+  roots.maxCoeff(&heaviest);
+  filled_ = {rows, {0}, {}, {}};
+  for (Index j = 0; j < cols; ++j) {
+    if (squares_[j] >= kLeastForGram * total * means[j] * means[j]) {
+      filled_.indices.insert(filled_.indices.end(), a.indices + a.starts[j],
+                             a.indices + a.starts[j + 1]);
+      filled_.values.insert(filled_.values.end(), a.values + a.starts[j],
+                            a.values + a.starts[j + 1]);
+    } else {
+      RowVector<double> column = RowVector<double>::Zero(rows);
+      given.add_scaled(std::ldexp(1.0, exponent), j, column.data());
+      const double origin = column[heaviest];  // so that a constant column becomes zero
+      column = (column.array() - origin) * roots.array();
+      const double shift = column.dot(roots) / total;
+      column -= shift * roots;
+      std::tie(means[j], pending[j], squares_[j]) =
+          std::tuple(origin + shift, 0.0, column.squaredNorm());
+      for (Index i = 0; i < rows; ++i) {
+        if (column[i] == 0) continue;
+        filled_.indices.push_back(static_cast<std::int32_t>(i));
+        filled_.values.push_back(column[i]);
+      }
+    }
+    filled_.starts.push_back(static_cast<std::int64_t>(filled_.values.size()));
+  }
+  sparse = filled_.view();
+  copy_.resize(0, 0);
 }
 
 void LinearMap::take_operator(const Operator& a, Weights weights, bool intercept) {
   operator_ = &a;
   if (intercept)
-    means = checked_product(a.transposed_times(weights.copy(rows).transpose()), 1, cols) /
-            weights.total(rows);
+    pending = means = checked_product(a.transposed_times(weights.copy(rows).transpose()), 1, cols) /
+                      weights.total(rows);
   const Matrix<double> probe = bell_matrix<double>(1, cols, Random(0)), image = times(probe);
   const Matrix<double> round_trip = transposed_times(image);
   const double square = image.squaredNorm(), back = round_trip.cwiseProduct(probe).sum();
@@ -208,7 +247,7 @@ Matrix<double> LinearMap::times(const Matrix<double>& x) const {
       }
     }
     if (row_factors.size() > 0) y.row(v).array() *= row_factors.array();
-    if (roots.size() > 0) y.row(v) -= x.row(v).dot(means) * roots;
+    if (roots.size() > 0) y.row(v) -= x.row(v).dot(pending) * roots;
   });
   return y;
 }
@@ -237,7 +276,8 @@ Matrix<double> LinearMap::transposed_times(const Matrix<double>& y) const {
       multiply<double>(y.middleCols(row, block.rows), block, x, Update::kAdd);
     });
   }
-  for (Index v = 0; roots.size() > 0 && v < y.rows(); ++v) x.row(v) -= y.row(v).dot(roots) * means;
+  for (Index v = 0; roots.size() > 0 && v < y.rows(); ++v)
+    x.row(v) -= y.row(v).dot(roots) * pending;
   return x;
 }
 
@@ -245,7 +285,7 @@ NormalEquations<double> LinearMap::normal_equations(const Source<double>* b) con
   const bool in_place = sparse ? 30 * sparse->gram_work() <
                                      static_cast<double>(rows * cols) * static_cast<double>(cols)
                                : held && row_factors.size() == 0 && roots.size() > 0;
-  if (!in_place || !centring_leaves(0.1)) return elmcore::normal_equations(*source_, b);
+  if (!in_place || !centring_leaves(kLeastForGram)) return elmcore::normal_equations(*source_, b);
   NormalEquations<double> equations;
   if (sparse) {
     equations.gram = sparse->lower_gram();
@@ -256,19 +296,19 @@ NormalEquations<double> LinearMap::normal_equations(const Source<double>* b) con
   }
   const double total = roots.squaredNorm();
   for (Index j = 0; total > 0 && j < cols; ++j)
-    equations.gram.row(j).head(j + 1) -= total * means[j] * means.head(j + 1);
+    equations.gram.row(j).head(j + 1) -= total * pending[j] * pending.head(j + 1);
   return equations;
 }
 
 Matrix<double> LinearMap::row_gram() const {
-  if (!sparse || !centring_leaves(0.1)) return elmcore::row_gram(*source_);
+  if (!sparse) return elmcore::row_gram(*source_);
   const SparseCopy transposed = SparseCopy::transposed(*sparse);
   if (30 * transposed.view().gram_work() >
       static_cast<double>(rows * cols) * static_cast<double>(rows))
     return elmcore::row_gram(*source_);
   Matrix<double> gram = transposed.view().lower_gram();
   if (roots.size() == 0) return gram;
-  const RowVector<double> shifts = times(means) + means.squaredNorm() / 2 * roots;
+  const RowVector<double> shifts = times(pending) + pending.squaredNorm() / 2 * roots;
   for (Index i = 0; i < rows; ++i)
     gram.row(i).head(i + 1) -= shifts[i] * roots.head(i + 1) + roots[i] * shifts.head(i + 1);
   return gram;

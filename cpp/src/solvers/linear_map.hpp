@@ -51,15 +51,17 @@ class LinearMap {
   // The lower triangle of A Aᵀ.
   Matrix<double> row_gram() const;
 
-  // The map is `sparse` less rootsᵀ means, or `held` times the `row_factors` less that. Each vector
-  // is empty if it has no part to play.
+  // The map is `sparse` less rootsᵀ pending, or `held` times the `row_factors` less that. Each
+  // vector is empty if it has no part to play.
   std::optional<SparseColumns> sparse;
   std::optional<Operand<double>> held;
   RowVector<double> roots, row_factors;
+  RowVector<double> pending;  // what has yet to be taken of each mean
 
  private:
   void take_dense(const Table& a, Weights weights, bool intercept, double penalty);
   void take_sparse(SparseColumns a, Weights weights, bool intercept, double penalty);
+  void centre_distant_columns(const SparseColumns& given, double total);
   void take_operator(const Operator& a, Weights weights, bool intercept);
   // Whether centring leaves each column this share of its squares, so that it can come last.
   bool centring_leaves(double share) const;
@@ -70,6 +72,7 @@ class LinearMap {
   const Operator* operator_ = nullptr;
   RowVector<double> squares_;
   Matrix<double> copy_;
+  SparseCopy filled_;
 };
 
 }  // namespace elmcore

@@ -158,7 +158,7 @@ std::optional<Matrix<double>> SparseFactoring::solve(const Matrix<double>& targe
   if (inverse && a_.roots.size() > 0) {
     if (dual_ && !refinement_converges(inverse, (squares + shift).cwiseSqrt())) return std::nullopt;
     inverse = centred_inverse(
-        inverse, dual_ ? a_.roots : RowVector<double>(a_.roots.norm() * a_.means), dual_);
+        inverse, dual_ ? a_.roots : RowVector<double>(a_.roots.norm() * a_.pending), dual_);
   }
   if (!inverse || !refinement_converges(inverse, (squares + shift).cwiseSqrt()))
     return std::nullopt;

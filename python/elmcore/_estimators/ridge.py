@@ -48,8 +48,8 @@ class Ridge(LinearModel):
     intercept_ : float or ndarray of shape (n_targets,)
     solver_ : {"direct", "sparse_cg", "active_set"}
         What ran.
-    n_iter_ : ndarray of shape (n_targets,) or None
-        None after a direct solve.
+    n_iter_ : ndarray of shape (n_targets,)
+        1 after a direct solve.
 
     Examples
     --------
@@ -105,7 +105,7 @@ class Ridge(LinearModel):
             warn("Ridge has not converged; raise max_iter, tol or alpha")
         self._keep(rows, x, intercept, flat=True)
         self.solver_ = "active_set" if self.positive else "sparse_cg" if steps.any() else "direct"
-        self.n_iter_ = None if self.solver_ == "direct" else steps
+        self.n_iter_ = np.maximum(steps, 1)
 
     def _solve(self, rows: Rows, b: NDArray[Any], alpha: float) -> ridge.Solution:
         tol = checks.number("tol", self.tol)

@@ -38,13 +38,13 @@ struct SparseForm {
 
   double pull(Index i, const double* state) const {
     const Index j = columns[i];
-    return penalty.scales[j] * (a.sparse->dot(j, state) - a.means[j] * state[a.rows]) -
+    return penalty.scales[j] * (a.sparse->dot(j, state) - a.pending[j] * state[a.rows]) -
            ridge[i] * state[a.rows + 1 + i];
   }
   void move(Index i, double change, double* state) const {
     const Index j = columns[i];
     a.sparse->add_scaled(-change * penalty.scales[j], j, state);
-    state[a.rows] -= change * penalty.scales[j] * a.means[j] * total;
+    state[a.rows] -= change * penalty.scales[j] * a.pending[j] * total;
     state[a.rows + 1 + i] += change;
   }
   double smooth(const RowVector<double>& z, const RowVector<double>& state) const {
@@ -199,7 +199,7 @@ void WorkingSet::copy_columns(Index known) {
           for (Index i = known + first; i < known + first + some; ++i) {
             const Index j = columns_[i], end = std::min(row + band, a.rows);
             const double *from = a.data + j * a.col_stride, scale = problem_.penalty.scales[j];
-            const double mean = map.roots.size() > 0 ? map.means[j] : 0;
+            const double mean = map.roots.size() > 0 ? map.pending[j] : 0;
             double* to = &copies_(i, 0);
             for (Index k = row; k < end; ++k) to[k] = scale * (from[k * a.row_stride] - mean);
             for (Index k = row; map.row_factors.size() > 0 && k < end; ++k)
@@ -225,7 +225,7 @@ void WorkingSet::extend_gram(Index known) {
     a.sparse->lower_gram(columns_, gram.bottomRows(count));
     const double total = a.roots.squaredNorm();
     const RowVector<double> own = columns_of(scales, 0, 1, columns_),
-                            means = columns_of(a.means, 0, 1, columns_);
+                            means = columns_of(a.pending, 0, 1, columns_);
     for (Index i = known; i < size(); ++i) {
       auto row = gram.row(i).head(i + 1);
       row = own[i] * own.head(i + 1).cwiseProduct(row - total * means[i] * means.head(i + 1));
