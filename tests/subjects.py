@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import elmcore
-from elmcore import solvers, vision
+from elmcore import linear_model, solvers, vision
 from support import KERNELS, ROW_MODELS, output, problem, small
 
 # With these given, a fit searches for nothing.
@@ -62,6 +62,15 @@ class Estimator:
 
     def answer(self, X):
         return output(self.model, X)
+
+
+class Linear(Estimator):
+    def __init__(self, kind, **params):
+        self.kind, self.model = kind, kind(**params)
+
+    def set(self, **params):
+        """Its alpha and its max_iter are not those of a network."""
+        return self
 
 
 class Recogniser(Estimator):
@@ -146,7 +155,13 @@ SOLVERS = [
     solvers.OnlineRidge,
 ]
 
+# One for each way into the solvers. tests/solvers has the other classes.
+LINEAR = [Linear(linear_model.Ridge), Linear(linear_model.ElasticNetCV, alphas=[0.1], cv=2)]
+# Their units count, their size is that of X, and they read contiguous arrays in place.
+AS_SOLVERS = [*SOLVERS, *(subject.kind for subject in LINEAR)]
+
 _ALL = [
+    *LINEAR,
     *map(Estimator, [*ROW_MODELS, elmcore.OneClassELM, elmcore.RandomConvolutions]),
     *map(Solver, SOLVERS),
     Recogniser(vision.CharacterClassifier, (7, 8), crop=False),

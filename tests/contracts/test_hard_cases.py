@@ -14,7 +14,16 @@ from sklearn.model_selection import KFold, cross_val_predict
 
 import elmcore
 from elmcore import solvers, vision
-from subjects import SOLVERS, SUBJECTS, for_each, is_estimator, new, streams_its_rows, takes_rows
+from subjects import (
+    AS_SOLVERS,
+    SOLVERS,
+    SUBJECTS,
+    for_each,
+    is_estimator,
+    new,
+    streams_its_rows,
+    takes_rows,
+)
 from support import LAYOUTS, OSELMS, posix_only
 
 NARROW, WIDE = ["?", "u1", "i1", "i2", "u2", "f2", "f4"], ["i4", "u4", "i8", "u8", "f8"]
@@ -33,7 +42,7 @@ def test_every_public_estimator_and_solver_is_a_subject():
     public = [getattr(home, name) for home in (elmcore, solvers, vision) for name in home.__all__]
     learners = {each for each in public if hasattr(each, "fit") or hasattr(each, "update")}
     functions = set(filter(inspect.isfunction, map(vars(solvers).get, solvers.__all__)))
-    assert learners | functions == {subject.kind for subject in SUBJECTS.values()}
+    assert learners | functions | {*AS_SOLVERS} == {subject.kind for subject in SUBJECTS.values()}
 
 
 @pytest.mark.each_isa
@@ -57,13 +66,13 @@ def test_any_shape_dtype_and_layout(name, rows, cols, dtype, layout):
     expected = subject.fit(clean, y).answer(clean)
     assert found.dtype == expected.dtype
     # The solvers read contiguous arrays in place, which changes the order of their sums.
-    assert_alike(found, expected, 0 if subject.kind not in SOLVERS else 1e-3)
+    assert_alike(found, expected, 0 if subject.kind not in AS_SOLVERS else 1e-3)
     assert_array_equal(held, X)
     assert_array_equal(targets, y)
 
 
 @pytest.mark.each_isa
-@for_each(lambda subject: subject.kind not in SOLVERS)
+@for_each(lambda subject: subject.kind not in AS_SOLVERS)
 @settings(max_examples=6)
 @given(exponents=st.lists(st.integers(-500, 500), min_size=5, max_size=5), dtype=st.booleans())
 def test_units_do_not_matter(name, exponents, dtype):
@@ -258,7 +267,7 @@ def test_the_last_of_more_than_2_to_the_31_elements_count(name):
     X, y = np.zeros((2**25 + rows, 64), "u1"), np.zeros(2**25 + rows, "u1")
     X[-rows:], y[-rows:] = last, 1 + np.arange(rows) % 2
     found = subject.fit(X, y).answer(X[-rows - 1 :])
-    if subject.kind in SOLVERS:
+    if subject.kind in AS_SOLVERS:
         assert_alike(found, subject.fit(X[-rows:], y[-rows:]).answer(None), 1e-2)
     elif subject.kind is vision.LocalReceptiveFields:  # it learns from a sample
         assert_array_equal(subject.answer(X)[-rows - 1 :], found)

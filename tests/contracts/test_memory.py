@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import elmcore
-from subjects import SOLVERS, SUBJECTS, for_each, is_estimator, new, takes_rows
+from subjects import AS_SOLVERS, SUBJECTS, for_each, is_estimator, new, takes_rows
 from support import KERNELS, in_child, linux_only, process_bytes
 
 pytestmark = linux_only
@@ -34,7 +34,7 @@ def fit_under_a_cap(name, cap):
     subject = new(name).settle()
     X, y = subject.problem(30)
     before = pickle.dumps(subject.fit(X, y).widen(12_000))
-    rows, cols = 12_000, 12_000 if subject.kind in SOLVERS else 4000
+    rows, cols = 12_000, 12_000 if subject.kind in AS_SOLVERS else 4000
     large = np.broadcast_to(np.arange(cols, dtype="f8"), (rows, cols))
     ballast = np.empty(4000 * MIB, "u1")  # so the job is below the cap, and above what is left
     leave_room(200, cap)

@@ -40,14 +40,14 @@ Qr::Qr(Columns a, Vector<double> noise)
   const Index rows = factors_.rows(), cols = factors_.cols();
   order_.setIdentity(cols);
   ends_.assign(rank(), rows);
-  Vector<double> lengths(cols);
+  Vector<double> lengths(cols), measured(cols);
   // Noise must go at once: that of a long column would pass for a share of the short ones.
   const auto measure = [&](Index col, Index from) {
     auto rest = factors_.col(col).tail(rows - from);
-    // Afresh, since updating it cancels.
-    lengths[col] = std::sqrt(kernels<double>().dot(rest.data(), rest.data(), rest.size()));
+    measured[col] = lengths[col] =
+        std::sqrt(kernels<double>().dot(rest.data(), rest.data(), rest.size()));
     if (lengths[col] > noise[col]) return;
-    lengths[col] = 0;
+    measured[col] = lengths[col] = 0;
     rest.setZero();
   };
   for (Index j = 0; j < cols; ++j) measure(j, 0);
@@ -55,13 +55,18 @@ Qr::Qr(Columns a, Vector<double> noise)
   for (Index longest = 0; k < rank() && lengths.tail(cols - k).maxCoeff(&longest) > 0; ++k) {
     factors_.col(k).swap(factors_.col(k + longest));
     order_.applyTranspositionOnTheRight(k, k + longest);
-    std::swap(noise[k], noise[k + longest]);
+    for (Vector<double>* each : {&noise, &lengths, &measured})
+      std::swap((*each)[k], (*each)[k + longest]);
     make_reflector(k);
     parallel_ranges(cols - k - 1, rows - k, [&](Index offset, Index count) {
       for (Index j = k + 1 + offset; count-- > 0; ++j) {
+        if (lengths[j] == 0) continue;
         reflect_column(k, j);
         noise[j] = std::max(noise[j], std::abs(factors_(k, j) / factors_(k, k)) * noise[k]);
-        measure(j, k + 1);
+        // An update cancels, so a length is measured afresh once it has shrunk much.
+        lengths[j] =
+            std::sqrt(std::max(0.0, (lengths[j] - factors_(k, j)) * (lengths[j] + factors_(k, j))));
+        if (lengths[j] <= std::max(2 * noise[j], 0.03 * measured[j])) measure(j, k + 1);
       }
     });
   }

@@ -20,13 +20,14 @@ namespace {
 constexpr double kLeastAfterCentring = 1e-3, kLeastForGram = 0.1;
 
 struct ColumnSums {
-  RowVector<double> values, squares;
+  RowVector<double> values, squares, products;
 };
 
-// Weighted, and in one pass. `a` has a stride of 1. The plain sums are left out unless `both`.
-ColumnSums column_sums(Operand<double> a, Weights weights, bool both) {
+// Weighted, and in one pass. `a` has a stride of 1. The plain sums are left out unless `both`, and
+// the products with `y`, which are not weighted, if that is null.
+ColumnSums column_sums(Operand<double> a, Weights weights, bool both, const double* y = nullptr) {
   using Row = RowVector<double>;
-  ColumnSums sums{Row::Zero(a.cols), Row::Zero(a.cols)};
+  ColumnSums sums{Row::Zero(a.cols), Row::Zero(a.cols), Row::Zero(y ? a.cols : 0)};
   const auto& kernel = kernels<double>();
   if (a.row_stride == 1) {
     const Vector<double> shares = weights.copy(both || weights.values ? a.rows : 0);
@@ -36,6 +37,7 @@ ColumnSums column_sums(Operand<double> a, Weights weights, bool both) {
         sums.squares[j] = weights.values ? Row::Map(column, a.rows).cwiseAbs2().dot(shares)
                                          : kernel.dot(column, column, a.rows);
         if (both) sums.values[j] = kernel.dot(column, shares.data(), a.rows);
+        if (y) sums.products[j] = kernel.dot(column, y, a.rows);
       }
     });
     return sums;
@@ -43,15 +45,20 @@ ColumnSums column_sums(Operand<double> a, Weights weights, bool both) {
   parallel_ranges(a.cols, std::min<Index>(a.rows, 64), [&](Index first, Index count) {
     auto values = sums.values.segment(first, count), squares = sums.squares.segment(first, count);
     const auto row = [&](Index i) { return Row::Map(a.data + i * a.row_stride + first, count); };
-    Index i = 0;
-    for (; !weights.values && i + 4 <= a.rows; i += 4) {
-      squares += row(i).cwiseAbs2() + row(i + 1).cwiseAbs2() + row(i + 2).cwiseAbs2() +
-                 row(i + 3).cwiseAbs2();
-      if (both) values += row(i) + row(i + 1) + row(i + 2) + row(i + 3);
-    }
-    for (; i < a.rows; ++i) {
-      squares += weights[i] * row(i).cwiseAbs2();
-      if (both) values += weights[i] * row(i);
+    // Each of the sums reads the same few rows while they are in cache.
+    for (Index top = 0; top < a.rows; top += 4) {
+      const Index height = std::min<Index>(4, a.rows - top);
+      const auto add = [&](auto& sum, const auto& factor, const auto& of) {
+        if (height == 4)
+          sum += factor(top) * of(top) + factor(top + 1) * of(top + 1) +
+                 factor(top + 2) * of(top + 2) + factor(top + 3) * of(top + 3);
+        for (Index i = top; height < 4 && i < a.rows; ++i) sum += factor(i) * of(i);
+      };
+      const auto weight = [&](Index i) { return weights[i]; };
+      add(squares, weight, [&](Index i) { return row(i).cwiseAbs2(); });
+      if (both) add(values, weight, row);
+      auto products = sums.products.segment(y ? first : 0, y ? count : 0);
+      if (y) add(products, [&](Index i) { return y[i]; }, row);
     }
   });
   return sums;
@@ -89,7 +96,8 @@ Matrix<double> checked_product(Matrix<double> found, Index rows, Index cols) {
 
 }  // namespace
 
-LinearMap::LinearMap(const AnyMatrix& a, Weights weights, bool intercept, double penalty)
+LinearMap::LinearMap(const AnyMatrix& a, Weights weights, bool intercept, double penalty,
+                     const Matrix<double>& y)
     : rows(std::visit([](const auto& kind) { return kind.rows; }, a)),
       cols(std::visit([](const auto& kind) { return kind.cols; }, a)) {
   require_memory(64 * (static_cast<double>(rows) + static_cast<double>(cols)),
@@ -98,7 +106,7 @@ LinearMap::LinearMap(const AnyMatrix& a, Weights weights, bool intercept, double
   if (weights.values) row_factors = weights.copy(rows).cwiseSqrt();
   if (intercept) roots = weights.copy(rows).cwiseSqrt();
   if (const auto* table = std::get_if<Table>(&a)) {
-    take_dense(*table, weights, intercept, penalty);
+    take_dense(*table, weights, intercept, penalty, y);
   } else if (const auto* columns = std::get_if<SparseColumns>(&a)) {
     take_sparse(*columns, weights, intercept, penalty);
   } else {
@@ -111,7 +119,8 @@ bool LinearMap::centring_leaves(double share) const {
          (squares_.array() >= share * roots.squaredNorm() * pending.array().square()).all();
 }
 
-void LinearMap::take_dense(const Table& a, Weights weights, bool intercept, double penalty) {
+void LinearMap::take_dense(const Table& a, Weights weights, bool intercept, double penalty,
+                           const Matrix<double>& y) {
   dense_ = true;
   held = TableSource<double>(a).held();
   if (!held)  // so it takes a copy or its Gram matrix
@@ -120,10 +129,15 @@ void LinearMap::take_dense(const Table& a, Weights weights, bool intercept, doub
   // A problem may take only a few passes over A, so one both measures and checks it.
   double largest = 0;
   if (held) {
-    const ColumnSums sums = column_sums(*held, weights, intercept);
+    const Matrix<double> weighted =
+        weights.values && y.size() > 0 ? y.cwiseProduct(row_factors) : y;
+    const ColumnSums sums =
+        column_sums(*held, weights, intercept, y.size() > 0 ? weighted.data() : nullptr);
     if (all_finite(sums.squares.data(), cols)) largest = std::sqrt(sums.squares.maxCoeff());
     pending = means = sums.values / weights.total(rows);
     squares_ = sums.squares - sums.values.cwiseProduct(means);
+    first_product = sums.products;
+    if (intercept && y.size() > 0) first_product -= y.row(0).dot(roots) * means;
     if (largest == 0 || !centring_leaves(kLeastAfterCentring)) held.reset();
   }
   if (largest == 0 || detail::moderating_exponent(largest) != 0)
@@ -134,6 +148,7 @@ void LinearMap::take_dense(const Table& a, Weights weights, bool intercept, doub
   if (!held) {
     means = intercept ? column_means(*plain_, weights) : RowVector<double>::Zero(cols);
     pending.setZero();
+    first_product.resize(0, 0);
     roots = row_factors = RowVector<double>();
   }
   if (weights.values || intercept)

@@ -27,14 +27,17 @@ class LinearMap {
  public:
   // Throws std::invalid_argument for NaN, infinity or a sparse matrix that is not valid. The
   // scaling also keeps `penalty`, which is in the units of AᵀA, in range. It owns no argument.
-  LinearMap(const AnyMatrix& a, Weights weights, bool intercept, double penalty);
+  // If the pass that checks A can also multiply it by the row `y`, it sets `first_product`.
+  LinearMap(const AnyMatrix& a, Weights weights, bool intercept, double penalty,
+            const Matrix<double>& y = {});
   LinearMap(const LinearMap&) = delete;
   LinearMap& operator=(const LinearMap&) = delete;
 
   Index rows, cols;
   int exponent = 0;
-  RowVector<double> means;  // zeros without an intercept
-  double coarseness = 0;    // the relative error of an Operator that computes below double
+  RowVector<double> means;       // zeros without an intercept
+  Matrix<double> first_product;  // transposed_times(y), or empty
+  double coarseness = 0;         // the relative error of an Operator that computes below double
 
   // Unless it is an Operator. Blocks are dense.
   const Source<double>* source() const { return source_; }
@@ -59,7 +62,8 @@ class LinearMap {
   RowVector<double> pending;  // what has yet to be taken of each mean
 
  private:
-  void take_dense(const Table& a, Weights weights, bool intercept, double penalty);
+  void take_dense(const Table& a, Weights weights, bool intercept, double penalty,
+                  const Matrix<double>& y);
   void take_sparse(SparseColumns a, Weights weights, bool intercept, double penalty);
   void centre_distant_columns(const SparseColumns& given, double total);
   void take_operator(const Operator& a, Weights weights, bool intercept);

@@ -115,14 +115,31 @@ class GramPath {
 
   void pass_over_rows(const Matrix<double>& b, const Places& sound, Points& points) {
     std::vector<double> least_slack(points.size(), 1);
+    const LinearMap& a = p_.a;
+    const bool thin = !has_slack_ && a.sparse && 8 * a.sparse->entries() < a.rows * a.cols;
+    const SparseCopy by_rows = thin ? SparseCopy::transposed(*a.sparse) : SparseCopy{};
+    const Matrix<double> q = thin ? reduced_.q_transposed().transpose() : Matrix<double>();
+    const RowVector<double> of_means = thin ? product<double>(a.pending, q) : Matrix<double>(1, 0);
+    const auto rotated_rows = [&](Index first, Index count) {
+      Matrix<double> rows(count, a.cols), columns(a.cols, count);
+      parallel_for(count, [&](Index i) {
+        rows.row(i) = (a.roots.size() > 0 ? -a.roots[first + i] : 0) * of_means;
+        for (auto at = by_rows.starts[first + i]; at < by_rows.starts[first + i + 1]; ++at)
+          kernels<double>().add_scaled(by_rows.values[at], &q(by_rows.indices[at], 0), &rows(i, 0),
+                                       a.cols);
+      });
+      kernels<double>().transpose(plain(rows), columns.data(), count);
+      return columns;
+    };
     for_row_operands(*p_.a.source(), [&](Index row, Operand<double> all) {
       constexpr Index kBand = 768;  // which stays in cache for all alphas
       for (Index first = row; first < row + all.rows; first += kBand) {
         const Index count = std::min(kBand, row + all.rows - first);
         const Operand<double> band = all.middle_rows(first - row, count);
         const Matrix<double> rotated =
-            has_slack_ ? Matrix<double>()
-                       : product<double>(reduced_.q_transposed(), band.transposed());
+            has_slack_     ? Matrix<double>()
+            : q.size() > 0 ? rotated_rows(first, count)
+                           : product<double>(reduced_.q_transposed(), band.transposed());
         const Vector<double> free = 1 - p_.constant.segment(first, count).array().square();
         parallel_for(static_cast<Index>(sound.size()), [&](Index i) {
           const std::size_t k = sound[i];

@@ -15,6 +15,8 @@ namespace elmcore::detail {
 struct Epochs {
   Index count;
   bool converged;
+  bool extrapolated = false;  // which leaves larger rounding errors in the state
+  double pace = 0;            // at which it gave up: the logarithm of an epoch's gain
 };
 
 // The problem is min smooth(z) + penalty(z), where the smooth part is quadratic. A `state` is
@@ -79,13 +81,14 @@ struct OnGroups {
   template <class Form>
   double sweep(const Form& form, RowVector<double>& z, RowVector<double>& state) const {
     const Index size = thresholds.size();
+    const Index targets = z.size() / size, stride = state.size() / targets;
     std::vector<double> aims;
     double largest = 0;
     for (Index first = 0, group = 0; first < size; first = ends[group++]) {
       const double curvature = curvatures[group];
       const auto each = [&](const auto& visit) {
-        for (Index start = 0; start < z.size(); start += size) {
-          for (Index j = first; j < ends[group]; ++j) visit(j, z[start + j], &state[start]);
+        for (Index v = 0; v < targets; ++v) {
+          for (Index j = first; j < ends[group]; ++j) visit(j, z[v * size + j], &state[v * stride]);
         }
       };
       double squares = 0, moved = 0;
@@ -111,35 +114,39 @@ struct OnGroups {
   template <class Form>
   void confine(const Form& form, const RowVector<double>& z, RowVector<double>& point,
                RowVector<double>& state) const {
+    const Index size = thresholds.size(), stride = state.size() / (z.size() / size);
     for (Index k = 0; k < z.size(); ++k) {
-      const Index j = k % thresholds.size();
       if ((z[k] == 0 && point[k] != 0) || (positive && point[k] < 0))
-        form.move(j, -std::exchange(point[k], 0), &state[k - j]);
+        form.move(k % size, -std::exchange(point[k], 0), &state[k / size * stride]);
     }
   }
 };
 
-// It gives up where its pace promises far more epochs than it is `worth`.
+// It gives up where its pace promises far more epochs than it is `worth`. If `eager`, it spares the
+// epoch that would only show that the last was enough.
 template <class Form, class Rule>
 Epochs descend(const Form& form, const Rule& penalty, double slack, Index most_epochs, double worth,
-               RowVector<double>& z, RowVector<double> state) {
+               bool eager, RowVector<double>& z, RowVector<double>& state) {
   constexpr Index kMemory = 5;
   Matrix<double> points(kMemory + 1, z.size()), states(kMemory + 1, state.size());
   const auto objective = [&](const RowVector<double>& at, const RowVector<double>& its_state) {
     return form.smooth(at, its_state) + penalty.value(at);
   };
   double recent[kMemory + 1];  // the largest move of each of the last epochs
+  bool extrapolated = false;
   for (Index epoch = 0; epoch < most_epochs; ++epoch) {
     const double largest = penalty.sweep(form, z, state);
-    if (largest <= slack) return {epoch + 1, true};
+    const double before = epoch > 0 ? recent[(epoch - 1) % (kMemory + 1)] : 0;
+    if (largest <= slack || (eager && 2 * largest < before && largest / before * largest <= slack))
+      return {epoch + 1, true, extrapolated};
     checkpoint();
     const Index place = epoch % (kMemory + 1);
     if (const Index span = std::min(epoch - 1, kMemory); span >= 2) {
       const double pace =
           std::log(recent[(epoch - span) % (kMemory + 1)] / largest) / static_cast<double>(span);
       const auto spent = static_cast<double>(epoch);
-      if (spent > 2 * worth || (spent > worth / 4 && std::log(largest / slack) > 2 * worth * pace))
-        return {epoch + 1, false};
+      if (spent > 4 * worth || (spent > worth / 4 && std::log(largest / slack) > 2 * worth * pace))
+        return {epoch + 1, false, extrapolated, pace};
     }
     recent[place] = largest;
     points.row(place) = z;
@@ -157,8 +164,9 @@ Epochs descend(const Form& form, const Rule& penalty, double slack, Index most_e
     if (!(objective(point, its_state) < objective(z, state))) continue;
     z.swap(point);
     state.swap(its_state);
+    extrapolated = true;
   }
-  return {most_epochs, false};
+  return {most_epochs, false, extrapolated};
 }
 
 }  // namespace elmcore::detail

@@ -31,9 +31,10 @@ class PathFollower {
   void follow(const std::vector<PathStep>& steps, Index most_iterations,
               const std::function<void(const Solved&)>& take) {
     constexpr Index kMostStalls = 3;
-    const std::size_t most_ahead = problem_.a.held && set_.size() < problem_.a.cols ? 8 : 1;
+    const std::size_t most_ahead =
+        !problem_.plain && (problem_.a.held || set_.has_whole_gram()) ? 8 : 1;
     set_.on_a_path = steps.size() > 4;
-    std::size_t ahead = 1, next = 0;
+    std::size_t ahead = 1, next = 0, last_count = 1;
     Index spent = 0, stalls = 0;
     double best = std::numeric_limits<double>::infinity();
     // Gives the next step's answer if it is final, and returns whether it was.
@@ -56,7 +57,7 @@ class PathFollower {
       for (Index u = 0; step.place >= 0 && u < scales_.size(); ++u) {
         points[u].iterations = spent;
         take({step.place, first_target_ + u * tied_, set_.columns(), z.middleRows(u * tied_, tied_),
-              points[u], misfits.segment(u * tied_, tied_).sum()});
+              points[u], misfits.segment(u * tied_, tied_).sum(), set_.has_whole_gram()});
       }
       if (step.place >= 0) spent = 0;
       stalls = 0;
@@ -66,6 +67,8 @@ class PathFollower {
     };
 
     if (!conclude(set_.z, pull_, misfits_, false)) excess_ = excess_at(steps[0].l1, pull_);
+    if (next == 0 && !set_.on_a_path && set_.size() == 0)
+      spent = choose_route(steps[0], most_iterations);
     while (next < steps.size()) {
       std::size_t count = std::min(ahead, steps.size() - next);
       const bool fresh = excess_.size() == 0;
@@ -74,7 +77,10 @@ class PathFollower {
       const double left_out = widen(steps[next + count - 1].l1);
       // Precision would be wasted on a set that is sure to change.
       const double rough = fresh ? 0 : 0.3 * left_out;
+      // Nor is it a stall if the columns of later steps took the room.
+      const bool tried = rough == 0 || last_count == 1;
       if (rough > 0) count = 1;
+      last_count = count;
 
       Matrix<double> stack(count * targets_, set_.size()), pulls;
       std::vector<Index> iterations;
@@ -99,7 +105,7 @@ class PathFollower {
         if (first + i == next) {
           spent += iterations[i];
           if (conclude(stack.middleRows(rows, targets_), pull, misfits.segment(rows, targets_),
-                       true)) {
+                       tried)) {
             earlier_pull_ = std::exchange(pull_, std::move(pull));
             earlier_l1_ = std::exchange(last_l1_, l1);
             continue;
@@ -123,6 +129,32 @@ class PathFollower {
         whole_groups(z.cols(), [&](Index j) { return (z.col(j).array() != 0).any() ? j : -1; }));
     for (Index i = 0; i < set_.size(); ++i) set_.z.col(i) = z.col(set_.columns()[i]);
     set_.evaluate(set_.z, {l2}, pull_, misfits_);
+  }
+
+  // Where most columns of a tall A want in, growing the set would only add passes. A few columns
+  // show whether they have much in common. Returns the iterations of that trial.
+  Index choose_route(const PathStep& step, Index most_iterations) {
+    const LinearMap& a = problem_.a;
+    const auto live = static_cast<double>((penalty_.scales.array() > 0).count());
+    const double eager = static_cast<double>((excess_.array() > 0).count()) / live;
+    if (a.rows < a.cols || eager < 0.5 || most_iterations < 100) return 0;
+    if (a.held && a.cols <= 128 * targets_) {  // the Gram matrix then costs a few epochs
+      set_.add_all(true);
+      return 0;
+    }
+    if (penalty_.grouped()) return 0;
+    const double left_out = widen(step.l1);
+    if (left_out == 0) return 0;
+    const Index spent = set_.solve(step.l1, step.l2, 0.3 * left_out, most_iterations / 4, false);
+    if (set_.fills_up()) {
+      set_.add_all(false);
+    } else if (a.held && a.rows >= 2 * a.cols && eager > 0.95) {
+      set_.add_all(true);
+    } else {
+      set_.evaluate(set_.z, {step.l2}, pull_, misfits_);
+      excess_ = excess_at(step.l1, pull_);
+    }
+    return spent;
   }
 
   // The new columns among column(0) ... column(count − 1), with their fellows. −1 is none.
@@ -185,10 +217,8 @@ class PathFollower {
       if (excess_[j] > -near * penalty_.weights[j] && !set_.has(j))
         ranked.emplace_back(-excess_[j], j);
     }
-    // Where nearly all that were let in are used, the columns have little in common.
     const Index used = set_.used();
-    const Index bold =
-        10 * used > 9 * set_.size() ? std::min<Index>(16 * used, problem_.a.rows / 2) : 0;
+    const Index bold = set_.fills_up() ? std::min<Index>(16 * used, problem_.a.rows / 2) : 0;
     const auto room = static_cast<std::size_t>(std::max<Index>({64, used, bold}));
     double left_out = 0;
     if (ranked.size() > room) {

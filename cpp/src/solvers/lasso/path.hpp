@@ -26,6 +26,7 @@ struct Solved {
   const Matrix<double>& z;
   LassoPoint point;
   double misfit;
+  bool from_gram;  // then the misfit of a close fit has few digits
 };
 
 // `start` is empty, or has z for all targets and columns.

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <stdexcept>
 
+#include "linalg/product.hpp"
 #include "solvers/fista_iteration.hpp"
 
 namespace elmcore::detail {
@@ -52,6 +53,18 @@ std::vector<Index> Penalty::ends(const std::vector<Index>& columns, Index stride
     found.push_back(static_cast<Index>(i) * stride);
   }
   return found;
+}
+
+Matrix<double> Penalty::unit_gram(Matrix<double> lower, double l2) const {
+  mirror_lower<double>(lower);
+  for (Index j = 0; j < lower.rows(); ++j) {
+    lower.row(j).array() *= scales[j] * scales.array();
+    lower(j, j) += ridge(j, l2);
+  }
+  if (!grouped()) return lower;
+  const std::vector<Index> order = all();
+  return Matrix<double>::NullaryExpr(lower.rows(), lower.rows(),
+                                     [&](Index i, Index j) { return lower(order[i], order[j]); });
 }
 
 RowVector<double> Penalty::pooled(RowVector<double> squares) const {

@@ -33,6 +33,9 @@ class Penalty {
   // Where each group ends among whole groups of columns, times `stride`. Empty without groups.
   std::vector<Index> ends(const std::vector<Index>& columns, Index stride) const;
 
+  // From the lower triangle of AᵀA: both triangles of the Hessian in z, in the order of all().
+  Matrix<double> unit_gram(Matrix<double> lower, double l2) const;
+
   // For each column: the part of a pull that its threshold must hold, if it is to stay zero.
   RowVector<double> strengths(const Matrix<double>& pull) const;
 

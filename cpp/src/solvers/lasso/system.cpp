@@ -16,20 +16,27 @@ namespace {
 
 constexpr double kMostDouble = std::numeric_limits<double>::max();
 
+Index tied_targets(const LassoOptions& options, Index targets) {
+  return !options.groups ? 1 : options.tied > 0 ? options.tied : targets;
+}
+
 // Whether to form all of AᵀA at once, which then serves every target and penalty with no further
 // pass over A. Working sets form only the part that they need.
 bool wants_whole_gram(const LinearMap& a, Index targets, const LassoOptions& options, bool plain) {
   constexpr double kMostCopied = 1 << 27;  // numbers
   if (!a.source() || a.cols > 2 * a.rows) return false;
-  const auto solves = static_cast<Index>(std::min<std::size_t>(options.l1s.size(), 16)) * targets;
+  const auto solves = static_cast<Index>(std::min<std::size_t>(options.l1s.size(), 16)) * targets /
+                      tied_targets(options, targets);
   if (a.sparse) {
     const Index entries = a.sparse->entries();
-    return solves > 1 && a.cols * a.cols <= 2 * entries && entries <= 20 * solves * a.rows;
+    return solves > 1 && a.cols * a.cols <= std::min<Index>(solves, 10) * entries &&
+           entries <= 20 * solves * a.rows;
   }
   const bool costly_copy =
       a.needs_copy() && static_cast<double>(a.rows) * static_cast<double>(a.cols) > kMostCopied;
-  const bool by_columns = solves == 1 && a.held && a.held->row_stride == 1;
-  return plain || costly_copy || a.cols <= (by_columns ? 32 : 128 * solves) ||
+  // For one solve, the first pass shows whether the whole of it will pay.
+  return plain || costly_copy ||
+         a.cols <= (solves == 1 && targets == 1 && a.held ? 16 : 128 * solves) ||
          (options.l1s.back() == 0 && !options.positive);
 }
 
@@ -91,7 +98,7 @@ class Answers {
                         solved.z.squaredNorm();
     parts_[solved.place * targets_ + solved.first_target] = {
         solved.point, solved.misfit, solved.z.rows(), (solved.z.array() != 0).count(),
-        problem_.gram.size() > 0 && !(size < 1000 * solved.misfit)};
+        solved.from_gram && !(size < 1000 * solved.misfit)};
   }
 
   // A misfit from the Gram matrix has few digits if the fit is close. Those are taken from the
@@ -155,22 +162,6 @@ class Answers {
   Matrix<double> x;
 };
 
-Matrix<double> unit_gram(Matrix<double> lower, const Penalty& penalty, double l2) {
-  mirror_lower<double>(lower);
-  for (Index j = 0; j < lower.rows(); ++j) {
-    lower.row(j).array() *= penalty.scales[j] * penalty.scales.array();
-    lower(j, j) += penalty.ridge(j, l2);
-  }
-  if (!penalty.grouped()) return lower;
-  const std::vector<Index> order = penalty.all();
-  return Matrix<double>::NullaryExpr(lower.rows(), lower.rows(),
-                                     [&](Index i, Index j) { return lower(order[i], order[j]); });
-}
-
-Index tied_targets(const LassoOptions& options, Index targets) {
-  return !options.groups ? 1 : options.tied > 0 ? options.tied : targets;
-}
-
 // The least l1 that makes X zero, if every column has a penalty.
 double largest_useful(const Penalty& penalty, const Matrix<double>& unit_cross, Index tied) {
   double largest = 0;
@@ -206,17 +197,19 @@ std::optional<Operand<double>> PickedRows::held() const {
 LassoSystem::LassoSystem(const AnyMatrix& a, const Table& b, const LassoOptions& options)
     : given_(a),
       weights_(options.weights, b.rows),
-      a_(a, weights_.view(), options.intercept,
-         std::min(largest_given_l2(options) / weights_.divisor, kMostDouble)),
       b_exponent_(moderating_exponent(largest_finite_magnitude(b, "B"))),
       scaled_b_(b, std::ldexp(1.0, b_exponent_)),
+      b_means_(options.intercept ? column_means(scaled_b_, weights_.view())
+                                 : RowVector<double>::Zero(b.cols)),
+      centred_b_(scaled_b_, b_means_, weights_.view()),
+      right_(options.intercept || options.weights ? static_cast<const Source<double>*>(&centred_b_)
+                                                  : &scaled_b_),
+      targets_(b.cols == 1 ? read_all(*right_, "B").transpose() : Matrix<double>()),
+      a_(a, weights_.view(), options.intercept,
+         std::min(largest_given_l2(options) / weights_.divisor, kMostDouble), targets_),
       intercept_(options.intercept) {
   sums.a_means = a_.means;
-  sums.b_means =
-      intercept_ ? column_means(scaled_b_, weights_.view()) : RowVector<double>::Zero(b.cols);
-  if (intercept_ || options.weights)
-    right_ = &centred_b_.emplace(scaled_b_, sums.b_means, weights_.view());
-
+  sums.b_means = b_means_;
   const bool unpenalised = options.l1s[0] == 0 && !options.positive && a_.cols > 2 * a_.rows;
   plain_ = (options.max_iterations < kLeastIterationsForShortcuts && !options.quickest) ||
            options.tolerance == 0 || !a_.source() || unpenalised;
@@ -224,15 +217,18 @@ LassoSystem::LassoSystem(const AnyMatrix& a, const Table& b, const LassoOptions&
   const double lines = static_cast<double>((whole ? a_.cols : 0) + 4 * b.cols);
   require_memory(8 * lines * static_cast<double>(a_.cols), "fista on this A and B");
   if (whole) {
-    NormalEquations<double> equations = a_.normal_equations(right_);
+    const bool crossed = a_.first_product.size() > 0;
+    NormalEquations<double> equations = a_.normal_equations(crossed ? nullptr : right_);
     sums.gram = std::move(equations.gram);
-    sums.cross = equations.cross.transpose();
+    sums.cross = crossed ? a_.first_product : equations.cross.transpose();
     sums.a_squares = a_.sparse ? a_.squares() : RowVector<double>(sums.gram.diagonal());
-    sums.b_squares = squares_of(*right_);
+    sums.b_squares =
+        b.cols == 1 ? targets_.rowwise().squaredNorm().transpose() : squares_of(*right_);
   } else {
     a_.hold();
-    targets_ = read_all(*right_, "B").transpose();
-    sums.cross = a_.transposed_times(targets_);
+    if (b.cols > 1) targets_ = read_all(*right_, "B").transpose();
+    sums.cross =
+        a_.first_product.size() > 0 ? std::move(a_.first_product) : a_.transposed_times(targets_);
     sums.a_squares = a_.squares();
     sums.b_squares = targets_.rowwise().squaredNorm();
   }
@@ -313,7 +309,7 @@ LassoPath LassoSystem::solve(LassoSums own, const LassoOptions& options, bool of
   LassoProblem problem{a_,       penalty,  std::move(own.cross), {},
                        targets_, least_l2, own.b_squares,        plain_};
   for (auto row : problem.cross.rowwise()) row.array() *= penalty.scales.array();
-  if (own.gram.size() > 0) problem.gram = unit_gram(std::move(own.gram), penalty, least_l2);
+  if (own.gram.size() > 0) problem.gram = penalty.unit_gram(std::move(own.gram), least_l2);
 
   Matrix<double> start;
   if (options.start) {
@@ -338,6 +334,13 @@ LassoPath LassoSystem::solve(LassoSums own, const LassoOptions& options, bool of
     const std::vector<double> approach =
         gradual ? tolerance.approach(largest, l1s[place], a_.rows < a_.cols)
                 : std::vector{l1s[place]};
+    // Of many columns, those that a low penalty lets in at first are mostly the wrong ones. A few
+    // rough steps down to it keep the working set small.
+    if (place == 0 && gradual && !plain_ && a_.cols >= 2 * a_.rows && approach.size() == 1 &&
+        l1s[0] > 0 && l1s[0] < 0.03 * largest) {
+      for (double l1 = 0.1 * largest; l1 > 1.2 * l1s[0]; l1 *= 0.4)
+        steps.push_back({l1, l2s[0], 0.1 * l1 / largest, -1});
+    }
     for (const double step : approach) {
       if (step < before / 2 || step == approach.back())
         steps.push_back({step, l2s[place], tolerance.at(step), -1});

@@ -38,12 +38,13 @@ class LassoSystem {
 
   const AnyMatrix& given_;
   const ModerateWeights weights_;
-  LinearMap a_;
   const int b_exponent_;
   const TableSource<double> scaled_b_;
-  std::optional<Centred<double>> centred_b_;
-  const Source<double>* right_ = &scaled_b_;
+  const RowVector<double> b_means_;
+  const Centred<double> centred_b_;
+  const Source<double>* right_;
   Matrix<double> targets_;  // as rows, unless there is a Gram matrix
+  LinearMap a_;
   bool intercept_, plain_;
   double largest_ = 0;  // the least l1 that makes X zero, if every column has a penalty
 };

@@ -54,7 +54,8 @@ struct SparseForm {
   }
 };
 
-// The state is the residual, and then z. Column i lies at `starts[i]`, and needs `factors[i]`.
+// The state is the residual, and then z, for each target in turn. Column i lies at `starts[i]`, and
+// needs `factors[i]`.
 struct DenseForm {
   Index rows;
   std::vector<const double*> starts;
@@ -68,7 +69,12 @@ struct DenseForm {
     state[rows + i] += change;
   }
   double smooth(const RowVector<double>& z, const RowVector<double>& state) const {
-    return (state.head(rows).squaredNorm() + z.cwiseAbs2().dot(ridge)) / 2;
+    const Index size = ridge.size();
+    double squares = 0;
+    for (Index v = 0; v * size < z.size(); ++v)
+      squares += state.segment(v * (rows + size), rows).squaredNorm() +
+                 z.segment(v * size, size).cwiseAbs2().dot(ridge);
+    return squares / 2;
   }
 };
 
@@ -90,7 +96,10 @@ void widen_with_zeros(Matrix<double>& values, Index cols) {
 }  // namespace
 
 WorkingSet::WorkingSet(const LassoProblem& problem, Index first_target, Index targets)
-    : problem_(problem), first_target_(first_target), l2_(problem.l2) {
+    : problem_(problem),
+      first_target_(first_target),
+      whole_gram_(problem.gram.size() > 0),
+      l2_(problem.l2) {
   const bool whole = problem.gram.size() > 0 || problem.plain;
   if (whole) columns_ = problem.penalty.all();
   present_.assign(problem.a.cols, whole);
@@ -166,7 +175,7 @@ void WorkingSet::add(const std::vector<Index>& entering) {
   // What was right for a far smaller set need not be for this one.
   const bool outgrown =
       !problem_.penalty.grouped() && 2 * size() > 3 * gram_since_ &&
-      (problem_.a.sparse || (!on_a_path && !support_ && problem_.a.rows > 4 * size()));
+      (problem_.a.sparse || (!on_a_path && !correlated_ && problem_.a.rows > 4 * size()));
   if (gram_ && (outgrown || !gram_fits())) {
     gram_ = nullptr;
     support_.reset();
@@ -177,6 +186,27 @@ void WorkingSet::add(const std::vector<Index>& entering) {
       a.held && a.held->row_stride == 1 && a.roots.size() == 0 && a.row_factors.size() == 0;
   if (a.held && (gram_ || copies_.size() > 0 || !as_they_lie)) copy_columns(known);
   if (gram_) extend_gram(known);
+}
+
+void WorkingSet::add_all(bool with_gram) {
+  const Penalty& penalty = problem_.penalty;
+  if (!with_gram) {
+    std::vector<Index> rest;
+    for (Index j = 0; j < problem_.a.cols; ++j) {
+      if (!has(j)) rest.push_back(j);
+    }
+    return add(rest);
+  }
+  Matrix<double> all = Matrix<double>::Zero(z.rows(), problem_.a.cols);
+  for (Index i = 0; i < size(); ++i) all.col(columns_[i]) = z.col(i);
+  earlier_z_ = z = all;
+  columns_ = penalty.all();
+  present_.assign(columns_.size(), true);
+  support_.reset();
+  copies_.resize(0, 0);
+  own_gram_ = penalty.unit_gram(problem_.a.normal_equations(nullptr).gram, l2_);
+  gram_ = &own_gram_;
+  whole_gram_ = true;
 }
 
 bool WorkingSet::gram_fits() const {
@@ -191,22 +221,37 @@ void WorkingSet::copy_columns(Index known) {
     if (known > 0) more.topRows(known) = copies_.topRows(known);
     copies_.swap(more);
   }
+  const auto copy = [&](Index i, const double* from, Index stride, Index row, Index count) {
+    const double scale = problem_.penalty.scales[columns_[i]], mean = map.pending[columns_[i]];
+    double* to = &copies_(i, row);
+    for (Index k = 0; k < count; ++k) to[k] = scale * (from[k * stride] - mean);
+    for (Index k = 0; map.row_factors.size() > 0 && k < count; ++k)
+      to[k] *= map.row_factors[row + k];
+  };
+  if (a.row_stride != 1 && 4 * (size() - known) > a.cols) {  // whole cache lines are then of use
+    constexpr Index kBand = 64;
+    parallel_ranges(ceil_div(a.rows, kBand), kBand * a.cols, [&](Index first, Index some) {
+      Matrix<double> turned(a.cols, kBand);
+      for (Index row = first * kBand; row < std::min((first + some) * kBand, a.rows);
+           row += kBand) {
+        const Index height = std::min(kBand, a.rows - row);
+        kernels<double>().transpose({a.data + row * a.row_stride, height, a.cols, a.row_stride},
+                                    turned.data(), kBand);
+        for (Index i = known; i < size(); ++i) copy(i, &turned(columns_[i], 0), 1, row, height);
+      }
+    });
+    return;
+  }
   // A band of rows at a time, which suits either order of A.
   const Index band = a.row_stride == 1 ? a.rows : 32;
-  parallel_ranges(
-      size() - known, a.row_stride == 1 ? a.rows : a.rows / 16, [&](Index first, Index some) {
-        for (Index row = 0; row < a.rows; row += band) {
-          for (Index i = known + first; i < known + first + some; ++i) {
-            const Index j = columns_[i], end = std::min(row + band, a.rows);
-            const double *from = a.data + j * a.col_stride, scale = problem_.penalty.scales[j];
-            const double mean = map.roots.size() > 0 ? map.pending[j] : 0;
-            double* to = &copies_(i, 0);
-            for (Index k = row; k < end; ++k) to[k] = scale * (from[k * a.row_stride] - mean);
-            for (Index k = row; map.row_factors.size() > 0 && k < end; ++k)
-              to[k] *= map.row_factors[k];
-          }
-        }
-      });
+  parallel_ranges(size() - known, a.row_stride == 1 ? a.rows : a.rows / 16,
+                  [&](Index first, Index some) {
+                    for (Index row = 0; row < a.rows; row += band) {
+                      for (Index i = known + first; i < known + first + some; ++i)
+                        copy(i, a.data + row * a.row_stride + columns_[i] * a.col_stride,
+                             a.row_stride, row, std::min(band, a.rows - row));
+                    }
+                  });
 }
 
 void WorkingSet::extend_gram(Index known) {
@@ -252,14 +297,14 @@ void WorkingSet::evaluate(const Matrix<double>& stack, const std::vector<double>
   const Index count = stack.rows(), targets = z.rows();
   const Penalty& penalty = problem_.penalty;
   misfits.resize(count);
-  if (problem_.gram.size() > 0) {
-    Matrix<double> images = product<double>(stack, problem_.gram);
+  if (whole_gram_) {
+    Matrix<double> images = product<double>(stack, *gram_);
     const Matrix<double> own = linear();
     pulls.resize(count, size());
     for (Index v = 0; v < count; ++v) {
       const auto start = own.row(v % targets);
-      const double more = l2s[v / targets] - problem_.l2;
-      for (Index i = 0; more > 0 && i < size(); ++i)
+      const double more = l2s[v / targets] - l2_;
+      for (Index i = 0; more != 0 && i < size(); ++i)
         images(v, i) += penalty.ridge(columns_[i], more) * stack(v, i);
       for (Index i = 0; i < size(); ++i) pulls(v, columns_[i]) = start[i] - images(v, i);
       misfits[v] = problem_.squares[first_target_ + v % targets] +
@@ -267,10 +312,13 @@ void WorkingSet::evaluate(const Matrix<double>& stack, const std::vector<double>
     }
     return;
   }
-  Matrix<double> residuals = copies_.size() > 0 ? product<double>(stack, copies_.topRows(size()))
-                                                : problem_.a.times(spread(stack));
-  for (Index v = 0; v < count; ++v)
-    residuals.row(v) = problem_.b.row(first_target_ + v % targets) - residuals.row(v);
+  Matrix<double> residuals = residual_;
+  if (count > 1 || residuals.size() == 0) {
+    residuals = copies_.size() > 0 ? product<double>(stack, copies_.topRows(size()))
+                                   : problem_.a.times(spread(stack));
+    for (Index v = 0; v < count; ++v)
+      residuals.row(v) = problem_.b.row(first_target_ + v % targets) - residuals.row(v);
+  }
   pulls = problem_.a.transposed_times(residuals);
   for (Index v = 0; v < count; ++v) {
     pulls.row(v).array() *= penalty.scales.array();
@@ -345,7 +393,7 @@ void WorkingSet::anticipate(double l1) {
 
 // Without a Gram matrix, for as long as that promises to be quicker than forming one.
 Epochs WorkingSet::descend_on_residual(const RowVector<double>& thresholds, double slack,
-                                       Index most_epochs) {
+                                       Index most_epochs, bool eager) {
   const LinearMap& a = problem_.a;
   const Penalty& penalty = problem_.penalty;
   const auto run = [&](const auto& form, Index state_size, double worth) {
@@ -357,8 +405,14 @@ Epochs WorkingSet::descend_on_residual(const RowVector<double>& thresholds, doub
     }
     const Epochs spent = descend(
         form, OnSingles{thresholds, curvatures(), penalty.positive}, slack, most_epochs,
-        gram_fits() ? worth : std::numeric_limits<double>::infinity(), values, std::move(state));
+        gram_fits() ? worth : std::numeric_limits<double>::infinity(), eager, values, state);
     z = values;
+    correlated_ = !spent.converged && spent.pace < 0.5;
+    if (spent.converged && !spent.extrapolated) {
+      residual_ = state.head(a.rows);
+      if (a.sparse && a.roots.size() > 0)
+        residual_ -= state[a.rows] / a.roots.squaredNorm() * a.roots;
+    }
     return spent;
   };
   const auto width = static_cast<double>(size());
@@ -372,7 +426,10 @@ Epochs WorkingSet::descend_on_residual(const RowVector<double>& thresholds, doub
     for (Index i = 0; i < size(); ++i)
       form.starts.push_back(copied ? &copies_(i, 0)
                                    : a.held->data + columns_[i] * a.held->col_stride);
-    return run(form, a.rows + size(), on_a_path ? 0 : 8 + width / 40);
+    // Forming the matrix takes about width / 50 epochs. Near a square, those on it are no quicker.
+    const double fullness = std::min(1.0, width / static_cast<double>(a.rows));
+    return run(form, a.rows + size(),
+               on_a_path ? 0 : 2 + width / 70 * (1 + 4 * fullness * fullness));
   }
   double epoch_work = 0;
   for (const Index j : columns_)
@@ -400,11 +457,26 @@ Epochs WorkingSet::descend_on_groups(const RowVector<double>& thresholds, double
   const auto in_line = [](const Matrix<double>& rows) -> RowVector<double> {
     return RowVector<double>::Map(rows.data(), rows.size());
   };
-  const RowVector<double> own = in_line(linear());
   RowVector<double> values = in_line(z);
-  const Epochs spent =
-      descend(GramForm{*gram_, own}, OnGroups{thresholds, bounds, problem_.penalty.positive, ends},
-              slack, most_epochs, 200, values, own - in_line(product<double>(z, *gram_)));
+  const auto run = [&](const auto& form, const Matrix<double>& states) {
+    RowVector<double> state = in_line(states);
+    return descend(form, OnGroups{thresholds, bounds, problem_.penalty.positive, ends}, slack,
+                   most_epochs, 200, false, values, state);
+  };
+  const Index rows = problem_.a.rows;
+  Epochs spent{};
+  if (copies_.size() > 0 && size() > 2 * rows) {  // the residual is then the shorter state
+    DenseForm form{rows, {}, RowVector<double>::Ones(size()), ridges()};
+    for (Index i = 0; i < size(); ++i) form.starts.push_back(&copies_(i, 0));
+    Matrix<double> states(z.rows(), rows + size());
+    states.leftCols(rows) = problem_.b.middleRows(first_target_, z.rows()) -
+                            product<double>(z, copies_.topRows(size()));
+    states.rightCols(size()) = z;
+    spent = run(form, states);
+  } else {
+    const Matrix<double> own = linear();
+    spent = run(GramForm{*gram_, in_line(own)}, own - product<double>(z, *gram_));
+  }
   z = Matrix<double>::Map(values.data(), z.rows(), z.cols());
   return spent;
 }
@@ -415,6 +487,7 @@ Index WorkingSet::solve(double l1, double l2, double slack, Index most_iteration
   const LinearMap& a = problem_.a;
   const Penalty& penalty = problem_.penalty;
   change_l2(l2);
+  residual_.resize(0);
   if (size() == 0) return 0;
   const RowVector<double> thresholds =
       (l1 * columns_of(penalty.weights, 0, 1, columns_)).cwiseMin(1e300);
@@ -430,12 +503,16 @@ Index WorkingSet::solve(double l1, double l2, double slack, Index most_iteration
 
   Index done = 0;
   if (!gram_) {
-    const Epochs spent = descend_on_residual(thresholds, slack, most_iterations);
+    const Epochs spent = descend_on_residual(thresholds, slack, most_iterations, !stuck);
     done = spent.count;
     if (spent.converged || done == most_iterations) return done;
-    gram_ = &own_gram_;
     gram_since_ = size();
     sparse_work_ = 0;
+    if (a.held && size() == a.cols) {
+      add_all(true);
+      return done + solve(l1, l2, slack, most_iterations - done, false);
+    }
+    gram_ = &own_gram_;
     extend_gram(0);
   }
   RowVector<double> values = z;
@@ -450,7 +527,7 @@ Index WorkingSet::solve(double l1, double l2, double slack, Index most_iteration
     const double worth = 16 + static_cast<double>(std::min(size(), a.rows)) / (on_a_path ? 50 : 7);
     const Epochs spent =
         descend(form, OnSingles{thresholds, curvatures(), penalty.positive}, slack,
-                a.sparse && done > 0 ? 0 : most_iterations - done, worth, values, std::move(state));
+                a.sparse && done > 0 ? 0 : most_iterations - done, worth, false, values, state);
     z = values;
     done += spent.count;
     if (spent.converged || done == most_iterations) return done;

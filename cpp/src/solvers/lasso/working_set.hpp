@@ -36,10 +36,17 @@ class WorkingSet {
   Index size() const { return static_cast<Index>(columns_.size()); }
   bool has(Index column) const { return present_[column]; }
   Index used() const;
+  // Nearly all that were let in are used, as where columns have little in common.
+  bool fills_up() const { return !correlated_ && 10 * used() > 9 * size(); }
   Matrix<double> z;  // for those columns
 
   // Whole groups, which start at zero. Idle columns may leave.
   void add(const std::vector<Index>& entering);
+
+  // All columns at once; with groups, only at the start. If `with_gram`, that is formed from A
+  // where it lies.
+  void add_all(bool with_gram);
+  bool has_whole_gram() const { return whole_gram_; }
 
   // Goes on until no condition is violated by more than `slack`, and returns the iterations.
   // `stuck` asks for the method that relies least on earlier work.
@@ -64,7 +71,8 @@ class WorkingSet {
   bool gram_fits() const;
   void copy_columns(Index known);
   void extend_gram(Index known);
-  Epochs descend_on_residual(const RowVector<double>& thresholds, double slack, Index most_epochs);
+  Epochs descend_on_residual(const RowVector<double>& thresholds, double slack, Index most_epochs,
+                             bool eager);
   Matrix<double> spread(const Matrix<double>& values) const;
   Matrix<double> linear() const;
   void anticipate(double l1);
@@ -78,6 +86,9 @@ class WorkingSet {
   // unless they can be read where they lie.
   const Matrix<double>* gram_ = nullptr;
   Matrix<double> own_gram_, copies_;
+  bool whole_gram_;
+  bool correlated_ = false;           // whether descent on the residual has proved slow
+  RowVector<double> residual_;        // of z, if the last solve left it
   Index gram_since_ = 0;              // the size at which it was formed
   std::optional<ActiveSet> support_;  // once coordinate descent has proved slow
   Matrix<double> earlier_z_;          // at the l1 before the last
