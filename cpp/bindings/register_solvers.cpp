@@ -19,7 +19,7 @@ py::object py_ridge(const py::array& a, const py::array& b, double alpha,
     AffineFit<T> fit = without_gil({}, [&] {
       if (intercept) return ridge_with_intercept<T>(left, right, alpha, row_weights);
       return AffineFit<T>{ridge<T>(left, right, alpha, row_weights),
-                          Matrix<T>::Zero(1, right.cols)};
+                          Matrix<double>::Zero(1, right.cols)};
     });
     return py::make_tuple(std::move(fit.x), std::move(fit.intercept));
   });

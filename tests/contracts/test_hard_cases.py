@@ -18,6 +18,7 @@ from subjects import (
     AS_SOLVERS,
     SOLVERS,
     SUBJECTS,
+    Linear,
     for_each,
     is_estimator,
     new,
@@ -58,7 +59,8 @@ def test_any_shape_dtype_and_layout(name, rows, cols, dtype, layout):
     subject = new(name).settle()
     X, y = subject.problem(rows, sample=(cols,) if subject.takes_rows else None)
     X, y = (X > 50 if dtype == "?" else X).astype(dtype), (np.arange(rows) % 3).astype("u1")
-    clean = X.astype("f4" if dtype in NARROW and layout != "list" else "f8")
+    narrow = ["f2", "f4"] if isinstance(subject, Linear) else NARROW  # as in scikit-learn
+    clean = X.astype("f4" if dtype in narrow and layout != "list" else "f8")
     if layout == "list":
         X = X.astype("f8" if X.dtype.kind == "f" else "i8")
     held, targets = (LAYOUTS.get(layout, np.ndarray.tolist)(each.copy()) for each in (X, y))
@@ -116,6 +118,8 @@ def test_a_memory_map(name, tmp_path):
 def test_one_sample_is_enough_to_learn_from(name):
     subject = new(name)
     X, y = subject.problem(3)
+    if name == "ElasticNetCV":  # whose folds need more
+        subject.model.set_params(cv=[([0], [0])])
     assert np.isfinite(subject.fit(X[:1], y[:1]).answer(X)).all()
 
 

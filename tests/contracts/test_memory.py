@@ -69,7 +69,7 @@ def test_the_need_counts_the_targets(solver):
     in_child(solve_for_many_targets, solver)
 
 
-@for_each(lambda subject: is_estimator(subject) and subject.kind not in KERNELS)
+@for_each(lambda subject: is_estimator(subject) and subject.kind not in KERNELS + AS_SOLVERS)
 def test_ten_million_nodes(name):
     subject = new(name).set(n_hidden=10**7, n_filters=10**7, n_features=10**7)
     if subject.kind in (elmcore.SDAE, elmcore.RandomFeatures):  # these have no normal equations

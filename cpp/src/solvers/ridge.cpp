@@ -284,15 +284,13 @@ AffineFit<T> ridge_with_intercept(const Table& a, const Table& b, double alpha,
   } else {
     x = solve(left, right);
   }
-  const auto given_back = [](Matrix<double> values, int exponent, const char* what) {
-    return detail::times_power_of_two<T>(
-        detail::times_power_of_two(std::move(values), exponent, what).template cast<T>(), 0, what);
-  };
-  // The intercept makes up for the rounding of x to T.
-  const Matrix<T> rounded = given_back(std::move(x), a_exponent - b_exponent, "the solution");
-  x = detail::times_power_of_two<double>(rounded.template cast<double>(), b_exponent - a_exponent,
-                                         "the solution");
-  return {rounded, given_back(b_means - product<double>(a_means, x), -b_exponent, "the intercept")};
+  using detail::times_power_of_two;
+  x = times_power_of_two(std::move(x), a_exponent - b_exponent, "the solution");
+  const Matrix<T> rounded = times_power_of_two<T>(x.cast<T>(), 0, "the solution");
+  x = times_power_of_two<double>(rounded.template cast<double>(), b_exponent - a_exponent,
+                                 "the solution");
+  return {rounded, times_power_of_two<double>(b_means - product<double>(a_means, x), -b_exponent,
+                                              "the intercept")};
 }
 
 template <class T>

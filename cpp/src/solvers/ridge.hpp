@@ -22,7 +22,8 @@ Matrix<T> ridge(const Table& a, const Table& b, double alpha, const double* weig
 
 template <class T>
 struct AffineFit {
-  Matrix<T> x, intercept;
+  Matrix<T> x;
+  Matrix<double> intercept;  // which makes up for the rounding of x
 };
 
 // The same with a constant that is free of penalty.

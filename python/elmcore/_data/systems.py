@@ -180,6 +180,8 @@ def precision(dtype: DTypeLike | None, *sides: Any) -> np.dtype[Any]:
 
 def narrowed(x: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     """``x`` in that precision, and complex if it was."""
+    if x.dtype == dtype:
+        return x
     if dtype == np.float32 and np.abs(x).max() > np.finfo(np.float32).max:
         raise OverflowError("the solution is too large for float32")
     return x.astype(np.result_type(dtype, np.complex64) if is_complex(x) else dtype, copy=False)

@@ -91,13 +91,15 @@ def _rows_of(model: Any, X: Any, y: Any, sample_weight: Any) -> Rows:
 class LinearModel(RegressorMixin, ChainEstimator):
     """It predicts from ``coef_`` and ``intercept_`` as they stand, since users edit those."""
 
-    _FITTED = frozenset({"coef_", "intercept_", "n_iter_", "_frame"})
+    _FITTED = frozenset({"coef_", "intercept_", "n_iter_", "_frame", "_remainder"})
     fit_intercept: bool
     coef_: NDArray[Any]
     intercept_: Any
     n_iter_: Any
     # The rough centre and spread of each column. With them, an export in float32 keeps its digits.
     _frame: NDArray[np.float64] | None = None
+    # What float32 cannot hold of the intercept. It counts where the columns lie far from zero.
+    _remainder: Any = 0.0
 
     @contextmanager
     def _fitting(self, X: Any, y: Any, sample_weight: Any) -> Iterator[tuple[Self, Rows]]:
@@ -114,8 +116,6 @@ class LinearModel(RegressorMixin, ChainEstimator):
         """``x`` has a column for each target. If ``flat``, a single target has no axis."""
         coef = systems.narrowed(x, rows.dtype).T
         self.coef_ = coef[0].copy() if flat and len(coef) == 1 else coef
-        constant = systems.narrowed(np.asarray(intercept), rows.dtype).reshape(rows.y.shape[1:])
-        self.intercept_ = constant[()] if rows.intercept else 0.0
         self._frame = None
         if isinstance(rows.x, np.ndarray):
             some = np.arange(len(rows.y)) if rows.weights is None else np.flatnonzero(rows.weights)
@@ -128,13 +128,21 @@ class LinearModel(RegressorMixin, ChainEstimator):
             self._frame = np.zeros((2, len(x)))
             self._frame[0, used] = centre = shares @ sample
             self._frame[1, used] = shares @ np.abs(sample - centre)
+            if rows.dtype == np.float32:  # it makes up for the rounding of the coefficients
+                intercept = intercept + centre @ (x - coef.T)[used]
+        constant = systems.narrowed(intercept, rows.dtype)
+        self.intercept_ = constant.reshape(rows.y.shape[1:])[()] if rows.intercept else 0.0
+        self._remainder = intercept - constant if rows.intercept else 0.0
 
     def _is_fitted(self) -> bool:
         return "coef_" in self.__dict__
 
     def _layer(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         weights = np.atleast_2d(np.asarray(self.coef_, np.float64)).T
-        return weights, np.zeros(weights.shape[1]) + self.intercept_
+        bias = np.zeros(weights.shape[1]) + self.intercept_
+        if np.shape(self._remainder) == bias.shape:  # unless the intercept has been replaced
+            bias += self._remainder * (np.abs(self._remainder) <= 2.0**-23 * np.abs(bias))
+        return weights, bias
 
     @property
     def _targets(self) -> Targets:

@@ -96,7 +96,7 @@ class Ridge(LinearModel):
             parts = {alpha: alphas == alpha for alpha in alphas.tolist()}
         else:
             raise ValueError(f"alpha has {len(alphas)} penalties, but y has {targets} targets")
-        x, intercept = np.empty((rows.a.shape[1], targets), rows.dtype), np.empty(targets)
+        x, intercept = np.empty((rows.a.shape[1], targets)), np.empty(targets)
         steps, converged = np.empty(targets, np.int32), True
         for alpha, own in parts.items():
             x[:, own], intercept[own], done, steps[own] = self._solve(rows, rows.b[:, own], alpha)
@@ -123,8 +123,7 @@ class Ridge(LinearModel):
             max_iter=most or 50_000,
             tol=None,
         ).solve([0.0], quickest=True)
-        x = systems.narrowed(x[0], rows.dtype)
-        return ridge.Solution(x, intercepts[0], bool(points.converged[0]), int(points.n_iter[0]))
+        return ridge.Solution(x[0], intercepts[0], bool(points.converged[0]), int(points.n_iter[0]))
 
 
 class _Echo(RegressorMixin, BaseEstimator):
@@ -219,7 +218,8 @@ class RidgeCV(LinearModel):
             one, {"alpha": alphas}, scoring=self._scorer(), cv=self.cv, error_score="raise"
         )
         best = search.fit(rows.x, rows.y, **params).best_estimator_
-        self.coef_, self.intercept_, self._frame = best.coef_, best.intercept_, best._frame
+        for name in "coef_", "intercept_", "_frame", "_remainder":
+            setattr(self, name, getattr(best, name))
         self.alpha_, self.best_score_ = float(best.alpha), search.best_score_
 
     def _leave_one_out(self, rows: Rows, alphas: Any, of_scorer: dict[str, Any]) -> None:

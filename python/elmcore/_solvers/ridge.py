@@ -60,6 +60,8 @@ class RidgePath:
 
 
 class Solution(NamedTuple):
+    """Either array may be wider than the precision that was asked for."""
+
     x: NDArray[Any]
     intercept: NDArray[Any]
     converged: bool = True
@@ -81,12 +83,12 @@ def solve(
         form = real_form.RealForm(a, b, weights, intercept)
         found = solve(form.a, form.b, alpha, form.weights, form.intercept, precision, tol, max_iter)
         x, constant = form.answer(found.x, found.intercept)
-        return found._replace(x=x, intercept=systems.narrowed(constant, precision))
+        return found._replace(x=x, intercept=constant)
     if isinstance(a, np.ndarray):
         x, constant = core.ridge(a, b, alpha, weights, intercept, precision)
         return Solution(x, constant[0])
     x, constant, *rest = core.sparse_ridge(a.parts, b, alpha, weights, intercept, tol, max_iter)
-    return Solution(systems.narrowed(x, precision), systems.narrowed(constant[0], precision), *rest)
+    return Solution(x, constant[0], *rest)
 
 
 @overload
@@ -158,10 +160,9 @@ def ridge(
     alpha, weights = checks.number("alpha", alpha), checks.row_weights(sample_weight, len(b))
     centres, precision = checks.flag("fit_intercept", fit_intercept), systems.precision(dtype, a, b)
     if systems.on_host(a, b):
-        x, intercept, converged, _ = solve(
-            a, systems.columns(b), alpha, weights, centres, precision
-        )
-        if not converged:
+        found = solve(a, systems.columns(b), alpha, weights, centres, precision)
+        x, intercept = (systems.narrowed(each, precision) for each in found[:2])
+        if not found.converged:
             systems.warn("ridge has not converged, as A is ill-conditioned; raise alpha")
     else:
         from .._backends import solvers as backend
@@ -169,7 +170,9 @@ def ridge(
         if centres:  # which only the host has
             sides = checks.numeric("A", a), systems.columns(checks.numeric("B", b))
             found = solve(*sides, alpha, weights, True, precision)
-            x, intercept = (backend.beside(a, b, each) for each in found[:2])
+            x, intercept = (
+                backend.beside(a, b, systems.narrowed(each, precision)) for each in found[:2]
+            )
         else:
             x = backend.ridge(a, systems.columns(b), alpha, weights, precision)
     x = x.reshape(a.shape[1:] + b.shape[1:])
@@ -191,8 +194,8 @@ def solve_path(
         systems.for_the_core(a), b, alphas.tolist(), weights, intercept, precision, keep, residuals
     )
     return (
-        x.astype(precision, copy=False).reshape(-1, a.shape[1], b.shape[1]),
-        intercepts.astype(precision),
+        x.reshape(-1, a.shape[1], b.shape[1]),
+        intercepts,
         errors,
         left.reshape(len(alphas), -1, b.shape[1]),
     )
@@ -249,20 +252,21 @@ def ridge_path(
         systems.penalties("alphas", alphas),
         checks.flag("alpha_per_target", alpha_per_target),
     )
+    precision = systems.precision(dtype, a, b)
     x, intercept, errors, _ = solve_path(
         a,
         systems.columns(b),
         grid,
         checks.row_weights(sample_weight, len(b)),
         checks.flag("fit_intercept", fit_intercept),
-        systems.precision(dtype, a, b),
+        precision,
         "each" if each else "all",
     )
     first = () if each else grid.shape
     return RidgePath(
         alphas=grid,
-        x=x.reshape(first + a.shape[1:] + b.shape[1:]),
-        intercept=intercept.reshape(first + b.shape[1:]),
+        x=x.astype(precision, copy=False).reshape(first + a.shape[1:] + b.shape[1:]),
+        intercept=intercept.astype(precision).reshape(first + b.shape[1:]),
         loo_mse=errors.reshape(grid.shape + b.shape[1:]) if each else errors.mean(axis=1),
     )
 
