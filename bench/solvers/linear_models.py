@@ -111,14 +111,15 @@ def two_threads() -> None:
     print("\n| Job | ms on one thread | On two | Ratio |\n" + "|---" * 4 + "|")
     for rows, cols, density in (5000, 1000, 1), (300, 5000, 1), (3000, 3000, 0.01):
         a, b = synthetic(rows, cols, density, 0.6, 20)
-        for name, work in {
+        work: dict[str, Callable[[], Any]] = {
             "20 targets": partial(solvers.fista, a, b, 0.01 * np.abs(a.T @ b).max()),
             "5 folds": partial(solvers.fista_path, a, b[:, 0], least_share=0.01, cv=5),
-        }.items():
+        }
+        for name, job in work.items():
             times = []
             for threads in (1, 2):
                 with threadpool_limits(threads):
-                    times.append(best_time(work))
+                    times.append(best_time(job))
             figures = f"{times[0] * 1e3:.0f} | {times[1] * 1e3:.0f} | {times[0] / times[1]:.2f}"
             print(f"| {rows} × {cols}, {name} | {figures} |", flush=True)
 

@@ -317,7 +317,7 @@ class _CrossValidated(LinearModel):
             routed = routing.process_routing(self, "fit", sample_weight=sample_weight, **params)
             params = routed.splitter.split
         if y is not None and np.ndim(y := systems.numeric("y", y)) == 2:
-            if y.shape[1] != 1:
+            if np.shape(y)[1] != 1:
                 raise ValueError(
                     "y has several targets. For multi-task outputs, use MultiTaskLasso"
                 )

@@ -84,7 +84,8 @@ def _rows_of(model: Any, X: Any, y: Any, sample_weight: Any) -> Rows:
     if y.ndim not in (1, 2) or 0 in y.shape[1:]:
         raise ValueError(f"y must be a vector or matrix that is not empty; got shape {y.shape}")
     checks.same_rows(a.shape[0], len(y))
-    dtype = np.dtype(np.float32 if x.dtype == np.float32 else np.float64)
+    whole = getattr(getattr(X, "dtype", None), "kind", "f") in "biu"  # which reading may convert
+    dtype = np.dtype(np.float32 if x.dtype == np.float32 and not whole else np.float64)
     return Rows(x, a, y, checks.row_weights(sample_weight, len(y)), dtype, intercept)
 
 

@@ -38,7 +38,7 @@ class PathFollower {
     Index spent = 0, stalls = 0;
     double best = std::numeric_limits<double>::infinity();
     // Gives the next step's answer if it is final, and returns whether it was.
-    const auto conclude = [&](const Matrix<double>& z, const Matrix<double>& pull,
+    const auto conclude = [&](const Matrix<double>& z, const ConstView<double>& pull,
                               const Vector<double>& misfits, bool tried) {
       const PathStep& step = steps[next];
       std::vector<LassoPoint> points;
@@ -101,18 +101,20 @@ class PathFollower {
       for (std::size_t i = 0, first = next; i < count; ++i) {
         const auto rows = static_cast<Index>(i) * targets_;
         const double l1 = steps[first + i].l1;
-        Matrix<double> pull = pulls.middleRows(rows, targets_);
+        const ConstView<double> pull = pulls.middleRows(rows, targets_);
         if (first + i == next) {
           spent += iterations[i];
           if (conclude(stack.middleRows(rows, targets_), pull, misfits.segment(rows, targets_),
                        tried)) {
-            earlier_pull_ = std::exchange(pull_, std::move(pull));
+            earlier_pull_.swap(pull_);
+            pull_ = pull;
             earlier_l1_ = std::exchange(last_l1_, l1);
             continue;
           }
         }
-        const RowVector<double> excess = excess_at(l1, pull);
-        excess_ = excess_.size() == 0 ? excess : RowVector<double>(excess_.cwiseMax(excess));
+        RowVector<double> excess = excess_at(l1, pull);
+        if (excess_.size() > 0) excess = excess.cwiseMax(excess_);
+        excess_.swap(excess);
       }
       if (excess_.size() == 0 && set_.on_a_path) ahead = std::min(2 * ahead, most_ahead);
     }
@@ -145,7 +147,7 @@ class PathFollower {
     if (penalty_.grouped()) return 0;
     const double left_out = widen(step.l1);
     if (left_out == 0) return 0;
-    const Index spent = set_.solve(step.l1, step.l2, 0.3 * left_out, most_iterations / 4, false);
+    const Index spent = set_.solve(step.l1, step.l2, (a.held ? 1e-3 : 0.3) * left_out, most_iterations / 4, false);
     if (set_.fills_up()) {
       set_.add_all(false);
     } else if (a.held && a.rows >= 2 * a.cols && eager > 0.95) {
@@ -180,7 +182,7 @@ class PathFollower {
 
   // Of the targets that are tied together in unit u.
   LassoPoint judge(const PathStep& step, Index u, const Matrix<double>& all,
-                   const Matrix<double>& pull, const Vector<double>& misfits) const {
+                   const ConstView<double>& pull, const Vector<double>& misfits) const {
     const Matrix<double> z = all.middleRows(u * tied_, tied_);
     const double misfit = misfits.segment(u * tied_, tied_).sum(),
                  scale = std::max(scales_[u], 1e-300);
@@ -197,7 +199,8 @@ class PathFollower {
             step.tolerance, verdict.strongest, 0,           residual <= step.tolerance};
   }
 
-  RowVector<double> excess_at(double l1, const Matrix<double>& pull) const {
+  RowVector<double> excess_at(double l1, const ConstView<double>& pull) const {
+    if (!penalty_.grouped() && !penalty_.positive) return pull.row(0).cwiseAbs() - l1 * penalty_.weights;
     return penalty_.strengths(pull) - l1 * penalty_.weights;
   }
 
@@ -212,23 +215,25 @@ class PathFollower {
   double widen(double l1) {
     if (set_.size() == problem_.a.cols) return 0;
     const double near = l1 * (set_.on_a_path ? 0.15 : 0.1);
-    std::vector<std::pair<double, Index>> ranked;
-    for (Index j = 0; j < excess_.size(); ++j) {
-      if (excess_[j] > -near * penalty_.weights[j] && !set_.has(j))
-        ranked.emplace_back(-excess_[j], j);
-    }
     const Index used = set_.used();
     const Index bold = set_.fills_up() ? std::min<Index>(16 * used, problem_.a.rows / 2) : 0;
     const auto room = static_cast<std::size_t>(std::max<Index>({64, used, bold}));
-    double left_out = 0;
-    if (ranked.size() > room) {
+    std::vector<std::pair<double, Index>> ranked;
+    double cut = -std::numeric_limits<double>::infinity();  // the best that has lost its place
+    const auto trim = [&] {
       std::nth_element(ranked.begin(), ranked.begin() + room, ranked.end());
-      left_out = std::max(-ranked[room].first, 0.0);
+      cut = -ranked[room].first;
       ranked.resize(room);
+    };
+    for (Index j = 0; j < excess_.size(); ++j) {
+      if (excess_[j] <= cut || !(excess_[j] > -near * penalty_.weights[j]) || set_.has(j)) continue;
+      ranked.emplace_back(-excess_[j], j);
+      if (ranked.size() == 4 * room) trim();
     }
+    if (ranked.size() > room) trim();
     set_.add(
         whole_groups(static_cast<Index>(ranked.size()), [&](Index i) { return ranked[i].second; }));
-    return left_out;
+    return std::max(cut, 0.0);
   }
 
   const LassoProblem& problem_;

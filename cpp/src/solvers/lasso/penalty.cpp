@@ -76,7 +76,7 @@ RowVector<double> Penalty::pooled(RowVector<double> squares) const {
   return squares;
 }
 
-RowVector<double> Penalty::strengths(const Matrix<double>& pull) const {
+RowVector<double> Penalty::strengths(const ConstView<double>& pull) const {
   const auto of = [&](Index v) -> RowVector<double> {
     if (positive) return pull.row(v).cwiseMax(0.0);
     return pull.row(v).cwiseAbs();
@@ -90,9 +90,9 @@ RowVector<double> Penalty::strengths(const Matrix<double>& pull) const {
 // The residual, shrunk until no threshold is exceeded, is a feasible point of the dual problem.
 // With l2 it is one as it stands, at a price for each excess.
 Penalty::Verdict Penalty::judge(double l1, double l2, const std::vector<Index>& columns,
-                                const Matrix<double>& z, const Matrix<double>& pull, double misfit,
+                                const Matrix<double>& z, const ConstView<double>& pull, double misfit,
                                 double noise) const {
-  const RowVector<double> strength = strengths(pull);
+  const RowVector<double> pooled_strengths = grouped() ? strengths(pull) : RowVector<double>();
   Verdict verdict{0, 0, 0, 0};
   double shrinking = 1, price = 0, inner = 0;
   const auto share_of = [&](Index j) {
@@ -124,14 +124,17 @@ Penalty::Verdict Penalty::judge(double l1, double l2, const std::vector<Index>& 
     verdict.violation = std::max(verdict.violation, std::sqrt(squares));
     if (squares > 0) price += squares / (2 * ridge(j, l2));
   }
+  const double* signed_strengths = grouped() ? pooled_strengths.data() : pull.data();
+  double bar = 0;  // below which a column bears on nothing, as nearly all do
   for (Index j = 0; j < pull.cols(); ++j) {
-    if (strength[j] > verdict.strongest * weights[j] && weights[j] > 0)
-      verdict.strongest = strength[j] / weights[j];
+    const double strength = std::abs(signed_strengths[j]);
+    if (strength <= bar * weights[j] || (positive && signed_strengths[j] < 0)) continue;
+    if (weights[j] > 0) verdict.strongest = std::max(verdict.strongest, strength / weights[j]);
+    bar = std::min(verdict.strongest, l1);
     const double threshold = l1 * weights[j];
-    if (strength[j] <= threshold) continue;
-    if (!in_use[j]) charge(j, strength[j] - threshold);
-    if (threshold > 0 || strength[j] > noise)
-      shrinking = std::min(shrinking, threshold / strength[j]);
+    if (strength <= threshold) continue;
+    if (!in_use[j]) charge(j, strength - threshold);
+    if (threshold > 0 || strength > noise) shrinking = std::min(shrinking, threshold / strength);
   }
   const double gap =
       (1 - shrinking) * (1 - shrinking) * misfit / 2 + verdict.value - shrinking * inner;

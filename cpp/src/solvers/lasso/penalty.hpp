@@ -37,7 +37,7 @@ class Penalty {
   Matrix<double> unit_gram(Matrix<double> lower, double l2) const;
 
   // For each column: the part of a pull that its threshold must hold, if it is to stay zero.
-  RowVector<double> strengths(const Matrix<double>& pull) const;
+  RowVector<double> strengths(const ConstView<double>& pull) const;
 
   struct Verdict {
     double value;      // of the penalty, times l1
@@ -48,7 +48,7 @@ class Penalty {
   // of the smooth part, and `misfit` twice its value. A violation below `noise` on a column
   // without any penalty counts as none in the gap, as no multiple of the residual would mend it.
   Verdict judge(double l1, double l2, const std::vector<Index>& columns, const Matrix<double>& z,
-                const Matrix<double>& pull, double misfit, double noise) const;
+                const ConstView<double>& pull, double misfit, double noise) const;
 
  private:
   // Replaces squares by the root of their group's sum.
