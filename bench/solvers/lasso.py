@@ -67,7 +67,12 @@ def with_adelie(cell: Cell, tol: float) -> Array:
     threads = elmcore._elmcore.thread_count()
     wrap = adelie.matrix.sparse if sparse.issparse(cell.a) else adelie.matrix.dense
     matrix = wrap(cell.a, method="naive", n_threads=threads)
-    shared: dict[str, Any] = {"tol": tol**2, "intercept": False, "early_exit": False, "progress_bar": False}
+    shared: dict[str, Any] = {
+        "tol": tol**2,
+        "intercept": False,
+        "early_exit": False,
+        "progress_bar": False,
+    }
     shared |= {"lmda_path": cell.l1s / len(cell.b), "n_threads": threads, "max_iters": 10**7}
     paths = [adelie.grpnet(matrix, adelie.glm.gaussian(b), **shared).betas for b in cell.b.T]
     if any(each.shape[0] < len(cell.l1s) for each in paths):  # it gave up

@@ -98,6 +98,23 @@ def test_working_sets_through_every_method(form, shape, rho):
         assert_optimal(a, b, fista(FORMS[form](a), b, l1, fit_intercept=True), l1)
 
 
+@pytest.mark.each_isa
+@pytest.mark.parametrize("form", ["rows", "columns"])
+@pytest.mark.parametrize("cols", [100, 203])
+@pytest.mark.parametrize("rho", [0, 1, 9])
+def test_tall_problems_in_which_most_columns_want_in(form, cols, rho):
+    a, b = problem(601, cols, rho=rho, density=1)
+    l1, weights = 1e-3 * np.abs(a.T @ b).max(), np.arange(601) % 3
+    for given_weights in None, weights:
+        found = fista(FORMS[form](a + 3), b, l1, fit_intercept=True, sample_weight=given_weights)
+        assert_optimal(a + 3, b, found, l1, weights=given_weights)
+
+
+def test_many_columns_and_a_low_penalty_take_few_iterations():
+    a, b = problem(100, 3000, density=1)
+    assert fista(a, b, 1e-3 * np.abs(a.T @ b).max()).n_iter < 150
+
+
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("shape", SHAPES)
 def test_a_path_is_scikit_learns(form, shape):

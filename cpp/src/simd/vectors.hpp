@@ -134,6 +134,51 @@ inline double logistic(double* x, const double* truth, const double* weights, In
   return entropy;
 }
 
+inline double add_scaled_and_dot(double factor, const double* x, double* y, const double* next,
+                                 Index size) {
+  using Strip = Eigen::Array<double, 2 * kLanes<double>, 1>;
+  Strip sums = Strip::Zero();
+  Index j = 0;
+  for (; j + sums.size() <= size; j += sums.size()) {
+    const Strip moved = Strip::Map(y + j) + factor * Strip::Map(x + j);
+    Strip::Map(y + j) = moved;
+    sums += moved * Strip::Map(next + j);
+  }
+  double sum = sums.sum();
+  for (; j < size; ++j) sum += (y[j] += factor * x[j]) * next[j];
+  return sum;
+}
+
+// A few rows at a time, which spares most loads and stores of the sums.
+inline void add_column_sums(Block<const double> x, const double* weights, const double* y,
+                            double* __restrict sums, double* __restrict squares,
+                            double* __restrict products) {
+  constexpr int kRows = 4;
+  for (Index top = 0; top < x.rows; top += kRows) {
+    const double* rows[kRows];
+    double shares[kRows], factors[kRows];
+    for (int k = 0; k < kRows; ++k) {  // a short last group repeats a row, without weight
+      const bool inside = top + k < x.rows;
+      rows[k] = row_of(x, inside ? top + k : top);
+      shares[k] = !inside ? 0 : weights ? weights[top + k] : 1;
+      factors[k] = inside && y ? y[top + k] : 0;
+    }
+    for (Index j = 0; j < x.cols; ++j) {
+      double sum = sums[j], square = squares[j], product = products[j];
+      ELMCORE_UNROLL
+      for (int k = 0; k < kRows; ++k) {
+        const double value = rows[k][j];
+        sum += shares[k] * value;
+        square += shares[k] * (value * value);
+        product += factors[k] * value;
+      }
+      sums[j] = sum;
+      squares[j] = square;
+      products[j] = product;
+    }
+  }
+}
+
 inline void rotate(double* __restrict x, double* __restrict y, Index size, double cosine,
                    double sine) {
   for (Index j = 0; j < size; ++j) {

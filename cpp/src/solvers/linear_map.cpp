@@ -23,11 +23,11 @@ struct ColumnSums {
   RowVector<double> values, squares, products;
 };
 
-// Weighted, and in one pass. `a` has a stride of 1. The plain sums are left out unless `both`, and
-// the products with `y`, which are not weighted, if that is null.
+// In one pass. `a` has a stride of 1. The plain sums may be left out unless `both`. The products
+// are with `y`, which may be null, and are not weighted.
 ColumnSums column_sums(Operand<double> a, Weights weights, bool both, const double* y = nullptr) {
   using Row = RowVector<double>;
-  ColumnSums sums{Row::Zero(a.cols), Row::Zero(a.cols), Row::Zero(y ? a.cols : 0)};
+  ColumnSums sums{Row::Zero(a.cols), Row::Zero(a.cols), Row::Zero(a.cols)};
   const auto& kernel = kernels<double>();
   if (a.row_stride == 1) {
     const Vector<double> shares = weights.copy(both || weights.values ? a.rows : 0);
@@ -43,23 +43,8 @@ ColumnSums column_sums(Operand<double> a, Weights weights, bool both, const doub
     return sums;
   }
   parallel_ranges(a.cols, std::min<Index>(a.rows, 64), [&](Index first, Index count) {
-    auto values = sums.values.segment(first, count), squares = sums.squares.segment(first, count);
-    const auto row = [&](Index i) { return Row::Map(a.data + i * a.row_stride + first, count); };
-    // Each of the sums reads the same few rows while they are in cache.
-    for (Index top = 0; top < a.rows; top += 4) {
-      const Index height = std::min<Index>(4, a.rows - top);
-      const auto add = [&](auto& sum, const auto& factor, const auto& of) {
-        if (height == 4)
-          sum += factor(top) * of(top) + factor(top + 1) * of(top + 1) +
-                 factor(top + 2) * of(top + 2) + factor(top + 3) * of(top + 3);
-        for (Index i = top; height < 4 && i < a.rows; ++i) sum += factor(i) * of(i);
-      };
-      const auto weight = [&](Index i) { return weights[i]; };
-      add(squares, weight, [&](Index i) { return row(i).cwiseAbs2(); });
-      if (both) add(values, weight, row);
-      auto products = sums.products.segment(y ? first : 0, y ? count : 0);
-      if (y) add(products, [&](Index i) { return y[i]; }, row);
-    }
+    kernels().add_column_sums({a.data + first, a.rows, count, a.row_stride}, weights.values, y,
+                              &sums.values[first], &sums.squares[first], &sums.products[first]);
   });
   return sums;
 }
@@ -134,9 +119,9 @@ void LinearMap::take_dense(const Table& a, Weights weights, bool intercept, doub
     const ColumnSums sums =
         column_sums(*held, weights, intercept, y.size() > 0 ? weighted.data() : nullptr);
     if (all_finite(sums.squares.data(), cols)) largest = std::sqrt(sums.squares.maxCoeff());
-    pending = means = sums.values / weights.total(rows);
+    if (intercept) pending = means = sums.values / weights.total(rows);
     squares_ = sums.squares - sums.values.cwiseProduct(means);
-    first_product = sums.products;
+    if (y.size() > 0) first_product = sums.products;
     if (intercept && y.size() > 0) first_product -= y.row(0).dot(roots) * means;
     if (largest == 0 || !centring_leaves(kLeastAfterCentring)) held.reset();
   }

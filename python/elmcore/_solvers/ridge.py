@@ -87,7 +87,9 @@ def solve(
     if isinstance(a, np.ndarray):
         x, constant = core.ridge(a, b, alpha, weights, intercept, precision)
         return Solution(x, constant[0])
-    x, constant, converged, steps = core.sparse_ridge(a.parts, b, alpha, weights, intercept, tol, max_iter)
+    x, constant, converged, steps = core.sparse_ridge(
+        a.parts, b, alpha, weights, intercept, tol, max_iter
+    )
     return Solution(x, constant[0], converged, steps)
 
 

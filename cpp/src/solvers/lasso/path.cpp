@@ -147,11 +147,12 @@ class PathFollower {
     if (penalty_.grouped()) return 0;
     const double left_out = widen(step.l1);
     if (left_out == 0) return 0;
-    const Index spent = set_.solve(step.l1, step.l2, (a.held ? 1e-3 : 0.3) * left_out, most_iterations / 4, false);
-    if (set_.fills_up()) {
-      set_.add_all(false);
-    } else if (a.held && a.rows >= 2 * a.cols && eager > 0.95) {
+    const Index spent =
+        set_.solve(step.l1, step.l2, (a.held ? 1e-3 : 0.3) * left_out, most_iterations / 4, false);
+    if (a.held && a.rows >= 2 * a.cols && eager > 0.95 && !set_.fills_up(0.9)) {
       set_.add_all(true);
+    } else if (set_.fills_up(a.held ? 0.75 : 0.9)) {
+      set_.add_all(false);
     } else {
       set_.evaluate(set_.z, {step.l2}, pull_, misfits_);
       excess_ = excess_at(step.l1, pull_);
@@ -200,7 +201,8 @@ class PathFollower {
   }
 
   RowVector<double> excess_at(double l1, const ConstView<double>& pull) const {
-    if (!penalty_.grouped() && !penalty_.positive) return pull.row(0).cwiseAbs() - l1 * penalty_.weights;
+    if (!penalty_.grouped() && !penalty_.positive)
+      return pull.row(0).cwiseAbs() - l1 * penalty_.weights;
     return penalty_.strengths(pull) - l1 * penalty_.weights;
   }
 
@@ -216,7 +218,7 @@ class PathFollower {
     if (set_.size() == problem_.a.cols) return 0;
     const double near = l1 * (set_.on_a_path ? 0.15 : 0.1);
     const Index used = set_.used();
-    const Index bold = set_.fills_up() ? std::min<Index>(16 * used, problem_.a.rows / 2) : 0;
+    const Index bold = set_.fills_up(0.9) ? std::min<Index>(16 * used, problem_.a.rows / 2) : 0;
     const auto room = static_cast<std::size_t>(std::max<Index>({64, used, bold}));
     std::vector<std::pair<double, Index>> ranked;
     double cut = -std::numeric_limits<double>::infinity();  // the best that has lost its place

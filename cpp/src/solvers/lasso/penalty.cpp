@@ -90,8 +90,8 @@ RowVector<double> Penalty::strengths(const ConstView<double>& pull) const {
 // The residual, shrunk until no threshold is exceeded, is a feasible point of the dual problem.
 // With l2 it is one as it stands, at a price for each excess.
 Penalty::Verdict Penalty::judge(double l1, double l2, const std::vector<Index>& columns,
-                                const Matrix<double>& z, const ConstView<double>& pull, double misfit,
-                                double noise) const {
+                                const Matrix<double>& z, const ConstView<double>& pull,
+                                double misfit, double noise) const {
   const RowVector<double> pooled_strengths = grouped() ? strengths(pull) : RowVector<double>();
   Verdict verdict{0, 0, 0, 0};
   double shrinking = 1, price = 0, inner = 0;

@@ -36,8 +36,10 @@ class WorkingSet {
   Index size() const { return static_cast<Index>(columns_.size()); }
   bool has(Index column) const { return present_[column]; }
   Index used() const;
-  // Nearly all that were let in are used, as where columns have little in common.
-  bool fills_up() const { return !correlated_ && 10 * used() > 9 * size(); }
+  // This share of those that were let in is used, as where columns have little in common.
+  bool fills_up(double share) const {
+    return !correlated_ && static_cast<double>(used()) > share * static_cast<double>(size());
+  }
   Matrix<double> z;  // for those columns
 
   // Whole groups, which start at zero. Idle columns may leave.
