@@ -268,9 +268,6 @@ struct Kernels : KernelsOf<float>, KernelsOf<double> {
   // Solves L z = x for each column x, where L is unit bidiagonal, and adds Σ z² / pivot to `forms`.
   void (*bidiagonal_forms)(Block<const double> x, const double* below, const double* pivots,
                            double* forms);
-  // y += factor x, and then the product of y with `next`, which arrives from memory meanwhile.
-  double (*add_scaled_and_dot)(double factor, const double* x, double* y, const double* next,
-                               Index size);
   // Adds to each column's weighted sum and sum of squares, and to its product with y. `weights` and
   // `y` may be null.
   void (*add_column_sums)(Block<const double> x, const double* weights, const double* y,

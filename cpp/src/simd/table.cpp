@@ -64,7 +64,6 @@ Kernels ELMCORE_KERNELS() {
   table.logarithm = logarithm;
   table.logistic = logistic;
   table.bidiagonal_forms = bidiagonal_forms;
-  table.add_scaled_and_dot = add_scaled_and_dot;
   table.add_column_sums = add_column_sums;
   table.rotate = rotate;
   table.rotate_into = rotate_into<>;

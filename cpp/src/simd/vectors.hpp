@@ -134,21 +134,6 @@ inline double logistic(double* x, const double* truth, const double* weights, In
   return entropy;
 }
 
-inline double add_scaled_and_dot(double factor, const double* x, double* y, const double* next,
-                                 Index size) {
-  using Strip = Eigen::Array<double, 2 * kLanes<double>, 1>;
-  Strip sums = Strip::Zero();
-  Index j = 0;
-  for (; j + sums.size() <= size; j += sums.size()) {
-    const Strip moved = Strip::Map(y + j) + factor * Strip::Map(x + j);
-    Strip::Map(y + j) = moved;
-    sums += moved * Strip::Map(next + j);
-  }
-  double sum = sums.sum();
-  for (; j < size; ++j) sum += (y[j] += factor * x[j]) * next[j];
-  return sum;
-}
-
 // A few rows at a time, which spares most loads and stores of the sums.
 inline void add_column_sums(Block<const double> x, const double* weights, const double* y,
                             double* __restrict sums, double* __restrict squares,
