@@ -56,7 +56,7 @@ struct Point {
   Matrix<double> residuals;
 };
 using Points = std::vector<std::optional<Point>>;
-using Places = std::vector<std::size_t>;  // among the alphas
+using AlphaPlaces = std::vector<std::size_t>;  // among the alphas
 
 bool well_conditioned(const Tridiagonal& reduced, double alpha, double most = kMostCondition) {
   return reduced.shifted(alpha - reduced.size() / most).has_value();
@@ -75,8 +75,8 @@ class GramPath {
   }
 
   // The first call must ask for all alphas.
-  Points at(const Matrix<double>& b, const Places& wanted) {
-    Places sound;
+  Points at(const Matrix<double>& b, const AlphaPlaces& wanted) {
+    AlphaPlaces sound;
     std::copy_if(wanted.begin(), wanted.end(), std::back_inserter(sound),
                  [&](std::size_t k) { return factors_[k].has_value(); });
     Points points(factors_.size());
@@ -113,7 +113,7 @@ class GramPath {
     return found;
   }
 
-  void pass_over_rows(const Matrix<double>& b, const Places& sound, Points& points) {
+  void pass_over_rows(const Matrix<double>& b, const AlphaPlaces& sound, Points& points) {
     std::vector<double> least_slack(points.size(), 1);
     const LinearMap& a = p_.a;
     const bool thin = !has_slack_ && a.sparse && 8 * a.sparse->entries() < a.rows * a.cols;
@@ -238,7 +238,7 @@ class PathSolver {
  public:
   PathSolver(const PathProblem& p, bool again) : p_(p), quick_(p, again) {}
 
-  Points at(const Matrix<double>& b, const Places& wanted) {
+  Points at(const Matrix<double>& b, const AlphaPlaces& wanted) {
     Points points = quick_.at(b, wanted);
     for (const std::size_t k : wanted) {
       if (points[k]) continue;
@@ -323,7 +323,7 @@ RidgePath ridge_path(const AnyMatrix& given, const Table& b, const double* given
                  Matrix<double>::Zero(kept, b.cols), Matrix<double>(count, b.cols),
                  Matrix<double>(options.residuals ? count * b.rows : 0, b.cols)};
   const TableSource<double> raw_b(b, std::ldexp(1.0, b_exponent));
-  const auto solve_batch = [&](Index first, const Places& wanted) {
+  const auto solve_batch = [&](Index first, const AlphaPlaces& wanted) {
     Matrix<double> some(b.rows, std::min(batch, b.cols - first));
     raw_b.read(0, first, some);
     if (options.intercept) {
@@ -339,7 +339,7 @@ RidgePath ridge_path(const AnyMatrix& given, const Table& b, const double* given
     errors.minCoeff(&place);
     return place;
   };
-  Places all(count);
+  AlphaPlaces all(count);
   std::iota(all.begin(), all.end(), 0);
   const Vector<double> inverse_roots = (roots.array() > 0).select(roots.cwiseInverse(), 0.0);
   // The best alpha for all targets is known only after the last batch.

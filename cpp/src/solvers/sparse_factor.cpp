@@ -18,7 +18,7 @@ using EigenSparse = Eigen::SparseMatrix<double>;
 // Replaces each row x with K⁻¹x, where K is the matrix of the equations. Empty if K has no factor.
 using InverseOnRows = std::function<void(Matrix<double>&)>;
 
-constexpr double kNever = std::numeric_limits<double>::infinity();
+constexpr double kEndlessCost = std::numeric_limits<double>::infinity();
 // Eigen's factor cannot be interrupted, so it gets a second or two.
 constexpr double kMostSparseCost = 2e9;
 constexpr Index kMostDenseLines = 4000;
@@ -135,7 +135,7 @@ SparseFactoring::SparseFactoring(const LinearMap& a)
       product_work_(lines_.gram_work()) {
   const auto size = static_cast<double>(lines_.cols);
   banded_cost_ = 10 * product_work_ + envelope_cost(lines_);
-  dense_cost_ = lines_.cols > kMostDenseLines ? kNever
+  dense_cost_ = lines_.cols > kMostDenseLines ? kEndlessCost
                                               : 2 * product_work_ + size * size * (4 + size / 120) +
                                                     10 * static_cast<double>(lines_.entries());
 }
@@ -153,7 +153,7 @@ std::optional<Matrix<double>> SparseFactoring::solve(const Matrix<double>& targe
   const bool reorder = ordering_cost < std::min(banded_cost_, most);
   std::optional<InverseOnRows> found;
   if (reorder || banded_cost_ <= most) found = sparse_inverse(lines_, shift, reorder, most);
-  if (!found && dense_cost_ < kNever) found = dense_inverse(lines_, shift);
+  if (!found && dense_cost_ < kEndlessCost) found = dense_inverse(lines_, shift);
   InverseOnRows inverse = found.value_or(nullptr);
   if (inverse && a_.roots.size() > 0) {
     if (dual_ && !refinement_converges(inverse, (squares + shift).cwiseSqrt())) return std::nullopt;
@@ -166,7 +166,7 @@ std::optional<Matrix<double>> SparseFactoring::solve(const Matrix<double>& targe
   Matrix<double> x = allocate<double>(targets.rows(), a_.cols, "the solution"), duals;
   x.setZero();
   if (dual_) duals.setZero(targets.rows(), a_.rows);
-  for (double last = kNever;;) {
+  for (double last = kEndlessCost;;) {
     Matrix<double> step = targets - a_.times(x);
     step = dual_ ? Matrix<double>(step - alpha * duals) : a_.transposed_times(step) - alpha * x;
     inverse(step);

@@ -14,7 +14,7 @@
 namespace elmcore::detail {
 namespace {
 
-constexpr double kMostDouble = std::numeric_limits<double>::max();
+constexpr double kLargestPenalty = std::numeric_limits<double>::max();
 
 Index tied_targets(const LassoOptions& options, Index targets) {
   return !options.groups ? 1 : options.tied > 0 ? options.tied : targets;
@@ -206,7 +206,7 @@ LassoSystem::LassoSystem(const AnyMatrix& a, const Table& b, const LassoOptions&
                                                   : &scaled_b_),
       targets_(b.cols == 1 ? read_all(*right_, "B").transpose() : Matrix<double>()),
       a_(a, weights_.view(), options.intercept,
-         std::min(largest_given_l2(options) / weights_.divisor, kMostDouble), targets_),
+         std::min(largest_given_l2(options) / weights_.divisor, kLargestPenalty), targets_),
       intercept_(options.intercept) {
   sums.a_means = a_.means;
   sums.b_means = b_means_;
@@ -296,7 +296,7 @@ LassoPath LassoSystem::solve(LassoSums own, const LassoOptions& options, bool of
   const Index targets = own.cross.rows(), tied = tied_targets(options, targets);
   const int l1_exponent = a_.exponent + b_exponent_;
   const auto scaled = [&](double value, int exponent) {
-    return std::min(std::ldexp(value / weights_.divisor, exponent), kMostDouble);
+    return std::min(std::ldexp(value / weights_.divisor, exponent), kLargestPenalty);
   };
   std::vector<double> l1s, l2s = absolute(options).l2s;
   for (const double l1 : options.l1s)
@@ -330,7 +330,7 @@ LassoPath LassoSystem::solve(LassoSums own, const LassoOptions& options, bool of
   for (Index place = 0; place < count; ++place) {
     const bool gradual =
         !(steps.empty() && options.start) && options.max_iterations >= kLeastIterationsForShortcuts;
-    const double before = steps.empty() ? kMostDouble : steps.back().l1;
+    const double before = steps.empty() ? kLargestPenalty : steps.back().l1;
     const std::vector<double> approach =
         gradual ? tolerance.approach(largest, l1s[place], a_.rows < a_.cols)
                 : std::vector{l1s[place]};
