@@ -66,6 +66,7 @@ Kernels ELMCORE_KERNELS() {
   table.logarithm = logarithm;
   table.logistic = logistic;
   table.bidiagonal_forms = bidiagonal_forms;
+  table.add_column_sums = add_column_sums;
   table.rotate = rotate;
   table.rotate_into = rotate_into<>;
   table.substitute_forward = substitute_forward;

@@ -14,7 +14,7 @@
 namespace elmcore::detail {
 
 struct PathStep {
-  double l1, tolerance;
+  double l1, l2, tolerance;
   Index place;  // in the result; negative for one that only leads up to the next
 };
 
@@ -26,6 +26,7 @@ struct Solved {
   const Matrix<double>& z;
   LassoPoint point;
   double misfit;
+  bool from_gram;  // then the misfit of a close fit has few digits
 };
 
 // `start` is empty, or has z for all targets and columns.

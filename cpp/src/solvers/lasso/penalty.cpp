@@ -6,6 +6,7 @@
 #include <numeric>
 #include <stdexcept>
 
+#include "linalg/product.hpp"
 #include "solvers/fista_iteration.hpp"
 
 namespace elmcore::detail {
@@ -31,7 +32,6 @@ Penalty::Penalty(const RowVector<double>& squares, double l2, const double* fact
   weights = scales = unit_scales<double>(longest, l2);
   for (Index j = 0; factors && j < weights.size(); ++j)
     weights[j] = std::min(weights[j] * factors[j], 1e300);
-  ridge = (std::sqrt(l2) * scales).cwiseAbs2();
 }
 
 std::vector<Index> Penalty::fellows(Index column) const {
@@ -55,6 +55,18 @@ std::vector<Index> Penalty::ends(const std::vector<Index>& columns, Index stride
   return found;
 }
 
+Matrix<double> Penalty::unit_gram(Matrix<double> lower, double l2) const {
+  mirror_lower<double>(lower);
+  for (Index j = 0; j < lower.rows(); ++j) {
+    lower.row(j).array() *= scales[j] * scales.array();
+    lower(j, j) += ridge(j, l2);
+  }
+  if (!grouped()) return lower;
+  const std::vector<Index> order = all();
+  return Matrix<double>::NullaryExpr(lower.rows(), lower.rows(),
+                                     [&](Index i, Index j) { return lower(order[i], order[j]); });
+}
+
 RowVector<double> Penalty::pooled(RowVector<double> squares) const {
   for (const std::vector<Index>& group : groups_) {
     double sum = 0;
@@ -64,7 +76,7 @@ RowVector<double> Penalty::pooled(RowVector<double> squares) const {
   return squares;
 }
 
-RowVector<double> Penalty::strengths(const Matrix<double>& pull) const {
+RowVector<double> Penalty::strengths(const ConstView<double>& pull) const {
   const auto of = [&](Index v) -> RowVector<double> {
     if (positive) return pull.row(v).cwiseMax(0.0);
     return pull.row(v).cwiseAbs();
@@ -77,10 +89,10 @@ RowVector<double> Penalty::strengths(const Matrix<double>& pull) const {
 
 // The residual, shrunk until no threshold is exceeded, is a feasible point of the dual problem.
 // With l2 it is one as it stands, at a price for each excess.
-Penalty::Verdict Penalty::judge(double l1, const std::vector<Index>& columns,
-                                const Matrix<double>& z, const Matrix<double>& pull, double misfit,
-                                double noise) const {
-  const RowVector<double> strength = strengths(pull);
+Penalty::Verdict Penalty::judge(double l1, double l2, const std::vector<Index>& columns,
+                                const Matrix<double>& z, const ConstView<double>& pull,
+                                double misfit, double noise) const {
+  const RowVector<double> pooled_strengths = grouped() ? strengths(pull) : RowVector<double>();
   Verdict verdict{0, 0, 0, 0};
   double shrinking = 1, price = 0, inner = 0;
   const auto share_of = [&](Index j) {
@@ -88,7 +100,7 @@ Penalty::Verdict Penalty::judge(double l1, const std::vector<Index>& columns,
   };
   const auto charge = [&](Index j, double violation) {
     verdict.violation = std::max(verdict.violation, violation);
-    if (violation > 0) price += violation * violation / (2 * ridge[j]) * share_of(j);
+    if (violation > 0) price += violation * violation / (2 * ridge(j, l2)) * share_of(j);
   };
   RowVector<double> lengths;
   if (grouped()) {
@@ -110,16 +122,19 @@ Penalty::Verdict Penalty::judge(double l1, const std::vector<Index>& columns,
       inner += pull(v, j) * z(v, i);
     }
     verdict.violation = std::max(verdict.violation, std::sqrt(squares));
-    if (squares > 0) price += squares / (2 * ridge[j]);
+    if (squares > 0) price += squares / (2 * ridge(j, l2));
   }
+  const double* signed_strengths = grouped() ? pooled_strengths.data() : pull.data();
+  double bar = 0;  // below which a column bears on nothing, as nearly all do
   for (Index j = 0; j < pull.cols(); ++j) {
-    if (strength[j] > verdict.strongest * weights[j] && weights[j] > 0)
-      verdict.strongest = strength[j] / weights[j];
+    const double strength = std::abs(signed_strengths[j]);
+    if (strength <= bar * weights[j] || (positive && signed_strengths[j] < 0)) continue;
+    if (weights[j] > 0) verdict.strongest = std::max(verdict.strongest, strength / weights[j]);
+    bar = std::min(verdict.strongest, l1);
     const double threshold = l1 * weights[j];
-    if (strength[j] <= threshold) continue;
-    if (!in_use[j]) charge(j, strength[j] - threshold);
-    if (threshold > 0 || strength[j] > noise)
-      shrinking = std::min(shrinking, threshold / strength[j]);
+    if (strength <= threshold) continue;
+    if (!in_use[j]) charge(j, strength - threshold);
+    if (threshold > 0 || strength > noise) shrinking = std::min(shrinking, threshold / strength);
   }
   const double gap =
       (1 - shrinking) * (1 - shrinking) * misfit / 2 + verdict.value - shrinking * inner;

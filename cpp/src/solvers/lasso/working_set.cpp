@@ -33,27 +33,29 @@ struct SparseForm {
   const LinearMap& a;
   const Penalty& penalty;
   const std::vector<Index>& columns;
+  RowVector<double> ridge;
   const double total = a.roots.size() > 0 ? a.roots.squaredNorm() : 1;
 
   double pull(Index i, const double* state) const {
     const Index j = columns[i];
-    return penalty.scales[j] * (a.sparse->dot(j, state) - a.means[j] * state[a.rows]) -
-           penalty.ridge[j] * state[a.rows + 1 + i];
+    return penalty.scales[j] * (a.sparse->dot(j, state) - a.pending[j] * state[a.rows]) -
+           ridge[i] * state[a.rows + 1 + i];
   }
   void move(Index i, double change, double* state) const {
     const Index j = columns[i];
     a.sparse->add_scaled(-change * penalty.scales[j], j, state);
-    state[a.rows] -= change * penalty.scales[j] * a.means[j] * total;
+    state[a.rows] -= change * penalty.scales[j] * a.pending[j] * total;
     state[a.rows + 1 + i] += change;
   }
   double smooth(const RowVector<double>& z, const RowVector<double>& state) const {
-    double squares = state.head(a.rows).squaredNorm() - state[a.rows] * state[a.rows] / total;
-    for (Index i = 0; i < z.size(); ++i) squares += penalty.ridge[columns[i]] * z[i] * z[i];
-    return squares / 2;
+    return (state.head(a.rows).squaredNorm() - state[a.rows] * state[a.rows] / total +
+            z.cwiseAbs2().dot(ridge)) /
+           2;
   }
 };
 
-// The state is the residual, and then z. Column i lies at `starts[i]`, and needs `factors[i]`.
+// The state is the residual, and then z, for each target in turn. Column i lies at `starts[i]`, and
+// needs `factors[i]`.
 struct DenseForm {
   Index rows;
   std::vector<const double*> starts;
@@ -67,7 +69,12 @@ struct DenseForm {
     state[rows + i] += change;
   }
   double smooth(const RowVector<double>& z, const RowVector<double>& state) const {
-    return (state.head(rows).squaredNorm() + z.cwiseAbs2().dot(ridge)) / 2;
+    const Index size = ridge.size();
+    double squares = 0;
+    for (Index v = 0; v * size < z.size(); ++v)
+      squares += state.segment(v * (rows + size), rows).squaredNorm() +
+                 z.segment(v * size, size).cwiseAbs2().dot(ridge);
+    return squares / 2;
   }
 };
 
@@ -89,7 +96,10 @@ void widen_with_zeros(Matrix<double>& values, Index cols) {
 }  // namespace
 
 WorkingSet::WorkingSet(const LassoProblem& problem, Index first_target, Index targets)
-    : problem_(problem), first_target_(first_target) {
+    : problem_(problem),
+      first_target_(first_target),
+      whole_gram_(problem.gram.size() > 0),
+      l2_(problem.l2) {
   const bool whole = problem.gram.size() > 0 || problem.plain;
   if (whole) columns_ = problem.penalty.all();
   present_.assign(problem.a.cols, whole);
@@ -102,6 +112,31 @@ Index WorkingSet::used() const { return (z.array() != 0).colwise().any().count()
 
 Matrix<double> WorkingSet::linear() const {
   return columns_of(problem_.cross, first_target_, z.rows(), columns_);
+}
+
+RowVector<double> WorkingSet::ridges() const {
+  return RowVector<double>::NullaryExpr(
+      size(), [&](Index i) { return problem_.penalty.ridge(columns_[i], l2_); });
+}
+
+RowVector<double> WorkingSet::curvatures() const {
+  return RowVector<double>::NullaryExpr(
+      size(), [&](Index i) { return 1 + problem_.penalty.ridge(columns_[i], l2_ - problem_.l2); });
+}
+
+// The diagonal is written afresh, since a sum of changes would gather rounding errors.
+void WorkingSet::change_l2(double l2) {
+  if (std::exchange(l2_, l2) == l2 || !gram_) return;
+  support_.reset();
+  if (gram_ != &own_gram_) own_gram_ = *gram_;
+  gram_ = &own_gram_;
+  for (Index i = 0; i < size(); ++i) {
+    const Index j = columns_[i];
+    const double scale = problem_.penalty.scales[j];
+    own_gram_(i, i) = problem_.gram.size() > 0
+                          ? problem_.gram(i, i) + problem_.penalty.ridge(j, l2 - problem_.l2)
+                          : problem_.a.squares()[j] * scale * scale + problem_.penalty.ridge(j, l2);
+  }
 }
 
 void WorkingSet::drop_idle() {
@@ -140,15 +175,38 @@ void WorkingSet::add(const std::vector<Index>& entering) {
   // What was right for a far smaller set need not be for this one.
   const bool outgrown =
       !problem_.penalty.grouped() && 2 * size() > 3 * gram_since_ &&
-      (problem_.a.sparse || (!on_a_path && !support_ && problem_.a.rows > 4 * size()));
+      (problem_.a.sparse || (!on_a_path && !correlated_ && problem_.a.rows > 4 * size()));
   if (gram_ && (outgrown || !gram_fits())) {
     gram_ = nullptr;
     support_.reset();
     own_gram_ = {};
   }
   const LinearMap& a = problem_.a;
-  if (a.held && (gram_ || copies_.size() > 0 || a.held->row_stride != 1)) copy_columns(known);
+  const bool as_they_lie =
+      a.held && a.held->row_stride == 1 && a.roots.size() == 0 && a.row_factors.size() == 0;
+  if (a.held && (gram_ || copies_.size() > 0 || !as_they_lie)) copy_columns(known);
   if (gram_) extend_gram(known);
+}
+
+void WorkingSet::add_all(bool with_gram) {
+  const Penalty& penalty = problem_.penalty;
+  if (!with_gram) {
+    std::vector<Index> rest;
+    for (Index j = 0; j < problem_.a.cols; ++j) {
+      if (!has(j)) rest.push_back(j);
+    }
+    return add(rest);
+  }
+  Matrix<double> all = Matrix<double>::Zero(z.rows(), problem_.a.cols);
+  for (Index i = 0; i < size(); ++i) all.col(columns_[i]) = z.col(i);
+  earlier_z_ = z = all;
+  columns_ = penalty.all();
+  present_.assign(columns_.size(), true);
+  support_.reset();
+  copies_.resize(0, 0);
+  own_gram_ = penalty.unit_gram(problem_.a.normal_equations(nullptr).gram, l2_);
+  gram_ = &own_gram_;
+  whole_gram_ = true;
 }
 
 bool WorkingSet::gram_fits() const {
@@ -156,24 +214,42 @@ bool WorkingSet::gram_fits() const {
 }
 
 void WorkingSet::copy_columns(Index known) {
-  const Operand<double> a = *problem_.a.held;
+  const LinearMap& map = problem_.a;
+  const Operand<double> a = *map.held;
   if (copies_.rows() < size()) {
     Matrix<double> more = allocate<double>(std::min(a.cols, 4 * size()), a.rows, "a working set");
     if (known > 0) more.topRows(known) = copies_.topRows(known);
     copies_.swap(more);
+  }
+  const auto copy = [&](Index i, const double* from, Index stride, Index row, Index count) {
+    const double scale = problem_.penalty.scales[columns_[i]], mean = map.pending[columns_[i]];
+    double* to = &copies_(i, row);
+    for (Index k = 0; k < count; ++k) to[k] = scale * (from[k * stride] - mean);
+    for (Index k = 0; map.row_factors.size() > 0 && k < count; ++k)
+      to[k] *= map.row_factors[row + k];
+  };
+  if (a.row_stride != 1 && 4 * (size() - known) > a.cols) {  // whole cache lines are then of use
+    constexpr Index kBand = 64;
+    parallel_ranges(ceil_div(a.rows, kBand), kBand * a.cols, [&](Index first, Index some) {
+      Matrix<double> turned(a.cols, kBand);
+      for (Index row = first * kBand; row < std::min((first + some) * kBand, a.rows);
+           row += kBand) {
+        const Index height = std::min(kBand, a.rows - row);
+        kernels<double>().transpose({a.data + row * a.row_stride, height, a.cols, a.row_stride},
+                                    turned.data(), kBand);
+        for (Index i = known; i < size(); ++i) copy(i, &turned(columns_[i], 0), 1, row, height);
+      }
+    });
+    return;
   }
   // A band of rows at a time, which suits either order of A.
   const Index band = a.row_stride == 1 ? a.rows : 32;
   parallel_ranges(size() - known, a.row_stride == 1 ? a.rows : a.rows / 16,
                   [&](Index first, Index some) {
                     for (Index row = 0; row < a.rows; row += band) {
-                      for (Index i = known + first; i < known + first + some; ++i) {
-                        const double *from = a.data + columns_[i] * a.col_stride,
-                                     scale = problem_.penalty.scales[columns_[i]];
-                        double* to = &copies_(i, 0);
-                        for (Index k = row; k < std::min(row + band, a.rows); ++k)
-                          to[k] = scale * from[k * a.row_stride];
-                      }
+                      for (Index i = known + first; i < known + first + some; ++i)
+                        copy(i, a.data + row * a.row_stride + columns_[i] * a.col_stride,
+                             a.row_stride, row, std::min(band, a.rows - row));
                     }
                   });
 }
@@ -194,13 +270,13 @@ void WorkingSet::extend_gram(Index known) {
     a.sparse->lower_gram(columns_, gram.bottomRows(count));
     const double total = a.roots.squaredNorm();
     const RowVector<double> own = columns_of(scales, 0, 1, columns_),
-                            means = columns_of(a.means, 0, 1, columns_);
+                            means = columns_of(a.pending, 0, 1, columns_);
     for (Index i = known; i < size(); ++i) {
       auto row = gram.row(i).head(i + 1);
       row = own[i] * own.head(i + 1).cwiseProduct(row - total * means[i] * means.head(i + 1));
     }
   }
-  for (Index i = known; i < size(); ++i) gram(i, i) += problem_.penalty.ridge[columns_[i]];
+  for (Index i = known; i < size(); ++i) gram(i, i) += problem_.penalty.ridge(columns_[i], l2_);
   kernels<double>().transpose(plain(gram.bottomLeftCorner(count, known)), &gram(0, known), size());
   mirror_lower<double>(gram.bottomRightCorner(count, count));
   own_gram_.swap(gram);
@@ -216,32 +292,39 @@ Matrix<double> WorkingSet::spread(const Matrix<double>& values) const {
   return x;
 }
 
-void WorkingSet::evaluate(const Matrix<double>& stack, Matrix<double>& pulls,
-                          Vector<double>& misfits) const {
+void WorkingSet::evaluate(const Matrix<double>& stack, const std::vector<double>& l2s,
+                          Matrix<double>& pulls, Vector<double>& misfits) const {
   const Index count = stack.rows(), targets = z.rows();
   const Penalty& penalty = problem_.penalty;
   misfits.resize(count);
-  if (problem_.gram.size() > 0) {
-    const Matrix<double> images = product<double>(stack, problem_.gram), own = linear();
+  if (whole_gram_) {
+    Matrix<double> images = product<double>(stack, *gram_);
+    const Matrix<double> own = linear();
     pulls.resize(count, size());
     for (Index v = 0; v < count; ++v) {
       const auto start = own.row(v % targets);
+      const double more = l2s[v / targets] - l2_;
+      for (Index i = 0; more != 0 && i < size(); ++i)
+        images(v, i) += penalty.ridge(columns_[i], more) * stack(v, i);
       for (Index i = 0; i < size(); ++i) pulls(v, columns_[i]) = start[i] - images(v, i);
       misfits[v] = problem_.squares[first_target_ + v % targets] +
                    stack.row(v).dot(images.row(v) - 2 * start);
     }
     return;
   }
-  Matrix<double> residuals = copies_.size() > 0 ? product<double>(stack, copies_.topRows(size()))
-                                                : problem_.a.times(spread(stack));
-  for (Index v = 0; v < count; ++v)
-    residuals.row(v) = problem_.b.row(first_target_ + v % targets) - residuals.row(v);
+  Matrix<double> residuals = residual_;
+  if (count > 1 || residuals.size() == 0) {
+    residuals = copies_.size() > 0 ? product<double>(stack, copies_.topRows(size()))
+                                   : problem_.a.times(spread(stack));
+    for (Index v = 0; v < count; ++v)
+      residuals.row(v) = problem_.b.row(first_target_ + v % targets) - residuals.row(v);
+  }
   pulls = problem_.a.transposed_times(residuals);
   for (Index v = 0; v < count; ++v) {
     pulls.row(v).array() *= penalty.scales.array();
     misfits[v] = residuals.row(v).squaredNorm();
     for (Index i = 0; i < size(); ++i) {
-      const double held_back = penalty.ridge[columns_[i]] * stack(v, i);
+      const double held_back = penalty.ridge(columns_[i], l2s[v / targets]) * stack(v, i);
       pulls(v, columns_[i]) -= held_back;
       misfits[v] += held_back * stack(v, i);
     }
@@ -259,7 +342,7 @@ Index WorkingSet::iterate(const RowVector<double>& thresholds, double slack,
     for (Index v = 0; v < rows.rows(); ++v) {
       for (Index i = 0; i < size(); ++i)
         out(v, i) = images(v, columns_[i]) * penalty.scales[columns_[i]] +
-                    penalty.ridge[columns_[i]] * rows(v, i);
+                    penalty.ridge(columns_[i], l2_) * rows(v, i);
     }
   };
   const auto in_one_row = [](const Matrix<double>& values) {
@@ -276,7 +359,8 @@ Index WorkingSet::iterate(const RowVector<double>& thresholds, double slack,
                            linear(),
                            thresholds,
                            penalty.positive,
-                           penalty.ends(columns_, targets)};
+                           penalty.ends(columns_, targets),
+                           problem_.a.coarseness};
   const bool joined = penalty.grouped() && targets > 1;
   if (joined) {
     unit.linear = in_one_row(unit.linear);
@@ -292,6 +376,7 @@ Index WorkingSet::iterate(const RowVector<double>& thresholds, double slack,
   FistaSummary<double> summary =
       iterate_fista(unit, joined ? in_one_row(z) : z, {0, 0, most_iterations, tolerance});
   z = joined ? in_rows(summary.x.data()) : summary.x;
+  noise_ = summary.noise;
   return summary.iterations;
 }
 
@@ -308,7 +393,7 @@ void WorkingSet::anticipate(double l1) {
 
 // Without a Gram matrix, for as long as that promises to be quicker than forming one.
 Epochs WorkingSet::descend_on_residual(const RowVector<double>& thresholds, double slack,
-                                       Index most_epochs) {
+                                       Index most_epochs, bool eager) {
   const LinearMap& a = problem_.a;
   const Penalty& penalty = problem_.penalty;
   const auto run = [&](const auto& form, Index state_size, double worth) {
@@ -318,10 +403,16 @@ Epochs WorkingSet::descend_on_residual(const RowVector<double>& thresholds, doub
     for (Index i = 0; i < size(); ++i) {
       if (values[i] != 0) form.move(i, values[i], state.data());
     }
-    const Epochs spent = descend(form, thresholds, penalty.positive, slack, most_epochs,
-                                 gram_fits() ? worth : std::numeric_limits<double>::infinity(),
-                                 values, std::move(state));
+    const Epochs spent = descend(
+        form, OnSingles{thresholds, curvatures(), penalty.positive}, slack, most_epochs,
+        gram_fits() ? worth : std::numeric_limits<double>::infinity(), eager, values, state);
     z = values;
+    correlated_ = !spent.converged && spent.pace < 0.5;
+    if (spent.converged && !spent.extrapolated) {
+      residual_ = state.head(a.rows);
+      if (a.sparse && a.roots.size() > 0)
+        residual_ -= state[a.rows] / a.roots.squaredNorm() * a.roots;
+    }
     return spent;
   };
   const auto width = static_cast<double>(size());
@@ -331,11 +422,14 @@ Epochs WorkingSet::descend_on_residual(const RowVector<double>& thresholds, doub
         a.rows,
         {},
         copied ? Matrix<double>::Ones(1, size()) : columns_of(penalty.scales, 0, 1, columns_),
-        columns_of(penalty.ridge, 0, 1, columns_)};
+        ridges()};
     for (Index i = 0; i < size(); ++i)
       form.starts.push_back(copied ? &copies_(i, 0)
                                    : a.held->data + columns_[i] * a.held->col_stride);
-    return run(form, a.rows + size(), on_a_path ? 0 : 8 + width / 40);
+    // Forming the matrix takes about width / 50 epochs. Near a square, those on it are no quicker.
+    const double fullness = std::min(1.0, width / static_cast<double>(a.rows));
+    return run(form, a.rows + size(),
+               on_a_path ? 0 : 2 + width / 70 * (1 + 4 * fullness * fullness));
   }
   double epoch_work = 0;
   for (const Index j : columns_)
@@ -343,34 +437,82 @@ Epochs WorkingSet::descend_on_residual(const RowVector<double>& thresholds, doub
   // A product does some ten multiply-adds in the time of a sparse one, and a plain loop three.
   const double of_change = epoch_work * (10 + epoch_work / static_cast<double>(8 * a.rows)) +
                            width * width * (2 + width / 20);
-  const Epochs spent = run(SparseForm{a, penalty, columns_}, a.rows + 1 + size(),
+  const Epochs spent = run(SparseForm{a, penalty, columns_, ridges()}, a.rows + 1 + size(),
                            (of_change - sparse_work_) / epoch_work);
   // What these epochs cost beyond as many solves of the exact method.
   sparse_work_ += static_cast<double>(spent.count) * std::max(0.0, epoch_work - width * width);
   return spent;
 }
 
+Epochs WorkingSet::descend_on_groups(const RowVector<double>& thresholds, double slack,
+                                     Index most_epochs) {
+  const std::vector<Index> ends = problem_.penalty.ends(columns_, 1);
+  RowVector<double> bounds(ends.size());
+  for (Index first = 0, group = 0; first < size(); first = ends[group++]) {
+    const Index count = ends[group] - first;
+    const auto block = gram_->block(first, first, count, count);
+    bounds[group] =
+        std::max(std::min(block.cwiseAbs().rowwise().sum().maxCoeff(), block.norm()), 1.0);
+  }
+  const auto in_line = [](const Matrix<double>& rows) -> RowVector<double> {
+    return RowVector<double>::Map(rows.data(), rows.size());
+  };
+  RowVector<double> values = in_line(z);
+  const auto run = [&](const auto& form, const Matrix<double>& states) {
+    RowVector<double> state = in_line(states);
+    return descend(form, OnGroups{thresholds, bounds, problem_.penalty.positive, ends}, slack,
+                   most_epochs, 200, false, values, state);
+  };
+  const Index rows = problem_.a.rows;
+  Epochs spent{};
+  if (copies_.size() > 0 && size() > 2 * rows) {  // the residual is then the shorter state
+    DenseForm form{rows, {}, RowVector<double>::Ones(size()), ridges()};
+    for (Index i = 0; i < size(); ++i) form.starts.push_back(&copies_(i, 0));
+    Matrix<double> states(z.rows(), rows + size());
+    states.leftCols(rows) = problem_.b.middleRows(first_target_, z.rows()) -
+                            product<double>(z, copies_.topRows(size()));
+    states.rightCols(size()) = z;
+    spent = run(form, states);
+  } else {
+    const Matrix<double> own = linear();
+    spent = run(GramForm{*gram_, in_line(own)}, own - product<double>(z, *gram_));
+  }
+  z = Matrix<double>::Map(values.data(), z.rows(), z.cols());
+  return spent;
+}
+
 // Coordinate descent is quickest where columns have little in common. Each costlier method takes
 // over once the one before looks set to spend more than the change costs.
-Index WorkingSet::solve(double l1, double slack, Index most_iterations, bool stuck) {
+Index WorkingSet::solve(double l1, double l2, double slack, Index most_iterations, bool stuck) {
   const LinearMap& a = problem_.a;
   const Penalty& penalty = problem_.penalty;
+  change_l2(l2);
+  residual_.resize(0);
   if (size() == 0) return 0;
   const RowVector<double> thresholds =
       (l1 * columns_of(penalty.weights, 0, 1, columns_)).cwiseMin(1e300);
   if (on_a_path && !problem_.plain && !support_) anticipate(l1);
   if (stuck) support_.reset();
-  if (problem_.plain || penalty.grouped() || (gram_ && stuck))
+  if (problem_.plain || (gram_ ? stuck : penalty.grouped()))
     return iterate(thresholds, slack, most_iterations);
+  if (penalty.grouped()) {
+    const Epochs spent = descend_on_groups(thresholds, slack, most_iterations);
+    if (spent.converged || spent.count == most_iterations) return spent.count;
+    return spent.count + iterate(thresholds, slack, most_iterations - spent.count);
+  }
 
   Index done = 0;
   if (!gram_) {
-    const Epochs spent = descend_on_residual(thresholds, slack, most_iterations);
+    const Epochs spent = descend_on_residual(thresholds, slack, most_iterations, !stuck);
     done = spent.count;
     if (spent.converged || done == most_iterations) return done;
-    gram_ = &own_gram_;
     gram_since_ = size();
     sparse_work_ = 0;
+    if (a.held && size() == a.cols) {
+      add_all(true);
+      return done + solve(l1, l2, slack, most_iterations - done, false);
+    }
+    gram_ = &own_gram_;
     extend_gram(0);
   }
   RowVector<double> values = z;
@@ -384,8 +526,8 @@ Index WorkingSet::solve(double l1, double slack, Index most_iterations, bool stu
     }
     const double worth = 16 + static_cast<double>(std::min(size(), a.rows)) / (on_a_path ? 50 : 7);
     const Epochs spent =
-        descend(form, thresholds, penalty.positive, slack,
-                a.sparse && done > 0 ? 0 : most_iterations - done, worth, values, std::move(state));
+        descend(form, OnSingles{thresholds, curvatures(), penalty.positive}, slack,
+                a.sparse && done > 0 ? 0 : most_iterations - done, worth, false, values, state);
     z = values;
     done += spent.count;
     if (spent.converged || done == most_iterations) return done;
