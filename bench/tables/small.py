@@ -10,11 +10,11 @@ from typing import Any
 import lightgbm
 import numpy as np
 from numpy.typing import NDArray
-from raw_tables import Split, as_codes, figures_of, for_boosters, geometric_mean, splits, tables_in
 from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
 
 import elmcore
+from raw_tables import Split, as_codes, figures_of, for_boosters, geometric_mean, splits, tables_in
 
 BUDGET, NODE_BYTES = 16_000, 12
 LEAST_BATCH = 2000

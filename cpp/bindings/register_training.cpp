@@ -154,7 +154,8 @@ void register_training(py::module_& module) {
            "resumable"_a = false, "most_nodes"_a = py::none(), "pruned_nodes"_a = py::none(),
            "kinds"_a = py::none(), "ridge_encoders"_a = py::none(), "encoder_alphas"_a = py::none(),
            "kernel"_a = py::none(), "solver"_a = "auto", "rules"_a = false, "linear"_a = false,
-           "sentinels"_a = false, "huber"_a = false, "most_bytes"_a = py::none(), "least_alpha"_a = 0.0);
+           "sentinels"_a = false, "huber"_a = false, "most_bytes"_a = py::none(),
+           "least_alpha"_a = 0.0);
   py::class_<KernelPosterior>(module, "KernelPosterior", py::module_local())
       .def(py::init(&kernel_posterior), "model"_a, "kernel"_a, "weights"_a, "alpha"_a)
       .def(

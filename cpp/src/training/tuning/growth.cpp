@@ -54,8 +54,12 @@ double wrong_labels(const HeldOut& held) {
 
 // On n rows, a standard error of the difference between two such errors is about 4/n of one.
 bool as_good(const HeldOut& a, const HeldOut& best, bool classify) {
+  if (classify) {  // whose users get labels and probabilities
+    return error(a) <= 1.15 * error(best) && wrong_labels(a) <= wrong_labels(best) &&
+           !is_surely_less(classification_loss(best.scores, best.targets, a.weights),
+                           classification_loss(a.scores, a.targets, a.weights), a.weights);
+  }
   if (surely_worse(a, best)) return false;
-  if (classify) return error(a) <= 1.15 * error(best) && wrong_labels(a) <= wrong_labels(best);
   const double rows = std::pow(best.weights.sum(), 2) / best.weights.squaredNorm();
   return error(a) <= (1 + std::min(4 / rows, 0.05)) * error(best);
 }
