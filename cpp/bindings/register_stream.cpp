@@ -62,7 +62,7 @@ StreamPointer new_stream(Index inputs, Index columns, Index classes, double forg
 StreamPointer stream_after_fit(const AnyChain& model, const py::dict& given, Index columns,
                                Index classes, double sharpness,
                                const std::optional<RowVector<double>>& noise,
-                               const std::optional<py::dict>& intervals) {
+                               const std::optional<py::dict>& intervals, bool exact) {
   const WarmStart start = warm_start_of(given);
   const TargetKind kind = kind_of(columns, classes);
   OnlineNetwork network = without_gil({}, [&] { return resumed(model.chain, start, kind); });
@@ -70,7 +70,9 @@ StreamPointer stream_after_fit(const AnyChain& model, const py::dict& given, Ind
   if (noise) network.noise = *noise;
   if (intervals)
     network.intervals.emplace(intervals_of(*intervals, network.ridge.features(), kind.scores()));
-  return std::make_unique<SharedStream>(Stream(std::move(network)));
+  Stream stream(std::move(network));
+  if (!exact) stream.exact_from = 0;
+  return std::make_unique<SharedStream>(std::move(stream));
 }
 
 py::dict stored_to_python(const Model& model, Record state) {
@@ -120,8 +122,9 @@ StreamPointer learn_chunk(SharedStream& shared, const py::object& x, const py::o
   return next ? std::make_unique<SharedStream>(std::move(*next)) : nullptr;
 }
 
-// False if slow work would fall due.
+// False for a first chunk, or if slow work would fall due.
 bool learn_in_place(SharedStream& shared, const py::array& x, const py::array& y) {
+  if (shared.briefly([](Stream& stream) { return stream.is_empty(); })) return false;
   const Table rows = table_of(x), targets = table_of(y);
   return stepped(shared, rows, targets, nullptr) || shared.locked([&](Stream& stream) {
     const bool learned =
@@ -181,7 +184,7 @@ void register_stream(py::module_& module) {
       .def(py::init(&new_stream), "inputs"_a, "columns"_a, "classes"_a, "forgetting"_a, "options"_a,
            "dtype"_a, "types"_a, "takes_gaps"_a, "warm_up"_a)
       .def_static("after_fit", &stream_after_fit, "model"_a, "start"_a, "columns"_a, "classes"_a,
-                  "sharpness"_a, "noise"_a, "intervals"_a)
+                  "sharpness"_a, "noise"_a, "intervals"_a, "exact"_a)
       .def_static("restored", &restored_stream, "steps"_a, "dtype"_a, "classes"_a, "sharpness"_a,
                   "arrays"_a)
       .def_static(
@@ -216,12 +219,39 @@ void register_stream(py::module_& module) {
           "file"_a, "steps"_a, "keep_rows"_a)
       .def("copy",
            [](SharedStream& shared) { return std::make_unique<SharedStream>(shared.copy()); })
+      .def("empty_copy",
+           [](SharedStream& shared) {
+             return std::make_unique<SharedStream>(
+                 shared.locked([](Stream& stream) { return stream.empty_copy(); }));
+           })
+      .def(
+          "merged",
+          [](SharedStream& shared, SharedStream& later) {
+            const Stream other = later.copy();  // so that no thread holds two locks
+            return std::make_unique<SharedStream>(
+                shared.locked([&](Stream& stream) { return stream.merged(other); }));
+          },
+          "later"_a)
+      .def(
+          "without",
+          [](SharedStream& shared, const py::object& x, const py::object& y,
+             const WeightArray& weights) {
+            const Table rows = table_of(x),
+                        targets = y.is_none() ? no_targets(rows.rows) : table_of(y);
+            const double* given = weights_of(weights, rows.rows);
+            return std::make_unique<SharedStream>(shared.locked(
+                [&](Stream& stream) { return stream.without(rows, targets, given); }));
+          },
+          "x"_a, "y"_a, "weights"_a)
+      .def("is_empty", ask([](Stream& stream) { return stream.is_empty(); }))
+      .def("chooses_features", ask([](Stream& stream) { return stream.search().has_value(); }))
+      .def("class_shares", ask([](Stream& stream) { return network_in(stream).class_shares(); }))
       .def("learn", &learn_chunk, "x"_a, "y"_a, "weights"_a, "groups"_a, "progress"_a)
       .def("learn_in_place", &learn_in_place, "x"_a, "y"_a)
       .def(
-          "add_classes",
+          "renumber_classes",
           [](SharedStream& shared, const std::vector<Index>& places, Index classes) {
-            shared.locked([&](Stream& stream) { stream.add_classes(places, classes); });
+            shared.locked([&](Stream& stream) { stream.renumber_classes(places, classes); });
           },
           "places"_a, "classes"_a)
       .def(

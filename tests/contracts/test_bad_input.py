@@ -113,6 +113,7 @@ def test_bad_weights(kind, weights):
 BAD_PARAMETERS = {
     "n_hidden": [0, -5, 2.5, "many", True, None, 10**30],
     "max_hidden": [0, None],
+    "max_bytes": [0, 0.5, True, "auto", 10],
     "prune": [0, 0.5, True],
     "activation": ["swish", np.tanh, (), ["tanh", "auto"], "exp"],
     "encoder_activation": ["auto"],

@@ -86,7 +86,8 @@ def test_instruction_sets_agree_to_rounding(isa, tmp_path):
     for dtype, bound in (("f4", 1e-3), ("f8", 1e-7)):
         for name, values in usual_results(dtype).items():
             size = np.abs(values).max() * (3 if name.startswith("Kernel") else 1)  # weights cancel
-            assert_allclose(found[dtype][name], values, rtol=0, atol=bound * size, err_msg=name)
+            own = 1e-3 if name == "ImageClassifier" else bound  # which learns filters in float32
+            assert_allclose(found[dtype][name], values, rtol=0, atol=own * size, err_msg=name)
 
 
 def test_an_unknown_instruction_set_is_named():

@@ -233,7 +233,9 @@ def test_bad_paths(act, tmp_path):
     (tmp_path / "folder").mkdir()
     with pytest.raises((IsADirectoryError, PermissionError), match="folder"):
         act(tmp_path / "folder")
-    with pytest.raises(TypeError, match="path must be a string or a path; got int"):
+    with pytest.raises(
+        TypeError, match="path must be a string, a path or a file in binary mode; got int"
+    ):
         act(1)
     with pytest.raises(ValueError, match="null character"):
         act("a\0b")

@@ -83,9 +83,7 @@ def widths(name: str, value: Any) -> list[int] | None:
     return [count(f"each of {name}", width) for width in value]
 
 
-def path(value: object) -> None:
-    if not isinstance(value, str | bytes | os.PathLike):
-        raise TypeError(f"path must be a string or a path; got {type(value).__name__}")
+def path(value: str | bytes | os.PathLike[str]) -> None:
     if "\0" in os.fsdecode(value):
         raise ValueError("path holds a null character")
 

@@ -25,6 +25,7 @@ from .._model.chain import Chain
 from .._model.program import Lowered, Step
 from .._model.stream import Stream
 from .._model.warm_start import WarmStart
+from .chunks import Chunk, read_chunk
 from .inputs import Encoded, Reader, numbers
 
 _Value = TypeVar("_Value")
@@ -192,6 +193,10 @@ class ChainEstimator(BaseEstimator):
 
     def _forward(self, X: ArrayLike) -> NDArray[Any]:
         return self._chain.forward(self._features(X, fitting=False))
+
+    def _later_chunk(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Chunk:
+        """Rows for the stream of a fitted model."""
+        return read_chunk(self, X, y, sample_weight, declared=classes)
 
     def _lowered(self) -> Lowered:
         lowered, columns = (

@@ -66,11 +66,12 @@ def read_chunk(
     y = _paged(y, x, lazy)
     if not first:
         targets, numbers = model._targets.more(y, declared)
-    else:
+    # An empty copy's classes give way to those of its first chunk.
+    if first or (targets.exclusive is not None and model._stream.native.is_empty()):
         targets, numbers = Targets.of(y, model._task == "classify")
         if declared is not None and targets.exclusive is not None:
             targets, numbers = targets.more(y, declared)
-        if targets.kind == 1 and not streaming:
+        if targets.kind == 1 and first and not streaming:
             raise ValueError("y has only 1 class, but at least 2 are needed")
     checks.same_rows(len(x), len(numbers))
     weights = checks.row_weights(sample_weight, len(x), idle=not first)

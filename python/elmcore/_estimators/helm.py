@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from .._data import checks
 from .._data.class_weights import ClassWeight
-from . import online, random_layer
+from . import merging, online, random_layer
 from .network import Classifier, Job, Regressor
 
 _FITTED = random_layer.FITTED | {
@@ -93,6 +93,7 @@ class HELMClassifier(Classifier):
     _train = _train
     _start = online.start_by_fit
     partial_fit = online.partial_fit_classes
+    empty_copy, merge, remove = merging.empty_copy, merging.merge, merging.remove
 
     def __init__(
         self,
@@ -139,6 +140,7 @@ class HELMRegressor(Regressor):
     _train = _train
     _start = online.start_by_fit
     partial_fit = online.partial_fit_values
+    empty_copy, merge, remove = merging.empty_copy, merging.merge, merging.remove
 
     def __init__(
         self,

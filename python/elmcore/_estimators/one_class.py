@@ -14,7 +14,7 @@ from .. import _elmcore as core
 from .._data import checks
 from .._model.program import Lowered
 from .._model.stream import Stream
-from . import online
+from . import merging, online
 from .base import ChainEstimator
 from .budget import frozen_bytes, too_few_bytes
 from .chunks import Chunk, read_chunk
@@ -81,6 +81,7 @@ class OneClassELM(OutlierMixin, ChainEstimator):
     column_kinds_ = column_kinds
     _stream: Stream
     _task, _takes_dask, _opens_stream = None, False, True
+    empty_copy, merge, remove = merging.empty_copy, merging.merge, merging.remove
 
     def __init__(
         self,

@@ -14,13 +14,13 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .. import _elmcore as core
 from .._data import checks, frames
-from .._data.blocks import Blocks, in_one_order
-from .._data.columns import with_examples
+from .._data.blocks import Blocks, Matrix, in_one_order
+from .._data.columns import Columns, with_examples
 from .._data.targets import Targets
 from .._model.stream import Stream
 from .._model.warm_start import WarmStart
 from .base import ChainEstimator
-from .chunks import Chunk, read_chunk
+from .chunks import Chunk
 from .inputs import is_plain, names_of
 from .progress import progress_bars
 
@@ -104,7 +104,7 @@ def partial_fit(model: _Model, X: Any, y: Any, classes: Any, sample_weight: Any)
         with model._replacement(fitted=model._is_fitted()) as twin:
             if twin._is_fitted():
                 resume(twin)
-                learn(twin, read_chunk(twin, X, y, sample_weight, declared=classes))
+                learn(twin, twin._later_chunk(X, y, sample_weight, classes))
             else:
                 twin._start(X, y, sample_weight, classes=classes)
     return model
@@ -207,7 +207,7 @@ def start_by_fit(model: Any, X: Any, y: Any, sample_weight: Any, classes: Any) -
 def go_on_from_first_chunk(model: Any, classes: Any) -> None:
     resume(model)  # so that its files go on learning, as a stream's do
     if classes is not None and (known := model._targets.exclusive) is not None:
-        _take_targets(model, model._targets.more(known[:1], classes)[0])
+        take_targets(model, model._targets.more(known[:1], classes)[0])
 
 
 def resume(model: Any) -> None:
@@ -226,8 +226,16 @@ def resume(model: Any) -> None:
             raise ValueError(f"{name} was {value!r} so far; call fit to start anew")
     if kept is not None:
         chain, targets = state.pop("_chain").native, model._targets
-        calibration = [state.pop(name, None) for name in ("_sharpness", "_noise", "_intervals")]
-        native = core.Stream.after_fit(chain, kept, targets.columns, targets.kind, *calibration)
+        sharpness, noise, intervals = (
+            state.pop(name, None) for name in ("_sharpness", "_noise", "_intervals")
+        )
+        # Otherwise the readout is not the ridge solution of its rows.
+        exact = (model.loss_, model.n_linear_) == ("squared", 0) and (
+            state.get("solver_", "exact" if chain.dtype == np.float64 else None) == "exact"
+        )
+        native = core.Stream.after_fit(
+            chain, kept, targets.columns, targets.kind, sharpness, noise, intervals, exact
+        )
         state.update(_stream=Stream(native), _spread=None, loss_="squared")
 
 
@@ -253,19 +261,30 @@ def open_stream(
     fix(model, "forgetting")
 
 
-def _take_targets(model: Any, targets: Targets | None) -> None:
+def take_targets(model: Any, targets: Targets | None) -> None:
     if targets is not None and targets is not model._targets:
         assert targets.classes is not None
-        places = np.searchsorted(targets.classes, model._targets.classes).tolist()
+        old = model._targets.classes
+        places = np.searchsorted(targets.classes, old).clip(max=len(targets.classes) - 1)
+        places = np.where(targets.classes[places] == old, places, -1).tolist()
         model._stream, model._targets = copy.copy(model._stream), targets
-        model._stream.native.add_classes(places, len(targets.classes))
+        model._stream.native.renumber_classes(places, len(targets.classes))
+
+
+def stream_rows(model: Any, columns: Columns | None, cells: Matrix) -> Matrix:
+    """As the model's stream takes them."""
+    if columns is not None and not model._stream.native.reads_cells():
+        return columns.encode(cells, names_of(model))
+    if columns is not None and not isinstance(cells, Blocks):
+        columns.refuse_faults(cells, names_of(model))
+    return cells
 
 
 def learn(model: Any, chunk: Chunk) -> None:
     """The stream may change in place, so nothing that can fail may follow this."""
     x, reader, is_new = chunk.x, chunk.reader, "n_hidden_" not in vars(model)
-    _take_targets(model, chunk.targets)
-    if model._opens_stream:
+    take_targets(model, chunk.targets)
+    if model._stream.native.chooses_features():
         first_rows = model._stream.native.warm_up_left()
         if first_rows and chunk.weights is not None:
             first_rows = int(np.searchsorted(np.cumsum(chunk.weights > 0), first_rows)) + 1
@@ -274,10 +293,7 @@ def learn(model: Any, chunk: Chunk) -> None:
         if columns.schema.types != model._reader.columns.schema.types:
             model._stream = copy.copy(model._stream)
             model._stream.native.set_types([*columns.schema.types])
-        if not model._stream.native.reads_cells():
-            x = columns.encode(x, names_of(model))
-        elif not isinstance(x, Blocks):
-            columns.refuse_faults(x, names_of(model))
+        x = stream_rows(model, columns, x)
     model._reader = reader
     if not is_new:
         model._stream.solved()  # so that a thread that predicts need not wait for this chunk

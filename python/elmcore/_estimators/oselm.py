@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from .._data import checks
 from .._data.blocks import in_one_order
 from .._data.class_weights import ClassWeight
-from . import online, random_layer
+from . import merging, online, random_layer
 from .chunks import read_chunk
 from .network import Classifier, Regressor
 
@@ -94,6 +94,7 @@ class OSELMClassifier(Classifier):
     _takes_dask = _opens_stream = True
     _fit, _start = _fit, _start
     partial_fit = online.partial_fit_classes
+    empty_copy, merge, remove = merging.empty_copy, merging.merge, merging.remove
 
     def __init__(
         self,
@@ -133,6 +134,7 @@ class OSELMRegressor(Regressor):
     _takes_dask = _opens_stream = True
     _fit, _start = _fit, _start
     partial_fit = online.partial_fit_values
+    empty_copy, merge, remove = merging.empty_copy, merging.merge, merging.remove
 
     def __init__(
         self,

@@ -14,7 +14,7 @@ from .._data import checks
 from .._data.blocks import Matrix
 from .._data.class_weights import ClassWeight
 from .._data.sparse import SparseRows, in_memory
-from . import dpelm, online
+from . import dpelm, merging, online
 from .inputs import names_of
 from .network import Classifier, Job, Network, Regressor
 from .sdae import SDAE
@@ -131,6 +131,7 @@ class SDAEDPELMClassifier(Classifier):
     _start = online.start_by_fit
     fit = fit
     partial_fit = online.partial_fit_classes
+    empty_copy, merge, remove = merging.empty_copy, merging.merge, merging.remove
 
     def __init__(
         self,
@@ -184,6 +185,7 @@ class SDAEDPELMRegressor(Regressor):
     _start = online.start_by_fit
     fit = fit
     partial_fit = online.partial_fit_values
+    empty_copy, merge, remove = merging.empty_copy, merging.merge, merging.remove
 
     def __init__(
         self,

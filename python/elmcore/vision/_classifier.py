@@ -15,8 +15,8 @@ from .._data import checks
 from .._data.blocks import Matrix
 from .._data.class_weights import ClassWeight
 from .._data.derived import DerivedRows, Move
-from .._estimators import online, random_layer
-from .._estimators.chunks import read_chunk
+from .._estimators import merging, online, random_layer
+from .._estimators.chunks import Chunk
 from .._estimators.network import Classifier, Job
 from .._model.chain import Chain
 from .._model.warm_start import WarmStart
@@ -73,6 +73,7 @@ class ImageClassifier(Classifier):
         That of :class:`~elmcore.HELMClassifier`.
     dtype : {float32, float64}, default=float32
         The precision, whatever the images have. Large fits are several times slower in float64.
+        The filters and components are learned in float32 either way.
     alpha, gain, class_weight, random_state, verbose
         Those of :class:`~elmcore.ELMClassifier`.
 
@@ -262,11 +263,16 @@ class ImageClassifier(Classifier):
                 online.go_on_from_first_chunk(model, classes)
                 return self
             online.resume(model)
-            rows, moves = as_rows(X, model.image_shape_)[0], model._moves()
-            chunk = read_chunk(model, rows, y, sample_weight, declared=classes)
-            x = DerivedRows(chunk.x, model.image_shape_, moves, None)
-            online.learn(model, replace(with_copies(chunk, x, len(moves)), groups=None))
+            online.learn(model, model._later_chunk(X, y, sample_weight, classes))
         return self
+
+    empty_copy, merge, remove = merging.empty_copy, merging.merge, merging.remove
+
+    def _later_chunk(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Chunk:
+        rows, moves = as_rows(X, self.image_shape_)[0], self._moves()
+        chunk = super()._later_chunk(rows, y, sample_weight, classes)
+        x = DerivedRows(chunk.x, self.image_shape_, moves, None)
+        return replace(with_copies(chunk, x, len(moves)), groups=None)
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:

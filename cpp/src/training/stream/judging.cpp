@@ -14,9 +14,8 @@ namespace {
 // However fast the readout forgets, judging it takes about 100 rows.
 constexpr double kFastestJudging = 0.98;
 constexpr double kLeastJudges = 30;
-// The share of the readout's weight that the sample must stand for. After a fit it starts at none.
-// Platt scaling rests on the shares of the classes, and needs nearly all.
-constexpr double kLeastCover = 0.2, kLeastCoverForPlatt = 0.8;
+// Platt scaling rests on the shares of the classes, so the sample must stand for nearly all rows.
+constexpr double kLeastCoverForPlatt = 0.8;
 // More copies than this are an idle stream, whose next row will be one too.
 constexpr std::size_t kMostCopies = 10;
 
@@ -108,10 +107,11 @@ HeldOut leave_out(const OnlineNetwork& network, const StreamJudges& judges,
   return held;
 }
 
-std::optional<Calibration> calibrate_stream(const OnlineNetwork& network, StreamJudges judges) {
+std::optional<Calibration> calibrate_stream(const OnlineNetwork& network, StreamJudges judges,
+                                            double least_cover) {
   const TargetKind& kind = network.kind;
   const double cover = judges.present.sum() / network.total_weight();
-  if (!(cover >= kLeastCover) ||
+  if (!(cover > least_cover) ||
       !((judges.weights / judges.weights.sum()).squaredNorm() * kLeastJudges < 1) ||
       (kind.labels() && (judges.rows.y.rowwise() - judges.rows.y.row(0)).isZero(0)))
     return std::nullopt;

@@ -28,7 +28,9 @@ struct StreamJudges {
 HeldOut leave_out(const OnlineNetwork& network, const StreamJudges& judges,
                   const Matrix<double>& x);
 
-// Nothing while the sample tells too little.
-std::optional<Calibration> calibrate_stream(const OnlineNetwork& network, StreamJudges judges);
+// Nothing while the sample tells too little, or stands for less than this share of the readout's
+// weight. After a fit it starts at none.
+std::optional<Calibration> calibrate_stream(const OnlineNetwork& network, StreamJudges judges,
+                                            double least_cover = 0.2);
 
 }  // namespace elmcore

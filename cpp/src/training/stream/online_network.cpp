@@ -118,6 +118,31 @@ void OnlineNetwork::replay(const SampledRows& rows, double elapsed) {
   outdated_ = true;
 }
 
+void OnlineNetwork::unlearn(const Table& x, const Table& y, Weights weights) {
+  ridge.even_out();
+  learn_targets(*this, y, 0, y.rows, weights.copy(y.rows),
+                [&](const Source<double>& targets, Weights divided) {
+                  ridge.remove(HiddenRows(*features, x), targets, divided);
+                });
+  outdated_ = true;
+}
+
+void OnlineNetwork::merge(const OnlineNetwork& later) {
+  ridge.merge(later.ridge);
+  if (!later.units.envelope.empty()) {
+    widen(units.envelope, later.units.envelope.low);
+    widen(units.envelope, later.units.envelope.high);
+  }
+  outdated_ = true;
+}
+
+void OnlineNetwork::forget_rows() {
+  ridge = OnlineRidge(ridge.features(), ridge.targets(), ridge.options());
+  platt = {};
+  outdated_ = true;
+  steps_ = {};
+}
+
 Matrix<double> OnlineNetwork::drift_after(const Matrix<double>& hidden, const Table& y,
                                           Weights weights) const {
   const Matrix<double> scores = product<double>(hidden, readout().weights),
@@ -152,13 +177,16 @@ void OnlineNetwork::calibrate(const Calibration& found) {
 
 void OnlineNetwork::use_double() {
   Chain<double> wide(std::get<Chain<float>>(features->chain).records());
-  features = std::make_shared<const StreamFeatures>(
-      StreamFeatures{features->plan, std::move(wide), features->settings});
+  take_features({features->plan, std::move(wide), features->settings});
+}
+
+void OnlineNetwork::take_features(StreamFeatures equal) {
+  features = std::make_shared<const StreamFeatures>(std::move(equal));
   outdated_ = true;
   steps_ = {};
 }
 
-void OnlineNetwork::add_classes(const std::vector<Index>& places, Index classes) {
+void OnlineNetwork::renumber_classes(const std::vector<Index>& places, Index classes) {
   const Index known = kind.classes, columns = label_columns(classes);
   // One column for each class, where a new one has been −1 in every row so far.
   Matrix<double> map = Matrix<double>::Zero(ridge.targets(), classes);
@@ -167,6 +195,7 @@ void OnlineNetwork::add_classes(const std::vector<Index>& places, Index classes)
   const bool keeps = !platt.empty() && classes > 2;
   PlattScaling lines = keeps ? PlattScaling::level(columns) : PlattScaling();
   for (Index i = 0; i < known; ++i) {
+    if (places[i] < 0) continue;
     const Index score = known == 2 ? 0 : i;
     const double sign = known == 2 && i == 0 ? -1 : 1;
     map(score, places[i]) = sign;
@@ -188,6 +217,14 @@ double OnlineNetwork::positive_share(Index score) const noexcept {
   double mean = ridge.factor().row(0)[ridge.features() + score];
   if (kind.signs) mean = mean * units.scale[score] + units.offset[score];
   return (1 + mean) / 2;
+}
+
+std::vector<double> OnlineNetwork::class_shares() const {
+  std::vector<double> shares;
+  if (kind.classes == 2) shares.push_back(1 - positive_share(0));
+  for (Index k = 0; kind.classes > 0 && k < kind.scores(); ++k) shares.push_back(positive_share(k));
+  for (double& share : shares) share = std::abs(share) < 1e-10 ? 0 : share;
+  return shares;
 }
 
 // Unless its class has since become much more common.

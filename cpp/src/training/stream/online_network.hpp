@@ -41,12 +41,20 @@ class OnlineNetwork {
   // The drift of the intervals after rows that were all predicted as things stand.
   Matrix<double> drift_after(const Matrix<double>& hidden, const Table& y, Weights weights) const;
 
+  // An exception may spoil it.
+  void unlearn(const Table& x, const Table& y, Weights weights);
+  void merge(const OnlineNetwork& later);
+  void forget_rows();
+
   void calibrate(const Calibration& found);
   // Whether the readout has come to magnify the rounding of features in float, and the cure.
   bool needs_double() const { return features->single() && chain().index() == 1; }
   void use_double();
-  // As if there had been this many classes all along. Class i so far becomes class places[i].
-  void add_classes(const std::vector<Index>& places, Index classes);
+  // They give the same hidden layer.
+  void take_features(StreamFeatures equal);
+  // As if there had been this many classes all along. Class i so far becomes class places[i], or
+  // is dropped if that is −1.
+  void renumber_classes(const std::vector<Index>& places, Index classes);
 
   // The last layer as it is now. It is kept until the next change, as is one that is assumed.
   const Layer<double>& readout() const;
@@ -58,6 +66,8 @@ class OnlineNetwork {
   const Scaling& scaling() const { return scaling_; }
   // Of ±1 in a column of the readout.
   double positive_share(Index score) const noexcept;
+  // Of each class. One within rounding of 0 is 0.
+  std::vector<double> class_shares() const;
   // Of all rows, as they have faded.
   double total_weight() const { return ridge.factor().pivots()[0] * weight_divisor; }
 

@@ -175,9 +175,16 @@ void StreamSample::note_replay(double floor, double time) noexcept {
   }
 }
 
-void StreamSample::renumber_classes(const std::vector<Index>& places) noexcept {
+void StreamSample::renumber_classes(const std::vector<Index>& places) {
   for (Index i = 0; i < size_; ++i)
     slots_(i, kFields) = static_cast<double>(places[static_cast<std::size_t>(slots_(i, kFields))]);
+  if (size_ == 0 || slots_.col(kFields).head(size_).minCoeff() >= 0) return;
+  const Matrix<double> all = entries();
+  std::vector<Index> kept;
+  for (Index i = 0; i < all.rows(); ++i) {
+    if (all(i, kFields) >= 0) kept.push_back(i);
+  }
+  restore(all(kept, Eigen::indexing::all), floor_);
 }
 
 }  // namespace elmcore

@@ -59,8 +59,8 @@ class StreamSample {
   void shrink(Index capacity);
   // A new readout has learned the rows before `time` for all that they stood for under `floor`.
   void note_replay(double floor, double time) noexcept;
-  // Class i becomes class places[i].
-  void renumber_classes(const std::vector<Index>& places) noexcept;
+  // Class i becomes class places[i], or loses its rows if that is −1.
+  void renumber_classes(const std::vector<Index>& places);
 
   Index size() const { return size_; }
   // The rows of positive weight that have come.

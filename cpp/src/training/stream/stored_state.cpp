@@ -208,6 +208,7 @@ Record Stream::state(bool keep_rows, Index first_step) {
   network_->ridge.even_out();
   write_network(state, *network_, time_);
   state.add("stream", row_of({sample_.count(), as_number(first_step)}));
+  if (exact_from) state.add("exact", row_of({*exact_from}));
   if (keep_rows && sample_.size() > 0) state.arrays.emplace("rows", sample_.entries());
   if (keep_rows && std::isfinite(sample_.floor())) state.add("floor", row_of({sample_.floor()}));
   if (threshold) {
@@ -249,6 +250,7 @@ Stream Stream::restored(Model model, Record state) try {
     stream.monitor_ = {take_if_there(state, "monitored", 2, kAnyWidth), timing[0],
                        whole_number(timing[1]), whole_number(timing[2]), whole_number(timing[3])};
   }
+  if (state.has("exact")) stream.exact_from = state.take("exact", 1, 1)(0, 0);
   if (state.has("unsampled")) {
     const RowVector<double> given = state.take("unsampled", 1, 2);
     stream.unsampled_ = {given[0], given[1], state.take("moments", 2, stream.extended_inputs())};

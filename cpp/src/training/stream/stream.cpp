@@ -143,13 +143,15 @@ void Stream::set_types(std::vector<CellType> types) {
   if (search_ && !search_->types.empty()) search_->types = std::move(types);
 }
 
-void Stream::add_classes(const std::vector<Index>& places, Index classes) {
-  const auto outside = [&](Index place) { return place < 0 || place >= classes; };
+void Stream::renumber_classes(const std::vector<Index>& places, Index classes) {
+  const auto outside = [&](Index place) {
+    return place < (means_.empty() ? -1 : 0) || place >= classes;
+  };
   if (places.empty() || static_cast<Index>(places.size()) != kind_.classes ||
       std::any_of(places.begin(), places.end(), outside))
     throw std::invalid_argument("the classes do not fit the online state");
-  if (network_) network_->add_classes(places, classes);
-  means_.add_classes(places, classes);
+  if (network_) network_->renumber_classes(places, classes);
+  if (!means_.empty()) means_.add_classes(places, classes);
   sample_.renumber_classes(places);
   kind_.classes = classes;
   epoch_ = std::make_shared<char>();
@@ -425,6 +427,7 @@ void Stream::take_over(OnlineNetwork successor, const Findings& findings) {
     }
     successor.replay(all.pick(later), elapsed);
   }
+  if (!sample_is_complete()) exact_from = time_;
   sample_.note_replay(findings.floor, findings.time);
   network_ = std::move(successor);
   if (threshold) threshold->fresh_for = threshold->unsampled_for = 0;

@@ -61,8 +61,14 @@ class Stream {
   // Steps only track a detector's threshold. This estimates it anew, if it is stale.
   void refresh_threshold();
 
-  // As OnlineNetwork::add_classes. Throws std::invalid_argument unless the places fit.
-  void add_classes(const std::vector<Index>& places, Index classes);
+  // These three throw std::invalid_argument if they cannot be exact. The first two give a stream
+  // that keeps its features for good. Streams that merge have the same classes.
+  Stream empty_copy() const;
+  Stream merged(const Stream& later) const;
+  Stream without(const Table& x, const Table& y, const double* weights) const;
+
+  // As OnlineNetwork::renumber_classes. Throws std::invalid_argument unless the places fit.
+  void renumber_classes(const std::vector<Index>& places, Index classes);
   // For a column that has been empty so far.
   void set_types(std::vector<CellType> types);
 
@@ -74,6 +80,7 @@ class Stream {
   double time() const { return time_; }
   // Rows of positive weight. The last choice of features may come later, if it is deferred.
   Index warm_up_left() const;
+  bool is_empty() const { return !network_ || network_->total_weight() == 0; }
   bool is_warm() const noexcept { return warm_up_ == 0; }
   const std::optional<FeatureSearch>& search() const { return search_; }
   const StreamSample& sample() const { return sample_; }
@@ -96,6 +103,8 @@ class Stream {
   static Stream restored(Model model, Record state);
 
   std::optional<OutlierThreshold> threshold;  // of a detector
+  // Empty if the sums hold each row as it came. Otherwise they do only from this time on.
+  std::optional<double> exact_from;
 
  private:
   static StreamSample empty_sample(Index inputs, const TargetKind& kind, double forgetting,
@@ -108,6 +117,10 @@ class Stream {
   bool step_extended(const Table& x, Weights weights) noexcept;
   void skip_needless_work(double last_count, bool with_subjects);
   void schedule(double count);
+  Stream with_fixed_features() const;
+  void judge_anew();
+  bool learns_categories() const;
+  bool sample_is_complete() const;
   Findings work(bool calibrates, const std::int64_t* subjects);
   void take_over(OnlineNetwork successor, const Findings& findings);
   Review review() const { return {*search_, kind_, forgetting_, means_, sample_, time_}; }

@@ -65,7 +65,8 @@ Model scoring_model(Model of_network, const RunningFactor& factor, double thresh
   Matrix<double> inverse = allocate<double>(size, size, "the detector's model");
   inverse.setIdentity();
   factor.inverse_forms(inverse);  // which leaves U⁻¹
-  inverse *= factor.pivots().cwiseSqrt().cwiseInverse().asDiagonal();
+  const auto pivots = factor.pivots().array();  // that of the intercept is 0 without rows
+  inverse *= (pivots > 0).select(pivots.rsqrt(), 0).matrix().asDiagonal();
   Chain<double> chain = of_network.chain.without_last_layer();
   chain.add({inverse.bottomRows(size - 1), inverse.row(0), Activation::kSquare});
   chain.add({Matrix<double>::Constant(size, 1, -1), RowVector<double>::Constant(1, threshold)});
