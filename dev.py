@@ -158,7 +158,7 @@ def docs() -> None:
 
 
 def lint() -> None:
-    environment = checkers("numpy", *GROUPS["lint"])
+    environment = checkers("narwhals", "numpy", *GROUPS["lint"])
     environment.run("ruff", "check")
     environment.run("ruff", "format", "--check")
     environment.run("mypy")

@@ -198,9 +198,9 @@ Entries python_entries(ModelFile& file) {
   const auto state = found.find("state");
   if (state == found.end()) return found;
   std::string& text = state->second;
-  for (const std::string part : {"Learner", "Sightings", "WarmUp"}) {
+  for (const char* part : {"Learner", "Sightings", "WarmUp"}) {
     // A user's dict may have such a key, but then follows the key "dict".
-    const std::string key = "{\"" + part + "\": ", dict = "\"dict\": ";
+    const std::string key = std::string("{\"") + part + "\": ", dict = "\"dict\": ";
     for (std::size_t at = dict.size(); (at = text.find(key + "{", at)) != text.npos;) {
       const bool is_part = text.compare(at - dict.size(), dict.size(), dict) != 0;
       at += key.size();

@@ -138,7 +138,9 @@ def test_a_table_with_categories_merges_and_unlearns(path):
 def test_images_merge_and_unlearn():
     x, y = load_digits(return_X_y=True)
     x, y = x[:300].reshape(-1, 8, 8), y[:300]
-    base = small(ImageClassifier, image_shape=(8, 8), n_hidden=60, mirror=True).fit(x[y < 5], y[y < 5])
+    base = small(ImageClassifier, image_shape=(8, 8), n_hidden=60, mirror=True).fit(
+        x[y < 5], y[y < 5]
+    )
     low, high = (base.empty_copy().partial_fit(x[rows], y[rows]) for rows in (y < 5, y >= 5))
     before = low.decision_function(x)
     at_once = base.empty_copy().partial_fit(x, y)

@@ -200,7 +200,7 @@ std::optional<NumberParts> number_parts(std::string_view given) noexcept {
   NumberParts parts{{}, {}, {}, given.size() > 2 && given.front() == '(' && given.back() == ')'};
   Scanner text{parts.negative ? given.substr(1, given.size() - 2) : given};
   text.spaces();
-  text.one_of("+") || (text.minus() && (parts.negative = true));
+  if (!text.one_of("+") && text.minus()) parts.negative = true;
   const std::string_view all = text.rest;
   std::size_t start = text.run([](char letter) { return !is_digit(letter); }).size();
   if (text.rest.empty()) return std::nullopt;
@@ -276,7 +276,8 @@ std::optional<Moment> moment_in(std::string_view given, DateOrder order) noexcep
     if (count > 0) separator();
     DateField& field = fields[count];
     field.digits = text.digits(1, 4, field.value);
-    if (field.digits == 0 && (field.value = text.name(kMonths)) == 0) return std::nullopt;
+    if (field.digits == 0) field.value = text.name(kMonths);
+    if (field.digits == 0 && field.value == 0) return std::nullopt;
     for (const char* ending : {"st", "nd", "rd", "th"}) text.word(ending);
   }
   const std::optional<int> day = count > 1 ? day_of(fields, count, order) : std::nullopt;

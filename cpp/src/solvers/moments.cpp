@@ -46,7 +46,7 @@ RowVector<double> column_means(const Source<double>& source, Weights weights) {
   };
   Index heaviest = 0;
   shares.maxCoeff(&heaviest);
-  const RowVector<double> means = mean_of(source), row = source.pick({heaviest});
+  RowVector<double> means = mean_of(source), row = source.pick({heaviest});
   if (!((means - row).array().abs() < 1e-9 * row.array().abs()).any()) return means;
   return row + mean_of(Centred<double>(source, row, {}));
 }

@@ -338,8 +338,11 @@ LassoPath LassoSystem::solve(LassoSums own, const LassoOptions& options, bool of
     // rough steps down to it keep the working set small.
     if (place == 0 && gradual && !plain_ && a_.cols >= 2 * a_.rows && approach.size() == 1 &&
         l1s[0] > 0 && l1s[0] < 0.03 * largest) {
-      for (double l1 = 0.1 * largest; l1 > 1.2 * l1s[0]; l1 *= 0.4)
+      double l1 = 0.1 * largest;
+      while (l1 > 1.2 * l1s[0]) {
         steps.push_back({l1, l2s[0], 0.1 * l1 / largest, -1});
+        l1 *= 0.4;
+      }
     }
     for (const double step : approach) {
       if (step < before / 2 || step == approach.back())

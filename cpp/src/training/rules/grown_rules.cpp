@@ -22,7 +22,7 @@ constexpr float kRate = 0.2f;
 // A penalty that suits one layer is too much for their average.
 constexpr double kPenaltyOfAverage = 0.5;
 
-struct Fold {
+struct RuleFold {
   Index first, end;  // of the rows that it leaves out
   Random random;
   Line weights;  // 0 for those rows
@@ -53,7 +53,7 @@ RowGroups deal(const Sample<T>& sample, const Bins& bins, bool classify, Random 
 }
 
 // Adds a tree, and returns the loss on the rows that are left out.
-double grow_one(Fold& fold, const RuleRows& rows, const Bins& bins,
+double grow_one(RuleFold& fold, const RuleRows& rows, const Bins& bins,
                 const Line& validation_weights) {
   Likelihood::Slopes slopes = rows.likelihood.at(fold.scores, rows.truths, fold.weights);
   Found found = find_tree(bins, slopes, fold.random);
@@ -84,7 +84,7 @@ double grow_one(Fold& fold, const RuleRows& rows, const Bins& bins,
 
 // It goes on for a while past the best held-out loss, as the readout can use more nodes than a
 // greedy sum can.
-void grow_layers(std::vector<Fold>& folds, const RuleRows& rows, const Bins& bins,
+void grow_layers(std::vector<RuleFold>& folds, const RuleRows& rows, const Bins& bins,
                  const Line& validation_weights) {
   double least = std::numeric_limits<double>::infinity();
   std::vector<double> losses(folds.size());
@@ -93,7 +93,7 @@ void grow_layers(std::vector<Fold>& folds, const RuleRows& rows, const Bins& bin
     parallel_for(static_cast<Index>(folds.size()),
                  [&](Index f) { losses[f] = grow_one(folds[f], rows, bins, validation_weights); });
     Index nodes = 0;
-    for (const Fold& fold : folds) nodes += fold.nodes;
+    for (const RuleFold& fold : folds) nodes += fold.nodes;
     const double loss = std::accumulate(losses.begin(), losses.end(), 0.0);
     if (round == 0 || loss < least * (1 - 1e-4)) {
       least = loss;
@@ -106,7 +106,7 @@ void grow_layers(std::vector<Fold>& folds, const RuleRows& rows, const Bins& bin
 }
 
 // A node that gained more is penalised less. Ramps over whole columns stand for linear terms.
-void finish_layer(Fold& fold, const Bins& bins, const Lines& columns) {
+void finish_layer(RuleFold& fold, const Bins& bins, const Lines& columns) {
   const RowVector<double>& relevance = fold.gains;
   std::vector<float> gains;
   for (const Tree& tree : fold.trees) {
@@ -133,7 +133,7 @@ void finish_layer(Fold& fold, const Bins& bins, const Lines& columns) {
 }
 
 // Climbs a ladder of penalties, and leaves the readouts' held-out scores for the best one.
-double choose_alpha(std::vector<RuleReadout>& readouts, const std::vector<Fold>& folds,
+double choose_alpha(std::vector<RuleReadout>& readouts, const std::vector<RuleFold>& folds,
                     const RuleRows& rows, const Line& validation_weights, Lines& held_out) {
   constexpr double kRung = 3;
   double least = std::numeric_limits<double>::infinity(), best = 0;
@@ -207,7 +207,7 @@ std::optional<GrownRules> grow_rules(const Sample<T>& sample, const Scaling& sca
                       .min(1e15f);
   Bins bins(x);
   std::vector<Index> order;
-  std::vector<Fold> folds;
+  std::vector<RuleFold> folds;
   for (const std::vector<Index>& members : deal(sample, bins, classify, random.spawn(kFolds))) {
     const auto first = static_cast<Index>(order.size());
     order.insert(order.end(), members.begin(), members.end());
@@ -226,7 +226,7 @@ std::optional<GrownRules> grow_rules(const Sample<T>& sample, const Scaling& sca
     validation_weights[i] = static_cast<float>(sample.validation_weights[row] / unit);
     rows.weights[i] = static_cast<float>(std::min(sample.weights[row] / unit, 1e4));
   }
-  for (Fold& fold : folds) {
+  for (RuleFold& fold : folds) {
     fold.weights = validation_weights;
     fold.weights.segment(fold.first, fold.end - fold.first) = 0;
     fold.scores = rows.likelihood.prior(rows.truths, fold.weights).replicate(1, count);
@@ -236,10 +236,10 @@ std::optional<GrownRules> grow_rules(const Sample<T>& sample, const Scaling& sca
   stage.advance(1);
 
   GrownRules grown{{}, {}, Matrix<double>(count, scores), RowVector<double>::Zero(x.rows())};
-  for (const Fold& fold : folds) grown.relevance += fold.gains;
+  for (const RuleFold& fold : folds) grown.relevance += fold.gains;
   grown.relevance = relevance_of(grown.relevance);
   std::vector<RuleReadout> readouts;
-  for (Fold& fold : folds) {
+  for (RuleFold& fold : folds) {
     grown.by_fold.push_back(
         {relevance_of(fold.gains), {order.begin() + fold.first, order.begin() + fold.end}});
     finish_layer(fold, bins, rows.columns);
