@@ -10,7 +10,7 @@ using namespace elmcore::library;
 
 namespace {
 
-constexpr Index kStreamNodes = 500, kWarmUpRows = 1000, kFewRows = OnlineNetwork::kMostSteps;
+constexpr Index kStreamNodes = 500, kWarmUpRows = 1000, kStepRows = OnlineNetwork::kMostSteps;
 constexpr double kDetectorGain = 1.4;
 
 // The steps before a stream's own, as those of a pipeline are.
@@ -25,14 +25,14 @@ class Entrance {
     };
     if (!std::all_of(front_.steps.begin(), front_.steps.end(), scales)) {
       frozen_.emplace(Model{front_, {single}});
-      frozen_->reserve(workspace_, kFewRows);
+      frozen_->reserve(workspace_, kStepRows);
     }
-    few_.resize(kFewRows, frozen_ ? frozen_->outputs() : inputs);
+    few_.resize(kStepRows, frozen_ ? frozen_->outputs() : inputs);
   }
 
   const Chain<double>& steps() const { return front_; }
 
-  // For up to kFewRows rows, whose result lasts until the next call.
+  // For up to kStepRows rows, whose result lasts until the next call.
   std::optional<Fault> pass(Table& x) noexcept {
     if (front_.steps.empty()) return std::nullopt;
     if (frozen_) {
@@ -85,7 +85,7 @@ struct elmcore_learner {
 
   // A long warm-up that stalls anyway gets its room as it needs it.
   void make_room(Stream& own) const {
-    own.is_warm() || deferred ? own.reserve() : own.reserve(kFewRows);
+    own.is_warm() || deferred ? own.reserve() : own.reserve(kStepRows);
   }
   void become(Stream next) {
     make_room(next);
@@ -157,8 +157,8 @@ void update(elmcore_learner& learner, const Table& x, const Table& y, const doub
                                 std::to_string(learner.inputs()));
   }
   const bool may_wait = learner.deferred || stream.is_warm() || x.rows < stream.rows_until_due();
-  if (Table few = x;
-      may_wait && x.rows <= kFewRows && !learner.entrance.pass(few) && stream.step(few, y, weights))
+  if (Table few = x; may_wait && x.rows <= kStepRows && !learner.entrance.pass(few) &&
+                     stream.step(few, y, weights))
     return;
   if (stream.time() == 0 && !stream.network()) {
     FeatureSearch search = *stream.search();
