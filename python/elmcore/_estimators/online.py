@@ -230,7 +230,7 @@ def resume(model: Any) -> None:
             state.pop(name, None) for name in ("_sharpness", "_noise", "_intervals")
         )
         # Otherwise the readout is not the ridge solution of its rows.
-        exact = (model.loss_, model.n_linear_) == ("squared", 0) and (
+        exact = (state.get("loss_"), state.get("n_linear_")) == ("squared", 0) and (
             state.get("solver_", "exact" if chain.dtype == np.float64 else None) == "exact"
         )
         native = core.Stream.after_fit(
@@ -284,8 +284,10 @@ def learn(model: Any, chunk: Chunk) -> None:
     """The stream may change in place, so nothing that can fail may follow this."""
     x, reader, is_new = chunk.x, chunk.reader, "n_hidden_" not in vars(model)
     take_targets(model, chunk.targets)
-    if model._stream.native.chooses_features():
-        first_rows = model._stream.native.warm_up_left()
+    native = model._stream.native
+    # A stream with a fixed plan, as an empty copy has, keeps its categories too.
+    if model._opens_stream and (native.chooses_features() or not native.reads_cells()):
+        first_rows = native.warm_up_left()
         if first_rows and chunk.weights is not None:
             first_rows = int(np.searchsorted(np.cumsum(chunk.weights > 0), first_rows)) + 1
         reader = reader.with_categories(model, chunk.source, x, first_rows)

@@ -61,7 +61,7 @@ Matrix<double> moments_of(const Matrix<double>& values, const Vector<double>& we
     return total;
   };
   const Row counted = sum([](const Row& row) { return Row::Ones(row.size()); }).max(1e-300);
-  const Row mean = sum([](const Row& row) -> const Row& { return row; }) / counted;
+  const Row mean = sum([](const Row& row) { return row.head(row.size()); }) / counted;
   const Row variance = sum([&](const Row& row) { return (row - mean).square(); }) / counted;
   Matrix<double> found(2, values.cols());
   found << mean * unit, variance.sqrt().max(1e-12) * unit;

@@ -64,7 +64,8 @@ void StreamJudges::drop_faded() {
   std::vector<Index> places;
   double spare = 0.005 * weights.sum();
   for (Index i = 0; i < rows.size(); ++i) {
-    if ((spare -= weights[i]) <= 0) places.push_back(i);
+    spare -= weights[i];
+    if (spare <= 0) places.push_back(i);
   }
   keep(places);
 }

@@ -115,8 +115,8 @@ Stream Stream::empty_copy() const {
   OnlineNetwork network = std::move(*with_fixed_features().network_);
   network.forget_rows();
   Stream empty(std::move(network));
-  if ((empty.threshold = threshold))
-    empty.threshold->fresh_for = empty.threshold->unsampled_for = 0;
+  empty.threshold = threshold;
+  if (threshold) empty.threshold->fresh_for = empty.threshold->unsampled_for = 0;
   return empty;
 }
 

@@ -237,6 +237,7 @@ Record Stream::state(bool keep_rows, Index first_step) {
 }
 
 Stream Stream::restored(Model model, Record state) try {
+  const bool tells_exactness = state.has("precision");  // from format 7 on
   CategoryMeans means = read_means(state, model);
   Stream stream(read_network(state, std::move(model)));
   stream.inputs_ -= means.width();
@@ -250,6 +251,7 @@ Stream Stream::restored(Model model, Record state) try {
     stream.monitor_ = {take_if_there(state, "monitored", 2, kAnyWidth), timing[0],
                        whole_number(timing[1]), whole_number(timing[2]), whole_number(timing[3])};
   }
+  if (!tells_exactness) stream.exact_from = stream.time_;
   if (state.has("exact")) stream.exact_from = state.take("exact", 1, 1)(0, 0);
   if (state.has("unsampled")) {
     const RowVector<double> given = state.take("unsampled", 1, 2);
