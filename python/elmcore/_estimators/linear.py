@@ -160,6 +160,10 @@ class LinearModel(RegressorMixin, ChainEstimator):
         single = x.dtype == np.asarray(model.coef_).dtype == np.float32
         return found.astype(np.float32) if single else found
 
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The coefficient of determination, R²."""
+        return float(super().score(X, y, sample_weight))
+
     def _lowered(self) -> Lowered:
         weights, bias = self._layer()
         centre, spread = np.zeros((2, len(weights))) if self._frame is None else self._frame
