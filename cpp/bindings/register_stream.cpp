@@ -89,6 +89,10 @@ StreamPointer restored_stream(const py::iterable& steps, const py::dtype& dtype,
   return std::make_unique<SharedStream>(Stream::restored(std::move(model), std::move(state)));
 }
 
+Table targets_or_zeros(const py::object& y, Index rows) {
+  return y.is_none() ? no_targets(rows) : table_of(y);
+}
+
 // The quickest way for a few rows, if they allow it.
 bool stepped(SharedStream& shared, const Table& x, const Table& y, const double* weights) {
   if (x.rows > OnlineNetwork::kMostSteps || x.pager || x.sparse() || y.pager) return false;
@@ -108,7 +112,7 @@ bool stepped(SharedStream& shared, const Table& x, const Table& y, const double*
 StreamPointer learn_chunk(SharedStream& shared, const py::object& x, const py::object& y,
                           const WeightArray& weights, const SubjectArray& groups,
                           const Progress& progress) {
-  const Table rows = table_of(x), targets = y.is_none() ? no_targets(rows.rows) : table_of(y);
+  const Table rows = table_of(x), targets = targets_or_zeros(y, rows.rows);
   const double* given = weights_of(weights, rows.rows);
   require(!groups || groups->size() == rows.rows, "the core needs one group for each row");
   if (!groups && !y.is_none() && stepped(shared, rows, targets, given)) return nullptr;
@@ -227,17 +231,16 @@ void register_stream(py::module_& module) {
       .def(
           "merged",
           [](SharedStream& shared, SharedStream& later) {
-            const Stream other = later.copy();  // so that no thread holds two locks
+            Stream other = later.copy();  // so that no thread holds two locks
             return std::make_unique<SharedStream>(
-                shared.locked([&](Stream& stream) { return stream.merged(other); }));
+                shared.locked([&](Stream& stream) { return stream.merged(std::move(other)); }));
           },
           "later"_a)
       .def(
           "without",
           [](SharedStream& shared, const py::object& x, const py::object& y,
              const WeightArray& weights) {
-            const Table rows = table_of(x),
-                        targets = y.is_none() ? no_targets(rows.rows) : table_of(y);
+            const Table rows = table_of(x), targets = targets_or_zeros(y, rows.rows);
             const double* given = weights_of(weights, rows.rows);
             return std::make_unique<SharedStream>(shared.locked(
                 [&](Stream& stream) { return stream.without(rows, targets, given); }));

@@ -137,6 +137,13 @@ def column_names(name: str, given: Iterable[Any], fitted: Iterable[str]) -> None
     raise ValueError(message)
 
 
+def require_y(model: object, y: object) -> None:
+    if y is None:
+        raise ValueError(
+            f"{type(model).__name__} requires y to be passed, but the target y is None"
+        )
+
+
 def same_rows(of_x: int, of_y: int) -> None:
     if of_x != of_y:
         raise ValueError(f"X and y have inconsistent numbers of samples: {of_x} and {of_y}")

@@ -51,10 +51,8 @@ def read_chunk(
 ) -> Chunk:
     """A model that is not fitted gets its number and names of columns."""
     first, lazy, streaming = not model._is_fitted(), is_lazy(model, X), model._opens_stream
-    if y is None and model._task is not None:
-        raise ValueError(
-            f"{type(model).__name__} requires y to be passed, but the target y is None"
-        )
+    if model._task is not None:
+        checks.require_y(model, y)
     if first:
         reader, x = Reader.of(model, X, lazy=lazy, streaming=streaming)
     else:

@@ -68,10 +68,7 @@ class Rows:
 
 def _rows_of(model: Any, X: Any, y: Any, sample_weight: Any) -> Rows:
     intercept = checks.flag("fit_intercept", model.fit_intercept)
-    if y is None:
-        raise ValueError(
-            f"{type(model).__name__} requires y to be passed, but the target y is None"
-        )
+    checks.require_y(model, y)
     if issparse(X):
         x = validate_data(model, X, skip_check_array=True) if X.ndim == 2 else X
         if systems.is_complex(x):

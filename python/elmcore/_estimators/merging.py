@@ -78,16 +78,13 @@ def merge(self: _Model, other: _Model) -> _Model:
 def _merge(model: Any, later: Any) -> None:
     if list(names_of(model)) != list(names_of(later)):
         raise ValueError("other has different features: its columns have other names")
-    if model._task == "classify":
-        known, more = model._targets.exclusive, later._targets.exclusive
-        if known is not None and more is not None:
-            # The classes of a model without rows are only left over.
-            sides = [each for each in (model, later) if not each._stream.native.is_empty()] or [
-                model
-            ]
-            both = sides[0]._targets.more(sides[-1].classes_)[0]
-            for each in model, later:
-                online.take_targets(each, both)
+    sides = model, later
+    if model._task == "classify" and all(each._targets.exclusive is not None for each in sides):
+        # The classes of a model without rows are only left over.
+        learned = [each for each in sides if not each._stream.native.is_empty()] or [model]
+        both = learned[0]._targets.more(learned[-1].classes_)[0]
+        for each in sides:
+            online.take_targets(each, both)
     _take(model, model._stream.native.merged(later._stream.native))
 
 

@@ -32,14 +32,14 @@ class Learner(NamedTuple):
             raise TypeError("learn=True needs the estimator; a Predictor has no sums to learn on")
         from .._saving.lowering import parts_of, program_of
 
-        program_of(model)  # which raises for what cannot be exported at all
-        if getattr([*parts_of(model)][-1], "_stream", None) is None:
-            raise ValueError(
-                "learn=True needs an OS-ELM, a OneClassELM, or a model that has had a partial_fit; "
-                f"this {type([*parts_of(model)][-1]).__name__} has no online state"
-            )
+        list(parts_of(model))  # refuses a stranger before it is copied
         model = copy.deepcopy(model)  # another thread may be learning
         program, last = program_of(model), [*parts_of(model)][-1]
+        if getattr(last, "_stream", None) is None:
+            raise ValueError(
+                "learn=True needs an OS-ELM, a OneClassELM, or a model that has had a partial_fit; "
+                f"this {type(last).__name__} has no online state"
+            )
         arrays, task = last._stream.native.state(False)["arrays"], program.interface.task
         if "profile" in arrays and not arrays["profile"][1].any():
             raise ValueError(

@@ -86,33 +86,33 @@ bool Stream::learns_categories() const {
 
 bool Stream::sample_is_complete() const {
   if (std::isfinite(sample_.floor())) return false;
-  return !network_ || sample_.entries().col(StreamSample::kWeight).sum() >=
-                          (1 - kWeightRounding) * network_->total_weight();
+  return !network_ || sample_.held_weight() >= (1 - kWeightRounding) * network_->total_weight();
 }
 
-Stream Stream::with_fixed_features() const {
+void Stream::fix_features() {
   if (!network_) throw std::invalid_argument("the stream has not had a row yet");
-  Stream fixed = *this;
-  fixed.search_.reset();
-  fixed.warm_up_ = 0;
-  fixed.unsampled_ = {};
-  fixed.sample_ = empty_sample(inputs_, kind_, forgetting_, false, 0, sample_.count());
+  StreamSample sample = empty_sample(inputs_, kind_, forgetting_, false, 0, sample_.count());
   if (means_.empty()) {
-    fixed.sample_.restore(sample_.entries(), sample_.floor());
+    sample.restore(sample_.entries(), sample_.floor());
   } else {  // The sums have each row with the means of its time, which are gone now.
     StreamFeatures features = *network_->features;
     features.plan = plan(true);
-    fixed.network_->take_features(std::move(features));
-    fixed.means_ = {};
+    network_->take_features(std::move(features));
+    means_ = {};
   }
-  if (learns_categories()) fixed.exact_from = time_;
-  fixed.network_->ridge.even_out();
-  fixed.schedule(sample_.count());
-  return fixed;
+  if (learns_categories()) exact_from = time_;
+  sample_ = std::move(sample);
+  search_.reset();
+  warm_up_ = 0;
+  unsampled_ = {};
+  network_->ridge.even_out();
+  schedule(sample_.count());
 }
 
 Stream Stream::empty_copy() const {
-  OnlineNetwork network = std::move(*with_fixed_features().network_);
+  Stream fixed = *this;
+  fixed.fix_features();
+  OnlineNetwork network = std::move(*fixed.network_);
   network.forget_rows();
   Stream empty(std::move(network));
   empty.threshold = threshold;
@@ -120,9 +120,10 @@ Stream Stream::empty_copy() const {
   return empty;
 }
 
-Stream Stream::merged(const Stream& later) const {
-  Stream all = with_fixed_features();
-  const Stream other = later.with_fixed_features();
+Stream Stream::merged(Stream other) const {
+  Stream all = *this;
+  all.fix_features();
+  other.fix_features();
   OnlineNetwork& network = *all.network_;
   const OnlineNetwork& theirs = *other.network_;
   if (kind_.columns != other.kind_.columns || kind_.classes != other.kind_.classes ||
@@ -167,8 +168,7 @@ Stream Stream::without(const Table& x, const Table& y, const double* given) cons
     throw std::invalid_argument(
         "these rows cannot be removed exactly: the model may have learned them by another loss or "
         "solver, while it was learning their categories, or by a sample when it chose new "
-        "features; "
-        "let an empty_copy() learn the rows that may have to go");
+        "features; let an empty_copy() learn the rows that may have to go");
   }
   const char* const unknown = "X and y hold a row that the model has not learned at this weight";
   if (earliest < 0 && sample_is_complete()) throw std::invalid_argument(unknown);
@@ -177,11 +177,7 @@ Stream Stream::without(const Table& x, const Table& y, const double* given) cons
   for (const double share : rest.network_->class_shares()) {
     if (share < 0) throw std::invalid_argument(unknown);
   }
-  std::vector<Index> kept;
-  for (Index i = 0; i < entries.rows(); ++i) {
-    if (entries(i, StreamSample::kWeight) > 0) kept.push_back(i);
-  }
-  rest.sample_.restore(entries(kept, Eigen::indexing::all), sample_.floor());
+  rest.sample_.keep_weighted(entries);
   rest.judge_anew();
   return rest;
 }

@@ -135,6 +135,14 @@ void StreamSample::restore(const Matrix<double>& entries, double floor) {
   take({entries, count_});
 }
 
+void StreamSample::keep_weighted(const Matrix<double>& entries) {
+  std::vector<Index> kept;
+  for (Index i = 0; i < entries.rows(); ++i) {
+    if (entries(i, kWeight) > 0) kept.push_back(i);
+  }
+  restore(entries(kept, Eigen::indexing::all), floor_);
+}
+
 void StreamSample::shrink(Index capacity) {
   if (capacity == capacity_) return;
   StreamSample smaller(slots_.cols() - kFields - target_columns_, target_columns_, fading_,
@@ -179,12 +187,9 @@ void StreamSample::renumber_classes(const std::vector<Index>& places) {
   for (Index i = 0; i < size_; ++i)
     slots_(i, kFields) = static_cast<double>(places[static_cast<std::size_t>(slots_(i, kFields))]);
   if (size_ == 0 || slots_.col(kFields).head(size_).minCoeff() >= 0) return;
-  const Matrix<double> all = entries();
-  std::vector<Index> kept;
-  for (Index i = 0; i < all.rows(); ++i) {
-    if (all(i, kFields) >= 0) kept.push_back(i);
-  }
-  restore(all(kept, Eigen::indexing::all), floor_);
+  Matrix<double> all = entries();
+  all.col(kWeight) = (all.col(kFields).array() < 0).select(0.0, all.col(kWeight));
+  keep_weighted(all);
 }
 
 }  // namespace elmcore

@@ -55,6 +55,8 @@ class StreamSample {
   // In the order of the stream, and the way back.
   Matrix<double> entries() const;
   void restore(const Matrix<double>& entries, double floor);
+  // Takes back its own entries, less those whose weight has become 0.
+  void keep_weighted(const Matrix<double>& entries);
 
   void shrink(Index capacity);
   // A new readout has learned the rows before `time` for all that they stood for under `floor`.
@@ -65,6 +67,7 @@ class StreamSample {
   Index size() const { return size_; }
   // The rows of positive weight that have come.
   double count() const { return count_; }
+  double held_weight() const { return slots_.col(kWeight).head(size_).sum(); }
   double fading() const { return fading_; }
   // The highest priority that is not in it.
   double floor() const { return floor_; }

@@ -64,7 +64,7 @@ class Stream {
   // These three throw std::invalid_argument if they cannot be exact. The first two give a stream
   // that keeps its features for good. Streams that merge have the same classes.
   Stream empty_copy() const;
-  Stream merged(const Stream& later) const;
+  Stream merged(Stream other) const;  // whose rows count as the later ones
   Stream without(const Table& x, const Table& y, const double* weights) const;
 
   // As OnlineNetwork::renumber_classes. Throws std::invalid_argument unless the places fit.
@@ -117,7 +117,7 @@ class Stream {
   bool step_extended(const Table& x, Weights weights) noexcept;
   void skip_needless_work(double last_count, bool with_subjects);
   void schedule(double count);
-  Stream with_fixed_features() const;
+  void fix_features();
   void judge_anew();
   bool learns_categories() const;
   bool sample_is_complete() const;

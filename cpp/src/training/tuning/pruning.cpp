@@ -134,11 +134,8 @@ Pruned<T> prune(const Chain<T>& features, const Rows<T>& rows, const RowSampler&
   const Index count = limit.count, all = features.outputs();
   Index room = limit.bytes.value_or(std::numeric_limits<Index>::max());
   const Index affordable = room / std::min(limit.each.node, limit.each.rule);
-  const Index most = std::max<Index>(std::min({count > 0     ? count
-                                               : limit.bytes ? all
-                                                             : all / 2,
-                                               all, affordable}),
-                                     1);
+  const Index by_default = limit.bytes ? all : all / 2, wanted = count > 0 ? count : by_default;
+  const Index most = std::max<Index>(std::min({wanted, all, affordable}), 1);
   const double tolerance = limit.bytes ? kToleranceInBudget : kTolerance;
   Stage stage("pruning", static_cast<double>(most));
   Selection selection = selection_for(features, rows, sampler, alpha);
