@@ -117,6 +117,18 @@ struct RuleOnLines {
 };
 inline constexpr Index kRulesAtOnce = 64;
 
+template <class T>
+struct RulesInRow {
+  const std::int32_t *columns, *gates;  // places among the inputs, and among the values
+  const T *starts, *slopes;
+  Index count;
+};
+
+// A rule while it is trained: size * gate * (ramp − centre).
+struct CentredRule {
+  float start, slope, centre, size;
+};
+
 // Weights in panels of `product.cols` columns, `apart` from each other, or in rows for `dots`.
 template <class T>
 struct PackedWeights {
@@ -239,6 +251,10 @@ struct KernelsOf {
   void (*rules_across_rows)(const RuleOnLines<T>* rules, Block<const T> in, Block<T> out,
                             T* scratch);
 
+  // The same for one row, in lanes across rules. Rule j goes to values[j], and what it leaves of
+  // its gate to values[count + j]. No rule of [first, end) may be the gate of another.
+  void (*rules_of_row)(const RulesInRow<T>& rules, Index first, Index end, const T* x, T* values);
+
   FistaMeasures (*measure_fista)(const FistaRow<T>& row);
   // Writes the next iterate over old_z, and spoils old_image. True if the momentum overshot.
   bool (*step_fista)(const FistaRow<T>& row, T momentum, T rate);
@@ -282,6 +298,9 @@ struct Kernels : KernelsOf<float>, KernelsOf<double> {
   void (*logarithm)(double* x, Index size);
   // Turns log odds into probabilities, and returns their weighted cross-entropy with the truth.
   double (*logistic)(double* x, const double* truth, const double* weights, Index size);
+  // Across rows, and with the same bits on every instruction set. It also writes both new gates.
+  void (*centred_rule)(const float* x, const float* gate, CentredRule rule, float* passed,
+                       float* left, float* out, Index rows);
   // Solves L z = x for each column x, where L is unit bidiagonal, and adds Σ z² / pivot to `forms`.
   void (*bidiagonal_forms)(Block<const double> x, const double* below, const double* pivots,
                            double* forms);

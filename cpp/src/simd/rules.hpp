@@ -55,4 +55,43 @@ void rules_across_rows(const RuleOnLines<T>* rules, Block<const T> in, Block<T> 
   }
 }
 
+template <class T>
+void rules_of_row(const RulesInRow<T>& rules, Index first, Index end, const T* x, T* values) {
+  constexpr Index kRun = 256;
+  T inputs[kRun], gates[kRun];
+  for (; first < end; first += kRun) {
+    const Index count = std::min(kRun, end - first);
+    for (Index j = 0; j < count; ++j) {
+      inputs[j] = x[rules.columns[first + j]];
+      gates[j] = values[rules.gates[first + j]];
+    }
+    const auto gate = span(gates, count);
+    auto value = span(values + first, count);
+    value = ((span(inputs, count) - span(rules.starts + first, count)) *
+             span(rules.slopes + first, count))
+                .max(T(0))
+                .min(T(1)) *
+            gate;
+    span(values + rules.count + first, count) = gate - value;
+  }
+}
+
+// No product is added to anything, so no compiler can fuse the two.
+inline void centred_rule(const float* x, const float* gate, CentredRule rule, float* passed,
+                         float* left, float* out, Index rows) {
+  using namespace Eigen::internal;
+  const auto run = [&](auto zero, Index i) {
+    using P = decltype(zero);
+    const P whole = ploadu<P>(gate + i), one = pset1<P>(1.f);
+    const P rise = pmul(psub(ploadu<P>(x + i), pset1<P>(rule.start)), pset1<P>(rule.slope));
+    const P ramp = pmin(pmax(rise, zero), one);
+    pstoreu(passed + i, pmul(ramp, whole));
+    pstoreu(left + i, pmul(psub(one, ramp), whole));
+    pstoreu(out + i, pmul(pmul(psub(ramp, pset1<P>(rule.centre)), pset1<P>(rule.size)), whole));
+  };
+  Index i = 0;
+  for (; i + kLanes<float> <= rows; i += kLanes<float>) run(pset1<Packet<float>>(0.f), i);
+  for (; i < rows; ++i) run(0.f, i);
+}
+
 }  // namespace elmcore::simd::ELMCORE_ISA

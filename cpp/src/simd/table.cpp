@@ -43,6 +43,7 @@ void fill(KernelsOf<T>& table) {
   table.pool_filters = pool_filters<T>;
   table.pool_series = pool_series<T>;
   table.rules_across_rows = rules_across_rows<T>;
+  table.rules_of_row = rules_of_row<T>;
   table.measure_fista = measure_fista<T>;
   table.step_fista = step_fista<T>;
   table.corrupt = corrupt<T>;
@@ -65,6 +66,7 @@ Kernels ELMCORE_KERNELS() {
   table.exponential = exponential;
   table.logarithm = logarithm;
   table.logistic = logistic;
+  table.centred_rule = centred_rule;
   table.bidiagonal_forms = bidiagonal_forms;
   table.add_column_sums = add_column_sums;
   table.rotate = rotate;

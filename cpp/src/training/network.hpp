@@ -42,6 +42,7 @@ struct Network : Trained<T> {
   Index rules = 0;                 // among the hidden nodes
   Solver solver = Solver::kExact;  // that gave the readout
   Index node_bytes = 0;            // as `most_bytes` counts them
+  bool outdone = false;            // the nodes stopped growing because rules do better
   bool pruned = false;
   bool hinge = false;  // see Readout
 };

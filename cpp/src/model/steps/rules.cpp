@@ -85,17 +85,11 @@ class RuleRunner {
 
   // Leaves the rules at the start of `scratch`. What they leave of their gates follows, and a 1.
   void run_row(const T* x, T* scratch) const noexcept {
-    for (Index j = 0; j < count_; ++j) scratch[j] = x[columns_[j]];
-    auto all = Values::Map(scratch, count_);
-    all = ((all - starts_) * slopes_).max(T(0)).min(T(1));
+    const simd::RulesInRow<T> rules{columns_.data(), gates_.data(), starts_.data(), slopes_.data(),
+                                    count_};
     scratch[2 * count_] = 1;
-    for (std::size_t run = 1; run < runs_.size(); ++run) {
-      const Index first = runs_[run - 1], end = runs_[run];
-      for (Index j = first; j < end; ++j) scratch[count_ + j] = scratch[gates_[j]];
-      auto rests = Values::Map(scratch + count_ + first, end - first);
-      all.segment(first, end - first) *= rests;
-      rests -= all.segment(first, end - first);
-    }
+    for (std::size_t run = 1; run < runs_.size(); ++run)
+      kernels<T>().rules_of_row(rules, runs_[run - 1], runs_[run], x, scratch);
   }
 
   Index inputs_, count_;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 
 #include "training/linear/trend.hpp"
 #include "training/rows/targets.hpp"
@@ -24,6 +25,8 @@ class LinearPath {
   // With `per_sample`, the model's input is scaled by ScalingKind::kSample.
   LinearPath(const Rows<T>& rows, const ScaledTargets<T>& targets, const RowSampler& sampler,
              const TypicalRows& typical, bool per_sample, Solver solver);
+  // With a fit that is given, and has no trend.
+  LinearPath(const Rows<T>& rows, LinearFit fit) : rows_(rows), fit_(std::move(fit)) {}
   LinearPath(const LinearPath&) = delete;
 
   bool has_trend() const { return trend_.has_value(); }

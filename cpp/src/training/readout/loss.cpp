@@ -43,21 +43,36 @@ Scores softmax(const Scores& scores, double sharpness) {
   checkpoint();
   Scores probabilities = sharpness * scores;
   kernels().exponential(probabilities.data(), probabilities.size());
-  probabilities.colwise() *= probabilities.rowwise().sum().inverse().eval();
-  checkpoint();
+  Eigen::ArrayXd total = probabilities.col(0);
+  for (Index k = 1; k < scores.cols(); ++k) total += probabilities.col(k);
+  probabilities.colwise() *= total.inverse().eval();
   return probabilities;
 }
 
+// The mean and the variance of a row's gaps under that softmax, each summed with its row's share.
+std::pair<double, double> moments_of_gaps(const Scores& gaps, double sharpness,
+                                          const Eigen::ArrayXd& shares) {
+  checkpoint();
+  Eigen::ArrayXd total = Eigen::ArrayXd::Zero(gaps.rows()), first = total, second = total, odds;
+  for (Index k = 0; k < gaps.cols(); ++k) {
+    odds = sharpness * gaps.col(k);
+    kernels().exponential(odds.data(), odds.size());
+    total += odds;
+    first += odds *= gaps.col(k);
+    second += odds * gaps.col(k);
+  }
+  first /= total;
+  return {(first * shares).sum(), ((second / total - first.square()) * shares).sum()};
+}
+
 // Newton's method on the cross-entropy, which is convex in the sharpness.
-double sharpness_of(const Scores& scores, const Scores& truth, const Eigen::ArrayXd& shares) {
+double sharpness_of(const Scores& scores, const Scores& truth, const Eigen::ArrayXd& shares,
+                    double sharpness = 3) {
   constexpr double kLeast = 0.1, kMost = 100;
   const double wanted = ((truth * scores).rowwise().sum() * shares).sum();
-  double sharpness = 3;
   for (int i = 0; i < 20; ++i) {
-    const Scores weighted = softmax(scores, sharpness) * scores;
-    const Eigen::ArrayXd mean = weighted.rowwise().sum();
-    const double slope = (mean * shares).sum() - wanted;
-    const double curvature = (((weighted * scores).rowwise().sum() - mean.square()) * shares).sum();
+    const auto [mean, curvature] = moments_of_gaps(scores, sharpness, shares);
+    const double slope = mean - wanted;
     if (!(curvature > 1e-20)) break;
     const double step = std::clamp(-slope / curvature, -sharpness / 2, sharpness);
     const double next = std::clamp(sharpness + step, kLeast, kMost);
@@ -100,7 +115,7 @@ Loss brier_loss(const Matrix<double>& scores, const Matrix<double>& targets,
                 const Vector<double>& weights) {
   const Scores gaps = gaps_of(scores), truth = truth_of(targets);
   const Eigen::ArrayXd shares = weights / weights.sum();
-  return sum_of(brier_scores(gaps, sharpness_of(gaps, truth, shares), truth, shares));
+  return sum_of(brier_scores(gaps, sharpness_of(gaps, truth, shares, 1), truth, shares));
 }
 
 Loss regression_loss(const Matrix<double>& scores, const Matrix<double>& targets,

@@ -47,7 +47,7 @@ Loss regression_loss(const Matrix<double>& scores, const Matrix<double>& targets
 Loss classification_loss(const Matrix<double>& scores, const Matrix<double>& targets,
                          const Vector<double>& weights);
 
-// That Brier score alone.
+// That Brier score alone, for scores that are about log odds.
 Loss brier_loss(const Matrix<double>& scores, const Matrix<double>& targets,
                 const Vector<double>& weights);
 

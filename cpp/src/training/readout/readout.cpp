@@ -106,7 +106,8 @@ ReadoutSolver<T>::ReadoutSolver(const Chain<T>& widest, const Rows<T>& rows,
       options_(options),
       method_(method),
       sample_(sampler.draw(rows, held_out_rows(sampler.population()))),
-      subjects_(absent_subjects(sampler, rows.weights, sample_.x.rows)) {
+      subjects_(options.absent ? std::vector{*options.absent}
+                               : absent_subjects(sampler, rows.weights, sample_.x.rows)) {
   Table probe = sample_.x;
   probe.rows = std::min(probe.rows, std::clamp(rows.x.rows / 8, kLeastProbeRows, kProbeRows));
   guess_ = output_moments(widest, probe, {sample_.weights.data()});
@@ -174,7 +175,12 @@ const HeldOut& ReadoutSolver<T>::solve(Index nodes, double alpha, bool last) {
       throw std::invalid_argument("the hidden layer overflowed: lower gain");
   }
   if (options_.only_state) return held_out_;
-  held_out_ = detail::held_out_of(equations_->leave_out(features(), sample_), sample_);
+  const Index count = sample_.x.rows;
+  held_out_ = detail::held_out_of(
+      options_.absent
+          ? LeftOut{Matrix<double>::Zero(count, rows_.targets.cols()), Vector<double>::Ones(count)}
+          : equations_->leave_out(features(), sample_),
+      sample_);
   detail::judge_by(subjects_, equations_->leave_out_subjects(features(), subjects_), rows_.targets,
                    held_out_);
   return held_out_;

@@ -52,8 +52,9 @@ struct ReadoutOptions {
   bool may_iterate = false;  // in fit_readout; held-out scores are then rough, and lack leverages
   bool ridge = true;         // see ReadoutProblem
   bool spread = false;
-  bool resumable = false;   // whether to keep a WarmStart
-  bool only_state = false;  // that is all that is wanted, for a fit that iterated
+  const Absence* absent = nullptr;  // unless null, the rows to judge by, all left out at once
+  bool resumable = false;           // whether to keep a WarmStart
+  bool only_state = false;          // that is all that is wanted, for a fit that iterated
 };
 
 template <class T>

@@ -5,9 +5,11 @@
 
 namespace elmcore {
 
-Blend blend(const HeldOut& random, const GrownRules& rules, bool classify) {
+Blend blend(const HeldOut& random, const Matrix<double>& of_rival, bool classify,
+            std::optional<double> usual_share) {
   constexpr int kSteps = 10;
-  const Index count = std::min(random.scores.rows(), rules.held_out.rows());
+  constexpr double kRowsOfUsual = 200;  // what the usual share counts for
+  const Index count = std::min(random.scores.rows(), of_rival.rows());
   HeldOut held{random.scores.topRows(count), random.targets.topRows(count),
                random.weights.head(count), random.leverages.head(count)};
   // As log odds, like the rules' own.
@@ -18,30 +20,43 @@ Blend blend(const HeldOut& random, const GrownRules& rules, bool classify) {
         fit_platt_scaling(held.scores, held.targets, held.weights, sharpness, false, 0).platt;
     odds.lines = sharpness * (rare.empty() ? odds : rare).lines;
   }
-  const Matrix<double> from = odds.of(held.scores), to = rules.held_out.topRows(count);
+  const Matrix<double> from = odds.of(held.scores), to = of_rival.topRows(count);
   const auto at = [&](double share) -> Matrix<double> { return from + share * (to - from); };
-  Loss least, alone;
-  double best = 0;
-  for (int step = 0; step <= kSteps; ++step) {
-    const double share = static_cast<double>(step) / kSteps;
-    const Loss loss =
-        (classify ? brier_loss : regression_loss)(at(share), held.targets, held.weights);
-    if (step == 0) alone = loss;
-    if (step > 0 && loss.value >= least.value) continue;
-    least = loss;
-    best = share;
+  const auto loss_at = [&](int step) {
+    return (classify ? brier_loss : regression_loss)(at(static_cast<double>(step) / kSteps),
+                                                     held.targets, held.weights);
+  };
+  const Loss alone = loss_at(0);
+  // It walks down from the end at which most tables lie.
+  int step = kSteps;
+  const Loss rival_alone = loss_at(step);
+  Loss least = rival_alone;
+  for (; step > 0; --step) {
+    Loss next = step == 1 ? alone : loss_at(step - 1);
+    if (next.value > least.value) break;
+    least = std::move(next);
   }
-  // A small share is not worth its nodes. Any other was won by one layer on part of the rows, and
-  // their average does better.
+  if (alone.value <= least.value) {
+    least = alone;
+    step = 0;
+  }
+  double best = static_cast<double>(step) / kSteps;
+  // A small share is not worth its nodes. Any other was won by a rival that had only part of the
+  // rows, and does better with all.
   best = best < 0.15 ? 0 : std::min(1.0, best + 0.05);
+  const bool decided = is_surely_less(alone, rival_alone, held.weights) ||
+                       is_surely_less(rival_alone, alone, held.weights);
+  const auto judges = static_cast<double>((held.weights.array() > 0).count());
+  if (usual_share && !decided)
+    best += (*usual_share - best) * kRowsOfUsual / (kRowsOfUsual + judges);
   held.scores = at(best);
   odds.lines *= 1 - best;
-  return {std::move(odds), best, std::move(held), least, alone};
+  return {std::move(odds), best, std::move(held), least, alone, rival_alone, decided};
 }
 
 bool rules_suffice(const Blend& before, const Blend& now, double doublings_left) {
   const double alone = now.of_random_alone.value, rate = alone / before.of_random_alone.value;
-  return now.of_rules > 0.3 &&
+  return now.of_rival > 0.3 &&
          alone * std::pow(std::min(rate, 1.0), doublings_left) > 0.97 * now.loss.value;
 }
 
@@ -64,8 +79,8 @@ Layer<T> blended(Layer<T> of_random, const GrownRules& rules, const Blend& share
   Layer<T> readout = shares.of_random.into(std::move(of_random));
   const Index count = rules.readout.inputs();
   readout.weights.conservativeResize(readout.inputs() + count, Eigen::NoChange);
-  readout.weights.bottomRows(count) = (shares.of_rules * rules.readout.weights).template cast<T>();
-  readout.bias += (shares.of_rules * rules.readout.bias).template cast<T>();
+  readout.weights.bottomRows(count) = (shares.of_rival * rules.readout.weights).template cast<T>();
+  readout.bias += (shares.of_rival * rules.readout.bias).template cast<T>();
   return readout;
 }
 

@@ -1,5 +1,8 @@
-// Puts grown rules beside random nodes, with the share of the scores that held-out rows give them.
+// Puts a rival beside random nodes, with the share of the scores that held-out rows give it. The
+// rival is a layer of rules, or a logistic regression.
 #pragma once
+
+#include <optional>
 
 #include "training/readout/loss.hpp"
 #include "training/rows/rare_classes.hpp"
@@ -7,16 +10,19 @@
 
 namespace elmcore {
 
-// The scores are those of the random nodes through `of_random`, plus `of_rules` times the rules'.
+// The scores are those of the random nodes through `of_random`, plus `of_rival` times its own.
 struct Blend {
   PlattScaling of_random;
-  double of_rules;
+  double of_rival;
   HeldOut held_out;
-  Loss loss, of_random_alone;
+  Loss loss, of_random_alone, of_rival_alone;
+  bool decided;  // one of those two is surely the lower
 };
 
-// `random` has the scores of the first rows of the rules' sample.
-Blend blend(const HeldOut& random, const GrownRules& rules, bool classify);
+// Both have the scores of the sampler's first rows. The rival's are log odds, for classes.
+// Where the rows cannot tell which is better, the share leans towards the usual one.
+Blend blend(const HeldOut& random, const Matrix<double>& of_rival, bool classify,
+            std::optional<double> usual_share = {});
 
 // Whether random nodes, which cost most, are worth no more doublings: the rules have much of the
 // weight, and at their last rate of progress the random nodes alone would not come to beat the

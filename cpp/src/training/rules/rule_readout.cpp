@@ -1,23 +1,21 @@
 #include "training/rules/rule_readout.hpp"
 
-#include <deque>
 #include <stdexcept>
 #include <utility>
 
 #include "data/allocate.hpp"
 #include "linalg/cholesky.hpp"
+#include "linalg/fixed_point.hpp"
 #include "linalg/product.hpp"
 #include "platform/threads.hpp"
+#include "solvers/lbfgs.hpp"
 
 namespace elmcore {
 namespace {
 
 // Rows whose nodes stay in the L2 cache; that keep a product at full speed; that make a task.
 constexpr Index kShortRun = 128, kLongRun = 768, kRowsInPart = 1024;
-
-double inner(const Matrix<float>& a, const Matrix<float>& b) {
-  return kernels<float>().dot(a.data(), b.data(), a.size());
-}
+constexpr double kSettledLoss = 3e-3;
 
 }  // namespace
 
@@ -53,12 +51,16 @@ void RuleReadout::for_runs(Index first, Index end, Index run, const Visit& visit
 void RuleReadout::learn(Index first, Index end) {
   for (Index row = first; row < end; row += kRowsInPart)
     parts_.emplace_back(row, std::min(row + kRowsInPart, end));
+  Matrix<float> of_rows(kLongRun, size_);
   for_runs(first, end, kLongRun, [&](Index row, View<float> block) {
     const Operand<float> aims(aims_.data() + row, block.cols(), aims_.rows(), 1, aims_.cols());
     multiply<float>(block, aims, cross_, Update::kAdd);
     const Line roots = curvatures_.segment(row, block.cols()).sqrt();
     for (Index j = 0; j < size_; ++j) Line::Map(&block(j, 0), block.cols()) *= roots;
-    multiply_lower<float>(block, block.transpose(), gram_, Update::kAdd);
+    if (size_ < kLeastFixedPointCols || !has_fixed_point_gram())
+      return multiply_lower<float>(block, block.transpose(), gram_, Update::kAdd);
+    kernels<float>().transpose(plain(block), of_rows.data(), size_);
+    add_fixed_point_gram(of_rows.topRows(block.cols()), gram_);
   });
 }
 
@@ -74,7 +76,11 @@ void RuleReadout::solve(double alpha, int steps) {
   }
   if (!rows_.likelihood.classify || weights_.size() == 0)
     weights_ = cholesky_solve<float>(lower, cross_);
-  if (rows_.likelihood.classify) refine(lower, alpha, steps);
+  if (!rows_.likelihood.classify) return;
+  // The equations at the guess stand in for the Hessian.
+  minimise({[&](const auto& weights, auto& downhill) { return descent(weights, alpha, downhill); },
+            [&](const auto& slope) { return cholesky_solve<float>(lower, slope); }},
+           weights_, steps, kSettledLoss);
 }
 
 double RuleReadout::descent(const Matrix<float>& weights, double alpha,
@@ -95,48 +101,12 @@ double RuleReadout::descent(const Matrix<float>& weights, double alpha,
   });
   downhill = static_cast<float>(-alpha) * weights;
   downhill.row(0).setZero();
-  double loss = -inner(downhill, weights) / 2;
+  double loss = -kernels<float>().dot(downhill.data(), weights.data(), weights.size()) / 2;
   for (std::size_t part = 0; part < parts_.size(); ++part) {
     downhill += sums[part];
     loss += losses[part];
   }
   return loss;
-}
-
-// The equations at the guess stand in for the Hessian, and the steps so far correct them.
-void RuleReadout::refine(const Matrix<float>& lower, double alpha, int steps) {
-  constexpr double kSettled = 3e-3;  // of the loss
-  struct Move {
-    Matrix<float> step, change;
-    double curvature, share;
-  };
-  std::deque<Move> moves;
-  Matrix<float> downhill, next_downhill;
-  double loss = descent(weights_, alpha, downhill);
-  while (steps > 0) {
-    Matrix<float> step = downhill;
-    for (Move& move : moves) {
-      move.share = inner(move.step, step) / move.curvature;
-      step -= static_cast<float>(move.share) * move.change;
-    }
-    step = cholesky_solve<float>(lower, step);
-    for (auto move = moves.rbegin(); move != moves.rend(); ++move)
-      step += static_cast<float>(move->share - inner(move->change, step) / move->curvature) *
-              move->step;
-    if (!(inner(step, downhill) > kSettled * loss)) return;
-    double next = 0;
-    while (!((next = descent(weights_ + step, alpha, next_downhill)) < loss)) {
-      if (--steps == 0) return;
-      step *= 0.3f;
-    }
-    --steps;
-    weights_ += step;
-    loss = next;
-    Matrix<float> change = downhill - next_downhill;
-    downhill.swap(next_downhill);
-    if (const double curvature = inner(step, change); curvature > 0)
-      moves.push_front({std::move(step), std::move(change), curvature, 0});
-  }
 }
 
 Lines RuleReadout::scores(Index first, Index end) const {

@@ -36,7 +36,6 @@ class RuleReadout {
   void for_runs(Index first, Index end, Index run, const Visit& visit) const;
   // The penalised loss, and minus its gradient.
   double descent(const Matrix<float>& weights, double alpha, Matrix<float>& downhill) const;
-  void refine(const Matrix<float>& lower, double alpha, int steps);
 
   const RuleRows& rows_;
   const std::vector<Tree>& trees_;

@@ -19,6 +19,9 @@ constexpr double kLeastSplitGain = 3, kGainByChance = 10;
 constexpr float kSidePenalty = 0.1f, kLeastSide = 0.01f;
 constexpr double kRowsInSide = 12;  // the least, at the mean curvature
 
+// Each leaf has a histogram of these, so a wider table's columns must first earn their place.
+constexpr std::size_t kMostColumnsInTree = 256;
+
 // A curvature and up to three residuals, in one vector register.
 using Sums = Eigen::Array4f;
 
@@ -47,9 +50,7 @@ class TreeSearch {
       if (sums_[i][0] > 0 && random.uniform() < kShareOfRows) rows_.push_back(i);
     }
     for (std::int32_t j = 0; j < bins.of_rows.cols(); ++j) {
-      if (bins.columns[j].size() < 2 || random.uniform() > kShareOfColumns) continue;
-      chosen_.push_back(j);
-      starts_.push_back(starts_.back() + static_cast<std::int32_t>(bins.columns[j].size()));
+      if (bins.columns[j].size() >= 2 && random.uniform() <= kShareOfColumns) choose(j);
     }
   }
 
@@ -64,6 +65,7 @@ class TreeSearch {
     const double variance = squares / curvature;
     least_side_ = std::max(kLeastSide, static_cast<float>(kRowsInSide * curvature /
                                                           static_cast<double>(rows_.size())));
+    if (chosen_.size() > kMostColumnsInTree) keep_best_columns();
     std::vector<Leaf> leaves{{0, rows_.size(), 0, histogram(0, rows_.size())}};  // by their gates
     find_split(leaves[0]);
     while (static_cast<Index>(found.tree.size()) < kMostNodesInTree) {
@@ -89,6 +91,24 @@ class TreeSearch {
     Sums total = Sums::Zero();
   };
 
+  void choose(std::int32_t column) {
+    chosen_.push_back(column);
+    starts_.push_back(starts_.back() + static_cast<std::int32_t>(bins_.columns[column].size()));
+  }
+
+  // By what each gains at the root.
+  void keep_best_columns() {
+    const std::vector<Sums> root = histogram(0, rows_.size());
+    const Sums total = std::accumulate(&root[0], &root[starts_[1]], Sums(Sums::Zero()));
+    std::vector<std::pair<float, std::int32_t>> ranked;
+    for (std::size_t j = 0; j < chosen_.size(); ++j)
+      ranked.emplace_back(-best_split(root, j, total).first, chosen_[j]);
+    std::partial_sort(ranked.begin(), ranked.begin() + kMostColumnsInTree, ranked.end());
+    chosen_.clear();
+    starts_.resize(1);
+    for (std::size_t j = 0; j < kMostColumnsInTree; ++j) choose(ranked[j].second);
+  }
+
   std::vector<Sums> histogram(std::size_t first, std::size_t end) const {
     std::vector<Sums> all(starts_.back(), Sums::Zero());
     const std::int32_t *starts = starts_.data(), *columns = chosen_.data();
@@ -102,23 +122,32 @@ class TreeSearch {
     return all;
   }
 
+  // The gain of the best split of a chosen column, and the last bin below it.
+  std::pair<float, Index> best_split(const std::vector<Sums>& sums, std::size_t place,
+                                     const Sums& total) const {
+    const float whole = explained(total), empty = 1e-6f * total[0];
+    std::pair<float, Index> best{0, 0};
+    Sums below = Sums::Zero();
+    for (std::int32_t at = starts_[place]; at + 1 < starts_[place + 1]; ++at) {
+      below += sums[at];
+      if (sums[at][0] <= empty || below[0] < least_side_) continue;
+      if (total[0] - below[0] < least_side_) break;
+      const float gain = explained(below) + explained(total - below) - whole;
+      if (gain > best.first) best = {gain, at - starts_[place]};
+    }
+    return best;
+  }
+
   void find_split(Leaf& leaf) const {
-    if (leaf.depth == kDeepestRule) return;
     const Sums* sums = leaf.histogram.data();
     leaf.total = std::accumulate(sums, sums + starts_[1], Sums(Sums::Zero()));
-    const float whole = explained(leaf.total), empty = 1e-6f * leaf.total[0];
+    if (leaf.depth == kDeepestRule || leaf.total[0] < 2 * least_side_) return;
     for (std::size_t j = 0; j < chosen_.size(); ++j) {
-      Sums below = Sums::Zero();
-      for (std::int32_t at = starts_[j]; at + 1 < starts_[j + 1]; ++at) {
-        below += sums[at];
-        if (sums[at][0] <= empty || below[0] < least_side_) continue;
-        if (leaf.total[0] - below[0] < least_side_) break;
-        const float gain = explained(below) + explained(leaf.total - below) - whole;
-        if (gain <= leaf.gain) continue;
-        leaf.gain = gain;
-        leaf.place = j;
-        leaf.bin = at - starts_[j];
-      }
+      const auto [gain, bin] = best_split(leaf.histogram, j, leaf.total);
+      if (gain <= leaf.gain) continue;
+      leaf.gain = gain;
+      leaf.place = j;
+      leaf.bin = bin;
     }
   }
 
@@ -192,7 +221,9 @@ float roundest_between(double a, double b) {
 Bins::Column bins_of(std::vector<float> values) {
   std::sort(values.begin(), values.end());
   const auto differ = [](float a, float b) { return b - a > 1e-6f * std::abs(a) + 1e-9f; };
-  constexpr std::size_t kBins = 256, kCommon = 5;
+  constexpr std::size_t kCommon = 5;
+  // A side has at least kRowsInSide rows, so finer bins would only take time.
+  const std::size_t bins = std::clamp<std::size_t>(values.size() / 8, 32, 256);
   std::size_t distinct = 1;
   for (std::size_t i = 1; i < values.size(); ++i) distinct += differ(values[i - 1], values[i]);
   Bins::Column column;
@@ -201,7 +232,7 @@ Bins::Column bins_of(std::vector<float> values) {
     sum += values[i];
     if (i + 1 < values.size()) {
       if (!differ(values[i], values[i + 1])) continue;
-      const std::size_t left = kBins - column.means.size();
+      const std::size_t left = bins - column.means.size();
       if (--distinct >= left && (i + 1 - first) * left < values.size() - first) continue;
     }
     // Rules start and end at these, and a model must not hold a value that few rows have.
@@ -243,12 +274,9 @@ void evaluate(const Tree& tree, const Lines& columns, Index first, View<float> o
   if (gates.cols() < count) gates.setOnes(2 * kMostNodesInTree + 1, count);
   for (Index j = 0; j < out.rows(); ++j) {
     const auto [rule, centre, size] = tree[j];
-    const float *x = &columns(rule.column, first), *gate = &gates(rule.gate, 0);
-    auto above = Line::Map(&gates(2 * j + 1, 0), count);
-    const auto whole = Line::Map(gate, count);
-    above = whole * ((Line::Map(x, count) - rule.start) * rule.slope).max(0.f).min(1.f);
-    Line::Map(&gates(2 * j + 2, 0), count) = whole - above;
-    Line::Map(&out(j, 0), count) = size * (above - centre * whole);
+    kernels().centred_rule(&columns(rule.column, first), &gates(rule.gate, 0),
+                           {rule.start, rule.slope, centre, size}, &gates(2 * j + 1, 0),
+                           &gates(2 * j + 2, 0), &out(j, 0), count);
   }
 }
 

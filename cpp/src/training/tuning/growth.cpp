@@ -22,8 +22,6 @@ double mean_square(const Matrix<double>& values, const HeldOut& held) {
          static_cast<double>(values.cols());
 }
 
-double error(const HeldOut& held) { return mean_square(held.scores - held.targets, held); }
-
 // The luck of the draw adds a variance to the scores that halves when the nodes double. So the last
 // change of the scores is about all that more nodes can still take off the error, and unlike the
 // fall of the error itself, it is not blurred by noise in the targets. Scores that hardly vary may
@@ -31,9 +29,9 @@ double error(const HeldOut& held) { return mean_square(held.scores - held.target
 bool settled(const HeldOut& before, const HeldOut& now, bool classify) {
   const RowVector<double> mean =
       now.weights.transpose().lazyProduct(now.scores) / now.weights.sum();
-  const double scale = std::min(error(now), mean_square(now.scores.rowwise() - mean, now));
-  const double change =
-      std::max(mean_square(now.scores - before.scores, now), error(before) - error(now));
+  const double scale = std::min(held_out_error(now), mean_square(now.scores.rowwise() - mean, now));
+  const double change = std::max(mean_square(now.scores - before.scores, now),
+                                 held_out_error(before) - held_out_error(now));
   // With many classes, each column of targets has a small variance.
   const double variance = mean_square(now.targets.rowwise() - mean, now);
   return change < kSettledShare * scale + (classify ? std::min(1e-3, 3e-3 * variance) : 1e-7);
@@ -55,16 +53,19 @@ double wrong_labels(const HeldOut& held) {
 // On n rows, a standard error of the difference between two such errors is about 4/n of one.
 bool as_good(const HeldOut& a, const HeldOut& best, bool classify) {
   if (classify) {  // whose users get labels and probabilities
-    return error(a) <= 1.15 * error(best) && wrong_labels(a) <= wrong_labels(best) &&
+    return held_out_error(a) <= 1.15 * held_out_error(best) &&
+           wrong_labels(a) <= wrong_labels(best) &&
            !is_surely_less(classification_loss(best.scores, best.targets, a.weights),
                            classification_loss(a.scores, a.targets, a.weights), a.weights);
   }
   if (surely_worse(a, best)) return false;
   const double rows = std::pow(best.weights.sum(), 2) / best.weights.squaredNorm();
-  return error(a) <= (1 + std::min(4 / rows, 0.05)) * error(best);
+  return held_out_error(a) <= (1 + std::min(4 / rows, 0.05)) * held_out_error(best);
 }
 
 }  // namespace
+
+double held_out_error(const HeldOut& held) { return mean_square(held.scores - held.targets, held); }
 
 template <class T>
 Grown<T> grow(const Chain<T>& widest, const Rows<T>& rows, const RowSampler& sampler,
@@ -83,12 +84,12 @@ Grown<T> grow(const Chain<T>& widest, const Rows<T>& rows, const RowSampler& sam
   for (Index nodes : sizes) {
     const HeldOut& latest = tried.emplace_back(solve(nodes, nodes == sizes.back()));
     stage.advance(static_cast<double>(nodes - (curve.empty() ? 0 : curve.back().first)));
-    curve.emplace_back(nodes, error(latest));
-    if (error(latest) < error(tried[best])) best = tried.size() - 1;
+    curve.emplace_back(nodes, held_out_error(latest));
+    if (held_out_error(latest) < held_out_error(tried[best])) best = tried.size() - 1;
     if (enough(nodes, latest)) break;
     if (tried.size() == 1) continue;
     const HeldOut& before = tried[tried.size() - 2];
-    rises = error(latest) > (1 + kSettledShare) * error(before) ? rises + 1 : 0;
+    rises = held_out_error(latest) > (1 + kSettledShare) * held_out_error(before) ? rises + 1 : 0;
     // With too small an alpha, more nodes do harm.
     if (rises >= kMostRises && surely_worse(latest, tried[best])) break;
     if (settled(before, latest, classify)) break;

@@ -15,16 +15,18 @@ namespace {
 constexpr double kFreeOperations = 4e8;
 constexpr double kShareOfFit = 5e-4;
 constexpr double kMostOperations = 1.2e9;
-constexpr Index kLeastSize = 256;
+constexpr double kRoughOperations = 2.5e7;
+constexpr Index kLeastSize = 256, kLeastRoughSize = 100;
 
 double operations(Index rows, Index nodes) {
   const auto size = static_cast<double>(std::min(rows, nodes));
   return size * size * static_cast<double>(std::max(rows, nodes));
 }
 
-double shrink_factor(Index rows, Index nodes) {
+double shrink_factor(Index rows, Index nodes, bool rough) {
   const double full = operations(rows, nodes);
-  const double trial = std::clamp(kShareOfFit * full, kFreeOperations, kMostOperations);
+  const double trial =
+      rough ? kRoughOperations : std::clamp(kShareOfFit * full, kFreeOperations, kMostOperations);
   return std::min(1.0, std::cbrt(trial / full));
 }
 
@@ -43,16 +45,17 @@ double alpha_decay(const TuningProblem<T>& problem) {
   return problem.architecture.has_additive_nodes() ? additive : additive + 1.5;
 }
 
-Index shrunk(Index count, double factor) {
-  return std::max<Index>(std::min(count, kLeastSize),
+Index shrunk(Index count, double factor, bool rough) {
+  return std::max<Index>(std::min(count, rough ? kLeastRoughSize : kLeastSize),
                          std::llround(static_cast<double>(count) * factor));
 }
 
 // Where the nodes cannot shrink in step, the rows make up for it.
-Index pilot_rows(const RowSampler& sampler, Index nodes, double factor) {
+Index pilot_rows(const RowSampler& sampler, Index nodes, double factor, bool rough) {
   // Leaving a subject out takes the cube of its rows.
   const Index most = sampler.subjects() > 0 ? 400 * sampler.subjects() : RowSampler::kMostRows;
-  const Index rows = std::min(shrunk(sampler.population(), factor), most);
+  const Index rows = std::min(shrunk(sampler.population(), factor, rough), most);
+  if (rough) return std::min<Index>(rows, kRoughOperations / kLeastRoughSize / kLeastRoughSize);
   return nodes > kLeastSize ? rows
                             : std::min<Index>(rows, kFreeOperations / kLeastSize / kLeastSize);
 }
@@ -72,10 +75,10 @@ Pilot<T>::Pilot(const TuningProblem<T>& problem, const Choices& choices)
     : problem_(problem),
       alpha_(choices.alpha),
       least_alpha_(choices.least_alpha),
-      shrink_(shrink_factor(problem.sampler.population(), problem.nodes)),
-      nodes_(shrunk(problem.nodes, shrink_)),
-      sample_(
-          problem.sampler.miniature(problem.rows, pilot_rows(problem.sampler, nodes_, shrink_))),
+      shrink_(shrink_factor(problem.sampler.population(), problem.nodes, problem.rough)),
+      nodes_(shrunk(problem.nodes, shrink_, problem.rough)),
+      sample_(problem.sampler.miniature(
+          problem.rows, pilot_rows(problem.sampler, nodes_, shrink_, problem.rough))),
       evidence_(problem.sampler.share_of_evidence(sample_)),
       typical_(without_spikes(problem, sample_.validation_weights)),
       validation_weights_(sample_.among_judges(typical_)),

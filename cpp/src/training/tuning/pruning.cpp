@@ -154,7 +154,8 @@ Pruned<T> prune(const Chain<T>& features, const Rows<T>& rows, const RowSampler&
     stage.advance(1);
     if (count > 0 && !limit.bytes && taken < most) continue;
     const HeldOut& held = selection.held_out();
-    const double error = regression_loss(held.scores, held.targets, held.weights).value + 1e-9;
+    const double error =
+        regression_loss(held.scores, held.targets, held.weights).value + limit.other_error + 1e-9;
     if (records.empty() || error < records.back().error * (1 - 1e-3))
       records.push_back({taken, error, held});
     while (records.front().error > (1 + tolerance) * records.back().error) records.pop_front();

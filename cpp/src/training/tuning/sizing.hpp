@@ -18,6 +18,9 @@ struct Grown {
   std::vector<std::pair<Index, double>> curve;  // nodes, and the held-out mean squared error
 };
 
+// The mean squared error, as a curve has it.
+double held_out_error(const HeldOut& held);
+
 // The penalty for a number of nodes, given the least that rounding allows.
 using AlphaRule = std::function<double(Index nodes, double least)>;
 
@@ -47,6 +50,7 @@ struct PruningLimit {
   Index count = 0;                  // or 0 for the fewest whose held-out error is close to the best
   std::optional<Index> bytes = {};  // of all that is kept, which is at least one node
   NodeBytes each = {1, 1};
+  double other_error = 0;  // that the targets themselves have, if they are a model's scores
 };
 
 // Takes the node that lowers the ridge objective most for its bytes, again and again (orthogonal
@@ -54,5 +58,13 @@ struct PruningLimit {
 template <class T>
 Pruned<T> prune(const Chain<T>& features, const Rows<T>& rows, const RowSampler& sampler,
                 double alpha, const PruningLimit& limit);
+
+// Prunes `features` so as to give the scores of a whole model, whose held-out ones are `held`, and
+// returns their readout. Those scores have far less noise than the targets, so that many more nodes
+// can be chosen by them before the choice overfits.
+template <class T>
+Readout<T> imitate(const Chain<T>& teacher, const HeldOut& held, bool classify, const Rows<T>& rows,
+                   const RowSampler& sampler, PruningLimit limit, const ReadoutOptions& options,
+                   Chain<T>& features);
 
 }  // namespace elmcore

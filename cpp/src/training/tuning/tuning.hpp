@@ -41,6 +41,7 @@ struct TuningProblem {
   Criterion criterion;
   const std::vector<FoldRelevance>* by_fold;  // null unless the relevance could flatter the rows
   std::vector<Index> clocks;                  // columns to mute, unless that does harm
+  bool rough = false;                         // whether a far smaller pilot will do
 };
 
 struct Tuning {
