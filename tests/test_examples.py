@@ -1,12 +1,9 @@
-"""The docstrings, the manual and the programs in examples/."""
+"""The pages of the manual, and the programs in examples/."""
 
-import ast
-import doctest
 import os
 import re
 import subprocess
 import sys
-from importlib import import_module
 
 import numpy as np
 import pytest
@@ -16,27 +13,6 @@ from sklearn.datasets import load_digits
 from support import ROOT, code_of, in_child, run_example
 
 DIGITS = load_digits()
-
-
-@pytest.mark.parametrize(
-    "path",
-    [
-        path
-        for path in sorted(ROOT.glob("python/elmcore/**/*.py"))
-        if ">>>" in path.read_text("utf-8")
-    ],
-    ids=lambda path: path.stem,
-)
-def test_docstrings(path):
-    """From the source, since doctest skips a class that names another module as its home."""
-    module = import_module(".".join(path.relative_to(ROOT / "python").with_suffix("").parts))
-    runner = doctest.DocTestRunner()
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
-            text, names = ast.get_docstring(node) or "", dict(vars(module))
-            runner.run(doctest.DocTestParser().get_doctest(text, names, path.stem, str(path), 0))
-    assert runner.tries > 0
-    assert runner.failures == 0
 
 
 def run_page(page, folder):

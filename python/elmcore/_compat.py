@@ -1,7 +1,7 @@
-"""What earlier releases called things, and how they laid out their state.
+"""Converts the module names and the state layouts of earlier releases.
 
-When a layout changes, raise its version here, convert the old one, and add files to tests/saved.
-A key that only comes to be added is optional for its reader instead.
+When a layout changes, raise its version here, convert the old one, and add files to tests/saved. A
+new key needs no new version if its reader treats it as optional.
 """
 
 import sys
@@ -15,7 +15,7 @@ import numpy as np
 
 from . import _elmcore as core
 
-ESTIMATOR_VERSION = 2  # before it, no reader, targets or stream were held; before 1, no groups
+ESTIMATOR_VERSION = 2  # 1 had no reader, targets or stream; 0 was one flat dict
 CHAIN_VERSION = 3  # before it, the state was a scaling, layers and an output stage
 COLUMNS_VERSION = 2  # before it, the examples were values of the training rows
 STREAM_VERSION = 1
@@ -56,7 +56,7 @@ def refuse_newer(version: int, newest: int) -> None:
 
 
 class _OldPart:
-    """One of those that held a stream's state up to format 6."""
+    """A class that held a part of a stream's state, up to format 6."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.state = state
@@ -86,7 +86,7 @@ def in_place_of(tag: str, file: core.ModelFile) -> Learner | None:
 
 
 def made_in_c(file: core.ModelFile) -> dict[str, Any]:
-    """The parts of its stream."""
+    """The state of the stream in a file that the C library wrote."""
     parts = core.Stream.state_in(file)
     if file.has("design"):
         gain, scaling = file.read("design").view("<f8").tolist()
@@ -130,7 +130,7 @@ def estimator_state(state: dict[str, Any], has_targets: bool) -> dict[str, Any]:
 
 
 def _stream_of(learner: Learner, old: dict[str, Any]) -> dict[str, Any]:
-    """Takes what the stream now holds out of the ``old`` attributes."""
+    """Builds a stream's state, and removes from ``old`` the attributes that moved into it."""
     chain, sharpness = old.pop("_chain").native, old.pop("_sharpness", 1.0)
     warm_up, monitor, sightings, noise = (
         old.pop(name, None) for name in ("_warm_up", "_watch", "_sightings", "_noise")
@@ -183,7 +183,7 @@ def _arrays_of(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _search_of(old: dict[str, Any]) -> dict[str, Any]:
-    """From the state of a warm-up, or of what monitored the stream afterwards."""
+    """The stream's tuning arrays, from the old state of its warm-up or of its drift monitor."""
     options = old["options"]
     search = [options["nodes"], options.get("linear", False)]
     for name, known in (("activation", core.ALL_ACTIVATIONS), ("scaling", core.SCALINGS)):
@@ -205,7 +205,7 @@ def _with_categories(reader: dict[str, Any], categories: Any, singletons: Any) -
 
 
 def _open_categories(reader: dict[str, Any], sightings: Sightings | None) -> None:
-    """Vacant places were listed at the end, and are now the codes that come next."""
+    """Drops the unused category slots that old files list at the end of each column."""
     known = [[text for text in texts if text] for texts in reader["columns"].schema.categories]
     once = sightings.state["once"] if sightings else [()] * len(known)
     _with_categories(reader, known, (dict.fromkeys(texts, -1) for texts in once))
@@ -218,7 +218,7 @@ def _keep_first_rows(
     reader: dict[str, Any] | None,
     sightings: Sightings | None,
 ) -> None:
-    """The rows of a warm-up are now its sample, under the codes that the model has."""
+    """Turns the rows of an old warm-up into the stream's sample, with the model's codes."""
     x, y, weights = (np.concatenate(each) for each in zip(*chunks, strict=True))
     if reader and sightings:
         known = [[*texts] for texts in reader["columns"].schema.categories]
@@ -246,7 +246,7 @@ def _keep_first_rows(
 
 
 def _cells_of(encoded: Any, columns: Any) -> Any:
-    """Undoes the plan of a stream, which has no means by category."""
+    """Recovers cells from encoded rows. Old streams had no target encoding, so this is possible."""
     cells = np.full((len(encoded), len(columns.schema.types)), np.nan)
     cells[:, np.array(columns.schema.types) == "category"] = -1
     outputs = zip(columns.step["plan"].tolist(), encoded.T, strict=True)

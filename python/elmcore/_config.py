@@ -6,7 +6,7 @@ from . import _elmcore as core
 
 
 def show_config() -> None:
-    """Print what runs: the instruction set, the threads and the matrix kernels."""
+    """Print the version, instruction set, number of threads and compiler that are in use."""
     facts = {
         "elmcore": core.VERSION,
         "instruction set": f"{core.INSTRUCTION_SET} ({core.SIMD})",
@@ -20,8 +20,12 @@ def show_config() -> None:
 
 
 def library_prefix() -> Path:
-    """The folder of the library for C and C++, for CMake's ``CMAKE_PREFIX_PATH``.
+    """Find the C and C++ library that was installed with the package.
 
-    It holds ``include`` and ``lib``. A copy of it works without Python.
+    Returns
+    -------
+    prefix : pathlib.Path
+        The folder that holds ``include`` and ``lib``, for CMake's ``CMAKE_PREFIX_PATH``. A copy of
+        it works without Python.
     """
     return Path(__file__).with_name("library")

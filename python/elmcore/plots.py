@@ -1,7 +1,7 @@
-"""Plots, in the style of scikit-learn's Display classes. They need the extra ``[plot]``.
+"""Plots in the style of scikit-learn's Display classes. They need the ``[plot]`` extra.
 
-A class method computes and draws. The Display that it returns keeps the numbers, ``ax_`` and
-``figure_``, and its ``plot`` draws them again.
+Call a class method such as ``from_estimator`` to compute and draw a plot. It returns a Display,
+which keeps the numbers and the matplotlib objects. Its ``plot`` method draws them again.
 """
 
 from __future__ import annotations
@@ -54,17 +54,38 @@ def _fitted(estimator: object) -> Any:
 
 
 class AccuracySurfaceDisplay(_Display):
-    """The score over the penalty ``C = 1 / alpha`` and the hidden nodes ``L``.
+    """A plot of the cross-validated score against ``C = 1 / alpha`` and the number of nodes.
 
     Parameters
     ----------
-    C, n_hidden : array-like
-    scores : array-like of shape (len(C), len(n_hidden))
+    C : array-like of shape (n_C,)
+        The inverse penalties.
+    n_hidden : array-like of shape (n_sizes,)
+        The numbers of hidden nodes.
+    scores : array-like of shape (n_C, n_sizes)
+        The score of each pair.
     score_name : str, default="Accuracy"
+        The label of the scores.
 
     Attributes
     ----------
-    surface_, ax_, figure_
+    surface_ : matplotlib artist
+        The surface, or the heat map on 2D axes.
+    ax_ : matplotlib Axes
+        The axes of the plot.
+    figure_ : matplotlib Figure
+        The figure that holds the axes.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from elmcore import ELMClassifier
+    >>> from elmcore.plots import AccuracySurfaceDisplay
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = ELMClassifier(random_state=0)
+    >>> display = AccuracySurfaceDisplay.from_estimator(model, X, y, C=[1, 100], n_hidden=[5, 20])
+    >>> display.scores.shape
+    (2, 2)
     """
 
     def __init__(
@@ -88,10 +109,39 @@ class AccuracySurfaceDisplay(_Display):
         ax: Any = None,
         **style: Any,
     ) -> AccuracySurfaceDisplay:
-        """Cross-validate a network, or a pipeline that ends in one, on each pair.
+        """Cross-validate a network on each pair of ``C`` and ``n_hidden``, and plot the scores.
 
-        So that only these two vary, the network's other ``"auto"`` settings come from one fit on
-        all rows. ``cv``, ``scoring`` and ``n_jobs`` are those of ``GridSearchCV``.
+        The network's other ``"auto"`` settings are fixed by one fit on all rows, so that only these
+        two vary.
+
+        Parameters
+        ----------
+        estimator : estimator or Pipeline
+            One of elmcore's networks with ``alpha`` and ``n_hidden``, or a pipeline that ends in
+            one. It need not be fitted.
+        X : array-like of shape (n_samples, n_features)
+            The data to cross-validate on.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            The labels or targets.
+        C : sequence of float, default=(1e-4, 1e-3, ..., 1e4)
+            The inverse penalties to try, at least two.
+        n_hidden : sequence of int, default=(25, 50, 100, 200, 400, 800)
+            The numbers of hidden nodes to try, at least two.
+        cv : int, splitter or iterable of (train, test), default=3
+            The cross-validation folds, as in ``GridSearchCV``.
+        scoring : str, callable or None, default=None
+            The score, as in ``GridSearchCV``. None means accuracy or R².
+        n_jobs : int or None, default=None
+            The number of fits to run in parallel, as in ``GridSearchCV``.
+        ax : matplotlib Axes, default=None
+            The axes to draw on. None makes a new figure.
+        **style : dict
+            Passed on to matplotlib's ``plot_surface`` or, on 2D axes, ``pcolormesh``.
+
+        Returns
+        -------
+        display : AccuracySurfaceDisplay
+            The object that holds the numbers and the plot.
         """
         network, prefix = estimator, ""
         while isinstance(network, Pipeline):
@@ -121,7 +171,20 @@ class AccuracySurfaceDisplay(_Display):
         return cls(C=C, n_hidden=n_hidden, scores=scores, score_name=name).plot(ax, **style)
 
     def plot(self, ax: Any = None, **style: Any) -> AccuracySurfaceDisplay:
-        """Draw a surface or, on flat axes, a map. ``style`` goes to matplotlib."""
+        """Draw a 3D surface or, if ``ax`` is 2D, a heat map.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            The axes to draw on. None makes a new figure.
+        **style : dict
+            Passed on to matplotlib's ``plot_surface`` or, on 2D axes, ``pcolormesh``.
+
+        Returns
+        -------
+        display : AccuracySurfaceDisplay
+            The object that holds the numbers and the plot.
+        """
         ax = self._axes(ax, projection="3d")
         down, across = np.argsort(self.C), np.argsort(self.n_hidden)
         grid = np.meshgrid(np.log10(self.C[down]), self.n_hidden[across], indexing="ij")
@@ -138,17 +201,36 @@ class AccuracySurfaceDisplay(_Display):
 
 
 class RidgePathDisplay(_Display):
-    """The leave-one-out error over ``alpha``.
+    """A plot of the leave-one-out error against the ridge penalty ``alpha``.
 
     Parameters
     ----------
-    alphas, loo_mse : array-like of shape (n_alphas,)
-    chosen : float, optional
-        An alpha to mark.
+    alphas : array-like of shape (n_alphas,)
+        The penalties.
+    loo_mse : array-like of shape (n_alphas,)
+        The leave-one-out mean squared error of each.
+    chosen : float or None, default=None
+        A penalty to mark with a vertical line.
 
     Attributes
     ----------
-    line_, ax_, figure_
+    line_ : matplotlib Line2D
+        The curve.
+    ax_ : matplotlib Axes
+        The axes of the plot.
+    figure_ : matplotlib Figure
+        The figure that holds the axes.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from elmcore import ELMClassifier
+    >>> from elmcore.plots import RidgePathDisplay
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = ELMClassifier(20, random_state=0).fit(X, y)
+    >>> display = RidgePathDisplay.from_estimator(model, X, y)
+    >>> display.chosen == model.alpha_
+    True
     """
 
     def __init__(
@@ -160,7 +242,22 @@ class RidgePathDisplay(_Display):
     def from_path(
         cls, path: solvers.RidgePath, *, ax: Any = None, **style: Any
     ) -> RidgePathDisplay:
-        """Draw what :func:`elmcore.solvers.ridge_path` gave, and mark its least error."""
+        """Plot a ridge path, and mark the penalty with the lowest error.
+
+        Parameters
+        ----------
+        path : RidgePath
+            The result of :func:`elmcore.solvers.ridge_path`.
+        ax : matplotlib Axes, default=None
+            The axes to draw on. None makes a new figure.
+        **style : dict
+            Passed on to matplotlib's ``plot``.
+
+        Returns
+        -------
+        display : RidgePathDisplay
+            The object that holds the numbers and the plot.
+        """
         best = float(path.alphas[path.best])
         return cls(alphas=path.alphas, loo_mse=path.loo_mse, chosen=best).plot(ax, **style)
 
@@ -176,10 +273,31 @@ class RidgePathDisplay(_Display):
         ax: Any = None,
         **style: Any,
     ) -> RidgePathDisplay:
-        """The path of a fitted network's readout on these rows, with its ``alpha_`` marked.
+        """Plot the ridge path of a fitted network's output layer, and mark its ``alpha_``.
 
-        It holds the hidden layer of all rows. Labels count as ±1. By default, ``alphas`` spans
-        three decades on each side of ``alpha_``.
+        This holds the hidden layer's output for all rows in memory.
+
+        Parameters
+        ----------
+        estimator : estimator
+            One of elmcore's fitted networks that has the parameter ``n_hidden``.
+        X : array-like of shape (n_samples, n_features)
+            The input, with the same columns as in ``fit``.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            The labels or targets. Labels are coded as ±1.
+        alphas : array-like of shape (n_alphas,), default=None
+            The penalties to try. None means 25 values from ``alpha_ / 1000`` to ``alpha_ * 1000``.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. A weight of 2 counts a row twice, and 0 leaves it out.
+        ax : matplotlib Axes, default=None
+            The axes to draw on. None makes a new figure.
+        **style : dict
+            Passed on to matplotlib's ``plot``.
+
+        Returns
+        -------
+        display : RidgePathDisplay
+            The object that holds the numbers and the plot.
         """
         model = _fitted(estimator)
         if not (isinstance(model, Network) and hasattr(model, "n_hidden")):
@@ -200,7 +318,20 @@ class RidgePathDisplay(_Display):
         return cls(alphas=path.alphas, loo_mse=path.loo_mse, chosen=chosen).plot(ax, **style)
 
     def plot(self, ax: Any = None, **style: Any) -> RidgePathDisplay:
-        """Draw it. ``style`` goes to matplotlib. The logarithmic axis has no place for 0."""
+        """Draw the curve. A penalty of 0 is left out, as the axis is logarithmic.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            The axes to draw on. None makes a new figure.
+        **style : dict
+            Passed on to matplotlib's ``plot``.
+
+        Returns
+        -------
+        display : RidgePathDisplay
+            The object that holds the numbers and the plot.
+        """
         ax = self._axes(ax)
         order = np.argsort(self.alphas)[np.count_nonzero(self.alphas == 0) :]
         (self.line_,) = ax.plot(self.alphas[order], self.loo_mse[order], **{"marker": ".", **style})
@@ -211,15 +342,34 @@ class RidgePathDisplay(_Display):
 
 
 class FeatureImportanceDisplay(_Display):
-    """The columns that matter most, as bars.
+    """A bar chart of the most important columns.
 
     Parameters
     ----------
-    importances, names : array-like of shape (n_features,)
+    importances : array-like of shape (n_features,)
+        The importance of each column.
+    names : array-like of shape (n_features,)
+        The name of each column.
 
     Attributes
     ----------
-    bars_, ax_, figure_
+    bars_ : matplotlib BarContainer
+        The bars.
+    ax_ : matplotlib Axes
+        The axes of the plot.
+    figure_ : matplotlib Figure
+        The figure that holds the axes.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from elmcore import ELMClassifier
+    >>> from elmcore.plots import FeatureImportanceDisplay
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = ELMClassifier(20, random_state=0).fit(X, y)
+    >>> display = FeatureImportanceDisplay.from_estimator(model, max_features=3)
+    >>> len(display.bars_)
+    3
     """
 
     def __init__(self, *, importances: ArrayLike, names: ArrayLike) -> None:
@@ -229,7 +379,24 @@ class FeatureImportanceDisplay(_Display):
     def from_estimator(
         cls, estimator: Any, *, max_features: int = 20, ax: Any = None, **style: Any
     ) -> FeatureImportanceDisplay:
-        """The ``feature_importances_`` of a fitted classifier or regressor."""
+        """Plot the ``feature_importances_`` of a fitted model.
+
+        Parameters
+        ----------
+        estimator : estimator
+            One of elmcore's fitted classifiers or regressors that has ``feature_importances_``.
+        max_features : int, default=20
+            The most columns to show.
+        ax : matplotlib Axes, default=None
+            The axes to draw on. None makes a new figure.
+        **style : dict
+            Passed on to matplotlib's ``barh``.
+
+        Returns
+        -------
+        display : FeatureImportanceDisplay
+            The object that holds the numbers and the plot.
+        """
         model = _fitted(estimator)
         if not isinstance(model, Network):
             raise TypeError(
@@ -242,7 +409,22 @@ class FeatureImportanceDisplay(_Display):
     def plot(
         self, ax: Any = None, *, max_features: int = 20, **style: Any
     ) -> FeatureImportanceDisplay:
-        """Draw it. ``style`` goes to matplotlib's ``barh``."""
+        """Draw the bars, with the most important column on top.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            The axes to draw on. None makes a new figure.
+        max_features : int, default=20
+            The most columns to show.
+        **style : dict
+            Passed on to matplotlib's ``barh``.
+
+        Returns
+        -------
+        display : FeatureImportanceDisplay
+            The object that holds the numbers and the plot.
+        """
         shown = np.argsort(-self.importances, kind="stable")[
             : _checks.count("max_features", max_features)
         ]
@@ -254,15 +436,32 @@ class FeatureImportanceDisplay(_Display):
 
 
 class FilterDisplay(_Display):
-    """Weights as a grid of images, each scaled to its largest magnitude.
+    """A grid of images that shows the weights of a layer's nodes.
+
+    Each image is scaled by its own largest absolute weight.
 
     Parameters
     ----------
     filters : array-like of shape (n_filters, height, width) or (n_filters, height, width, 3)
+        The weights of each node, shaped as an image.
 
     Attributes
     ----------
-    image_, ax_, figure_
+    image_ : matplotlib AxesImage
+        The grid.
+    ax_ : matplotlib Axes
+        The axes of the plot.
+    figure_ : matplotlib Figure
+        The figure that holds the axes.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from elmcore import ELMAutoencoder
+    >>> from elmcore.plots import FilterDisplay
+    >>> encoder = ELMAutoencoder(16, random_state=0).fit(load_digits().data)
+    >>> FilterDisplay.from_estimator(encoder).filters.shape
+    (16, 8, 8)
     """
 
     def __init__(self, filters: ArrayLike) -> None:
@@ -278,9 +477,25 @@ class FilterDisplay(_Display):
         ax: Any = None,
         **style: Any,
     ) -> FilterDisplay:
-        """The first ``n_filters`` nodes of a fitted model's first encoder, or else first layer.
+        """Plot the weights of a fitted model's first autoencoder or, if it has none, first layer.
 
-        ``image_shape`` is (height, width) or (height, width, 3). By default it is square.
+        Parameters
+        ----------
+        estimator : estimator
+            One of elmcore's fitted networks or transformers, whose rows are flattened images.
+        image_shape : (height, width), (height, width, 3) or None, default=None
+            The shape of those images. None means square and grey.
+        n_filters : int, default=64
+            The most nodes to show.
+        ax : matplotlib Axes, default=None
+            The axes to draw on. None makes a new figure.
+        **style : dict
+            Passed on to matplotlib's ``imshow``.
+
+        Returns
+        -------
+        display : FilterDisplay
+            The object that holds the numbers and the plot.
         """
         model = _fitted(estimator)
         if hasattr(model, "encoder_components_"):
@@ -299,7 +514,20 @@ class FilterDisplay(_Display):
         return cls(shown.reshape(-1, *shape)).plot(ax, **style)
 
     def plot(self, ax: Any = None, **style: Any) -> FilterDisplay:
-        """Draw it, with zero as mid grey. ``style`` goes to matplotlib's ``imshow``."""
+        """Draw the grid, with a weight of zero as mid grey.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            The axes to draw on. None makes a new figure.
+        **style : dict
+            Passed on to matplotlib's ``imshow``.
+
+        Returns
+        -------
+        display : FilterDisplay
+            The object that holds the numbers and the plot.
+        """
         count, height, width, *colours = self.filters.shape
         across = math.ceil(math.sqrt(count))
         down = math.ceil(count / across)
@@ -315,17 +543,34 @@ class FilterDisplay(_Display):
 
 
 class LossCurveDisplay(_Display):
-    """An SDAE's losses over its epochs, or the leave-one-out error of a layer as it grew.
+    """A plot of an SDAE's loss by epoch, or of a network's error by number of hidden nodes.
 
     Parameters
     ----------
     curves : dict
-        For each name, a dict from epochs or nodes to losses.
-    xlabel, ylabel : str
+        Maps the name of each curve to a dict from epochs, or numbers of nodes, to losses.
+    xlabel : str, default="Epoch"
+        The label of the horizontal axis.
+    ylabel : str, default="Loss"
+        The label of the vertical axis.
 
     Attributes
     ----------
-    lines_, ax_, figure_
+    lines_ : list of matplotlib Line2D
+        The curves.
+    ax_ : matplotlib Axes
+        The axes of the plot.
+    figure_ : matplotlib Figure
+        The figure that holds the axes.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from elmcore import SDAE
+    >>> from elmcore.plots import LossCurveDisplay
+    >>> sdae = SDAE(layers=(8,), max_iter=10, random_state=0).fit(load_iris().data)
+    >>> list(LossCurveDisplay.from_estimator(sdae).curves)
+    ['Layer 1']
     """
 
     def __init__(
@@ -339,7 +584,23 @@ class LossCurveDisplay(_Display):
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None, **style: Any) -> LossCurveDisplay:
-        """Of a fitted SDAE or SDAE-DPELM, or of a network fitted with ``n_hidden="auto"``."""
+        """Plot the curves that a model recorded during its fit.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted SDAE or SDAE-DPELM, or a network with a ``growth_curve_``, as
+            ``n_hidden="auto"`` gives.
+        ax : matplotlib Axes, default=None
+            The axes to draw on. None makes a new figure.
+        **style : dict
+            Passed on to matplotlib's ``plot``.
+
+        Returns
+        -------
+        display : LossCurveDisplay
+            The object that holds the numbers and the plot.
+        """
         model = _fitted(estimator)
         if getattr(model, "growth_curve_", None):
             curve = {type(model).__name__: model.growth_curve_}
@@ -359,7 +620,20 @@ class LossCurveDisplay(_Display):
         return cls(curves).plot(ax, **style)
 
     def plot(self, ax: Any = None, **style: Any) -> LossCurveDisplay:
-        """Draw it. ``style`` goes to matplotlib."""
+        """Draw the curves.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            The axes to draw on. None makes a new figure.
+        **style : dict
+            Passed on to matplotlib's ``plot``.
+
+        Returns
+        -------
+        display : LossCurveDisplay
+            The object that holds the numbers and the plot.
+        """
         ax = self._axes(ax)
         self.lines_ = [
             ax.plot(list(curve), list(curve.values()), **{"label": name, "marker": ".", **style})[0]

@@ -1,11 +1,11 @@
-"""Least squares, with and without penalties. Needs neither SciPy nor scikit-learn.
+"""Least squares, with and without penalties. This module needs only NumPy.
 
-float32 input, and integers of up to 16 bits, give float32; anything else float64. Complex input
-gives complex64 or complex128 by the same rule. The ``dtype`` argument overrides the precision.
-Input is never written to.
+The result is in float32 if the input is float32 or integers of up to 16 bits, and in float64
+otherwise. Complex input gives complex64 or complex128 by the same rule. The ``dtype`` argument
+overrides this. The input is never modified.
 
-If ``A`` or ``B`` is a PyTorch tensor, :func:`ridge` and :func:`fista` work in float64 on its
-device, and give a tensor there.
+If ``A`` or ``B`` is a PyTorch tensor, :func:`ridge` and :func:`fista` compute in float64 on its
+device, and return a tensor on that device.
 """
 
 from ._data.systems import ConvergenceWarning

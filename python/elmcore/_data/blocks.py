@@ -25,12 +25,12 @@ def is_dask(value: object) -> bool:
 
 
 def is_torch(value: object, kind: str = "Tensor") -> bool:
-    """Without importing PyTorch."""
+    """Whether this is a PyTorch object of that kind. It does not import PyTorch."""
     return isinstance(value, getattr(sys.modules.get("torch"), kind, ()))
 
 
 def computed(value: Any) -> Any:
-    """A Dask collection or a tensor, in this process's memory."""
+    """Brings a Dask collection or a tensor into this process's memory. Leaves anything else."""
     if is_torch(value):
         narrow = value.is_floating_point() and value.itemsize < 4  # NumPy has no bfloat16
         return (value.float() if narrow else value).numpy(force=True)
@@ -38,7 +38,7 @@ def computed(value: Any) -> Any:
 
 
 def in_one_order(*values: Any) -> tuple[Any, ...]:
-    """The arguments of one call, whose rows stay together however often they are computed."""
+    """Pins the row order of Dask arguments, so that X and y match in every pass."""
     if not (lazy := [*filter(is_dask, values)]):
         return values
     from .dask_order import pinned
@@ -89,12 +89,12 @@ class Blocks:
         return rows.reshape(len(rows), -1)
 
     def page(self, row: int) -> tuple[int, NDArray[Any]]:
-        """The page that holds this row, after the number of its first one."""
+        """The index of the first row of the page that holds this row, and that page."""
         index = int(np.searchsorted(self.starts, row, "right")) - 1
         return int(self.starts[index]), self._read(self.starts[index], self.starts[index + 1])
 
     def take(self, rows: NDArray[np.int64]) -> NDArray[Any]:
-        """These rows, which ascend."""
+        """Reads these rows, whose indices must be in ascending order."""
         return np.concatenate(
             [self._read(some[0], some[-1] + 1)[some - some[0]] for _, some in self._by_page(rows)]
         )
@@ -107,11 +107,11 @@ class Blocks:
         return bool(self.fold(_has_nan, or_))
 
     def mapped(self, change: Convert, width: int) -> Blocks:
-        """These rows after a change that leaves each this wide."""
+        """A lazy view that applies ``change`` to each page, giving ``width`` columns."""
         return _MappedRows(self, change, width)
 
     def fold(self, summarise: Convert, combine: Callable[[Any, Any], Any]) -> Any:
-        """The combined summaries of all pages, as the source holds them."""
+        """Summarises each page, before any conversion, and combines the summaries."""
         total = None
         for start, stop in zip(self.starts.tolist(), self.starts[1:].tolist(), strict=False):
             summary = summarise(self.source[start:stop])

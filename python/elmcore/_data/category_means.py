@@ -20,25 +20,25 @@ _Array = NDArray[np.float64]
 INDICATORS_BESIDE_MEANS = 16
 _LEAST_SETTLED = 30  # distinct rows
 _MOST_MEANS = 64  # for a column; more classes or targets share them
-_MARGIN = 0.005  # in the order, within which rows may be copies but for rounding
+_MARGIN = 0.005  # rows whose positions are this close may be duplicates up to rounding
 _LEAST_SMOOTHING, _MOST_SMOOTHING = 0.5, 200  # rows
 _LEAST_EVIDENCE = 1.0  # standard errors by which categories must differ
 
 
 def patterns(count: int, width: int) -> _Array:
-    """Random signs, which keep many things apart in few numbers."""
+    """A random code of ±1 for each of ``count`` things, which tells them apart in few columns."""
     signs: _Array = np.random.default_rng(0).choice([-1.0, 1.0], (count, width))
     return signs
 
 
 def aims_of(y: NDArray[Any], classes: int, weights: _Array) -> _Array:
-    """What is averaged over the rows of a category. A wild target must not mark all its rows."""
+    """The centred targets to average by category, clipped so that no outlier dominates."""
     if classes > _MOST_MEANS:
         aims = patterns(classes, _MOST_MEANS)[y[:, 0]]
     elif classes > 0:
         aims = 1.0 * (y == np.arange(classes == 2, classes))
     else:
-        aims = np.nan_to_num(y.astype(np.float64))  # the core refuses those later
+        aims = np.nan_to_num(y.astype(np.float64))  # the core refuses NaN later
         low, high = np.quantile(aims, [0.02, 0.98], axis=0, method="nearest")
         aims = np.where(low < high, aims.clip(low, high), aims)
         aims /= np.abs(aims).max(axis=0).clip(1e-300)
@@ -58,7 +58,7 @@ def _hashes(cells: _Array) -> NDArray[np.uint64]:
 
 
 class RowOrder:
-    """Gives each row a place from 0 to 1. Its copies, even rounded ones, get nearly the same."""
+    """Gives each row a position from 0 to 1. Duplicates, even rounded ones, land close together."""
 
     def __init__(self, schema: Schema, sample: _Array, most_categories: int) -> None:
         self._is_text = np.isin(schema.types, ("category", "unused"))
@@ -66,7 +66,7 @@ class RowOrder:
             np.nan_to_num(sample[:, ~self._is_text]),
             len(np.unique(_hashes(sample))),
         )
-        # Rows that are little more than a category repeat by chance.
+        # If a row is little more than a category, equal rows are chance and not duplicates.
         self._by_content = distinct > 4 * most_categories or any(
             2 * len(np.unique(each)) > distinct for each in numbers.T
         )
@@ -87,7 +87,7 @@ class RowOrder:
         return np.column_stack([cells, places % 1])
 
     def appended_to(self, cells: Matrix, groups: NDArray[np.int64] | None) -> Matrix:
-        """A group comes all at once, and groups of time in their order."""
+        """Appends the positions as a column. A group shares one; time groups keep their order."""
         if isinstance(cells, Blocks):
             return cells.mapped(self._with_places, cells.shape[1] + 1)
         if groups is None:
@@ -97,7 +97,7 @@ class RowOrder:
 
 
 class CategoryMeans:
-    """Each is drawn to the overall mean, by as much as the categories turn out to be alike."""
+    """The target encoding of one column, shrunk to the overall mean as far as categories agree."""
 
     def __init__(
         self,
@@ -115,7 +115,7 @@ class CategoryMeans:
         order = np.argsort(keys, kind="stable")
         self._sorted = keys[order]
         aims, weights = aims[known][order], weights[known][order]
-        # Each row of these has the total of the sorted rows before it.
+        # Cumulative sums: entry i is the total of the sorted rows before row i.
         self._sums = np.vstack([np.zeros(aims.shape[1]), (weights[:, None] * aims).cumsum(axis=0)])
         self._weights = np.append(0, weights.cumsum())
         self._starts = np.searchsorted(self._sorted, 2 * np.arange(count + 2))
@@ -126,9 +126,9 @@ class CategoryMeans:
         self._smoothing = self._smoothing_of(aims, weights, sums, totals)
         useful = np.isfinite(self._smoothing)
         self._sums, self._smoothing = self._sums[:, useful], self._smoothing[useful]
-        # A row for each category and one for a gap, and a column for each aim that they tell of.
+        # A row for each category and one for missing values; a column for each useful target.
         self.tables: _Array = sums[:, useful] / (totals[:, None] + self._smoothing)
-        # The commonest have indicators. One mean for all their rows tells no more than those do.
+        # The commonest categories have one-hot columns, so a single mean for each leaks nothing.
         spots = np.unique(self._sorted // _MARGIN)  # which copies and groups share
         apart = np.bincount(((spots + 0.5) * _MARGIN // 2).astype(np.intp), minlength=count + 1)
         self._settled = np.zeros(count + 1, bool)
@@ -140,11 +140,11 @@ class CategoryMeans:
         return keys
 
     def _smoothing_of(self, aims: _Array, weights: _Array, sums: _Array, totals: _Array) -> _Array:
-        """The variance within categories over that between them, from pairs that are no copies."""
+        """The variance within categories divided by that between them, ignoring duplicate rows."""
         ends = np.searchsorted(self._sorted, self._sorted - self._margin)
         starts = self._starts[(self._sorted // 2).astype(np.intp)]
         earlier = self._weights[ends] - self._weights[starts]
-        # So that a few large categories do not decide it.
+        # Weighted so that a few large categories do not dominate the estimate.
         shares = weights / (totals[(self._sorted // 2).astype(np.intp)] + 10)
         terms = shares[:, None] * aims * (self._sums[ends] - self._sums[starts])
         between = terms.sum(axis=0) / max(shares @ earlier, 1e-300)
@@ -154,7 +154,7 @@ class CategoryMeans:
         return np.where(evident, ratios, np.inf)
 
     def before(self, codes: _Array, places: _Array) -> _Array:
-        """The means that training rows at these places get."""
+        """Encodes training rows, each by the mean of the rows before its position."""
         keys = self._keys(codes.clip(0), places)
         own = (keys // 2).astype(np.intp)
         starts, earlier = self._starts[own], np.searchsorted(self._sorted, keys - self._margin)

@@ -1,4 +1,4 @@
-"""What the values in a column are. The core reads their text, as the C library needs that too."""
+"""Surveys the values of a column. The core parses their text, so that C can do it too."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def text_of(value: Any) -> str:
 
 
 def distinct(column: Column, name: str) -> tuple[list[str | None], NDArray[np.intp]]:
-    """The texts of a column's distinct values, with None for a gap, and each row's place there."""
+    """The column's distinct values as text (None if missing), and each row's index into them."""
     items = column.items()
     try:
         places = {value: place for place, value in enumerate(dict.fromkeys(items))}
@@ -64,7 +64,7 @@ def with_name(column: Column, name: str, read: Any, *arguments: Any) -> Any:
 
 
 def native_type(column: Column) -> str | None:
-    """That of a column whose dtype tells it. A duration is a number of days."""
+    """The column's type, if its dtype settles it. A duration counts as a number of days."""
     kind = column.values.dtype.kind
     if kind == "c":
         raise ValueError(f"Complex data not supported, as in column {column.name!r}")
@@ -81,7 +81,7 @@ def native_cells(values: NDArray[Any]) -> NDArray[Any]:
 
 @dataclass(frozen=True)
 class Survey:
-    """What one column holds. Those of the parts of a table add up."""
+    """A summary of one column. Adding the surveys of partitions gives that of the whole table."""
 
     name: Any
     native: str | None  # the type of its values that are not text, if it has any

@@ -117,7 +117,7 @@ def columns_of(table: Any) -> Iterable[Any]:
 
 
 def column_names(name: str, given: Iterable[Any], fitted: Iterable[str]) -> None:
-    """Refuses named columns other than the fit's, in the words that scikit-learn's checks ask."""
+    """Refuses column names other than the fit's, in the wording that scikit-learn tests for."""
     given, fitted = list(given), list(fitted)
     if given == fitted or not fitted or not any(isinstance(column, str) for column in given):
         return
@@ -180,7 +180,7 @@ def numeric(name: str, value: Any) -> NDArray[Any]:
 
 
 def numeric_or_tensor(name: str, value: Any) -> Any:
-    """A tensor stays where it is."""
+    """Like ``numeric``, but a tensor stays on its device."""
     if type(value) is np.ndarray and value.dtype in READ_IN_PLACE:
         return value
     if not is_torch(value):
@@ -207,7 +207,7 @@ def precision(dtype: DTypeLike | None, *arrays: Matrix) -> np.dtype[Any]:
 
 
 def row_weights(sample_weight: Any, rows: int, *, idle: bool = False) -> NDArray[np.float64] | None:
-    """With ``idle``, as for one chunk of many, all weights may be zero."""
+    """Checks ``sample_weight``. With ``idle``, as for a later chunk, all weights may be zero."""
     if sample_weight is None:
         return None
     weights = numeric("sample_weight", sample_weight)

@@ -22,7 +22,7 @@ _INDICATORS, _PATTERN_WIDTH = 64, 16
 
 
 class _Plan:
-    """Outputs are (column, kind, a, b, the value for a gap)."""
+    """Builds the arrays of a ``columns`` step. An output is (column, kind, a, b, fill value)."""
 
     def __init__(self, outputs: list[tuple[float, ...]]) -> None:
         self.outputs, self._tables = outputs, list[_Array]()
@@ -34,7 +34,7 @@ class _Plan:
         ]
 
     def look_up(self, column: int, tables: _Array) -> None:
-        """An output for each column of the tables, whose last row is for a gap."""
+        """Adds an output for each column of ``tables``, whose last row is for missing values."""
         for table in tables.T:
             start = sum(map(len, self._tables))
             self.outputs.append((column, LOOK_UP, start, len(table) - 1, table[-1]))
@@ -55,7 +55,7 @@ def _rows_of(matrix: Matrix, rows: NDArray[np.int64]) -> NDArray[Any]:
 def _encode_in_order(
     step: dict[str, _Array], names: Sequence[str], means: dict[int, CategoryMeans], page: _Array
 ) -> _Array:
-    """Training rows, each followed by its place in the order."""
+    """Encodes training rows, whose last column is their position in the random order."""
     numbers = encode_page(step, names, page[:, :-1])
     for first, each in means.items():
         earlier = each.before(page[:, each.column], page[:, -1])
@@ -73,7 +73,10 @@ def fit_columns(
     classes: int = 0,
     groups: NDArray[np.int64] | None = None,
 ) -> tuple[Columns, Matrix]:
-    """The encoding, and the training rows under it. ``y`` and ``classes`` are as in a Job."""
+    """Chooses the encoding, and returns it with the encoded training rows.
+
+    ``y`` and ``classes`` are as in a Job.
+    """
     width, most = len(schema.types), max(map(len, schema.categories))
     rows = np.arange(len(cells)) if weights is None else np.flatnonzero(weights)
     budget = _SAMPLED_CELLS if most else _SAMPLED_NUMBERS
@@ -84,7 +87,7 @@ def fit_columns(
     shares = np.ones(len(rows)) if weights is None else weights[rows] / weights[rows].max()
     shares /= shares.mean()
     aims = None if y is None or not most else aims_of(_rows_of(y, rows), classes, shares)
-    # Few categories are told apart as well by their indicators.
+    # With this few categories, one-hot columns are enough.
     few = _INDICATORS if aims is None else 2 * aims.shape[1] + 1
     if most > few and aims is not None:
         order = RowOrder(schema, sample, most)

@@ -33,7 +33,10 @@ def has_gaps(x: Matrix) -> bool:
 
 
 def examples_of(schema: Schema, cells: NDArray[Any]) -> NDArray[np.float64]:
-    """Cells that are spread as each column's are. A number is the mean of a run of sorted ones."""
+    """Synthetic rows that follow each column's distribution, for the feature importances.
+
+    Each number is the mean of a run of sorted values, so that no training value is stored.
+    """
     ranks = ((np.arange(_EXAMPLES) + 0.5) * len(cells) / _EXAMPLES).astype(np.intp)
     ordered = np.sort(cells, axis=0).astype(np.float64)
     for kind, column in zip(schema.types, ordered.T, strict=True):
@@ -65,7 +68,7 @@ class Columns:
 
     @cached_property
     def open_to_categories(self) -> NDArray[np.bool_]:
-        """For each column of a stream: unless it holds identifiers, which its plan leaves out."""
+        """Which columns of a stream may gain categories. Columns of identifiers may not."""
         column, kind, _, _, of_gap = self.step.get("plan", np.empty((0, 5))).T
         planned = column[(kind == EQUALS) | ((kind == LOOK_UP) & (of_gap == 0))]
         is_text = np.array(self.schema.types) == "category"
@@ -74,7 +77,7 @@ class Columns:
 
     @cached_property
     def has_running_means(self) -> bool:
-        """Their values are with the stream, and not in this step."""
+        """Whether the plan has running means, whose values are in the stream, not this step."""
         return bool((self.step["plan"][:, 1] == MEAN).any())
 
     def kinds(self) -> list[str]:
@@ -121,7 +124,7 @@ class Columns:
 
 
 def with_examples(columns: Columns, cells: NDArray[Any]) -> Columns:
-    """Numbers can do without, as the profile of the chain's input describes them."""
+    """Adds example rows, unless the statistics of the chain's input describe every column."""
     if columns.schema.numeric and (columns.only_fills or len(cells) == 0):
         return replace(columns, examples=None)
     return replace(columns, examples=examples_of(columns.schema, cells)) if len(cells) else columns

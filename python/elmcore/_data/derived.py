@@ -21,9 +21,10 @@ class Move(NamedTuple):
 
 
 class DerivedRows(Blocks):
-    """Each image of ``source`` under each move in turn, and then through ``model``, if any.
+    """A lazy matrix with a row for each image and each move, passed through ``model`` if given.
 
-    elmcore's estimators read it without holding it. For anything else it acts as an array.
+    elmcore's estimators read it block by block, without storing it. To other code it acts as an
+    array.
     """
 
     ndim = 2

@@ -1,4 +1,4 @@
-"""Decides how a column of text is written. The core then reads it by the words of that format."""
+"""Infers the format of a column of text. The core then parses the column by that format."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from typing import NamedTuple
 from .. import _elmcore as core
 from .cells import Survey, text_of
 
-_TRIED_TEXTS = 200  # which tell most categories from numbers in no time
-# A few words among many numbers are marks for gaps or faults. Among few that recur, as in "1", "2",
-# "3+", they are categories.
+_TRIED_TEXTS = 200  # enough to rule out numbers quickly in most columns of categories
+# A few words among many distinct numbers mark missing values. But a column with only a few
+# recurring values, such as "1", "2" and "3+", holds categories.
 _MOST_LEVELS, _STRAY_WORDS, _STRAY_SHARE = 12, 4, 0.05
 _CURRENCIES = re.compile(
     r"AED|ARS|AUD|BRL|CAD|CHF|CLP|CNY|COP|CZK|DKK|EUR|GBP|HKD|HUF|IDR|ILS|INR|JPY|KRW|MXN|MYR|NGN"
@@ -33,7 +33,7 @@ class Reading(NamedTuple):
 
 
 class AmbiguousError(ValueError):
-    """Its text follows the name of the column."""
+    """A column can be read in two ways. The caller puts the column's name before the message."""
 
 
 def _cells(reading: Reading, texts: list[str]) -> list[float | None]:
@@ -42,14 +42,14 @@ def _cells(reading: Reading, texts: list[str]) -> list[float | None]:
 
 
 def _with_strays(reading: Reading, texts: Counter[str], read: list[str]) -> Reading | None:
-    """Nothing unless the texts other than those ``read`` are few."""
+    """The reading, with unparsed texts counted as missing; or None if those are too many."""
     strays = len(texts) - len(read)
     if strays == 0:
         return reading
     rows = sum(map(texts.__getitem__, read))
     few = strays <= _STRAY_WORDS + _STRAY_SHARE * len(read) or rows > 0.95 * texts.total()
     varied = len(read) > _MOST_LEVELS or len(read) > max(rows / 2, 2 * strays)
-    if not few or not varied or any(map(_PADDED.fullmatch, read)):  # as codes are
+    if not few or not varied or any(map(_PADDED.fullmatch, read)):  # "007" is a code
         return None
     return reading._replace(format=(*reading.format, "strays"))
 
@@ -90,7 +90,7 @@ def _as_dates(texts: Counter[str]) -> Reading | None:
         return None
     if reading and chosen == 0 and by_day and by_month:
         unclear = [text for text in by_day if by_day[text] != by_month.get(text)]
-        if unclear and not all("." in text[:3] for text in unclear):  # as only days first have
+        if unclear and not all("." in text[:3] for text in unclear):  # dots mean day first
             raise AmbiguousError(
                 f"holds dates such as {unclear[0]!r}, which may have the day or the month first; "
                 "parse it, as with pandas.to_datetime and its dayfirst"
@@ -115,7 +115,7 @@ def _as_times(texts: Counter[str]) -> Reading | None:
 
 
 def _is_unit(prefix: str, suffix: str) -> bool:
-    """Other words before a number, as in "shop 7", make it a name."""
+    """Whether these words around a number are a unit. "shop 7" is a name, not an amount."""
     is_money = len(prefix) <= 4 and any(unicodedata.category(each) == "Sc" for each in prefix)
     if prefix and not (is_money or _CURRENCIES.fullmatch(prefix)):
         return False
@@ -123,7 +123,7 @@ def _is_unit(prefix: str, suffix: str) -> bool:
 
 
 def _factors(main: tuple[str, str], units: list[tuple[str, str]]) -> dict[tuple[str, str], float]:
-    """Of those units that are multiples of the main one, or that in another case or place."""
+    """The factor of each unit that is a multiple of the main one, or another spelling of it."""
     best: dict[tuple[str, str], float] = {}
     for base in {main[1], main[1][1:], main[1][2:]}:
         scales = {"": 1.0} | (_METRIC if base.isalpha() else _MULTIPLES)
@@ -144,7 +144,7 @@ def _factors(main: tuple[str, str], units: list[tuple[str, str]]) -> dict[tuple[
 
 
 def _decimal_mark(bodies: dict[str, tuple[bool, bool]], has_unit: bool) -> tuple[str, ...]:
-    """From the bodies of numbers, each with whether a decimal point, and a comma, would suit it."""
+    """Chooses the decimal mark. ``bodies`` says if each number parses by a point, and a comma."""
     shown = Counter(each for body, each in bodies.items() if each != (True, True))
     unclear = [body for body, each in bodies.items() if all(each) and re.search("[.,]", body)]
     points, commas = shown[True, False], shown[False, True]
@@ -157,7 +157,7 @@ def _decimal_mark(bodies: dict[str, tuple[bool, bool]], has_unit: bool) -> tuple
         return ("decimal comma",)
     if points or not unclear:
         return ("decimal point",) * any("," in body for body, each in bodies.items() if each[0])
-    # Three digits follow every mark. Beside whole numbers, decimals would not keep their zeros.
+    # Every mark has three digits after it. Next to integers, a trailing zero suggests thousands.
     has_whole, has_comma = len(unclear) < len(bodies), "," in unclear[0]
     grouped = len(unclear) >= 30 or any(body.endswith("0") for body in unclear)
     if not has_comma and not (has_unit and has_whole):
@@ -199,7 +199,7 @@ def _as_numbers(texts: Counter[str]) -> Reading | None:
 def _refuse_mixed_units(
     texts: Counter[str], by_unit: dict[tuple[str, str], list[str]], units: list[tuple[str, str]]
 ) -> None:
-    """As categories, amounts that seldom recur would be lost."""
+    """Raises for amounts in several units. Read as categories, most of them would be dropped."""
     amounts = [text for unit in units[:3] for text in by_unit[unit]]
     once = sum(texts[text] == 1 for text in amounts)
     if (
@@ -237,7 +237,10 @@ def _may_be_values(texts: list[str]) -> bool:
 
 
 def widened(fitted: Reading, column: Survey) -> Reading:
-    """With what a later column shows, and the fit left open: an order, a mark or stray words."""
+    """Extends the fit's format by what a later column shows and the fit left open.
+
+    That can be the order of a date, the decimal mark, or that other words mean a missing value.
+    """
     try:
         own = reading_of(replace(column, categorical=False))
     except AmbiguousError:
@@ -273,7 +276,7 @@ def readings_of(columns: list[Survey]) -> list[Reading]:
 
 
 def described(kind: str, words: tuple[str, ...]) -> str:
-    """For people."""
+    """The format in words, as ``column_kinds_`` shows it."""
     units = [word.rpartition("=") for word in words if "#" in word]
     named = [unit.replace("#", "") for unit, _, factor in units if factor == "1"][:1]
     text = "time of day or duration, in days" if "clock" in words else kind

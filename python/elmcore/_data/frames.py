@@ -27,7 +27,7 @@ class Column(NamedTuple):
 
 
 def _narwhals() -> Any:
-    """Only a frame needs it."""
+    """Imports narwhals on first use, since only DataFrames need it."""
     import narwhals.stable.v2
 
     return narwhals.stable.v2
@@ -38,12 +38,12 @@ def is_frame(X: Any) -> bool:
 
 
 def is_record(X: Any) -> bool:
-    """One of SciPy's sparse formats is a dict too."""
+    """Whether this is one row as a dict. SciPy's DOK matrix is a dict too, but has a shape."""
     return isinstance(X, Mapping) and not hasattr(X, "shape")
 
 
 def is_sparse(X: Any) -> bool:
-    """A frame of pandas whose columns all leave out zeros."""
+    """Whether this is a pandas frame whose columns are all sparse, with a fill value of 0."""
     return is_frame(X) and hasattr(X, "sparse") and all(each.fill_value == 0 for each in X.dtypes)
 
 
@@ -82,14 +82,14 @@ def is_row(x: Any) -> bool:
 
 
 def names_of(X: Any) -> list[Any]:
-    """Those of a frame's columns, or the keys of all dicts."""
+    """The names of a frame's columns, or all keys that occur in a list of dicts."""
     if isinstance(X, list | tuple) and len(X) > 0 and is_record(X[0]):
         return [*{key: None for row in X if is_record(row) for key in row}]
     return list(X if is_record(X) else checks.columns_of(X))
 
 
 def numbered_labels(X: Any) -> tuple[int, ...] | None:
-    """Those of a frame whose columns are labelled by numbers, which scikit-learn does not keep."""
+    """A frame's column labels, if all are integers. scikit-learn does not record those."""
     labels = [*checks.columns_of(X)] if is_frame(X) else []
     numbered = labels and all(isinstance(each, int | np.integer) for each in labels)
     return tuple(map(int, labels)) if numbered else None
@@ -129,9 +129,10 @@ class OnlyRow:
 def split(
     X: Any, name: str, names: Sequence[Any] = (), optional: Collection[Any] | None = ()
 ) -> list[Column]:
-    """A dict is one row. Its keys come in any order, and others than ``names`` are ignored.
+    """Splits a table into its columns.
 
-    It may lack the ``optional`` ones or, with None, any.
+    A dict is one row. Its keys may come in any order, and those not in ``names`` are ignored. It
+    may lack the keys in ``optional``, or any key if that is None.
     """
     if is_frame(X):
         checks.column_names(name, checks.columns_of(X), names)

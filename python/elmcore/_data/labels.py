@@ -1,4 +1,4 @@
-"""Class labels, as people hold them, to class numbers."""
+"""Converts class labels of any type to class indices."""
 
 from functools import partial
 from typing import Any
@@ -16,7 +16,7 @@ _FEW_LABELS = 256
 
 
 def encode_labels(y: Any) -> tuple[NDArray[Any], Matrix]:
-    """The sorted classes, and a column with each label's place among them."""
+    """The sorted classes, and a column with each label's index among them."""
     if isinstance(y, Blocks):
         column_or_1d(np.empty((1, *y.source.shape[1:])), warn=True)
         classes = y.fold(_classes_of_page, _union) if len(y) else np.empty(0)
@@ -34,9 +34,9 @@ def encode_labels(y: Any) -> tuple[NDArray[Any], Matrix]:
 def encode_more_labels(
     y: Any, known: NDArray[Any], declared: Any = None
 ) -> tuple[NDArray[Any], Matrix]:
-    """The same, among classes that include those ``known`` and ``declared``.
+    """Like ``encode_labels``, but the classes also include ``known`` and ``declared``.
 
-    The classes are ``known`` itself if none is new.
+    If no class is new, it returns the very object ``known``.
     """
     if declared is not None:
         more = _unique(_column(declared, "classes"), "classes")[0]
@@ -58,7 +58,7 @@ def encode_groups(groups: Any, rows: int) -> NDArray[np.int64] | None:
         return None
     if isinstance(groups, str):
         choice("groups", groups, ("time",))
-        # The last three tenths are one group. A negative one does not judge the tuning.
+        # The last 30% of rows are group 0. Earlier groups are negative, and so never validate.
         return np.minimum(10 * np.arange(1, rows + 1, dtype=np.int64) // (rows + 1) - 7, 0)
     groups = computed(groups)
     refuse_masked("groups", groups)
@@ -77,7 +77,7 @@ def has_label_columns(y: Any) -> bool:
 
 
 def encode_label_columns(y: Any) -> tuple[NDArray[Any], Matrix]:
-    """No and yes in the type of ``y``, and ±1 for whether each row has each label."""
+    """For multilabel ``y``: 0 and 1 in its dtype, and the matrix with ±1 for each label."""
     if isinstance(y, Blocks):
         y.convert, dtype = _signs, y.source.dtype
     else:
@@ -102,7 +102,7 @@ def _signs(page: Any) -> NDArray[np.int8]:
 
 
 def places_of_few(y: NDArray[Any], known: NDArray[Any]) -> NDArray[np.intp] | None:
-    """A column of places without sorting, if there are few labels and all are known."""
+    """The class indices, found without sorting. None unless ``y`` is short and all known."""
     if y.ndim != 1 or len(y) > _FEW_LABELS:
         return None
     try:
@@ -140,7 +140,7 @@ def _check_classes(classes: NDArray[Any], name: str, numbers: Any = None) -> Non
     if plain.dtype == object and None in plain:
         raise ValueError(f"{name} has missing labels")
     if plain.dtype.kind not in "UST":
-        # scikit-learn warns if most labels are distinct, which says nothing of a chunk.
+        # scikit-learn warns if most labels are distinct, which is normal in a small chunk.
         check_classification_targets(plain.repeat(2) if numbers is None else plain[numbers])
 
 
@@ -155,7 +155,7 @@ def _extended(known: NDArray[Any], more: NDArray[Any], name: str) -> NDArray[Any
 
 def _classes_of_page(page: Any) -> NDArray[Any]:
     classes = _unique(np.asarray(page).ravel(), "y")[0]
-    _check_classes(classes, "y")  # now, or a column of real values would pile up
+    _check_classes(classes, "y")  # at once, or real-valued targets would fill the memory
     return classes
 
 

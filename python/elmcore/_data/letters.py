@@ -1,4 +1,4 @@
-"""Letters in another case, or with their accents composed otherwise."""
+"""Unicode case folding and normalisation, for matching categories in another spelling."""
 
 import re
 import unicodedata
@@ -15,7 +15,7 @@ def folded(text: str) -> str:
 
 
 def key_of(text: str) -> str:
-    """What the core compares, where a text is not found as it is."""
+    """The normalised text that the core compares if there is no exact match."""
     number = _NUMBER.fullmatch(text)
     return number[1] + (number[2] or "") if number else "".join(folded(text).split())
 
@@ -30,9 +30,9 @@ def _all_folds() -> dict[str, str]:
 
 
 def folds_for(texts: Iterable[str]) -> dict[str, str]:
-    """Each letter beyond ASCII that could stand for a part of these, with its folded form.
+    """Maps each non-ASCII letter that could match a part of these texts to its folded form.
 
-    A model carries them, so that C needs no tables of Unicode.
+    A model stores this map, so that C needs no Unicode tables.
     """
     joined = "".join(texts)
     if joined.isascii():

@@ -44,10 +44,11 @@ def _recurring(column: Survey) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Schema:
-    """A cell is a number, a date in days since 1970, the code of a category, or NaN for a gap.
+    """The type, categories and format of each column.
 
-    A category's code is its place, or −1 if it is unknown. A stream has "" in the place of
-    a text that has not recurred. docs/format.md lists the words of the formats.
+    A cell is a number, a date in days since 1970, the code of a category, or NaN if missing. A
+    category's code is its index, or −1 if it is unknown. A stream stores "" for a text that has
+    occurred only once. docs/format.md lists the words of the formats.
     """
 
     types: tuple[str, ...]
@@ -69,7 +70,7 @@ class Schema:
 
     @staticmethod
     def open(columns: list[Survey]) -> Schema:
-        """For a stream, whose categories come row by row."""
+        """A schema without categories, for a stream that adds them as they arrive."""
         readings = formats.readings_of(columns)
         types, words = (tuple(reading[k] for reading in readings) for k in (0, 1))
         return Schema(types, ((),) * len(columns), words)  # type: ignore[arg-type]
@@ -82,7 +83,7 @@ class Schema:
         return replace(schema, categories=tuple(categories))
 
     def typed(self, X: Any, names: Sequence[str]) -> Schema:
-        """With a reading for each unused column that has values here."""
+        """Gives a type and a format to each column that was empty so far, if ``X`` has values."""
         columns = self.split(X, names, "X")
         unused = [j for j, kind in enumerate(self.types) if kind == "unused"]
         found = formats.readings_of([Survey.of(columns[j]) for j in unused])
@@ -99,12 +100,12 @@ class Schema:
 
     @cached_property
     def numeric(self) -> bool:
-        """Whether a matrix of numbers is its own cells."""
+        """Whether no column holds dates or categories, so that numbers need no parsing."""
         return not {"date", "category"} & set(self.types)
 
     @cached_property
     def plain(self) -> bool:
-        """Whether there is nothing to know of it but its width."""
+        """Whether every column holds numbers with no special format."""
         return set(self.types) == {"number"} and not any(self.formats)
 
     @cached_property
@@ -137,7 +138,7 @@ class Schema:
     def row_reader(
         self, names: Sequence[str], steps: Sequence[Any] = (), openness: Any = ()
     ) -> core.RowReader:
-        """A quick way for one row. ``steps`` may hold one of ``columns``; see the core's class."""
+        """A fast parser of single rows. If ``steps`` has a ``columns`` step, it encodes too."""
         keys: list[Any] = [*names] or [*range(len(self.types))]
         return self.native.row_reader(keys, steps, [*map(int, openness)])
 

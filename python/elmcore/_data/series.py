@@ -10,7 +10,7 @@ from . import checks
 def flattened(
     name: str, series: Any, fitted: tuple[int, int] | None
 ) -> tuple[Any, tuple[int, int] | None]:
-    """The rows, and the channels and length that they had. Only three axes are changed."""
+    """Flattens 3D input to rows, and returns its (channels, length). Other input is unchanged."""
     if isinstance(series, list | tuple):
         shapes = {
             getattr(case, "shape", None) or np.shape(np.array(case, object)) for case in series

@@ -24,10 +24,10 @@ def admit(
     singletons: Singletons,
     first_rows: int,
 ) -> tuple[tuple[str, ...], Singletons]:
-    """Writes codes over the unknown ``cells``. Later rows of a text never change earlier ones.
+    """Replaces the unknown ``cells`` by codes. A later row never changes an earlier row's code.
 
-    The ``first_rows`` choose the features. There a text has a nameless place from the start, and
-    each spelling is a category of its own, as in a fit.
+    The ``first_rows`` are those of the warm-up. There, a text gets a code at once, and its name is
+    stored when it occurs again. Each spelling is also a category of its own there, as in a fit.
     """
     texts, places = distinct(column, "X")
     known, once = [*categories], dict(singletons)

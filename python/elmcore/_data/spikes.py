@@ -1,4 +1,4 @@
-"""Spikes in signals and images, whose numbers have no columns of their own."""
+"""Removes extreme values from signals and images, which are not scaled column by column."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,7 @@ _NUMBERS_FOR_EACH_SPIKE, _LEAST_NUMBERS = 1000, 20
 
 
 def without_spikes(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """With the median for the few that lie far beyond the range of all others."""
+    """Replaces the few values that lie far outside the range of all others by the median."""
     if values.size < _LEAST_NUMBERS:
         return values
     tail = values.size // _NUMBERS_FOR_EACH_SPIKE + 1

@@ -15,7 +15,16 @@ _Reader: TypeAlias = Callable[[str, Any], Any]
 
 
 class ConvergenceWarning(UserWarning):
-    """A solver stopped before it could show that it had reached the answer."""
+    """A solver stopped before it could confirm that it had reached the optimum.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from elmcore.solvers import ConvergenceWarning, fista
+    >>> with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    ...     fista([[1, 0.9], [0.9, 1]], [1, 2], l1=0.01, max_iter=2).converged
+    False
+    """
 
     __module__ = "elmcore.solvers"
 
@@ -57,13 +66,13 @@ def numeric_or_tensor(name: str, value: Any) -> Any:
 
 
 def refuse(name: str, value: Any, row: Any, column: Any) -> NoReturn:
-    """In the core's words."""
+    """Raises the error for a number that is not finite, worded as the core words it."""
     kind = "NaN" if np.isnan(value) else "infinity"
     raise ValueError(f"{name} contains {kind} at row {row}, column {column}")
 
 
 def require_finite(name: str, values: NDArray[Any]) -> None:
-    """For a matrix that the core does not see as it is."""
+    """Checks for NaN and infinity, in a matrix that the core will not see in this form."""
     if not (finite := np.isfinite(values)).all():
         place = np.unravel_index(finite.argmin(), values.shape)
         refuse(name, values[place], *place)

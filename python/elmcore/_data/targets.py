@@ -30,7 +30,7 @@ class Targets:
     """The core gets real values, a column of class numbers, or ±1 for each of several labels."""
 
     classes: NDArray[Any] | None = None
-    flags: NDArray[Any] | None = None  # no and yes, if a row may have several labels
+    flags: NDArray[Any] | None = None  # for multilabel data: 0 and 1 in the dtype of y
     shape: tuple[int, ...] = ()  # of a row's real values, as they were given
 
     @staticmethod
@@ -51,7 +51,7 @@ class Targets:
 
     @property
     def kind(self) -> int:
-        """The core's ``classes``."""
+        """The core's ``classes``: their number, 0 for regression, or SIGNS if multilabel."""
         if self.classes is None:
             return 0
         return len(self.classes) if self.flags is None else core.SIGNS
@@ -63,7 +63,7 @@ class Targets:
         return 1 if self.flags is None else len(self.classes)
 
     def more(self, y: Any, declared: Any = None) -> tuple[Targets, Matrix]:
-        """For later rows. It is this object itself unless they bring or declare a new class."""
+        """Encodes the ``y`` of a later chunk. It returns self, unless a class is new."""
         if (known := self.exclusive) is not None:
             classes, numbers = labels.encode_more_labels(y, known, declared)
             return self if classes is known else Targets(classes), numbers
@@ -78,7 +78,7 @@ class Targets:
         return self, signs
 
     def plain(self, y: NDArray[Any]) -> NDArray[Any] | None:
-        """The same in no time, if ``y`` needs no check and brings nothing new."""
+        """A fast path for ``more``. It gives None if ``y`` needs checks or has a new class."""
         if self.classes is not None:
             return labels.places_of_few(y, self.classes) if self.flags is None else None
         if y.dtype in checks.READ_IN_PLACE and y.shape[1:] == self.shape:

@@ -33,7 +33,7 @@ _Self = TypeVar("_Self", bound="ChainEstimator")
 
 
 class _Sources(threading.local):
-    """Seeding a RandomState again takes a tenth as long as making one."""
+    """One RandomState for each thread. Reseeding one takes a tenth as long as making one."""
 
     def __init__(self) -> None:
         self.source = np.random.RandomState(0)
@@ -57,7 +57,7 @@ def seed_of(random_state: Any) -> int:
 
 
 class FromStream(Generic[_Value]):
-    """An attribute that a fit sets, and that a stream, which changes in place, gives itself."""
+    """An attribute that ``fit`` sets directly, but that is read from the stream if there is one."""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name.lstrip("_")
@@ -78,10 +78,10 @@ class ChainEstimator(BaseEstimator):
     random_state: Any
     device: Any = "cpu"  # for models without that parameter
     _chain = FromStream[Chain]()
-    _reader: Reader | None = None  # if it takes tables, and not numbers alone
+    _reader: Reader | None = None  # None for a model that takes only numbers
     _stream: Stream | None = None
     _labels: tuple[int, ...] | None = None  # of columns that are labelled by numbers
-    # What a fit adds, beside what the base classes name. These names are part of the model format.
+    # The attributes that a fit adds, besides those of base classes. Model files store these names.
     _FITTED = frozenset(
         {"n_features_in_", "feature_names_in_", "_chain", "_labels", "_reader", "_stream", "_fixed"}
     )
@@ -102,7 +102,7 @@ class ChainEstimator(BaseEstimator):
         return self._grouped(self._stored(keep_rows=None))
 
     def _stored(self, keep_rows: bool | None) -> dict[str, Any]:
-        """The attributes that go into a file or, for None, a pickle. Parts become plain values."""
+        """The attributes to store, as plain values. ``keep_rows`` is None for a pickle."""
         state = vars(self).copy()
         if (reader := state.get("_reader")) is not None:
             private = replace(reader, singletons=None) if keep_rows is False else reader
@@ -115,7 +115,7 @@ class ChainEstimator(BaseEstimator):
         return state
 
     def _grouped(self, attributes: dict[str, Any]) -> dict[str, Any]:
-        """The others are what a user or scikit-learn has attached."""
+        """Sorts the attributes into parameters, fitted ones, and others that were attached."""
         parameters, fitted = self._defaults, self._fitted_names
         state: dict[str, Any] = {"parameters": {}, "fitted": {}, "others": {}}
         for name, value in attributes.items():
@@ -145,13 +145,13 @@ class ChainEstimator(BaseEstimator):
         return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        """Unlike a pickle, it is exact."""
+        """Copies everything, including the training rows that a pickle may leave out."""
         memo[id(self)] = twin = self._with_state({})
         twin.__dict__ = copy.deepcopy(vars(self).copy(), memo)
         return twin
 
     def _store(self, arguments: dict[str, Any]) -> None:
-        """For a constructor's ``locals()``."""
+        """Sets the parameters from a constructor's ``locals()``."""
         for name, value in arguments.items():
             if name != "self":
                 setattr(self, name, value)
@@ -163,7 +163,7 @@ class ChainEstimator(BaseEstimator):
 
     @contextmanager
     def _replacement(self: _Self, *, fitted: bool = False) -> Iterator[_Self]:
-        """A twin, unfitted by default, whose state this estimator takes if the block succeeds."""
+        """Yields a copy, unfitted by default. If the block succeeds, self takes its state."""
         state, learned = vars(self).copy(), self._fitted_names
         if not fitted:
             state = {
@@ -179,7 +179,7 @@ class ChainEstimator(BaseEstimator):
         return "_chain" in self.__dict__ or "_stream" in self.__dict__
 
     def _snapshot(self: _Self) -> _Self:
-        """The fitted model as it is now, whatever another thread fits next."""
+        """A view of the fitted model that another thread's later fit does not change."""
         twin = self._with_state(self.__dict__)
         if not twin._is_fitted():
             check_is_fitted(twin)
@@ -195,7 +195,7 @@ class ChainEstimator(BaseEstimator):
         return self._chain.forward(self._features(X, fitting=False))
 
     def _later_chunk(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Chunk:
-        """Rows for the stream of a fitted model."""
+        """Checks the rows that an already fitted model is to learn or unlearn."""
         return read_chunk(self, X, y, sample_weight, declared=classes)
 
     def _lowered(self) -> Lowered:
@@ -208,9 +208,10 @@ class ChainEstimator(BaseEstimator):
 
     @property
     def weights_(self) -> list[Step]:
-        """Copies of all that the model computes with, as a list of steps.
+        """A copy of the whole model, as a list of steps.
 
-        Each is a kind and a dict of arrays. :doc:`/docs/format` says what each kind does.
+        Each step is a pair of its kind and a dict of arrays. :doc:`/docs/format` says what each
+        kind computes.
         """
         return copy.deepcopy(self._snapshot()._lowered().steps)
 
@@ -219,7 +220,7 @@ class ChainEstimator(BaseEstimator):
         return row if self._reader is None else row.view(Encoded)
 
     def _try_out(self, room: int) -> None:
-        """Raises if the state is damaged. No sound one has an array of over ``room`` numbers."""
+        """Raises if a loaded state is damaged. No valid array has over ``room`` numbers."""
         for method in ("predict", "predict_proba", "decision_function"):
             if hasattr(self, method) and len(getattr(self, method)(self._typical_row())) != 1:
                 raise ValueError(f"{method} gives the wrong shape")
@@ -251,7 +252,18 @@ class Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ChainEstima
     dtype: DTypeLike | None
 
     def transform(self, X: ArrayLike) -> NDArray[Any]:
-        """The features of each row."""
+        """Compute the features of each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input, with the same columns as in ``fit``.
+
+        Returns
+        -------
+        features : ndarray of shape (n_samples, n_features_out)
+            The output of the layer.
+        """
         return self._snapshot()._forward(X)
 
     def _try_out(self, room: int) -> None:

@@ -1,4 +1,4 @@
-"""What ``max_bytes`` bounds."""
+"""Measures the file of a frozen model, whose size ``max_bytes`` limits."""
 
 from typing import Any
 

@@ -18,7 +18,7 @@ from .inputs import Reader
 
 @dataclass(frozen=True, slots=True)
 class Chunk:
-    """Checked rows, and the parts that read them. A detector's has no targets."""
+    """The checked arguments of one call, with the reader and the targets that encode them."""
 
     source: Any  # X, as it was given
     reader: Reader
@@ -49,7 +49,7 @@ def _paged(y: Any, x: Any, lazy: bool) -> Any:
 def read_chunk(
     model: Any, X: Any, y: Any, sample_weight: Any, groups: Any = None, declared: Any = None
 ) -> Chunk:
-    """A model that is not fitted gets its number and names of columns."""
+    """Checks and parses the arguments. An unfitted model records the columns' number and names."""
     first, lazy, streaming = not model._is_fitted(), is_lazy(model, X), model._opens_stream
     if model._task is not None:
         checks.require_y(model, y)
@@ -64,7 +64,7 @@ def read_chunk(
     y = _paged(y, x, lazy)
     if not first:
         targets, numbers = model._targets.more(y, declared)
-    # An empty copy's classes give way to those of its first chunk.
+    # A model from empty_copy replaces its classes by those of its first chunk.
     if first or (targets.exclusive is not None and model._stream.native.is_empty()):
         targets, numbers = Targets.of(y, model._task == "classify")
         if declared is not None and targets.exclusive is not None:

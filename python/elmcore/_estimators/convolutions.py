@@ -22,7 +22,7 @@ _TAPS, _MOST_TERMS = 9, 9
 _POOLS = 6  # for each kernel
 _CHANGES = 0.3  # the share of kernels that read the differences of the series
 _SAMPLED_NUMBERS = 2**20
-# Of a channel's deviation. It keeps the rounding errors of a flat stretch below the threshold.
+# Added to each threshold, in standard deviations, so that rounding on a flat signal stays below it.
 _CLEARANCE = 1e-4
 
 
@@ -48,7 +48,7 @@ def _draw_kernels(
 def _draw_responses(
     rng: np.random.Generator, cases: _Array, kernels: _Array, terms: _Array
 ) -> _Array:
-    """For each pool, a random quantile: its kernel's response at some place of some case."""
+    """Draws each feature's threshold: its kernel's response at a random place in the data."""
     length = cases.shape[2]
     lines = np.concatenate([cases, np.diff(cases, prepend=cases[..., :1])], axis=1)
     own = np.arange(len(kernels)).repeat(kernels[:, 3])
@@ -67,23 +67,33 @@ def _draw_responses(
 
 
 class RandomConvolutions(Transformer):
-    """Features of signals: how often random dilated kernels respond above a threshold.
+    """Features of time series from random dilated convolutions, in the manner of MiniRocket.
 
-    Put a linear readout on top, such as ``KernelELMClassifier("linear")``.
+    Each feature is the fraction of a series over which a random kernel responds above a threshold.
+    Follow it with a linear model, such as ``KernelELMClassifier("linear")``.
 
     Parameters
     ----------
     n_features : int, default=10000
-        Outputs.
-    dtype, random_state
-        Those of :class:`ELMClassifier`.
+        The number of features to compute, up to a million.
+    dtype : {"float32", "float64"} or None, default=None
+        The precision of the model and its output. None means float32 for float32 input and integers
+        of up to 16 bits, and float64 for anything else.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the random numbers. Pass an int to get the same model from every fit.
 
     Attributes
     ----------
     series_shape_ : tuple of int
-        The channels, and the length.
+        The number of channels and the length of a series.
+    components_ : ndarray of shape (n_terms, 9)
+        The nine weights of each kernel, repeated for each channel that the kernel reads.
+    weights_ : list of (str, dict)
+        A copy of the whole model as a list of steps, each with its kind and its arrays.
     n_features_in_ : int
-        Their product.
+        The number of channels times the length.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if ``X`` had column names.
 
     References
     ----------
@@ -92,8 +102,10 @@ class RandomConvolutions(Transformer):
 
     Examples
     --------
-    >>> X = np.random.default_rng(0).normal(size=(5, 3, 40))
-    >>> RandomConvolutions(100).fit_transform(X).shape
+    >>> import numpy as np
+    >>> from elmcore import RandomConvolutions
+    >>> X = np.random.default_rng(0).normal(size=(5, 3, 40))  # 5 series of 3 channels
+    >>> RandomConvolutions(100, random_state=0).fit_transform(X).shape
     (5, 100)
     """
 
@@ -108,17 +120,19 @@ class RandomConvolutions(Transformer):
         self._store(locals())
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Draw the kernels, and their thresholds from the responses to these series.
+        """Draw the kernels, and set their thresholds from their responses to these series.
 
         Parameters
         ----------
-        X : array-like of shape (n_cases, n_channels, length) or (n_cases, length)
-            Of one length. Channels may have any units.
-        y : ignored
+        X : array-like of shape (n_series, n_channels, length) or (n_series, length)
+            The training series, all of one length. Each channel may have its own units.
+        y : None
+            Ignored. It is there for scikit-learn's pipelines.
 
         Returns
         -------
-        self
+        self : object
+            The fitted estimator.
         """
         with self._replacement() as model:
             features = checks.count("n_features", self.n_features)
@@ -167,7 +181,7 @@ class RandomConvolutions(Transformer):
 
     @property
     def components_(self) -> NDArray[Any]:
-        """The nine weights of each kernel, once for each channel that it reads."""
+        """The nine weights of each kernel, repeated for each channel that the kernel reads."""
         weights: NDArray[Any] = self._snapshot()._chain.native.steps()[1][1]["terms"][:, 1:]
         return weights
 

@@ -64,35 +64,79 @@ def _train(model: Any, job: Job) -> None:
 
 
 class DPELMClassifier(Classifier):
-    """An ELM whose input weights are solved for as well as its output weights, for classification.
+    """Double pseudo-inverse extreme learning machine (DPELM) for classification.
 
-    Its hidden layer sees only the class scores of a linear model. That makes it small, quick and
-    nearly independent of the seed, but :class:`ELMClassifier` is usually more accurate.
+    It draws random output weights, solves for the input weights that suit them, and then solves for
+    the output weights. In effect, its hidden layer sees only the outputs of a linear model. That
+    makes it small, fast and nearly independent of the seed, but an ordinary ELM is usually more
+    accurate.
 
     Parameters
     ----------
     n_hidden : int or "auto", default="auto"
-        ``"auto"`` takes 400, and a linear path where that helps.
+        The number of hidden nodes. ``"auto"`` takes 400, and adds a linear path (a ridge regression
+        on the input itself) where that lowers the validation error.
     activation : {"tanh", "sigmoid", "identity"}, default="tanh"
-        It must have an inverse.
+        The activation function of the hidden nodes. The method needs its inverse.
     alpha : float or "auto", default="auto"
-        The penalty on the squared output weights. 0 gives the paper's pseudo-inverse.
+        The ridge penalty on the output weights. ``"auto"`` tunes it on the training data, and 0
+        gives the paper's pseudo-inverse.
     input_alpha : float or "auto", default="auto"
-        The same for the input weights.
-    scaling : str, default="auto"
-        ``"auto"`` picks ``"standard"`` or ``"range"``.
-    class_weight, device, dtype, random_state, verbose
-        These and ``scaling`` are explained under :class:`ELMClassifier`.
+        The ridge penalty on the input weights of the hidden nodes. ``"auto"`` tunes it on the
+        training data, and 0 gives the paper's pseudo-inverse.
+    scaling : {"auto", "standard", "range", "sample", "common"}, default="auto"
+        How the input is scaled. ``"standard"`` divides each column by its standard deviation, and
+        ``"range"`` by its range. ``"sample"`` scales by range and then standardises each row.
+        ``"common"`` uses one factor for all columns, which suits pixels. ``"auto"`` chooses between
+        the first two.
+    class_weight : dict, list of dict, "balanced" or None, default=None
+        Weights of the classes, as ``{label: weight}``, which multiply ``sample_weight``.
+        ``"balanced"`` gives every class the same total weight. For multilabel data, pass a list
+        with a dict for each label.
+    missing : {"auto", "fill", "error"}, default="auto"
+        Whether missing values in ``X`` are imputed or raise an error, both in ``fit`` and
+        afterwards. ``"auto"`` imputes them if the training data was a DataFrame, held text or had a
+        missing value. Infinity is always an error.
+    device : str or torch.device, default="cpu"
+        Where ``fit`` does its heavy work. ``"cuda"`` or ``"cuda:1"`` names a GPU, and needs the
+        ``[gpu]`` extra. The fitted model always runs on the CPU.
+    dtype : {"float32", "float64"} or None, default=None
+        The precision of the model. None means float32 for float32 input, integers of up to 16 bits
+        and tables with text or dates, and float64 for anything else.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the random numbers. Pass an int to get the same model from every fit.
+    verbose : bool, default=False
+        Whether to show progress bars.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-    random_output_weights_ : ndarray of shape (n_hidden, n_classes)
-        The draw from which the input weights were solved. A regressor's has a column for each
-        target, and one for a constant.
-    n_hidden_, n_linear_, loss_, alpha_, input_alpha_, scaling_
-        The values that were used.
-    n_features_in_, feature_names_in_
+        The class labels, sorted. For multilabel data, the indices of the label columns.
+    n_hidden_ : int
+        The number of hidden nodes.
+    n_linear_ : int
+        The number of extra nodes that carry the linear path, or 0 if the model has none.
+    alpha_ : float
+        The penalty that was used for the output weights.
+    input_alpha_ : float
+        The penalty that was used for the input weights.
+    scaling_ : str
+        The scaling that was used.
+    loss_ : str
+        The loss that the output weights minimise, which is always ``"squared"``.
+    random_output_weights_ : ndarray of shape (n_hidden_, n_classes)
+        The random output weights from which the input weights were solved. Multilabel data adds a
+        column for a constant.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share in the variation of the model's output. It is computed on first use.
+    column_kinds_ : list of str
+        How each column of ``X`` was read, or why it was not used.
+    weights_ : list of (str, dict)
+        A copy of the whole model as a list of steps, each with its kind and its arrays.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if ``X`` had column names.
 
     References
     ----------
@@ -102,8 +146,10 @@ class DPELMClassifier(Classifier):
     Examples
     --------
     >>> from sklearn.datasets import load_iris
+    >>> from elmcore import DPELMClassifier
     >>> X, y = load_iris(return_X_y=True)
-    >>> DPELMClassifier(random_state=0).fit(X, y).predict(X[[0, 60, 120]])
+    >>> model = DPELMClassifier(random_state=0).fit(X, y)
+    >>> model.predict(X[[0, 60, 120]])
     array([0, 1, 2])
     """
 
@@ -130,18 +176,90 @@ class DPELMClassifier(Classifier):
 
 
 class DPELMRegressor(Regressor):
-    """An ELM whose input weights are solved for as well as its output weights, for regression.
+    """Double pseudo-inverse extreme learning machine (DPELM) for regression.
 
-    It suits targets that are a curved function of a linear score. It has the parameters and
-    attributes of :class:`DPELMClassifier`, but for those of classes.
+    It draws random output weights, solves for the input weights that suit them, and then solves for
+    the output weights. In effect, its hidden layer sees only the outputs of a linear model. That
+    makes it small, fast and nearly independent of the seed, but an ordinary ELM is usually more
+    accurate.
+
+    ``y`` may have one target or several, of any scale. The model suits a target that is a curved
+    function of one linear combination of the columns.
+
+    Parameters
+    ----------
+    n_hidden : int or "auto", default="auto"
+        The number of hidden nodes. ``"auto"`` takes 400, and adds a linear path (a ridge regression
+        on the input itself) where that lowers the validation error.
+    activation : {"tanh", "sigmoid", "identity"}, default="tanh"
+        The activation function of the hidden nodes. The method needs its inverse.
+    alpha : float or "auto", default="auto"
+        The ridge penalty on the output weights. ``"auto"`` tunes it on the training data, and 0
+        gives the paper's pseudo-inverse.
+    input_alpha : float or "auto", default="auto"
+        The ridge penalty on the input weights of the hidden nodes. ``"auto"`` tunes it on the
+        training data, and 0 gives the paper's pseudo-inverse.
+    scaling : {"auto", "standard", "range", "sample", "common"}, default="auto"
+        How the input is scaled. ``"standard"`` divides each column by its standard deviation, and
+        ``"range"`` by its range. ``"sample"`` scales by range and then standardises each row.
+        ``"common"`` uses one factor for all columns, which suits pixels. ``"auto"`` chooses between
+        the first two.
+    missing : {"auto", "fill", "error"}, default="auto"
+        Whether missing values in ``X`` are imputed or raise an error, both in ``fit`` and
+        afterwards. ``"auto"`` imputes them if the training data was a DataFrame, held text or had a
+        missing value. Infinity is always an error.
+    device : str or torch.device, default="cpu"
+        Where ``fit`` does its heavy work. ``"cuda"`` or ``"cuda:1"`` names a GPU, and needs the
+        ``[gpu]`` extra. The fitted model always runs on the CPU.
+    dtype : {"float32", "float64"} or None, default=None
+        The precision of the model. None means float32 for float32 input, integers of up to 16 bits
+        and tables with text or dates, and float64 for anything else.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the random numbers. Pass an int to get the same model from every fit.
+    verbose : bool, default=False
+        Whether to show progress bars.
+
+    Attributes
+    ----------
+    n_hidden_ : int
+        The number of hidden nodes.
+    n_linear_ : int
+        The number of extra nodes that carry the linear path, or 0 if the model has none.
+    alpha_ : float
+        The penalty that was used for the output weights.
+    input_alpha_ : float
+        The penalty that was used for the input weights.
+    scaling_ : str
+        The scaling that was used.
+    loss_ : str
+        The loss that the output weights minimise, which is always ``"squared"``.
+    random_output_weights_ : ndarray of shape (n_hidden_, n_targets + 1)
+        The random output weights from which the input weights were solved. The extra column is for
+        a constant.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share in the variation of the model's output. It is computed on first use.
+    column_kinds_ : list of str
+        How each column of ``X`` was read, or why it was not used.
+    weights_ : list of (str, dict)
+        A copy of the whole model as a list of steps, each with its kind and its arrays.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if ``X`` had column names.
+
+    References
+    ----------
+    L. Luo, B. Liao, C. Hua and R. Lu, "A double-weighted deterministic extreme learning machine
+    based on sparse denoising autoencoder and its applications", 2022.
 
     Examples
     --------
     >>> import numpy as np
-    >>> X = np.random.default_rng(0).uniform(-1, 1, (500, 3))
-    >>> y = np.exp(X @ [1, -1, 0.5])
-    >>> DPELMRegressor(random_state=0).fit(X[:400], y[:400]).score(X[400:], y[400:]) > 0.99
-    True
+    >>> from elmcore import DPELMRegressor
+    >>> X = np.linspace(-3, 3, 100).reshape(-1, 1)
+    >>> model = DPELMRegressor(random_state=0).fit(X, np.tanh(X[:, 0]))
+    >>> model.predict([[0.55]]).round(1)
+    array([0.5])
     """
 
     __module__ = "elmcore"

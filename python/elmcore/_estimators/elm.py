@@ -46,7 +46,7 @@ def _node_options(model: Any) -> dict[str, Any]:
 
 
 def _train_within_budget(model: Any, job: Job, options: dict[str, Any]) -> core.Network:
-    """Only a fit shows what a file holds beside nodes and rules, so it may be repeated."""
+    """Fits until the file is small enough. Only a fit shows the size of its other contents."""
     room = most = checks.count("max_bytes", model.max_bytes)
     if model.solver == "iterative":
         raise ValueError("solver='iterative' cannot keep to max_bytes; use 'auto' or 'exact'")
@@ -59,7 +59,7 @@ def _train_within_budget(model: Any, job: Job, options: dict[str, Any]) -> core.
             return network
         if room == 0:
             raise too_few_bytes(most, size)
-        # Weights that would drown in float32 are frozen in float64, at twice the size.
+        # Weights that float32 cannot hold well enough are frozen in float64, at twice the size.
         share = job.dtype.itemsize / model._lowered().dtype.itemsize
         room = max(min(room, spent) - ceil(share * (size - most)) - _PADDING, 0)
 
@@ -77,90 +77,133 @@ def _train(model: Any, job: Job, huber: bool = False) -> None:
 
 
 class ELMClassifier(Classifier):
-    """A hidden layer with a solved readout, for classification.
+    """Extreme learning machine (ELM) for classification.
 
-    Whatever is left at ``"auto"`` is chosen from the training data. Beside its random nodes, the
-    model grows rules, which can draw a threshold, and takes a linear path where that helps. Giving
-    ``n_hidden`` or ``node`` asks for a plain layer, which has neither.
+    An ELM is a neural network with one hidden layer, whose weights are drawn at random and never
+    trained. Only the output weights are learned, by ridge regression.
+
+    By default, the model adds two things to the random nodes where they lower the validation error.
+    *Rules* are hidden nodes that test thresholds on a few columns, like the branches of a decision
+    tree. The *linear path* is a ridge regression on the input itself.
+
+    Hyperparameters that are left at ``"auto"``, such as ``gain`` and ``alpha``, are tuned on the
+    training data. The chosen values are in attributes such as ``gain_`` and ``alpha_``.
 
     Parameters
     ----------
     n_hidden : int or "auto", default="auto"
-        Hidden nodes. ``"auto"`` doubles them until the leave-one-out error stops falling, and
-        keeps the fewest whose error cannot be told from the least.
+        The number of random hidden nodes. ``"auto"`` doubles it, up to ``max_hidden``, until the
+        leave-one-out error stops falling. It then keeps the smallest layer that is not measurably
+        worse than the best. Giving a number also turns off the rules and the linear path.
     activation : str or sequence of str, default="auto"
-        ``"sine"``, ``"tanh"``, ``"sigmoid"``, ``"relu"``, ``"gaussian"``, ``"hardlim"`` or
-        ``"identity"``. ``"auto"`` picks one of the first two. The additive nodes take those of a
-        sequence in turn.
+        The activation function of the hidden nodes: ``"sine"``, ``"tanh"``, ``"sigmoid"``,
+        ``"relu"``, ``"gaussian"``, ``"hardlim"`` (a step) or ``"identity"``. ``"auto"`` chooses
+        between the first two. With a sequence, the nodes take its functions in turn.
     node : {"auto", "additive", "rbf", "mixed"}, default="auto"
-        An additive node computes ``activation(x·w + b)``. An RBF node is a Gaussian around a
-        training row, which ``gain`` makes narrower. ``"mixed"`` has half of each. ``"auto"``
-        takes additive nodes and, as said above, perhaps rules and linear ones.
+        The kind of hidden node. An additive node computes ``activation(x·w + b)``. An RBF node is a
+        Gaussian centred on a training row, and a larger ``gain`` makes it narrower. ``"mixed"``
+        takes half of each. ``"auto"`` takes additive nodes, and is the only value that allows rules
+        and a linear path.
     alpha : float or "auto", default="auto"
-        The penalty on the squared readout weights; ``1/C`` in the ELM literature.
+        The ridge penalty on the output weights, as in scikit-learn's ``Ridge``. Larger values
+        regularise more. The ELM literature calls it ``1/C``. ``"auto"`` chooses it by the
+        leave-one-out error.
     gain : float or "auto", default="auto"
-        The standard deviation of ``x·w``. A small gain gives a smooth model.
-    scaling : str, default="auto"
-        How the input is scaled: each column by its deviation (``"standard"``) or its range
-        (``"range"``); by range and then each row to mean 0 and variance 1 (``"sample"``); or
-        all columns by one number (``"common"``). ``"auto"`` picks among the first three or, with
-        rules, ``"relevance"``: each column by its deviation, and by how much rules gain from it.
+        The scale of the random weights, given as the standard deviation of a node's input ``x·w``.
+        A small gain gives a smooth model, and a large one can fit finer detail. ``"auto"`` chooses
+        it by the leave-one-out error.
+    scaling : {"auto", "standard", "range", "sample", "common", "relevance"}, default="auto"
+        How the input is scaled. ``"standard"`` divides each column by its standard deviation, and
+        ``"range"`` by its range. ``"sample"`` scales by range and then standardises each row.
+        ``"common"`` uses one factor for all columns, which suits pixels. ``"relevance"``
+        standardises each column and weights it by how useful the rules found it. ``"auto"`` chooses
+        among the first three and, if there are rules, ``"relevance"``.
     max_hidden : int or "auto", default="auto"
-        Where ``n_hidden="auto"`` stops at the latest. ``"auto"`` allows 1000 to 4000, which keeps a
-        fit to seconds.
+        The most nodes that ``n_hidden="auto"`` may take. ``"auto"`` allows 1000 to 4000, depending
+        on the size of the data.
     prune : int, "auto" or None, default=None
-        Keep only this many of the random nodes and rules, the most useful ones. ``"auto"`` keeps at
-        most half: the fewest whose error on held-out rows is within 2% of the best.
-    max_bytes : int, optional
-        A bound on the file of the frozen model, which is spent on the nodes and rules that help
-        most for their size. Unless ``dtype`` is given, the model is then in float32.
+        Keep only this many random nodes and rules in all, the most useful ones, so that the model
+        is smaller and predicts faster. ``"auto"`` keeps the fewest whose validation error is within
+        2% of the best, and at most half. None keeps all.
+    max_bytes : int or None, default=None
+        The largest size, in bytes, of the file that ``save(freeze(model), path)`` writes. The fit
+        keeps the nodes and rules that help most for their size. The model is then in float32,
+        unless ``dtype`` is given.
     solver : {"auto", "exact", "rounded", "iterative"}, default="auto"
-        How the readout is solved. ``"exact"`` takes the normal equations, with no shortcut that
-        costs digits. ``"rounded"`` lets a large float32 fit round their terms to 16 or 8 bits.
-        ``"iterative"`` is for classifiers in float32: it is much faster for thousands of nodes,
-        moves scores by a few percent, and takes ``max_hidden`` nodes without growing. ``"auto"``
-        picks by the size of the problem. Where it iterates and ``alpha`` is ``"auto"`` too, it
-        minimises a squared hinge loss, whose penalty is larger than ``alpha_``.
-    class_weight : dict, "balanced" or None, default=None
-        A factor on the weight of each label's rows. ``"balanced"`` gives all classes the same
-        total. With several labels a row, a list has a dict for each.
+        How the output weights are solved for.
+
+        - ``"exact"`` solves the normal equations without any shortcut that costs precision.
+        - ``"rounded"`` lets a large float32 fit round the hidden layer to 16 or 8 bits while it
+          forms those equations.
+        - ``"iterative"`` uses conjugate gradients, in float32. It is much faster for thousands of
+          nodes, but changes the scores by a few percent. With ``n_hidden="auto"`` it takes
+          ``max_hidden`` nodes. It cannot be combined with ``prune``.
+        - ``"auto"`` chooses by the size of the problem. If it iterates and ``alpha`` is ``"auto"``
+          too, it minimises a squared hinge loss, with a penalty that is larger than ``alpha_``.
+    class_weight : dict, list of dict, "balanced" or None, default=None
+        Weights of the classes, as ``{label: weight}``, which multiply ``sample_weight``.
+        ``"balanced"`` gives every class the same total weight. For multilabel data, pass a list
+        with a dict for each label.
     missing : {"auto", "fill", "error"}, default="auto"
-        Whether a gap in ``X`` is filled in or refused, in ``fit`` and afterwards. ``"auto"`` fills
-        if ``fit`` was given a DataFrame or text, or saw a gap. Infinity is always an error.
+        Whether missing values in ``X`` are imputed or raise an error, both in ``fit`` and
+        afterwards. ``"auto"`` imputes them if the training data was a DataFrame, held text or had a
+        missing value. Infinity is always an error.
     device : str or torch.device, default="cpu"
-        Where ``fit`` works: ``"cuda"`` or ``"cuda:1"`` for a GPU, which needs the extra ``[gpu]``.
-        The model predicts, and goes on learning, on the CPU.
-    dtype : {float32, float64}, optional
-        The precision. By default float32 for float32 input, integers of up to 16 bits and tables
-        with text or dates, and float64 for the rest.
-    random_state : int, RandomState or Generator, optional
+        Where ``fit`` does its heavy work. ``"cuda"`` or ``"cuda:1"`` names a GPU, and needs the
+        ``[gpu]`` extra. The fitted model always runs on the CPU.
+    dtype : {"float32", "float64"} or None, default=None
+        The precision of the model. None means float32 for float32 input, integers of up to 16 bits
+        and tables with text or dates, and float64 for anything else.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the random numbers. Pass an int to get the same model from every fit.
     verbose : bool, default=False
-        Show progress bars.
+        Whether to show progress bars.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-    n_hidden_, activation_, alpha_, gain_, scaling_, solver_
-        The values that were used for the random nodes.
-    loss_ : {"squared", "hinge", "huber"}
-        What their readout minimised. Rules for classes have a logistic loss, unless pruned.
-    n_rules_, n_linear_ : int
-        The hidden nodes that are rules, and those of the linear path, beside the random ones.
-    column_kinds_ : list of str
-        How each column was read, or that it was not used and why.
-    feature_importances_ : ndarray of shape (n_features_in_,)
+        The class labels, sorted. For multilabel data, the indices of the label columns.
+    n_hidden_ : int
+        The number of random hidden nodes.
+    n_rules_ : int
+        The number of rules.
+    n_linear_ : int
+        The number of extra nodes that carry the linear path, or 0 if the model has none.
+    activation_ : str or tuple of str
+        The activation function, or functions, that the random nodes use.
+    alpha_ : float
+        The ridge penalty that was used.
+    gain_ : float
+        The gain that was used.
+    scaling_ : str
+        The scaling that was used.
+    solver_ : {"exact", "rounded", "iterative"}
+        The solver that ran.
+    loss_ : {"squared", "hinge"}
+        The loss that the output weights of the random nodes minimise. Those of the rules minimise
+        the logistic loss, unless the model is pruned.
     growth_curve_ : dict
-        For ``n_hidden="auto"``, each size that was tried, and its leave-one-out mean squared error
-        on targets of ±1 or of unit variance, less any trend. Each of ``groups`` is left out whole.
+        For ``n_hidden="auto"``, maps each number of nodes that was tried to its leave-one-out mean
+        squared error. The error is measured on labels coded as ±1, or on standardised targets
+        without their linear trend. It is empty if the layer did not grow.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share in the variation of the model's output. It is computed on first use.
+    column_kinds_ : list of str
+        How each column of ``X`` was read, or why it was not used.
+    weights_ : list of (str, dict)
+        A copy of the whole model as a list of steps, each with its kind and its arrays.
     n_features_in_ : int
-    feature_names_in_ : ndarray of str
-        Only if ``X`` had column names.
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if ``X`` had column names.
 
     Examples
     --------
     >>> from sklearn.datasets import load_iris
+    >>> from elmcore import ELMClassifier
     >>> X, y = load_iris(return_X_y=True)
-    >>> ELMClassifier(random_state=0).fit(X, y).predict(X[[0, 60, 120]])
+    >>> model = ELMClassifier(random_state=0).fit(X, y)
+    >>> model.predict(X[[0, 60, 120]])
     array([0, 1, 2])
     """
 
@@ -193,21 +236,124 @@ class ELMClassifier(Classifier):
 
 
 class ELMRegressor(Regressor):
-    """A hidden layer with a solved readout, for one or several targets of any scale.
+    """Extreme learning machine (ELM) for regression.
 
-    It has the parameters and attributes of :class:`ELMClassifier`, but for those of classes.
+    An ELM is a neural network with one hidden layer, whose weights are drawn at random and never
+    trained. Only the output weights are learned, by ridge regression.
+
+    By default, the model adds two things to the random nodes where they lower the validation error.
+    *Rules* are hidden nodes that test thresholds on a few columns, like the branches of a decision
+    tree. The *linear path* is a ridge regression on the input itself.
+
+    Hyperparameters that are left at ``"auto"``, such as ``gain`` and ``alpha``, are tuned on the
+    training data. The chosen values are in attributes such as ``gain_`` and ``alpha_``.
+
+    ``y`` may have one target or several, of any scale.
 
     Parameters
     ----------
+    n_hidden : int or "auto", default="auto"
+        The number of random hidden nodes. ``"auto"`` doubles it, up to ``max_hidden``, until the
+        leave-one-out error stops falling. It then keeps the smallest layer that is not measurably
+        worse than the best. Giving a number also turns off the rules and the linear path.
+    activation : str or sequence of str, default="auto"
+        The activation function of the hidden nodes: ``"sine"``, ``"tanh"``, ``"sigmoid"``,
+        ``"relu"``, ``"gaussian"``, ``"hardlim"`` (a step) or ``"identity"``. ``"auto"`` chooses
+        between the first two. With a sequence, the nodes take its functions in turn.
+    node : {"auto", "additive", "rbf", "mixed"}, default="auto"
+        The kind of hidden node. An additive node computes ``activation(x·w + b)``. An RBF node is a
+        Gaussian centred on a training row, and a larger ``gain`` makes it narrower. ``"mixed"``
+        takes half of each. ``"auto"`` takes additive nodes, and is the only value that allows rules
+        and a linear path.
+    alpha : float or "auto", default="auto"
+        The ridge penalty on the output weights, as in scikit-learn's ``Ridge``. Larger values
+        regularise more. The ELM literature calls it ``1/C``. ``"auto"`` chooses it by the
+        leave-one-out error.
+    gain : float or "auto", default="auto"
+        The scale of the random weights, given as the standard deviation of a node's input ``x·w``.
+        A small gain gives a smooth model, and a large one can fit finer detail. ``"auto"`` chooses
+        it by the leave-one-out error.
+    scaling : {"auto", "standard", "range", "sample", "common", "relevance"}, default="auto"
+        How the input is scaled. ``"standard"`` divides each column by its standard deviation, and
+        ``"range"`` by its range. ``"sample"`` scales by range and then standardises each row.
+        ``"common"`` uses one factor for all columns, which suits pixels. ``"relevance"``
+        standardises each column and weights it by how useful the rules found it. ``"auto"`` chooses
+        among the first three and, if there are rules, ``"relevance"``.
+    max_hidden : int or "auto", default="auto"
+        The most nodes that ``n_hidden="auto"`` may take. ``"auto"`` allows 1000 to 4000, depending
+        on the size of the data.
+    prune : int, "auto" or None, default=None
+        Keep only this many random nodes and rules in all, the most useful ones, so that the model
+        is smaller and predicts faster. ``"auto"`` keeps the fewest whose validation error is within
+        2% of the best, and at most half. None keeps all.
+    max_bytes : int or None, default=None
+        The largest size, in bytes, of the file that ``save(freeze(model), path)`` writes. The fit
+        keeps the nodes and rules that help most for their size. The model is then in float32,
+        unless ``dtype`` is given.
+    solver : {"auto", "exact", "rounded"}, default="auto"
+        How the output weights are solved for. ``"exact"`` solves the normal equations without any
+        shortcut that costs precision. ``"rounded"`` lets a large float32 fit round the hidden layer
+        to 16 bits while it forms those equations. ``"auto"`` chooses by the size of the problem.
     loss : {"squared", "huber"}, default="squared"
-        Huber's loss is for targets of which some are wild. It counts a residual beyond twice their
-        median size only linearly. The model is fitted several times over.
+        The loss to minimise. Use ``"huber"`` if some targets are gross outliers. It is linear for
+        residuals beyond twice the median absolute residual, and costs several fits.
+    missing : {"auto", "fill", "error"}, default="auto"
+        Whether missing values in ``X`` are imputed or raise an error, both in ``fit`` and
+        afterwards. ``"auto"`` imputes them if the training data was a DataFrame, held text or had a
+        missing value. Infinity is always an error.
+    device : str or torch.device, default="cpu"
+        Where ``fit`` does its heavy work. ``"cuda"`` or ``"cuda:1"`` names a GPU, and needs the
+        ``[gpu]`` extra. The fitted model always runs on the CPU.
+    dtype : {"float32", "float64"} or None, default=None
+        The precision of the model. None means float32 for float32 input, integers of up to 16 bits
+        and tables with text or dates, and float64 for anything else.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the random numbers. Pass an int to get the same model from every fit.
+    verbose : bool, default=False
+        Whether to show progress bars.
+
+    Attributes
+    ----------
+    n_hidden_ : int
+        The number of random hidden nodes.
+    n_rules_ : int
+        The number of rules.
+    n_linear_ : int
+        The number of extra nodes that carry the linear path, or 0 if the model has none.
+    activation_ : str or tuple of str
+        The activation function, or functions, that the random nodes use.
+    alpha_ : float
+        The ridge penalty that was used.
+    gain_ : float
+        The gain that was used.
+    scaling_ : str
+        The scaling that was used.
+    solver_ : {"exact", "rounded"}
+        The solver that ran.
+    loss_ : {"squared", "huber"}
+        The loss that the output weights minimise.
+    growth_curve_ : dict
+        For ``n_hidden="auto"``, maps each number of nodes that was tried to its leave-one-out mean
+        squared error. The error is measured on labels coded as ±1, or on standardised targets
+        without their linear trend. It is empty if the layer did not grow.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share in the variation of the model's output. It is computed on first use.
+    column_kinds_ : list of str
+        How each column of ``X`` was read, or why it was not used.
+    weights_ : list of (str, dict)
+        A copy of the whole model as a list of steps, each with its kind and its arrays.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if ``X`` had column names.
 
     Examples
     --------
     >>> import numpy as np
-    >>> X = np.linspace(-3, 3, 200)[:, None]
-    >>> ELMRegressor(random_state=0).fit(X, X[:, 0] ** 2).predict([[2.0]]).round(2)
+    >>> from elmcore import ELMRegressor
+    >>> X = np.linspace(-3, 3, 100).reshape(-1, 1)
+    >>> model = ELMRegressor(random_state=0).fit(X, X[:, 0] ** 2)
+    >>> model.predict([[2.0]]).round(1)
     array([4.])
     """
 

@@ -29,7 +29,7 @@ from .._data.sparse import SparseRows
 
 
 class Encoded(np.ndarray[Any, Any]):
-    """Rows that are past the encoding."""
+    """Marks rows that are encoded already, so that the reader passes them through."""
 
 
 def names_of(model: Any) -> list[str]:
@@ -124,7 +124,7 @@ def _partition_as_matrix(part: Any) -> NDArray[Any]:
 def _read_partitions(
     model: Any, X: Any, known: Schema | None, fitting: bool
 ) -> tuple[Schema | None, Matrix]:
-    """The cells of a Dask collection stay where they lie."""
+    """Reads a Dask collection lazily, so that its partitions stay on their workers."""
     from .._data.dask import Partitions, empty_like
 
     empty = empty_like(X)
@@ -150,7 +150,7 @@ def _read_cells(
     lazy: bool,
     schema_of: Callable[[list[Survey]], Schema] = Schema.of,
 ) -> tuple[Schema | None, Matrix]:
-    """Without a ``known`` schema this is a fit. None comes back for numbers alone."""
+    """Parses ``X``. Without a ``known`` schema it infers one, which is None for plain numbers."""
     fitting = known is None
     if lazy:
         return _read_partitions(model, X, known, fitting)
@@ -183,7 +183,7 @@ column_kinds = property(_column_kinds)
 
 @dataclass(frozen=True)
 class Reader:
-    """Turns a table into cells, and those into the chain's input. Plain numbers need no columns."""
+    """Parses a table into cells, and encodes those. For plain numbers, ``columns`` is None."""
 
     columns: Columns | None = None
     singletons: tuple[Singletons, ...] | None = None  # of a stream, for each column
@@ -192,7 +192,7 @@ class Reader:
     def of(
         model: Any, X: Any, *, lazy: bool = False, streaming: bool = False
     ) -> tuple[Reader, Matrix]:
-        """For the first rows, and their cells. Its columns, if it needs any, have no plan yet."""
+        """A reader for the first rows, and their cells. ``planned`` chooses its encoding later."""
         schema, cells = _read_cells(model, X, None, lazy, Schema.open if streaming else Schema.of)
         model.n_features_in_ = width = cells.shape[1]
         missing = checks.choice("missing", model.missing, ("auto", "fill", "error"))
@@ -215,7 +215,7 @@ class Reader:
     def planned(
         self, model: Any, cells: Matrix, weights: NDArray[np.float64] | None, *targets: Any
     ) -> tuple[Reader, Matrix]:
-        """With a plan for these training rows, which come back encoded."""
+        """Chooses the encoding for these rows. Returns the new reader and the encoded rows."""
         if (given := self.columns) is None:
             return self, cells
         columns, x = fit_columns(
@@ -241,7 +241,7 @@ class Reader:
         return self.columns.encode(cells, names_of(model), stream and stream.native)
 
     def present_columns(self, model: Any) -> Columns | None:
-        """With a stream's means as they are now."""
+        """The encoding, with the current values of a stream's running means."""
         if self.columns is None or model._stream is None or not self.columns.has_running_means:
             return self.columns
         return replace(self.columns, step=model._stream.native.columns())
@@ -256,7 +256,7 @@ class Reader:
             _validated(model, empty, False, least_rows=0)
 
     def precision(self, x: Matrix, dtype: Any) -> np.dtype[Any]:
-        """A table with text or dates has no precision of its own."""
+        """The model's dtype. A table with text or dates has none of its own, and gets float32."""
         mixed = dtype is None and self.columns is not None and not self.columns.schema.numeric
         return checks.precision(np.float32 if mixed else dtype, x)
 
@@ -295,7 +295,7 @@ class Reader:
 
     @cached_property
     def quick(self) -> list[Any]:
-        """Room for the readers of single rows, which are made on demand."""
+        """A cache for the parsers of single rows, which are made on first use."""
         return []
 
     def __getstate__(self) -> dict[str, Any]:

@@ -21,7 +21,7 @@ _POWERS = ("identity", "square", "cube", "quartic", "quintic")
 
 
 def _checked_kernel(model: Any) -> tuple[str, float, float]:
-    """Its shape, its gamma or 0 for ``"auto"``, and its constant."""
+    """The core's activation for the kernel, its gamma or 0 for ``"auto"``, and its constant."""
     name = checks.choice("kernel", model.kernel, (*_SHAPES, "poly"))
     gamma = 0 if checks.is_auto(model.gamma) else checks.number("gamma", model.gamma, below=1e12)
     if gamma < 1e-12 and not checks.is_auto(model.gamma):
@@ -47,7 +47,7 @@ def _train(model: Any, job: Job) -> None:
         "scaling": scaling or (None if checks.is_auto(model.gamma) else "standard"),
         "alpha": checks.auto_or(checks.positive, "alpha", model.alpha),
         "seed": 0,
-        # With either given, it is that kernel ridge regression.
+        # If alpha or gamma is given, the user gets exactly that kernel ridge regression.
         "linear": checks.is_auto(model.alpha) and not gamma,
     }
     network = trained_network(job, options, job.dtype)
@@ -59,37 +59,79 @@ def _train(model: Any, job: Job) -> None:
 
 
 class KernelELMClassifier(Classifier):
-    """An ELM with a node for each training row, and nothing random, for classification.
+    """Kernel extreme learning machine for classification.
 
-    It is kernel ridge regression with an intercept. A fit takes memory in proportion to the square
-    of the rows and time to their cube, and the model holds all of them, dense. Unless ``gamma`` or
-    ``alpha`` is given, it adds a linear path where that helps.
+    This is kernel ridge regression with an intercept, so it has one hidden node for each training
+    row and nothing random. It suits up to a few thousand rows: a fit needs memory in proportion to
+    the square of their number, and time in proportion to the cube. The model holds all training
+    rows as a dense array.
+
+    Unless ``gamma`` or ``alpha`` is given, the model also adds a *linear path*, a ridge regression
+    on the input itself, where that lowers the validation error.
 
     Parameters
     ----------
     kernel : {"rbf", "matern", "poly", "linear"}, default="rbf"
-        With ``r² = gamma ‖x − z‖²`` these are ``exp(−r²)``, ``(1 + r) exp(−r)``,
+        The kernel. With ``r² = gamma ‖x − z‖²``, these are ``exp(−r²)``, ``(1 + r) exp(−r)``,
         ``(gamma x·z + coef0) ** degree`` and ``x·z``.
     gamma : float or "auto", default="auto"
-        It acts on the scaled input. If it is given, ``scaling="auto"`` means ``"standard"``.
+        The kernel's coefficient, which acts on the scaled input. ``"auto"`` chooses it by the
+        leave-one-out error. If it is given, ``scaling="auto"`` means ``"standard"``.
     alpha : float or "auto", default="auto"
-        What is added to the diagonal of the kernel matrix; ``1/C`` in the ELM literature.
+        The ridge penalty, which is added to the diagonal of the kernel matrix. The ELM literature
+        calls it ``1/C``. ``"auto"`` chooses it by the leave-one-out error.
     degree : int, default=3
-        From 1 to 5.
+        The degree of the polynomial kernel, from 1 to 5.
     coef0 : float, default=1.0
-    scaling, class_weight, device, dtype, verbose
-        Those of :class:`ELMClassifier`.
+        The constant term of the polynomial kernel.
+    scaling : {"auto", "standard", "range", "sample", "common"}, default="auto"
+        How the input is scaled. ``"standard"`` divides each column by its standard deviation, and
+        ``"range"`` by its range. ``"sample"`` scales by range and then standardises each row.
+        ``"common"`` uses one factor for all columns, which suits pixels. ``"auto"`` chooses among
+        the first three.
+    class_weight : dict, list of dict, "balanced" or None, default=None
+        Weights of the classes, as ``{label: weight}``, which multiply ``sample_weight``.
+        ``"balanced"`` gives every class the same total weight. For multilabel data, pass a list
+        with a dict for each label.
+    missing : {"auto", "fill", "error"}, default="auto"
+        Whether missing values in ``X`` are imputed or raise an error, both in ``fit`` and
+        afterwards. ``"auto"`` imputes them if the training data was a DataFrame, held text or had a
+        missing value. Infinity is always an error.
+    device : str or torch.device, default="cpu"
+        Where ``fit`` does its heavy work. ``"cuda"`` or ``"cuda:1"`` names a GPU, and needs the
+        ``[gpu]`` extra. The fitted model always runs on the CPU.
+    dtype : {"float32", "float64"} or None, default=None
+        The precision of the model. None means float32 for float32 input, integers of up to 16 bits
+        and tables with text or dates, and float64 for anything else.
+    verbose : bool, default=False
+        Whether to show progress bars.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-    gamma_, alpha_, scaling_
-        The values that were used.
+        The class labels, sorted. For multilabel data, the indices of the label columns.
     n_hidden_ : int
-        The rows of positive weight.
-    n_linear_, loss_
-        Those of :class:`ELMClassifier`.
-    n_features_in_, feature_names_in_
+        The number of training rows that the model holds, which are those of positive weight.
+    n_linear_ : int
+        The number of extra nodes that carry the linear path, or 0 if the model has none.
+    gamma_ : float
+        The kernel coefficient that was used.
+    alpha_ : float
+        The ridge penalty that was used.
+    scaling_ : str
+        The scaling that was used.
+    loss_ : str
+        The loss that the output weights minimise, which is always ``"squared"``.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share in the variation of the model's output. It is computed on first use.
+    column_kinds_ : list of str
+        How each column of ``X`` was read, or why it was not used.
+    weights_ : list of (str, dict)
+        A copy of the whole model as a list of steps, each with its kind and its arrays.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if ``X`` had column names.
 
     References
     ----------
@@ -99,8 +141,10 @@ class KernelELMClassifier(Classifier):
     Examples
     --------
     >>> from sklearn.datasets import load_iris
+    >>> from elmcore import KernelELMClassifier
     >>> X, y = load_iris(return_X_y=True)
-    >>> KernelELMClassifier().fit(X, y).predict(X[[0, 60, 120]])
+    >>> model = KernelELMClassifier().fit(X, y)
+    >>> model.predict(X[[0, 60, 120]])
     array([0, 1, 2])
     """
 
@@ -127,16 +171,90 @@ class KernelELMClassifier(Classifier):
 
 
 class KernelELMRegressor(Regressor):
-    """An ELM with a node for each training row, and nothing random, for regression.
+    """Kernel extreme learning machine for regression.
 
-    It has the parameters and attributes of :class:`KernelELMClassifier`, but for those of classes.
-    The first ``predict`` with ``return_std`` factors the kernel matrix again, and keeps the factor.
+    This is kernel ridge regression with an intercept, so it has one hidden node for each training
+    row and nothing random. It suits up to a few thousand rows: a fit needs memory in proportion to
+    the square of their number, and time in proportion to the cube. The model holds all training
+    rows as a dense array.
+
+    Unless ``gamma`` or ``alpha`` is given, the model also adds a *linear path*, a ridge regression
+    on the input itself, where that lowers the validation error.
+
+    ``y`` may have one target or several, of any scale. The first call of ``predict`` with
+    ``return_std=True`` factorises the kernel matrix again, and keeps the factor for later calls.
+
+    Parameters
+    ----------
+    kernel : {"rbf", "matern", "poly", "linear"}, default="rbf"
+        The kernel. With ``r² = gamma ‖x − z‖²``, these are ``exp(−r²)``, ``(1 + r) exp(−r)``,
+        ``(gamma x·z + coef0) ** degree`` and ``x·z``.
+    gamma : float or "auto", default="auto"
+        The kernel's coefficient, which acts on the scaled input. ``"auto"`` chooses it by the
+        leave-one-out error. If it is given, ``scaling="auto"`` means ``"standard"``.
+    alpha : float or "auto", default="auto"
+        The ridge penalty, which is added to the diagonal of the kernel matrix. The ELM literature
+        calls it ``1/C``. ``"auto"`` chooses it by the leave-one-out error.
+    degree : int, default=3
+        The degree of the polynomial kernel, from 1 to 5.
+    coef0 : float, default=1.0
+        The constant term of the polynomial kernel.
+    scaling : {"auto", "standard", "range", "sample", "common"}, default="auto"
+        How the input is scaled. ``"standard"`` divides each column by its standard deviation, and
+        ``"range"`` by its range. ``"sample"`` scales by range and then standardises each row.
+        ``"common"`` uses one factor for all columns, which suits pixels. ``"auto"`` chooses among
+        the first three.
+    missing : {"auto", "fill", "error"}, default="auto"
+        Whether missing values in ``X`` are imputed or raise an error, both in ``fit`` and
+        afterwards. ``"auto"`` imputes them if the training data was a DataFrame, held text or had a
+        missing value. Infinity is always an error.
+    device : str or torch.device, default="cpu"
+        Where ``fit`` does its heavy work. ``"cuda"`` or ``"cuda:1"`` names a GPU, and needs the
+        ``[gpu]`` extra. The fitted model always runs on the CPU.
+    dtype : {"float32", "float64"} or None, default=None
+        The precision of the model. None means float32 for float32 input, integers of up to 16 bits
+        and tables with text or dates, and float64 for anything else.
+    verbose : bool, default=False
+        Whether to show progress bars.
+
+    Attributes
+    ----------
+    n_hidden_ : int
+        The number of training rows that the model holds, which are those of positive weight.
+    n_linear_ : int
+        The number of extra nodes that carry the linear path, or 0 if the model has none.
+    gamma_ : float
+        The kernel coefficient that was used.
+    alpha_ : float
+        The ridge penalty that was used.
+    scaling_ : str
+        The scaling that was used.
+    loss_ : str
+        The loss that the output weights minimise, which is always ``"squared"``.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share in the variation of the model's output. It is computed on first use.
+    column_kinds_ : list of str
+        How each column of ``X`` was read, or why it was not used.
+    weights_ : list of (str, dict)
+        A copy of the whole model as a list of steps, each with its kind and its arrays.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if ``X`` had column names.
+
+    References
+    ----------
+    G.-B. Huang, H. Zhou, X. Ding and R. Zhang, "Extreme learning machine for regression and
+    multiclass classification", 2012.
 
     Examples
     --------
-    >>> X = np.linspace(-3, 3, 50)[:, None]
-    >>> KernelELMRegressor().fit(X, np.sin(X[:, 0])).predict([[np.pi / 2]]).round(2)
-    array([1.])
+    >>> import numpy as np
+    >>> from elmcore import KernelELMRegressor
+    >>> X = np.linspace(-3, 3, 100).reshape(-1, 1)
+    >>> model = KernelELMRegressor().fit(X, X[:, 0] ** 2)
+    >>> model.predict([[2.0]]).round(1)
+    array([4.])
     """
 
     __module__ = "elmcore"
@@ -161,7 +279,7 @@ class KernelELMRegressor(Regressor):
         self._store(locals())
 
     def _try_deviation(self) -> None:
-        """Without computing one, which takes as long as the fit."""
+        """Checks the state behind ``return_std``. Computing one would take as long as the fit."""
         (shape, gamma, constant), weights, alpha = self._process
         checks.choice("kernel", shape, (*_SHAPES.values(), *_POWERS))
         checks.positive("gamma", gamma)

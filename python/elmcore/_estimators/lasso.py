@@ -26,7 +26,7 @@ def _ratio(value: Any) -> float:
 
 
 def _check_gram(gram: Any, rows: Rows) -> None:
-    """It is formed anew in any case. One of other rows would have changed the answer."""
+    """Refuses a Gram matrix that is not that of X. It is never used, so it must not matter."""
     gram, width = checks.numeric("precompute", gram), rows.a.shape[1]
     if gram.shape != (width, width):
         raise ValueError(f"precompute must have shape {width, width}; got {gram.shape}")
@@ -41,8 +41,10 @@ def _check_gram(gram: Any, rows: Rows) -> None:
 
 
 def _problem(model: Any, rows: Rows, **options: Any) -> LassoProblem:
-    """The solver's ``tol`` bounds a gradient. At this share, the objective is no worse than where
-    scikit-learn's bound on the gap stops it."""
+    """The solver's ``tol`` bounds a gradient, and scikit-learn's bounds the duality gap.
+
+    With a hundredth of ``tol``, the objective is no worse than where scikit-learn would stop.
+    """
     checks.flag("copy_X", model.copy_X)
     checks.choice("selection", model.selection, ("cyclic", "random"))
     if isinstance(precompute := getattr(model, "precompute", False), str):
@@ -62,7 +64,7 @@ def _problem(model: Any, rows: Rows, **options: Any) -> LassoProblem:
 
 
 def _warn_unless_close(model: Any, rows: Rows, *paths: Points) -> None:
-    """By scikit-learn's measure, which is the gap beside the squares of ``y``."""
+    """Warns by scikit-learn's test: the duality gap relative to the sum of squares of ``y``."""
     gaps = np.concatenate([points.gap[points.converged == 0] for points in paths])
     if len(gaps) == 0:
         return
@@ -78,7 +80,7 @@ def _warn_unless_close(model: Any, rows: Rows, *paths: Points) -> None:
 def _follow(
     problem: LassoProblem, rows: Rows, alphas: Any, eps: Any, ratio: float, folds: list[Fold]
 ) -> tuple[NDArray[np.float64], Solutions]:
-    """The alphas, which descend, and their solutions."""
+    """Solves along a path. Returns the alphas in descending order, and their solutions."""
 
     def solve(strengths: Any, relative: bool) -> Solutions:
         l1s, l2s = (ratio * strengths).tolist(), ((1 - ratio) * strengths).tolist()
@@ -108,10 +110,42 @@ def _path(
     sample_weight: ArrayLike | None = None,
     **params: Any,
 ) -> tuple[Any, ...]:
-    """The alphas, coefficients and gaps along a path, without an intercept.
+    """Compute the elastic net's coefficients along a path of penalties, without an intercept.
 
-    The axis of the alphas comes last. Several targets share their features, as in
-    :class:`MultiTaskLasso`. ``params`` are those of :class:`ElasticNet`.
+    With several targets, all use the same features, as in :class:`MultiTaskLasso`.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The training data, without missing values.
+    y : array-like of shape (n_samples,) or (n_samples, n_targets)
+        The targets.
+    l1_ratio : float, default=0.5
+        The mix of the two penalties, from 0 for ridge regression to 1 for the lasso.
+    eps : float, default=1e-3
+        The ratio of the smallest alpha to the largest in the automatic grid.
+    alphas : int or array-like, default=100
+        The alphas to try, or their number. For a number, they fall on a logarithmic grid from the
+        smallest alpha that makes all coefficients zero.
+    coef_init : array-like of shape (n_features,) or (n_targets, n_features), default=None
+        The coefficients to start from.
+    return_n_iter : bool, default=False
+        Whether to also return the numbers of iterations.
+    sample_weight : array-like of shape (n_samples,), default=None
+        The weight of each row. Only the ratios of the weights matter.
+    **params : dict
+        Further parameters of :class:`ElasticNet`, such as ``tol`` or ``positive``.
+
+    Returns
+    -------
+    alphas : ndarray of shape (n_alphas,)
+        The penalties, from the largest down.
+    coefs : ndarray of shape (n_features, n_alphas) or (n_targets, n_features, n_alphas)
+        The coefficients for each penalty.
+    dual_gaps : ndarray of shape (n_alphas,)
+        The duality gap for each penalty.
+    n_iters : list of int
+        The iterations for each penalty, only if ``return_n_iter`` is True.
     """
     model = ElasticNet(fit_intercept=False, **params)
     with model._fitting(X, y, sample_weight) as (_, rows):
@@ -125,47 +159,93 @@ def _path(
 
 
 def _lasso_path(X: ArrayLike, y: ArrayLike, **params: Any) -> tuple[Any, ...]:
-    """:meth:`ElasticNet.path` with ``l1_ratio=1``."""
+    """Compute the lasso's coefficients along a path of penalties, without an intercept.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The training data, without missing values.
+    y : array-like of shape (n_samples,) or (n_samples, n_targets)
+        The targets.
+    **params : dict
+        Any keyword argument of :meth:`ElasticNet.path` except ``l1_ratio``.
+
+    Returns
+    -------
+    alphas : ndarray of shape (n_alphas,)
+        The penalties, from the largest down.
+    coefs : ndarray of shape (n_features, n_alphas) or (n_targets, n_features, n_alphas)
+        The coefficients for each penalty.
+    dual_gaps : ndarray of shape (n_alphas,)
+        The duality gap for each penalty.
+    n_iters : list of int
+        The iterations for each penalty, only if ``return_n_iter`` is True.
+    """
     return _path(X, y, l1_ratio=1.0, **params)
 
 
 class ElasticNet(LinearModel):
-    """Minimises ``‖y − Xw − intercept‖² / (2·n_samples)`` plus the penalty
+    """Linear regression with both an L1 and an L2 penalty.
+
+    It minimises ``‖y − Xw − intercept‖² / (2·n_samples)`` plus the penalty
     ``alpha·(l1_ratio·‖w‖₁ + (1 − l1_ratio)·‖w‖² / 2)``.
+
+    It is a drop-in replacement for scikit-learn's class of this name. :doc:`/docs/linear_model`
+    lists the differences.
 
     Parameters
     ----------
     alpha : float, default=1.0
+        The strength of the penalty. Larger values regularise more.
     l1_ratio : float, default=0.5
+        The mix of the two penalties, from 0 for ridge regression to 1 for the lasso.
     fit_intercept : bool, default=True
-    precompute : bool or array-like of shape (n_features, n_features), default=False
-        The solver decides for itself whether to form the Gram matrix. An array must be that of
-        ``X``.
+        Whether to fit an intercept, which is not penalised.
+    precompute : bool, "auto" or array-like of shape (n_features, n_features), default=False
+        Has no effect, as the solver decides for itself whether to form the Gram matrix. An array is
+        refused unless it is the Gram matrix of ``X``.
     max_iter : int, default=1000
-        Passes over the columns in use, or rounds of the exact method.
+        The most iterations. One iteration is a pass over the working set of features, or a round of
+        the exact solver.
     copy_X : bool, default=True
-        ``X`` is never written to, with either value.
+        Has no effect, as ``X`` is never modified. It is accepted for compatibility with
+        scikit-learn.
     tol : float, default=1e-4
-        The fit stops when no optimality condition is violated by more than ``tol / 100`` of the
+        The fit stops when no optimality condition is violated by more than ``tol / 100`` times the
         largest gradient at zero.
     warm_start : bool, default=False
-        Start from the present ``coef_``.
+        Whether to start from the ``coef_`` of the previous fit.
     positive : bool, default=False
-        Allow no negative coefficient.
-    random_state : int, optional
+        Whether to constrain the coefficients to be non-negative.
+    random_state : int, RandomState or None, default=None
+        Has no effect, as the solver is deterministic. It is accepted for compatibility with
+        scikit-learn.
     selection : {"cyclic", "random"}, default="cyclic"
-        The optimum does not depend on these two, and the solver has its own order.
+        Has no effect, as the order of the updates does not change the optimum. It is accepted for
+        compatibility with scikit-learn.
 
     Attributes
     ----------
     coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+        The coefficients.
+    sparse_coef_ : sparse matrix of shape (n_targets, n_features)
+        The coefficients as a sparse matrix.
     intercept_ : float or ndarray of shape (n_targets,)
+        The intercept, or 0 without ``fit_intercept``.
     dual_gap_ : float or ndarray of shape (n_targets,)
-        The objective is at most this far above the least.
+        The duality gap. The objective is at most this far above its minimum.
     n_iter_ : int or list of int
+        The number of iterations that ran for each target.
+    weights_ : list of (str, dict)
+        A copy of the whole model as a list of steps, each with its kind and its arrays.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if ``X`` had column names.
 
     Examples
     --------
+    >>> from elmcore.linear_model import ElasticNet
     >>> ElasticNet(alpha=0.5).fit([[0, 1], [1, 0], [2, 1]], [1, 3, 5]).coef_.round(2)
     array([1.18, 0.  ])
     """
@@ -203,9 +283,25 @@ class ElasticNet(LinearModel):
         sample_weight: ArrayLike | None = None,
         check_input: bool = True,
     ) -> Self:
-        """Fit on a dense or sparse ``X``. If this fails, the model stays as it was.
+        """Fit the model.
 
-        Only the ratios of the weights count. The input is checked whatever ``check_input`` is.
+        If this raises or is interrupted, the model stays as it was.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training data, without missing values.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. Only the ratios of the weights matter.
+        check_input : bool, default=True
+            Has no effect, as the input is always checked.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
         """
         start = vars(self).get("coef_") if checks.flag("warm_start", self.warm_start) else None
         with self._fitting(X, y, sample_weight) as (model, rows):
@@ -237,12 +333,64 @@ class ElasticNet(LinearModel):
 
 
 class Lasso(ElasticNet):
-    """Minimises ``‖y − Xw − intercept‖² / (2·n_samples) + alpha·‖w‖₁``.
+    """Linear regression with an L1 penalty, which sets some coefficients to zero.
 
-    The parameters and attributes are those of :class:`ElasticNet`, with ``l1_ratio=1``.
+    It minimises ``‖y − Xw − intercept‖² / (2·n_samples) + alpha·‖w‖₁``.
+
+    It is a drop-in replacement for scikit-learn's class of this name. :doc:`/docs/linear_model`
+    lists the differences.
+
+    Parameters
+    ----------
+    alpha : float, default=1.0
+        The strength of the penalty. Larger values regularise more.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept, which is not penalised.
+    precompute : bool, "auto" or array-like of shape (n_features, n_features), default=False
+        Has no effect, as the solver decides for itself whether to form the Gram matrix. An array is
+        refused unless it is the Gram matrix of ``X``.
+    copy_X : bool, default=True
+        Has no effect, as ``X`` is never modified. It is accepted for compatibility with
+        scikit-learn.
+    max_iter : int, default=1000
+        The most iterations. One iteration is a pass over the working set of features, or a round of
+        the exact solver.
+    tol : float, default=1e-4
+        The fit stops when no optimality condition is violated by more than ``tol / 100`` times the
+        largest gradient at zero.
+    warm_start : bool, default=False
+        Whether to start from the ``coef_`` of the previous fit.
+    positive : bool, default=False
+        Whether to constrain the coefficients to be non-negative.
+    random_state : int, RandomState or None, default=None
+        Has no effect, as the solver is deterministic. It is accepted for compatibility with
+        scikit-learn.
+    selection : {"cyclic", "random"}, default="cyclic"
+        Has no effect, as the order of the updates does not change the optimum. It is accepted for
+        compatibility with scikit-learn.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+        The coefficients.
+    sparse_coef_ : sparse matrix of shape (n_targets, n_features)
+        The coefficients as a sparse matrix.
+    intercept_ : float or ndarray of shape (n_targets,)
+        The intercept, or 0 without ``fit_intercept``.
+    dual_gap_ : float or ndarray of shape (n_targets,)
+        The duality gap. The objective is at most this far above its minimum.
+    n_iter_ : int or list of int
+        The number of iterations that ran for each target.
+    weights_ : list of (str, dict)
+        A copy of the whole model as a list of steps, each with its kind and its arrays.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if ``X`` had column names.
 
     Examples
     --------
+    >>> from elmcore.linear_model import Lasso
     >>> Lasso(alpha=0.5).fit([[0, 1], [1, 0], [2, 1]], [1, 3, 5]).coef_.round(2)
     array([1.25, 0.  ])
     """
@@ -267,16 +415,62 @@ class Lasso(ElasticNet):
 
 
 class MultiTaskLasso(ElasticNet):
-    """The lasso for several targets that use the same features.
+    """The lasso for several targets, which selects the same features for all of them.
 
-    The penalty is ``alpha`` times the sum, over the features, of the Euclidean length of their
-    coefficients. ``y`` is a matrix. The parameters and attributes are those of :class:`ElasticNet`,
-    with one ``dual_gap_`` and ``n_iter_`` for all targets.
+    The penalty is ``alpha`` times the sum, over the features, of the Euclidean norm of each
+    feature's coefficients. ``y`` must have a column for each target.
+
+    It is a drop-in replacement for scikit-learn's class of this name. :doc:`/docs/linear_model`
+    lists the differences.
+
+    Parameters
+    ----------
+    alpha : float, default=1.0
+        The strength of the penalty. Larger values regularise more.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept, which is not penalised.
+    copy_X : bool, default=True
+        Has no effect, as ``X`` is never modified. It is accepted for compatibility with
+        scikit-learn.
+    max_iter : int, default=1000
+        The most iterations. One iteration is a pass over the working set of features, or a round of
+        the exact solver.
+    tol : float, default=1e-4
+        The fit stops when no optimality condition is violated by more than ``tol / 100`` times the
+        largest gradient at zero.
+    warm_start : bool, default=False
+        Whether to start from the ``coef_`` of the previous fit.
+    random_state : int, RandomState or None, default=None
+        Has no effect, as the solver is deterministic. It is accepted for compatibility with
+        scikit-learn.
+    selection : {"cyclic", "random"}, default="cyclic"
+        Has no effect, as the order of the updates does not change the optimum. It is accepted for
+        compatibility with scikit-learn.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_targets, n_features)
+        The coefficients.
+    sparse_coef_ : sparse matrix of shape (n_targets, n_features)
+        The coefficients as a sparse matrix.
+    intercept_ : float or ndarray of shape (n_targets,)
+        The intercept, or 0 without ``fit_intercept``.
+    dual_gap_ : float
+        The duality gap. The objective is at most this far above its minimum.
+    n_iter_ : int
+        The number of iterations that ran.
+    weights_ : list of (str, dict)
+        A copy of the whole model as a list of steps, each with its kind and its arrays.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if ``X`` had column names.
 
     Examples
     --------
+    >>> from elmcore.linear_model import MultiTaskLasso
     >>> model = MultiTaskLasso(0.5).fit([[0, 1], [1, 0], [2, 1]], [[1, 0], [3, 1], [5, 2]])
-    >>> model.coef_.any(axis=0)
+    >>> model.coef_.any(axis=0)  # which features are used
     array([ True, False])
     """
 
@@ -312,7 +506,27 @@ class _CrossValidated(LinearModel):
     def fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: Any
     ) -> Self:
-        """Choose the penalty and fit. With metadata routing, ``params`` go to the splitter."""
+        """Choose the penalty, and fit the model with it.
+
+        If this raises or is interrupted, the model stays as it was.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training data, without missing values.
+        y : array-like of shape (n_samples,)
+            The target.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. Only the ratios of the weights matter.
+        **params : dict
+            Metadata for the splitter, such as ``groups``. It needs scikit-learn's metadata routing
+            to be enabled.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         if routes(self, params):
             routed = routing.process_routing(self, "fit", sample_weight=sample_weight, **params)
             params = routed.splitter.split
@@ -353,7 +567,7 @@ class _CrossValidated(LinearModel):
             self.l1_ratio_ = chosen
 
     def get_metadata_routing(self) -> Any:
-        """Where metadata goes: to ``fit`` itself and to the splitter."""
+        """Describe how metadata is routed to ``fit`` and the splitter."""
         mapping = routing.MethodMapping().add(caller="fit", callee="split")
         router = routing.MetadataRouter(owner=type(self).__name__).add_self_request(self)
         return router.add(splitter=check_cv(self.cv), method_mapping=mapping)
@@ -365,31 +579,86 @@ class _CrossValidated(LinearModel):
 
 
 class ElasticNetCV(_CrossValidated):
-    """:class:`ElasticNet` with the penalty that has the least squared error on held-out rows.
+    """The elastic net, with its penalty chosen by cross-validation.
+
+    It takes the penalty with the lowest mean squared error on the validation folds.
+
+    It is a drop-in replacement for scikit-learn's class of this name. :doc:`/docs/linear_model`
+    lists the differences.
 
     Parameters
     ----------
     l1_ratio : float or list of float, default=0.5
-        Each one gets a path.
+        The mix of the two penalties, from 0 for ridge regression to 1 for the lasso. With a list,
+        cross-validation chooses among its values.
     eps : float, default=1e-3
-        The last alpha of an automatic grid over its first.
+        The ratio of the smallest alpha to the largest in the automatic grid.
     alphas : int or array-like, default=100
-        The length of a grid that starts where all coefficients are zero, or the values.
-    cv : int, splitter or iterable of (train, test), optional
-        A number cuts the rows into that many blocks, in order. The default is 5.
-    verbose : bool or int
-    n_jobs : int, optional
-        Nothing is printed, and the folds share elmcore's threads, whatever these two are.
-    fit_intercept, precompute, max_iter, tol, copy_X, positive, random_state, selection
-        Those of :class:`ElasticNet`.
+        The alphas to try, or their number. For a number, they fall on a logarithmic grid from the
+        smallest alpha that makes all coefficients zero.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept, which is not penalised.
+    precompute : bool, "auto" or array-like of shape (n_features, n_features), default="auto"
+        Has no effect, as the solver decides for itself whether to form the Gram matrix. An array is
+        refused unless it is the Gram matrix of ``X``.
+    max_iter : int, default=1000
+        The most iterations. One iteration is a pass over the working set of features, or a round of
+        the exact solver.
+    tol : float, default=1e-4
+        The fit stops when no optimality condition is violated by more than ``tol / 100`` times the
+        largest gradient at zero.
+    cv : int, splitter, iterable of (train, test) or None, default=None
+        The cross-validation folds. A number splits the rows into that many consecutive blocks, and
+        None means 5.
+    copy_X : bool, default=True
+        Has no effect, as ``X`` is never modified. It is accepted for compatibility with
+        scikit-learn.
+    verbose : bool or int, default=0
+        Has no effect, as nothing is printed. It is accepted for compatibility with scikit-learn.
+    n_jobs : int or None, default=None
+        Has no effect, as the folds run on elmcore's own threads. It is accepted for compatibility
+        with scikit-learn.
+    positive : bool, default=False
+        Whether to constrain the coefficients to be non-negative.
+    random_state : int, RandomState or None, default=None
+        Has no effect, as the solver is deterministic. It is accepted for compatibility with
+        scikit-learn.
+    selection : {"cyclic", "random"}, default="cyclic"
+        Has no effect, as the order of the updates does not change the optimum. It is accepted for
+        compatibility with scikit-learn.
 
     Attributes
     ----------
-    alpha_, l1_ratio_ : float
+    alpha_ : float
+        The penalty that was chosen.
+    l1_ratio_ : float
+        The mix of penalties that was chosen.
     alphas_ : ndarray of shape (n_alphas,) or (n_l1_ratios, n_alphas)
-    mse_path_ : ndarray of shape (n_l1_ratios, n_alphas, n_folds), less the axes of length 1
-    coef_, intercept_, dual_gap_, n_iter_
-        Of the fit on all rows.
+        The penalties that were tried, from the largest down.
+    mse_path_ : ndarray of shape (n_l1_ratios, n_alphas, n_folds)
+        The mean squared error on each validation fold. Axes of length 1 are dropped.
+    coef_ : ndarray of shape (n_features,)
+        The coefficients of the fit on all rows.
+    intercept_ : float
+        The intercept, or 0 without ``fit_intercept``.
+    dual_gap_ : float
+        The duality gap. The objective is at most this far above its minimum.
+    n_iter_ : int
+        The number of iterations that ran.
+    weights_ : list of (str, dict)
+        A copy of the whole model as a list of steps, each with its kind and its arrays.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if ``X`` had column names.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from elmcore.linear_model import ElasticNetCV
+    >>> X = np.random.default_rng(0).normal(size=(50, 4))
+    >>> ElasticNetCV().fit(X, 3 * X[:, 1]).coef_[1].round(1).item()
+    3.0
     """
 
     path = staticmethod(_path)
@@ -416,15 +685,81 @@ class ElasticNetCV(_CrossValidated):
 
 
 class LassoCV(_CrossValidated):
-    """:class:`Lasso` with the alpha that has the least squared error on held-out rows.
+    """The lasso, with its penalty chosen by cross-validation.
 
-    The parameters and attributes are those of :class:`ElasticNetCV`, with ``l1_ratio=1``.
+    It takes the penalty with the lowest mean squared error on the validation folds.
+
+    It is a drop-in replacement for scikit-learn's class of this name. :doc:`/docs/linear_model`
+    lists the differences.
+
+    Parameters
+    ----------
+    eps : float, default=1e-3
+        The ratio of the smallest alpha to the largest in the automatic grid.
+    alphas : int or array-like, default=100
+        The alphas to try, or their number. For a number, they fall on a logarithmic grid from the
+        smallest alpha that makes all coefficients zero.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept, which is not penalised.
+    precompute : bool, "auto" or array-like of shape (n_features, n_features), default="auto"
+        Has no effect, as the solver decides for itself whether to form the Gram matrix. An array is
+        refused unless it is the Gram matrix of ``X``.
+    max_iter : int, default=1000
+        The most iterations. One iteration is a pass over the working set of features, or a round of
+        the exact solver.
+    tol : float, default=1e-4
+        The fit stops when no optimality condition is violated by more than ``tol / 100`` times the
+        largest gradient at zero.
+    copy_X : bool, default=True
+        Has no effect, as ``X`` is never modified. It is accepted for compatibility with
+        scikit-learn.
+    cv : int, splitter, iterable of (train, test) or None, default=None
+        The cross-validation folds. A number splits the rows into that many consecutive blocks, and
+        None means 5.
+    verbose : bool or int, default=False
+        Has no effect, as nothing is printed. It is accepted for compatibility with scikit-learn.
+    n_jobs : int or None, default=None
+        Has no effect, as the folds run on elmcore's own threads. It is accepted for compatibility
+        with scikit-learn.
+    positive : bool, default=False
+        Whether to constrain the coefficients to be non-negative.
+    random_state : int, RandomState or None, default=None
+        Has no effect, as the solver is deterministic. It is accepted for compatibility with
+        scikit-learn.
+    selection : {"cyclic", "random"}, default="cyclic"
+        Has no effect, as the order of the updates does not change the optimum. It is accepted for
+        compatibility with scikit-learn.
+
+    Attributes
+    ----------
+    alpha_ : float
+        The penalty that was chosen.
+    alphas_ : ndarray of shape (n_alphas,)
+        The penalties that were tried, from the largest down.
+    mse_path_ : ndarray of shape (n_alphas, n_folds)
+        The mean squared error on each validation fold.
+    coef_ : ndarray of shape (n_features,)
+        The coefficients of the fit on all rows.
+    intercept_ : float
+        The intercept, or 0 without ``fit_intercept``.
+    dual_gap_ : float
+        The duality gap. The objective is at most this far above its minimum.
+    n_iter_ : int
+        The number of iterations that ran.
+    weights_ : list of (str, dict)
+        A copy of the whole model as a list of steps, each with its kind and its arrays.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if ``X`` had column names.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from elmcore.linear_model import LassoCV
     >>> X = np.random.default_rng(0).normal(size=(50, 4))
-    >>> LassoCV().fit(X, 3 * X[:, 1]).coef_.round(1)
-    array([0., 3., 0., 0.])
+    >>> LassoCV().fit(X, 3 * X[:, 1]).coef_[1].round(1).item()
+    3.0
     """
 
     path = staticmethod(_lasso_path)

@@ -28,7 +28,7 @@ _FRAME_ROWS = 16
 
 
 class ConvergenceWarning(systems.ConvergenceWarning, exceptions.ConvergenceWarning):
-    """Filters of either kind catch it."""
+    """A filter on either scikit-learn's class or that of ``elmcore.solvers`` catches this."""
 
 
 def warn(message: str) -> None:
@@ -87,7 +87,7 @@ def _rows_of(model: Any, X: Any, y: Any, sample_weight: Any) -> Rows:
 
 
 class LinearModel(RegressorMixin, ChainEstimator):
-    """It predicts from ``coef_`` and ``intercept_`` as they stand, since users edit those."""
+    """Predicts from the current ``coef_`` and ``intercept_``, since users may edit those."""
 
     _FITTED = frozenset({"coef_", "intercept_", "n_iter_", "_frame", "_remainder"})
     fit_intercept: bool
@@ -147,7 +147,18 @@ class LinearModel(RegressorMixin, ChainEstimator):
         return Targets(shape=np.shape(self.coef_)[:-1])
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """``X @ coef_.T + intercept_``, in float32 if both ``X`` and ``coef_`` are."""
+        """Predict ``X @ coef_.T + intercept_``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input, with the same columns as in ``fit``.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,) or (n_samples, n_targets)
+            The predictions. They are in float32 if both ``X`` and ``coef_`` are.
+        """
         model = self._snapshot()
         x, (weights, bias) = numbers(model, X, fitting=False), model._layer()
         if x.shape[1] != len(weights):
@@ -158,7 +169,22 @@ class LinearModel(RegressorMixin, ChainEstimator):
         return found.astype(np.float32) if single else found
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The coefficient of determination, R²."""
+        """Compute the coefficient of determination, R², on the given data.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input, with the same columns as in ``fit``.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The true targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. A weight of 2 counts a row twice, and 0 leaves it out.
+
+        Returns
+        -------
+        score : float
+            R², which is 1 for perfect predictions.
+        """
         return float(super().score(X, y, sample_weight))
 
     def _lowered(self) -> Lowered:

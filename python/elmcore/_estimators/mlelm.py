@@ -44,32 +44,130 @@ def _train(model: Any, job: Job) -> None:
 
 
 class MLELMClassifier(Classifier):
-    """Ridge autoencoders, a random hidden layer and a ridge readout, for classification.
+    """Multilayer extreme learning machine (ML-ELM) for classification.
 
-    Each autoencoder reconstructs its input from a random layer with orthonormal weights, and
-    encodes by the transpose of what it learned. One that is as wide as the autoencoder before it
-    learns an orthogonal matrix instead, and has no activation.
+    A stack of autoencoders encodes the input. A layer of random hidden nodes follows, and its
+    output weights are learned by ridge regression. The model also adds a *linear path*, a ridge
+    regression on the input itself, where that lowers the validation error.
 
-    Whatever is left at ``"auto"`` is chosen from the training data. The parameters and attributes
-    that are not listed here are those of :class:`ELMClassifier`, with additive nodes of one kind.
+    Each autoencoder learns, by ridge regression, to reconstruct its input from a random layer with
+    orthonormal weights. It then encodes with the transpose of the weights that it learned. An
+    autoencoder that is as wide as the one before it learns an orthogonal matrix instead, and has no
+    activation.
+
+    Hyperparameters that are left at ``"auto"``, such as ``gain`` and ``alpha``, are tuned on the
+    training data. The chosen values are in attributes such as ``gain_`` and ``alpha_``.
 
     Parameters
     ----------
     layers : sequence of int or "auto", default="auto"
-        The autoencoders' widths. ``"auto"`` takes two as wide as the input, up to 700. If this or
-        ``n_hidden`` is given, the model is the paper's, with no linear path.
+        The width of each autoencoder. ``"auto"`` takes two that are as wide as the input, usually
+        up to 700. Giving the widths also turns off the linear path.
+    n_hidden : int or "auto", default="auto"
+        The number of hidden nodes. ``"auto"`` doubles it, up to ``max_hidden``, until the
+        leave-one-out error stops falling. It then keeps the smallest layer that is not measurably
+        worse than the best. Giving a number also turns off the linear path.
+    activation : str, default="auto"
+        The activation function of the hidden nodes: ``"sine"``, ``"tanh"``, ``"sigmoid"``,
+        ``"relu"``, ``"gaussian"``, ``"hardlim"`` (a step) or ``"identity"``. ``"auto"`` chooses
+        between the first two.
+    alpha : float or "auto", default="auto"
+        The ridge penalty on the output weights, as in scikit-learn's ``Ridge``. Larger values
+        regularise more. The ELM literature calls it ``1/C``. ``"auto"`` chooses it by the
+        leave-one-out error.
+    gain : float or "auto", default="auto"
+        The scale of the random weights, given as the standard deviation of a node's input ``x·w``.
+        A small gain gives a smooth model, and a large one can fit finer detail. ``"auto"`` chooses
+        it by the leave-one-out error.
+    scaling : {"auto", "standard", "range", "sample", "common"}, default="auto"
+        How the input is scaled. ``"standard"`` divides each column by its standard deviation, and
+        ``"range"`` by its range. ``"sample"`` scales by range and then standardises each row.
+        ``"common"`` uses one factor for all columns, which suits pixels. ``"auto"`` chooses among
+        the first three.
     encoder_activation : str, default="sigmoid"
-        Of their random layers, and of their output.
+        The activation function of the autoencoders' random layers and of their output. It is any of
+        the functions that ``activation`` lists.
     encoder_alpha : float, sequence of float or "auto", default="auto"
-        Their penalties, as shares of the mean diagonal of their normal equations. A large one keeps
-        only the leading principal directions. ``"auto"`` tunes the first, and gives the rest 0.01.
+        The ridge penalty of the autoencoders, as one number or one for each. It is relative to the
+        mean diagonal of their normal equations. A large penalty keeps only the leading principal
+        components. ``"auto"`` tunes the first, and gives the others 0.01.
+    max_hidden : int or "auto", default="auto"
+        The most nodes that ``n_hidden="auto"`` may take. ``"auto"`` allows 1000 to 4000, depending
+        on the size of the data.
+    prune : int, "auto" or None, default=None
+        Keep only this many hidden nodes, the most useful ones, so that the model is smaller and
+        predicts faster. ``"auto"`` keeps the fewest whose validation error is within 2% of the
+        best, and at most half. None keeps all.
+    solver : {"auto", "exact", "rounded", "iterative"}, default="auto"
+        How the output weights are solved for.
+
+        - ``"exact"`` solves the normal equations without any shortcut that costs precision.
+        - ``"rounded"`` lets a large float32 fit round the hidden layer to 16 or 8 bits while it
+          forms those equations.
+        - ``"iterative"`` uses conjugate gradients, in float32. It is much faster for thousands of
+          nodes, but changes the scores by a few percent. With ``n_hidden="auto"`` it takes
+          ``max_hidden`` nodes. It cannot be combined with ``prune``.
+        - ``"auto"`` chooses by the size of the problem. If it iterates and ``alpha`` is ``"auto"``
+          too, it minimises a squared hinge loss, with a penalty that is larger than ``alpha_``.
+    class_weight : dict, list of dict, "balanced" or None, default=None
+        Weights of the classes, as ``{label: weight}``, which multiply ``sample_weight``.
+        ``"balanced"`` gives every class the same total weight. For multilabel data, pass a list
+        with a dict for each label.
+    missing : {"auto", "fill", "error"}, default="auto"
+        Whether missing values in ``X`` are imputed or raise an error, both in ``fit`` and
+        afterwards. ``"auto"`` imputes them if the training data was a DataFrame, held text or had a
+        missing value. Infinity is always an error.
+    device : str or torch.device, default="cpu"
+        Where ``fit`` does its heavy work. ``"cuda"`` or ``"cuda:1"`` names a GPU, and needs the
+        ``[gpu]`` extra. The fitted model always runs on the CPU.
+    dtype : {"float32", "float64"} or None, default=None
+        The precision of the model. None means float32 for float32 input, integers of up to 16 bits
+        and tables with text or dates, and float64 for anything else.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the random numbers. Pass an int to get the same model from every fit.
+    verbose : bool, default=False
+        Whether to show progress bars.
 
     Attributes
     ----------
-    layers_, encoder_alpha_
-        The values that were used.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, sorted. For multilabel data, the indices of the label columns.
+    layers_ : tuple of int
+        The widths of the autoencoders.
     encoder_components_ : list of ndarray
-        Each autoencoder's weights, of shape (its width, the width before it).
+        The weights of each autoencoder, of shape (its width, the width of its input).
+    encoder_alpha_ : tuple of float
+        The ridge penalty of each autoencoder.
+    n_hidden_ : int
+        The number of random hidden nodes.
+    n_linear_ : int
+        The number of extra nodes that carry the linear path, or 0 if the model has none.
+    activation_ : str
+        The activation function that was used.
+    alpha_ : float
+        The ridge penalty that was used.
+    gain_ : float
+        The gain that was used.
+    scaling_ : str
+        The scaling that was used.
+    solver_ : {"exact", "rounded", "iterative"}
+        The solver that ran.
+    loss_ : {"squared", "hinge"}
+        The loss that the output weights minimise.
+    growth_curve_ : dict
+        For ``n_hidden="auto"``, maps each number of nodes that was tried to its leave-one-out mean
+        squared error. The error is measured on labels coded as ±1, or on standardised targets
+        without their linear trend. It is empty if the layer did not grow.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share in the variation of the model's output. It is computed on first use.
+    column_kinds_ : list of str
+        How each column of ``X`` was read, or why it was not used.
+    weights_ : list of (str, dict)
+        A copy of the whole model as a list of steps, each with its kind and its arrays.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if ``X`` had column names.
 
     References
     ----------
@@ -78,11 +176,12 @@ class MLELMClassifier(Classifier):
 
     Examples
     --------
-    >>> from sklearn.datasets import load_digits
-    >>> X, y = load_digits(return_X_y=True)
-    >>> model = MLELMClassifier(random_state=0).fit(X[::2], y[::2])
-    >>> model.score(X[1::2], y[1::2]) > 0.97
-    True
+    >>> from sklearn.datasets import load_iris
+    >>> from elmcore import MLELMClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = MLELMClassifier(random_state=0).fit(X, y)
+    >>> model.predict(X[[0, 60, 120]])
+    array([0, 1, 2])
     """
 
     __module__ = "elmcore"
@@ -115,16 +214,133 @@ class MLELMClassifier(Classifier):
 
 
 class MLELMRegressor(Regressor):
-    """Ridge autoencoders, a random hidden layer and a ridge readout, for regression.
+    """Multilayer extreme learning machine (ML-ELM) for regression.
 
-    It has the parameters and attributes of :class:`MLELMClassifier`, but for those of classes.
+    A stack of autoencoders encodes the input. A layer of random hidden nodes follows, and its
+    output weights are learned by ridge regression. The model also adds a *linear path*, a ridge
+    regression on the input itself, where that lowers the validation error.
+
+    Each autoencoder learns, by ridge regression, to reconstruct its input from a random layer with
+    orthonormal weights. It then encodes with the transpose of the weights that it learned. An
+    autoencoder that is as wide as the one before it learns an orthogonal matrix instead, and has no
+    activation.
+
+    Hyperparameters that are left at ``"auto"``, such as ``gain`` and ``alpha``, are tuned on the
+    training data. The chosen values are in attributes such as ``gain_`` and ``alpha_``.
+
+    ``y`` may have one target or several, of any scale.
+
+    Parameters
+    ----------
+    layers : sequence of int or "auto", default="auto"
+        The width of each autoencoder. ``"auto"`` takes two that are as wide as the input, usually
+        up to 700. Giving the widths also turns off the linear path.
+    n_hidden : int or "auto", default="auto"
+        The number of hidden nodes. ``"auto"`` doubles it, up to ``max_hidden``, until the
+        leave-one-out error stops falling. It then keeps the smallest layer that is not measurably
+        worse than the best. Giving a number also turns off the linear path.
+    activation : str, default="auto"
+        The activation function of the hidden nodes: ``"sine"``, ``"tanh"``, ``"sigmoid"``,
+        ``"relu"``, ``"gaussian"``, ``"hardlim"`` (a step) or ``"identity"``. ``"auto"`` chooses
+        between the first two.
+    alpha : float or "auto", default="auto"
+        The ridge penalty on the output weights, as in scikit-learn's ``Ridge``. Larger values
+        regularise more. The ELM literature calls it ``1/C``. ``"auto"`` chooses it by the
+        leave-one-out error.
+    gain : float or "auto", default="auto"
+        The scale of the random weights, given as the standard deviation of a node's input ``x·w``.
+        A small gain gives a smooth model, and a large one can fit finer detail. ``"auto"`` chooses
+        it by the leave-one-out error.
+    scaling : {"auto", "standard", "range", "sample", "common"}, default="auto"
+        How the input is scaled. ``"standard"`` divides each column by its standard deviation, and
+        ``"range"`` by its range. ``"sample"`` scales by range and then standardises each row.
+        ``"common"`` uses one factor for all columns, which suits pixels. ``"auto"`` chooses among
+        the first three.
+    encoder_activation : str, default="sigmoid"
+        The activation function of the autoencoders' random layers and of their output. It is any of
+        the functions that ``activation`` lists.
+    encoder_alpha : float, sequence of float or "auto", default="auto"
+        The ridge penalty of the autoencoders, as one number or one for each. It is relative to the
+        mean diagonal of their normal equations. A large penalty keeps only the leading principal
+        components. ``"auto"`` tunes the first, and gives the others 0.01.
+    max_hidden : int or "auto", default="auto"
+        The most nodes that ``n_hidden="auto"`` may take. ``"auto"`` allows 1000 to 4000, depending
+        on the size of the data.
+    prune : int, "auto" or None, default=None
+        Keep only this many hidden nodes, the most useful ones, so that the model is smaller and
+        predicts faster. ``"auto"`` keeps the fewest whose validation error is within 2% of the
+        best, and at most half. None keeps all.
+    solver : {"auto", "exact", "rounded"}, default="auto"
+        How the output weights are solved for. ``"exact"`` solves the normal equations without any
+        shortcut that costs precision. ``"rounded"`` lets a large float32 fit round the hidden layer
+        to 16 bits while it forms those equations. ``"auto"`` chooses by the size of the problem.
+    missing : {"auto", "fill", "error"}, default="auto"
+        Whether missing values in ``X`` are imputed or raise an error, both in ``fit`` and
+        afterwards. ``"auto"`` imputes them if the training data was a DataFrame, held text or had a
+        missing value. Infinity is always an error.
+    device : str or torch.device, default="cpu"
+        Where ``fit`` does its heavy work. ``"cuda"`` or ``"cuda:1"`` names a GPU, and needs the
+        ``[gpu]`` extra. The fitted model always runs on the CPU.
+    dtype : {"float32", "float64"} or None, default=None
+        The precision of the model. None means float32 for float32 input, integers of up to 16 bits
+        and tables with text or dates, and float64 for anything else.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the random numbers. Pass an int to get the same model from every fit.
+    verbose : bool, default=False
+        Whether to show progress bars.
+
+    Attributes
+    ----------
+    layers_ : tuple of int
+        The widths of the autoencoders.
+    encoder_components_ : list of ndarray
+        The weights of each autoencoder, of shape (its width, the width of its input).
+    encoder_alpha_ : tuple of float
+        The ridge penalty of each autoencoder.
+    n_hidden_ : int
+        The number of random hidden nodes.
+    n_linear_ : int
+        The number of extra nodes that carry the linear path, or 0 if the model has none.
+    activation_ : str
+        The activation function that was used.
+    alpha_ : float
+        The ridge penalty that was used.
+    gain_ : float
+        The gain that was used.
+    scaling_ : str
+        The scaling that was used.
+    solver_ : {"exact", "rounded"}
+        The solver that ran.
+    loss_ : str
+        The loss that the output weights minimise, which is always ``"squared"``.
+    growth_curve_ : dict
+        For ``n_hidden="auto"``, maps each number of nodes that was tried to its leave-one-out mean
+        squared error. The error is measured on labels coded as ±1, or on standardised targets
+        without their linear trend. It is empty if the layer did not grow.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share in the variation of the model's output. It is computed on first use.
+    column_kinds_ : list of str
+        How each column of ``X`` was read, or why it was not used.
+    weights_ : list of (str, dict)
+        A copy of the whole model as a list of steps, each with its kind and its arrays.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if ``X`` had column names.
+
+    References
+    ----------
+    L. L. C. Kasun, H. Zhou, G.-B. Huang and C. M. Vong, "Representational learning with extreme
+    learning machine for big data", 2013.
 
     Examples
     --------
-    >>> from sklearn.datasets import make_friedman1
-    >>> X, y = make_friedman1(600, random_state=0)
-    >>> MLELMRegressor(random_state=0).fit(X[:500], y[:500]).score(X[500:], y[500:]) > 0.85
-    True
+    >>> import numpy as np
+    >>> from elmcore import MLELMRegressor
+    >>> X = np.linspace(-3, 3, 100).reshape(-1, 1)
+    >>> model = MLELMRegressor(random_state=0).fit(X, X[:, 0] ** 2)
+    >>> model.predict([[2.0]]).round(1)
+    array([4.])
     """
 
     __module__ = "elmcore"

@@ -42,7 +42,7 @@ class Job:
 
 
 class Network(ChainEstimator):
-    """It holds a reader of tables, its targets, and a chain or a stream."""
+    """The base of classifiers and regressors. It holds a Reader, Targets, and a chain or stream."""
 
     _FITTED = frozenset(
         {"_targets", "_warm_start", "_sharpness", "_noise", "_spread", "_intervals", "_profile"}
@@ -62,8 +62,8 @@ class Network(ChainEstimator):
     _spread: dict[str, Any] | None = None
     _profile: NDArray[np.float64] | None = None  # of the chain's input; see importance.py
     _takes_dask = False  # otherwise a Dask collection is computed whole
-    _opens_stream = False  # whose first rows may lack classes and categories
-    # Unless asked for, groups that are routed to a splitter go there alone.
+    _opens_stream = False  # if so, classes and categories may appear after the first rows
+    # With metadata routing, groups reach fit only after set_fit_request(groups=True).
     __metadata_request__fit: ClassVar[dict[str, Any]] = {"groups": False}
 
     def fit(
@@ -74,27 +74,36 @@ class Network(ChainEstimator):
         *,
         groups: ArrayLike | str | None = None,
     ) -> Self:
-        """Train the model. If this fails or is interrupted, the model stays as it was.
+        """Train the model.
+
+        If this raises or is interrupted, the model stays as it was.
 
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            A table of numbers, text, dates and gaps from pandas, polars or Arrow; or numbers of
-            any scale, dense or sparse. HDF5, Zarr and memory-mapped arrays are read
-            block by block, and ELM and H-ELM fit on Dask collections where their partitions lie.
-            A tensor on the model's ``device`` stays there.
+            The training data. It may be a dense or sparse matrix of any scale, or a pandas, polars
+            or Arrow table with text, dates and missing values. HDF5, Zarr and memory-mapped arrays
+            are read block by block. ELM and H-ELM fit a Dask collection on its workers. A tensor on
+            the model's ``device`` stays there. ``ImageClassifier`` takes an array of images
+            instead.
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-            Labels, or targets. For a classifier, several columns hold 0 or 1 for each label.
-        sample_weight : array-like of shape (n_samples,), optional
-            A weight of 2 counts a row twice.
-        groups : array-like of shape (n_samples,) or "time", optional
-            A label for the subject, session or site of each row, if the model is to predict for new
-            ones. The tuning and the calibration then leave each group out whole. ``"time"`` says
-            that the rows are in order of time: they are then judged on the last 30%.
+            The class labels or the targets. For multilabel classification, pass a column of 0 and 1
+            for each label.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. A weight of 2 counts a row twice, and 0 leaves it out.
+        groups : array-like of shape (n_samples,) or "time", default=None
+            The subject, session or site that each row comes from, if the model is to predict for
+            new ones. Tuning and calibration then hold out whole groups. ``"time"`` says that the
+            rows are in time order, so that the last 30% serve for validation.
+
+            ``cross_val_score`` and ``GridSearchCV`` give their own ``groups`` only to the splitter.
+            To reach this argument, pass ``params={"groups": groups}`` to ``cross_val_score`` too,
+            or use metadata routing with ``set_fit_request(groups=True)``.
 
         Returns
         -------
-        self
+        self : object
+            The fitted estimator.
         """
         self._fit(X, y, sample_weight, groups)
         return self
@@ -122,7 +131,7 @@ class Network(ChainEstimator):
             yield model, Job(x, chunk.y, kind, chunk.weights, dtype, progress, chunk.groups)
 
     def _lazily(self, method: str, X: Any) -> NDArray[Any]:
-        """A Dask array of what this method gives for the model as it is now."""
+        """A Dask array that applies this method of the present model to each partition."""
         from .._data.dask import lazily
 
         unneeded = "_stream", "_warm_start", "_spread", "_intervals", "encoder_components_"
@@ -153,7 +162,7 @@ class Network(ChainEstimator):
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
-        """Each column's share in the variation of the scores. They are computed on first use."""
+        """Each column's share in the variation of the model's output, computed on first use."""
         model = self._snapshot()
         if model._profile is None:
             raise AttributeError(
@@ -179,21 +188,28 @@ class Classifier(ClassifierMixin, Network):
 
     @property
     def classes_(self) -> NDArray[Any]:
-        """The labels, sorted. With several labels a row, the numbers of their columns."""
+        """The class labels, sorted. For multilabel data, the indices of the label columns."""
         if "_targets" not in vars(self) or self._targets.classes is None:
             raise AttributeError(f"{type(self).__name__} has no classes_ before it is fitted")
         return self._targets.classes
 
     def decision_function(self, X: ArrayLike) -> NDArray[Any]:
-        """Scores, trained towards 1 for a row's own class and -1 for the others.
+        """Compute a score for each class.
 
-        Those of a rare class are then stretched and shifted, so that they give its probability.
+        Scores are trained towards 1 for a row's own class and -1 for the others. Those of a rare
+        class are then rescaled and shifted, so that its probability is calibrated.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input, with the same columns as in ``fit``.
 
         Returns
         -------
-        ndarray of shape (n_samples, n_classes)
-            With two classes the shape is (n_samples,), and positive means ``classes_[1]``.
-            With several labels a row, positive means that the row has the label.
+        scores : ndarray of shape (n_samples, n_classes) or (n_samples,)
+            With two classes there is one score for each row, and a positive one means
+            ``classes_[1]``. For multilabel data, a positive score means that the row has that
+            label.
         """
         model = self._snapshot()
         if is_lazy(model, X):
@@ -202,7 +218,18 @@ class Classifier(ClassifierMixin, Network):
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """The label with the highest score for each row or, if ``y`` was so, 0 or 1 for each."""
+        """Predict the class of each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input, with the same columns as in ``fit``.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,) or (n_samples, n_labels)
+            The label with the highest score. For multilabel data, 0 or 1 for each label.
+        """
         model = self._snapshot()
         if is_lazy(model, X):
             return model._lazily("predict", X)
@@ -212,13 +239,21 @@ class Classifier(ClassifierMixin, Network):
         return model.classes_[model._chain.native.best_classes(x, len(model.classes_))]
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
-        """A softmax of the scores, whose temperature was fitted on leave-one-out scores.
+        """Estimate the probability of each class.
 
-        With several labels a row, each has a probability of its own.
+        The probabilities are a softmax of the scores, with a temperature that was calibrated on
+        leave-one-out scores.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input, with the same columns as in ``fit``.
 
         Returns
         -------
-        ndarray of shape (n_samples, n_classes)
+        probabilities : ndarray of shape (n_samples, n_classes)
+            The columns are in the order of ``classes_``. For multilabel data, each label has its
+            own probability, so a row need not sum to 1.
         """
         model = self._snapshot()
         if is_lazy(model, X):
@@ -228,7 +263,23 @@ class Classifier(ClassifierMixin, Network):
         return model._chain.native.probabilities(x, classes, model._sharpness)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The share of rows whose label is predicted; of several, all must be."""
+        """Compute the accuracy on the given data.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input, with the same columns as in ``fit``.
+        y : array-like of shape (n_samples,) or (n_samples, n_labels)
+            The true labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. A weight of 2 counts a row twice, and 0 leaves it out.
+
+        Returns
+        -------
+        score : float
+            The fraction of rows that are classified correctly. For multilabel data, a row counts
+            only if all its labels are right.
+        """
         model = self._snapshot()
         y, predicted, weights = model._answers(X, y, sample_weight)
         if model._targets.flags is None:
@@ -253,14 +304,23 @@ class Regressor(RegressorMixin, Network):
         self, X: ArrayLike, return_std: Literal[True]
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
     def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
-        """The predicted targets, in float64 and shaped as ``y`` was.
+        """Predict the targets of each row.
 
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
+            The input, with the same columns as in ``fit``.
         return_std : bool, default=False
-            Also return the standard deviation of each prediction's error, noise included. It
-            follows the leave-one-out errors of the fit, and grows away from the training rows.
+            Whether to also return the standard deviation of each prediction's error, noise
+            included. It is estimated from the leave-one-out errors of the fit, and grows with the
+            distance from the training rows.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,) or (n_samples, n_targets)
+            The predictions, in float64.
+        std : ndarray of the same shape
+            The standard deviations, only if ``return_std`` is True.
         """
         model = self._snapshot()
         if return_std is False or not checks.flag("return_std", return_std):
@@ -280,16 +340,25 @@ class Regressor(RegressorMixin, Network):
     def predict_interval(
         self, X: ArrayLike, coverage: float = 0.9
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """The lower and the upper end of an interval around each prediction, each shaped as that.
+        """Compute a conformal prediction interval for each row.
 
-        It is conformal: its width comes from the model's leave-one-out errors, and is greater
-        where those are. With ``partial_fit`` it adapts, so that it keeps its coverage in a stream.
+        The width comes from the model's leave-one-out errors, and is larger in regions where those
+        are larger. ``partial_fit`` adapts the widths, so that they keep their coverage on a stream.
 
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
+            The input, with the same columns as in ``fit``.
         coverage : float, default=0.9
-            The share of new rows whose target is to lie within it.
+            The fraction of new rows whose target should fall inside its interval, strictly between
+            0 and 1.
+
+        Returns
+        -------
+        lower : ndarray of shape (n_samples,) or (n_samples, n_targets)
+            The lower end of each interval.
+        upper : ndarray of the same shape
+            The upper end of each interval.
         """
         model, coverage = self._snapshot(), checks.positive("coverage", coverage, below=1)
         if (intervals := model._intervals) is None:
@@ -324,7 +393,22 @@ class Regressor(RegressorMixin, Network):
         self.predict(self._typical_row(), return_std=True)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The coefficient of determination, R²."""
+        """Compute the coefficient of determination, R², on the given data.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input, with the same columns as in ``fit``.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The true targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. A weight of 2 counts a row twice, and 0 leaves it out.
+
+        Returns
+        -------
+        score : float
+            R², which is 1 for perfect predictions.
+        """
         y, predicted, weights = self._answers(X, y, sample_weight)
         return float(r2_score(y, predicted, sample_weight=weights))
 

@@ -1,4 +1,4 @@
-"""An outlier detector: a hidden layer, and how little the rows so far tell of a new one."""
+"""An outlier detector that scores a row by its leverage in a ridge regression on random nodes."""
 
 from __future__ import annotations
 
@@ -29,47 +29,89 @@ def _judges_its_own_rows(model: OneClassELM) -> bool:
 
 
 class OneClassELM(OutlierMixin, ChainEstimator):
-    """Learns what normal rows are like, at once or row by row, and tells outliers.
+    """Novelty and outlier detection with an extreme learning machine.
 
-    A row's score is minus its leverage in a ridge regression on random sine nodes, which is the
-    variance of a Gaussian process there. It is low where few rows have been. The model's size does
-    not grow with the rows.
+    It learns what normal rows look like, from one batch or from a stream. A row's score is minus
+    its leverage in a ridge regression on random sine features. That leverage is the predictive
+    variance of a Gaussian process, so the score is low where few training rows lie. The size of the
+    model does not grow with the number of rows.
 
     Parameters
     ----------
     n_hidden : int, default=500
-        Hidden nodes. A row takes time in proportion to their square.
+        The number of random hidden nodes. The time to learn or score a row grows with its square.
     contamination : float, default=0.05
-        The share of new rows like those learned that ``predict`` is to call outliers, up to 0.5.
+        The fraction of new normal rows that ``predict`` should flag as outliers, up to 0.5.
     novelty : bool, default=True
-        A row looks more usual once it is learned, so one threshold cannot suit both kinds. With
-        False, that share is of the learned rows instead, and there is ``fit_predict``, as in
-        scikit-learn's ``LocalOutlierFactor``.
+        True sets the threshold for new rows. False sets it for the training rows, and makes
+        ``fit_predict`` available, as in scikit-learn's ``LocalOutlierFactor``. One threshold cannot
+        serve both, because a row looks more normal once it has been learned.
     gain : float, default=1.4
-        The standard deviation of ``x·w``. A larger one sees finer detail, but needs more nodes.
+        The scale of the random weights, given as the standard deviation of a node's input ``x·w``.
+        A larger gain resolves finer detail, but needs more nodes.
     alpha : float, default=1.0
-        The penalty. With a larger one, it takes more rows to make a place normal.
-    scaling : {"standard", "range", "sample", "common"}, default="range"
+        The ridge penalty. The larger it is, the more rows a region needs before it counts as
+        normal.
+    scaling : {"range", "standard", "sample", "common"}, default="range"
+        How the input is scaled. ``"range"`` divides each column by its range, and ``"standard"`` by
+        its standard deviation. ``"sample"`` scales by range and then standardises each row.
+        ``"common"`` uses one factor for all columns, which suits pixels.
     forgetting : float, default=1.0
-        Each new row multiplies the weight of all earlier ones by this.
+        Each new row multiplies the weight of all earlier rows by this factor, so the model
+        remembers about ``1 / (1 - forgetting)`` rows. 1 forgets nothing.
     n_warmup : int, default=1000
-        The scaling comes from this many first rows, or from up to 10,000 of the first chunk. It
-        is chosen anew if the rows that the model remembers have since spread, shrunk or moved.
-    max_bytes : int, optional
-        A bound on the file of the frozen model, after ``fit`` or a first chunk. It lowers the
-        nodes as far as it must. Unless ``dtype`` is given, the model is then in float32.
-    missing, dtype, random_state, verbose
-        These and ``scaling`` are explained under :class:`ELMClassifier`.
+        The number of initial rows from which the scaling is estimated. If the first chunk is
+        larger, up to 10,000 of its rows are used. The scaling is estimated again if the mean or the
+        spread of the data changes later.
+    max_bytes : int or None, default=None
+        The largest size, in bytes, of the file that ``save(freeze(model), path)`` writes after
+        ``fit`` or the first chunk. The number of nodes is lowered to fit. The model is then in
+        float32, unless ``dtype`` is given.
+    missing : {"auto", "fill", "error"}, default="auto"
+        Whether missing values in ``X`` are imputed or raise an error, both in ``fit`` and
+        afterwards. ``"auto"`` imputes them if the training data was a DataFrame, held text or had a
+        missing value. Infinity is always an error.
+    dtype : {"float32", "float64"} or None, default=None
+        The precision of the model. None means float32 for float32 input, integers of up to 16 bits
+        and tables with text or dates, and float64 for anything else.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the random numbers. Pass an int to get the same model from every fit.
+    verbose : bool, default=False
+        Whether to show progress bars.
 
     Attributes
     ----------
-    n_hidden_ : int
     offset_ : float
-        The threshold on ``score_samples``. It comes from the scores of up to 1000 learned rows.
-    n_features_in_, feature_names_in_
+        The threshold on ``score_samples`` below which a row is an outlier. It is estimated from up
+        to 1000 training rows.
+    n_hidden_ : int
+        The number of random hidden nodes.
+    n_linear_ : int
+        The number of extra linear nodes. They watch the columns that have been constant, so that
+        any change in one is an outlier.
+    activation_ : str
+        The activation function, which is always ``"sine"``.
+    alpha_ : float
+        The ridge penalty that was used.
+    gain_ : float
+        The gain that was used.
+    scaling_ : str
+        The scaling that was used.
+    loss_ : str
+        Always ``"squared"``.
+    column_kinds_ : list of str
+        How each column of ``X`` was read, or why it was not used.
+    weights_ : list of (str, dict)
+        A copy of the whole model as a list of steps, each with its kind and its arrays.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if ``X`` had column names.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from elmcore import OneClassELM
     >>> X = np.random.default_rng(0).normal(size=(300, 2))
     >>> OneClassELM(random_state=0).fit(X).predict([[0, 0], [5, 5]])
     array([ 1, -1])
@@ -103,18 +145,21 @@ class OneClassELM(OutlierMixin, ChainEstimator):
         self._store(locals())
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn these rows as normal, and forget all earlier ones.
+        """Learn these rows as normal, and forget any that were learned before.
 
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            A table, or numbers of any scale.
-        y : ignored
-        sample_weight : array-like of shape (n_samples,), optional
+            The training data: numbers of any scale, or a table with text, dates and missing values.
+        y : None
+            Ignored. It is there for scikit-learn's pipelines.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. A weight of 2 counts a row twice, and 0 leaves it out.
 
         Returns
         -------
-        self
+        self : object
+            The fitted estimator.
         """
         with self._replacement() as model:
             model._start(X, sample_weight)
@@ -122,14 +167,46 @@ class OneClassELM(OutlierMixin, ChainEstimator):
 
     @available_if(_judges_its_own_rows)  # type: ignore[untyped-decorator]
     def fit_predict(self, X: ArrayLike, y: object = None, **arguments: Any) -> NDArray[np.int64]:
-        """:meth:`fit`, and then :meth:`predict` of the same rows. It needs ``novelty=False``."""
+        """Fit the model, and find the outliers among the training rows.
+
+        This method exists only with ``novelty=False``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training data: numbers of any scale, or a table with text, dates and missing values.
+        y : None
+            Ignored. It is there for scikit-learn's pipelines.
+        **arguments : dict
+            Passed on to :meth:`fit`.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            1 for a normal row, and -1 for an outlier.
+        """
         labels: NDArray[np.int64] = super().fit_predict(X, y, **arguments)
         return labels
 
     def partial_fit(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> Self:
-        """Learn more rows as normal. It has the parameters of :meth:`fit`."""
+        """Learn more rows as normal.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training data: numbers of any scale, or a table with text, dates and missing values.
+        y : None
+            Ignored. It is there for scikit-learn's pipelines.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. A weight of 2 counts a row twice, and 0 leaves it out.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         with online.lock_of(self), self._replacement(fitted=self._is_fitted()) as model:
             if model._is_fitted():
                 online.resume(model)
@@ -139,7 +216,18 @@ class OneClassELM(OutlierMixin, ChainEstimator):
         return self
 
     def score_samples(self, X: ArrayLike) -> NDArray[np.float64]:
-        """A negative number for each row. The lower it is, the less usual the row."""
+        """Compute how normal each row is.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input, with the same columns as in ``fit``.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,)
+            Negative numbers. The lower the score, the more unusual the row.
+        """
         model = self._snapshot()
         x = model._features(X, fitting=False)
         core.check_finite(x, "X")
@@ -149,12 +237,34 @@ class OneClassELM(OutlierMixin, ChainEstimator):
         return scores
 
     def decision_function(self, X: ArrayLike) -> NDArray[np.float64]:
-        """``score_samples`` less ``offset_``, which is negative for an outlier."""
+        """Compute ``score_samples(X) - offset_``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input, with the same columns as in ``fit``.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,)
+            Negative for an outlier.
+        """
         model = self._snapshot()
         return model.score_samples(X) - model.offset_
 
     def predict(self, X: ArrayLike) -> NDArray[np.int64]:
-        """1 for a normal row, and -1 for an outlier."""
+        """Predict whether each row is normal or an outlier.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input, with the same columns as in ``fit``.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            1 for a normal row, and -1 for an outlier.
+        """
         return np.where(self.decision_function(X) < 0, -1, 1)
 
     def _start(self, X: Any, sample_weight: Any) -> None:

@@ -19,7 +19,7 @@ _SOLVERS = ("auto", "exact", "rounded", "iterative")
 
 
 def layer_options(model: Any, scalings: tuple[str, ...] = core.SCALINGS) -> dict[str, Any]:
-    """A layer whose size is given is a plain one, without a linear path."""
+    """The core's options for the hidden layer. Giving ``n_hidden`` turns off the linear path."""
     return {
         "encoder_widths": [],
         "linear": checks.is_auto(model.n_hidden),

@@ -21,38 +21,56 @@ _SOLVERS = "auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs
 
 
 class Ridge(LinearModel):
-    """Minimises ``‖y − Xw − intercept‖² + alpha·‖w‖²``.
+    """Linear least squares with an L2 penalty.
+
+    It minimises ``‖y − Xw − intercept‖² + alpha·‖w‖²``. It is a drop-in replacement for
+    scikit-learn's class of this name. :doc:`/docs/linear_model` lists the differences.
 
     Parameters
     ----------
     alpha : float or array-like of shape (n_targets,), default=1.0
-        0 gives the least-squares solution of least norm.
+        The strength of the penalty, as one number or one for each target. 0 gives the least-squares
+        solution of minimum norm.
     fit_intercept : bool, default=True
+        Whether to fit an intercept, which is not penalised.
     copy_X : bool, default=True
-        ``X`` is never written to, with either value.
-    max_iter : int, optional
+        Has no effect, as ``X`` is never modified. It is accepted for compatibility with
+        scikit-learn.
+    max_iter : int or None, default=None
+        The most iterations. It applies only to a large sparse ``X`` and to ``positive=True``. None
+        lets the solver choose.
     tol : float, default=1e-4
-        These two bound the iterations on a large sparse ``X``, which stop at a gradient of
-        ``tol / 100`` of the first. ``max_iter`` also holds with ``positive``.
+        On a large sparse ``X``, conjugate gradients stop when the gradient has fallen to
+        ``tol / 100`` of its first value. Other fits ignore it.
     solver : str, default="auto"
-        Any of scikit-learn's names. They all stand for the same optimum, and the method follows
-        from the data.
+        Any of scikit-learn's solver names. It has no effect: all have the same optimum, so the
+        method is chosen from the data.
     positive : bool, default=False
-        Allow no negative coefficient.
-    random_state : int, optional
-        No method here is random.
+        Whether to constrain the coefficients to be non-negative.
+    random_state : int, RandomState or None, default=None
+        Has no effect, as the solver is deterministic. It is accepted for compatibility with
+        scikit-learn.
 
     Attributes
     ----------
     coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+        The coefficients.
     intercept_ : float or ndarray of shape (n_targets,)
+        The intercept, or 0 without ``fit_intercept``.
     solver_ : {"direct", "sparse_cg", "active_set"}
-        What ran.
+        The method that ran.
     n_iter_ : ndarray of shape (n_targets,)
-        1 after a direct solve.
+        The number of iterations for each target, which is 1 after a direct solve.
+    weights_ : list of (str, dict)
+        A copy of the whole model as a list of steps, each with its kind and its arrays.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if ``X`` had column names.
 
     Examples
     --------
+    >>> from elmcore.linear_model import Ridge
     >>> Ridge(alpha=2).fit([[0], [1], [2]], [1, 3, 5]).coef_.round(6)
     array([1.])
     """
@@ -80,7 +98,24 @@ class Ridge(LinearModel):
         self._store(locals())
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit on a dense or sparse ``X``. If this fails, the model stays as it was."""
+        """Fit the model.
+
+        If this raises or is interrupted, the model stays as it was.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training data, without missing values.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. A weight of 2 counts a row twice, and 0 leaves it out.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         checks.choice("solver", self.solver, _SOLVERS)
         checks.flag("copy_X", self.copy_X)
         with self._fitting(X, y, sample_weight) as (model, rows):
@@ -134,33 +169,53 @@ class _Echo(RegressorMixin, BaseEstimator):
 
 
 class RidgeCV(LinearModel):
-    """:class:`Ridge` with the alpha that cross-validates best.
+    """Ridge regression that chooses its penalty by cross-validation.
+
+    It is a drop-in replacement for scikit-learn's class of this name. :doc:`/docs/linear_model`
+    lists the differences.
 
     Parameters
     ----------
     alphas : array-like of shape (n_alphas,), default=(0.1, 1.0, 10.0)
+        The penalties to try.
     fit_intercept : bool, default=True
-    scoring : str or callable, optional
-        By default the squared error without ``cv``, and R² with it.
-    cv : int, splitter or iterable of (train, test), optional
-        By default each row is left out in turn, at about the cost of a few fits.
-    gcv_mode : {"auto", "svd", "eigen"}, optional
-        All give the same errors, and the method follows from the data.
+        Whether to fit an intercept, which is not penalised.
+    scoring : str, callable or None, default=None
+        The score to maximise. None means the negative mean squared error without ``cv``, and R²
+        with it.
+    cv : int, splitter, iterable of (train, test) or None, default=None
+        The cross-validation folds. None means exact leave-one-out, which costs about as much as a
+        few fits.
+    gcv_mode : {"auto", "svd", "eigen"} or None, default=None
+        Has no effect: all modes give the same errors, so the method is chosen from the data.
     store_cv_results : bool, default=False
+        Whether to keep each row's leave-one-out result in ``cv_results_``. It needs ``cv=None``.
     alpha_per_target : bool, default=False
-        Choose for each column of ``y``. Neither this nor the last works with ``cv``.
+        Whether to choose a penalty for each column of ``y``. It needs ``cv=None``.
 
     Attributes
     ----------
-    coef_, intercept_
-        Those of :class:`Ridge`.
-    alpha_, best_score_ : float or ndarray of shape (n_targets,)
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+        The coefficients.
+    intercept_ : float or ndarray of shape (n_targets,)
+        The intercept, or 0 without ``fit_intercept``.
+    alpha_ : float or ndarray of shape (n_targets,)
+        The penalty that was chosen.
+    best_score_ : float or ndarray of shape (n_targets,)
+        The cross-validated score of that penalty.
     cv_results_ : ndarray of shape (n_samples, n_alphas) or (n_samples, n_targets, n_alphas)
-        If asked for: each row's weighted squared error when it is left out or, with ``scoring``,
-        its prediction.
+        Each row's weighted squared leave-one-out error or, if ``scoring`` is given, its
+        leave-one-out prediction. It exists only with ``store_cv_results=True``.
+    weights_ : list of (str, dict)
+        A copy of the whole model as a list of steps, each with its kind and its arrays.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if ``X`` had column names.
 
     Examples
     --------
+    >>> from elmcore.linear_model import RidgeCV
     >>> RidgeCV([0.1, 10]).fit([[0], [1], [2], [3]], [1, 3, 5, 8]).alpha_
     0.1
     """
@@ -191,7 +246,27 @@ class RidgeCV(LinearModel):
     def fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: Any
     ) -> Self:
-        """Choose alpha and fit. With metadata routing, ``params`` go to the splitter and scorer."""
+        """Choose the penalty, and fit the model with it.
+
+        If this raises or is interrupted, the model stays as it was.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training data, without missing values.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. A weight of 2 counts a row twice, and 0 leaves it out.
+        **params : dict
+            Metadata for the splitter and the scorer, such as ``groups``. It needs scikit-learn's
+            metadata routing to be enabled.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         routed = routes(self, params)
         alphas = systems.penalties("alphas", np.atleast_1d(self.alphas))
         if self.gcv_mode is not None:
@@ -274,7 +349,7 @@ class RidgeCV(LinearModel):
         return check_scoring(self, self.scoring, allow_none=True)
 
     def get_metadata_routing(self) -> Any:
-        """Where metadata goes: to ``fit`` itself, to the scorer and to the splitter."""
+        """Describe how metadata is routed to ``fit``, the scorer and the splitter."""
         return (
             MetadataRouter(owner=type(self).__name__)
             .add_self_request(self)

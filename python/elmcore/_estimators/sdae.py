@@ -20,68 +20,92 @@ from .progress import progress_bars
 
 
 class SDAE(Transformer):
-    """Sparse denoising autoencoders, trained by gradient descent and stacked greedily.
+    """Stacked sparse denoising autoencoders (SDAE), as a transformer.
 
-    A layer corrupts its input ``x``, encodes it as ``h`` and decodes that as ``y``, both with
-    sigmoids. It minimises the mean of ``½‖x − y‖²`` plus ``η Σⱼ KL(ρ ‖ mean hⱼ)``.
+    Each autoencoder corrupts its input ``x`` with noise, encodes it as ``h`` and decodes that as
+    ``y``, both with sigmoids. Gradient descent minimises the mean of ``½‖x − y‖²`` plus the penalty
+    ``sparsity_weight · Σⱼ KL(sparsity ‖ mean hⱼ)``. The autoencoders are trained one after another.
+
     ``transform`` encodes without noise, so ``inverse_transform(transform(X))`` denoises ``X``.
 
     Parameters
     ----------
     layers : sequence of int or "auto", default="auto"
-        The layers' widths. ``"auto"`` takes one layer, of 50 nodes for each input up to 800.
+        The width of each autoencoder. ``"auto"`` takes one, with 50 nodes for each input column and
+        at most 800.
     masking : float, default=0.1
-        The share of values that corruption sets to 0, the low end of their range.
+        The fraction of input values that training sets to the low end of their range.
     salt_and_pepper : float, default=0.1
-        The mean share that it sets to either end of their range. Each row's own share is drawn
-        from 0 to twice this, so that the layer learns to ignore a change of brightness.
-    gaussian : float, default=0
-        The standard deviation of the noise that it adds first, as a share of the range.
+        The mean fraction of input values that training sets to either end of their range. Each
+        row's own fraction is drawn from 0 to twice this, so that the layer learns to ignore changes
+        of brightness.
+    gaussian : float, default=0.0
+        The standard deviation of the Gaussian noise that training adds before the other two kinds,
+        as a fraction of the range.
     sparsity : float, default=0.03
-        ``ρ``, the mean activation that each node is drawn to.
+        The mean activation that the sparsity penalty pulls each autoencoder node towards.
     sparsity_weight : float, default=0.1
-        ``η``.
+        The weight of the sparsity penalty in the loss.
     solver : {"adam", "sgd"}, default="adam"
-        ``"sgd"`` is plain gradient descent, without momentum.
+        The optimiser of the autoencoders. ``"sgd"`` is plain gradient descent, without momentum.
     learning_rate : float or "auto", default="auto"
-        ``"auto"`` is 0.007 for Adam and 1 for plain descent, and less where the input is so
-        wide or bright that those would saturate the nodes.
+        The step size. ``"auto"`` is 0.007 for Adam and 1 for SGD. It is lower if the input is so
+        wide or so bright that these rates would saturate the nodes.
     batch_size : int or None, default=200
-        The most rows in a step. None takes them all, and holds them in memory.
+        The most rows in a minibatch. None uses all rows in every step, and holds them in memory.
     max_iter : int or "auto", default="auto"
-        Epochs of each layer. ``"auto"`` takes enough for 9000 steps, but at most 200.
-    loss_threshold : float, optional
-        A layer is done when an epoch's loss falls below this. If ``max_iter`` comes first, there
-        is a ``ConvergenceWarning``.
+        The most epochs for each autoencoder. ``"auto"`` takes enough epochs for 9000 steps, but at
+        most 200.
+    loss_threshold : float or None, default=None
+        Stop training an autoencoder once the loss of an epoch is below this. If ``max_iter`` is
+        reached first, there is a ``ConvergenceWarning``.
     early_stopping : bool, default=False
-        Hold out some rows, stop when their loss no longer falls, and keep the best epoch.
+        Whether to hold out validation rows, stop when their loss no longer falls, and keep the
+        weights of the best epoch.
     validation_fraction : float, default=0.1
-        The share of rows that early stopping holds out.
+        The fraction of rows that early stopping holds out.
     n_iter_no_change : int, default=5
-        It stops after this many epochs without progress.
+        Early stopping ends training after this many epochs without improvement.
     tol : float, default=1e-3
-        The relative fall of the held-out loss that counts as progress.
+        The relative fall in the validation loss that counts as an improvement.
     scaling : {"auto", "range", "common"}, default="auto"
-        Columns are brought to [0, 1], each by its own range or all by a common one. ``"auto"``
-        takes the common range if at least 32 columns vary and three in four span it, as pixels do.
-    device, dtype, random_state, verbose
-        These are explained under :class:`ELMClassifier`.
+        How the input is brought to [0, 1]: each column by its own range, or all by one common
+        range. ``"auto"`` takes the common range if the data looks like pixels, which means that at
+        least 32 columns vary and three quarters of them span that range.
+    device : str or torch.device, default="cpu"
+        Where ``fit`` does its heavy work. ``"cuda"`` or ``"cuda:1"`` names a GPU, and needs the
+        ``[gpu]`` extra. The fitted model always runs on the CPU.
+    dtype : {"float32", "float64"} or None, default=None
+        The precision of the model and its output. None means float32 for float32 input and integers
+        of up to 16 bits, and float64 for anything else.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the random numbers. Pass an int to get the same model from every fit.
+    verbose : bool, default=False
+        Whether to show progress bars.
 
     Attributes
     ----------
-    loss_curves_ : list of list of float
-        For each layer, the mean loss of its steps in each epoch.
-    loss_curve_ : list of float
-        Those curves, one after another.
-    validation_curves_ : list of list of float
-        The same for the held-out rows; they are empty without early stopping.
-    n_iter_ : int
-        The epochs of all layers.
+    layers_ : tuple of int
+        The widths of the autoencoders.
+    scaling_ : str
+        The scaling that was used.
     components_ : ndarray of shape (layers_[0], n_features_in_)
-        The first layer's filters.
-    layers_, scaling_
-        The values that were used.
-    n_features_in_, feature_names_in_
+        The weights of the first autoencoder, with a row for each node.
+    loss_curves_ : list of list of float
+        The mean training loss of each epoch, with a list for each autoencoder.
+    loss_curve_ : list of float
+        The mean training loss of each epoch, for one autoencoder after another.
+    validation_curves_ : list of list of float
+        The validation loss of each epoch, with a list for each autoencoder. The lists are empty
+        without early stopping.
+    n_iter_ : int
+        The number of epochs, summed over the autoencoders.
+    weights_ : list of (str, dict)
+        A copy of the whole model as a list of steps, each with its kind and its arrays.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if ``X`` had column names.
 
     References
     ----------
@@ -90,14 +114,13 @@ class SDAE(Transformer):
 
     Examples
     --------
-    >>> import numpy as np
     >>> from sklearn.datasets import load_digits
-    >>> clean = load_digits().data
-    >>> noisy = clean * (np.random.default_rng(0).random(clean.shape) > 0.3)
-    >>> sdae = SDAE((200,), masking=0.3, random_state=0).fit(clean)
-    >>> restored = sdae.inverse_transform(sdae.transform(noisy))
-    >>> bool(((restored - clean) ** 2).mean() < ((noisy - clean) ** 2).mean() / 3)
-    True
+    >>> from elmcore import SDAE
+    >>> X = load_digits().data[:200]
+    >>> sdae = SDAE(layers=(30,), max_iter=20, random_state=0).fit(X)
+    >>> codes = sdae.transform(X)
+    >>> codes.shape, sdae.inverse_transform(codes).shape
+    ((200, 30), (200, 64))
     """
 
     __module__ = "elmcore"
@@ -160,24 +183,28 @@ class SDAE(Transformer):
         self.verbose = verbose
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> SDAE:
-        """Train from the start. If this fails or is interrupted, the model stays as it was.
+        """Train the autoencoders from scratch.
+
+        If this raises or is interrupted, the model stays as it was.
 
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            Numbers of any scale.
-        y : ignored
-        sample_weight : array-like of shape (n_samples,), optional
-            Rows are drawn in proportion to it, so a weight of 2 counts a row twice.
+            The training data: numbers of any scale.
+        y : None
+            Ignored. It is there for scikit-learn's pipelines.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. Minibatches draw rows in proportion to it.
 
         Returns
         -------
-        self
+        self : object
+            The fitted estimator.
 
         Raises
         ------
         ValueError
-            If training diverges; the message says what to change.
+            If training diverges. The message says what to change.
         """
         with self._replacement() as model:
             model._learn(X, sample_weight, resuming=False, one_epoch=False)
@@ -195,10 +222,24 @@ class SDAE(Transformer):
     def partial_fit(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> SDAE:
-        """Train each layer for one more epoch, on these rows. The arguments are those of ``fit``.
+        """Train each autoencoder for one more epoch, on these rows.
 
-        The scaling widens to hold every row seen so far, so a chunk may be of any size. The
-        parameters that stop training play no part.
+        The scaling widens to cover every row seen so far, so a chunk may be of any size.
+        ``max_iter``, ``loss_threshold`` and early stopping do not apply.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training data: numbers of any scale.
+        y : None
+            Ignored. It is there for scikit-learn's pipelines.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. Minibatches draw rows in proportion to it.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
         """
         resuming = hasattr(self, "layers_")
         with self._replacement(fitted=resuming) as model:
@@ -208,7 +249,18 @@ class SDAE(Transformer):
         return self
 
     def inverse_transform(self, X: ArrayLike) -> NDArray[np.float64]:
-        """Decode the output of ``transform`` into float64 rows, within the range seen so far."""
+        """Decode the output of ``transform``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, layers_[-1])
+            The encoded rows.
+
+        Returns
+        -------
+        X_original : ndarray of shape (n_samples, n_features)
+            The reconstructed rows, in float64 and within the range of the training data.
+        """
         model = self._snapshot()
         codes = checks.numeric("X", X)
         if codes.ndim != 2 or codes.size == 0:

@@ -32,19 +32,23 @@ class _Layer(Transformer):
     def fit(
         self: _Self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> _Self:
-        """Train the layer. If this fails or is interrupted, it stays as it was.
+        """Fit the scaling and the weights of the layer.
+
+        If this raises or is interrupted, the model stays as it was.
 
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            A table, or numbers of any scale.
-        y : ignored
-        sample_weight : array-like of shape (n_samples,), optional
-            A weight of 2 counts a row twice.
+            The training data: numbers of any scale, or a table with text, dates and missing values.
+        y : None
+            Ignored. It is there for scikit-learn's pipelines.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. A weight of 2 counts a row twice, and 0 leaves it out.
 
         Returns
         -------
-        self
+        self : object
+            The fitted estimator.
         """
         with self._replacement() as model, progress_bars(self.verbose) as progress:
             reader, x = Reader.of(model, X)
@@ -79,27 +83,55 @@ class _Layer(Transformer):
 
 
 class RandomFeatures(_Layer):
-    """The hidden layer of an ELM: ``activation(x·w + b)`` with random ``w`` and ``b``.
+    """The random hidden layer of an ELM, as a transformer.
+
+    It scales the input, and computes ``activation(x·w + b)`` with random ``w`` and ``b``.
 
     Parameters
     ----------
     n_hidden : int or "auto", default="auto"
-        Outputs. ``"auto"`` takes 1000.
+        The number of output features. ``"auto"`` takes 1000.
     activation : str, default="sine"
-    gain : float, default=1
-        The standard deviation of ``x·w``. Sine nodes approximate a Gaussian kernel, and a gain
-        of 1.41 is the width that scikit-learn calls ``gamma="scale"``.
+        The activation function: ``"sine"``, ``"tanh"``, ``"sigmoid"``, ``"relu"``, ``"gaussian"``,
+        ``"hardlim"`` or ``"identity"``.
+    gain : float, default=1.0
+        The scale of the random weights, given as the standard deviation of ``x·w``. Sine nodes
+        approximate an RBF kernel, and a gain of 1.41 matches scikit-learn's ``gamma="scale"``.
     scaling : {"range", "standard", "sample", "common"}, default="range"
-    missing, dtype, random_state, verbose
-        These, ``scaling`` and ``activation`` are explained under :class:`ELMClassifier`.
+        How the input is scaled. ``"range"`` divides each column by its range, and ``"standard"`` by
+        its standard deviation. ``"sample"`` scales by range and then standardises each row.
+        ``"common"`` uses one factor for all columns, which suits pixels.
+    missing : {"auto", "fill", "error"}, default="auto"
+        Whether missing values in ``X`` are imputed or raise an error, both in ``fit`` and
+        afterwards. ``"auto"`` imputes them if the training data was a DataFrame, held text or had a
+        missing value. Infinity is always an error.
+    dtype : {"float32", "float64"} or None, default=None
+        The precision of the model. None means float32 for float32 input, integers of up to 16 bits
+        and tables with text or dates, and float64 for anything else.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the random numbers. Pass an int to get the same model from every fit.
+    verbose : bool, default=False
+        Whether to show progress bars.
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_hidden_, n_features_in_)
-    n_hidden_, n_features_in_, feature_names_in_
+    n_hidden_ : int
+        The number of output features.
+    components_ : ndarray of shape (n_hidden_, n_inputs)
+        The weights, with a row for each node. They act on the scaled input, after any text and
+        dates have been encoded.
+    column_kinds_ : list of str
+        How each column of ``X`` was read, or why it was not used.
+    weights_ : list of (str, dict)
+        A copy of the whole model as a list of steps, each with its kind and its arrays.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if ``X`` had column names.
 
     Examples
     --------
+    >>> from elmcore import RandomFeatures
     >>> RandomFeatures(5, random_state=0).fit_transform([[0, 1], [2, 3], [4, 4]]).shape
     (3, 5)
     """
@@ -136,42 +168,70 @@ class RandomFeatures(_Layer):
 
 
 class ELMAutoencoder(_Layer):
-    """The sparse autoencoder of H-ELM.
+    """The sparse autoencoder of H-ELM, as a transformer.
 
-    With ``A`` a random map of ``X``, FISTA minimises ``½‖Aβ − X‖² + λ‖β‖₁``. The output is
-    ``output_activation(X βᵀ)``, with ``β`` scaled to give ``X βᵀ`` a mean variance of 1.
+    It maps ``X`` to random features ``A``, and finds the weights ``β`` that minimise
+    ``½‖Aβ − X‖² + λ‖β‖₁`` by FISTA. The output is ``output_activation(X βᵀ)``, where ``β`` is
+    rescaled so that the columns of ``X βᵀ`` have a mean variance of 1.
 
     Parameters
     ----------
     n_hidden : int or "auto", default="auto"
-        Outputs. ``"auto"`` takes as many as there are inputs, up to 700.
+        The number of output features. ``"auto"`` takes as many as there are inputs, up to 700.
     l1 : float, default=0.01
-        ``λ`` as a share of the least ``λ`` that makes all of ``β`` zero, so it is below 1 and
-        means the same on any data. At 0.1 most weights are exactly zero.
+        The penalty ``λ``, as a fraction of the smallest penalty that would make all weights zero.
+        It is therefore below 1, and means the same on any data. At 0.1, most weights are exactly
+        zero.
     max_iter : int, default=50
-        FISTA iterations. Stopping early is a regulariser, so reaching this limit is no fault and
+        The most FISTA iterations. Stopping early acts as regularisation, so reaching this limit
         gives no warning.
     tol : float, default=1e-4
-        Stop before ``max_iter`` at this residual; see :func:`elmcore.solvers.fista`.
+        The tolerance at which FISTA stops before ``max_iter``, as in :func:`elmcore.solvers.fista`.
     activation : str, default="identity"
-        The activation of the random map.
+        The activation function of the random features: ``"sine"``, ``"tanh"``, ``"sigmoid"``,
+        ``"relu"``, ``"gaussian"``, ``"hardlim"`` or ``"identity"``.
     output_activation : str, default="identity"
+        The activation function of the output, from the same list.
     scaling : {"range", "standard", "sample", "common"}, default="range"
-    missing, dtype, random_state, verbose
-        These, ``scaling`` and the activations are explained under :class:`ELMClassifier`.
+        How the input is scaled. ``"range"`` divides each column by its range, and ``"standard"`` by
+        its standard deviation. ``"sample"`` scales by range and then standardises each row.
+        ``"common"`` uses one factor for all columns, which suits pixels.
+    missing : {"auto", "fill", "error"}, default="auto"
+        Whether missing values in ``X`` are imputed or raise an error, both in ``fit`` and
+        afterwards. ``"auto"`` imputes them if the training data was a DataFrame, held text or had a
+        missing value. Infinity is always an error.
+    dtype : {"float32", "float64"} or None, default=None
+        The precision of the model. None means float32 for float32 input, integers of up to 16 bits
+        and tables with text or dates, and float64 for anything else.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the random numbers. Pass an int to get the same model from every fit.
+    verbose : bool, default=False
+        Whether to show progress bars.
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_hidden_, n_features_in_)
-        The scaled ``β``.
+    n_hidden_ : int
+        The number of output features.
+    components_ : ndarray of shape (n_hidden_, n_inputs)
+        The weights, with a row for each node. They act on the scaled input, after any text and
+        dates have been encoded.
     n_iter_ : int
-    n_hidden_, n_features_in_, feature_names_in_
+        The number of FISTA iterations that ran.
+    column_kinds_ : list of str
+        How each column of ``X`` was read, or why it was not used.
+    weights_ : list of (str, dict)
+        A copy of the whole model as a list of steps, each with its kind and its arrays.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if ``X`` had column names.
 
     Examples
     --------
     >>> from sklearn.datasets import load_digits
+    >>> from elmcore import ELMAutoencoder
     >>> encoder = ELMAutoencoder(32, l1=0.1, random_state=0).fit(load_digits().data)
-    >>> bool((encoder.components_ == 0).mean() > 0.5)
+    >>> bool((encoder.components_ == 0).mean() > 0.5)  # most weights are zero
     True
     """
 

@@ -11,7 +11,7 @@ from .program import Program, Step
 
 
 def choice(program: Program) -> str:
-    """Returns the number of the class that ``scores`` stand for."""
+    """C code that returns the index of the class that ``scores`` predict."""
     classes = 0 if program.interface.classes is None else len(program.interface.classes)
     if classes <= 2:
         return "return scores[0] > 0;" if classes == 2 else "return 0;"
@@ -32,7 +32,7 @@ def _takes_gaps(steps: list[Step]) -> bool:
 
 
 class Passes:
-    """Passes that share a step share its function and its constants."""
+    """Writes the forward functions. A step that several of them use is written only once."""
 
     def __init__(self, source: Source, inputs: int) -> None:
         self._source, self._inputs = source, inputs

@@ -31,39 +31,47 @@ def to_c(
     bits: int | None = None,
     X: ArrayLike | None = None,
 ) -> str:
-    """A fitted model as the text of a C99 header, which needs only ``math.h`` and no heap.
+    """Export a fitted model as a C99 header, which needs only ``math.h`` and no heap.
 
-    Its main function is ``int model_predict(const model_real *x, model_real *scores)``, and its
-    first lines state the flash, RAM and stack that it takes. :doc:`/docs/microcontrollers` lists
-    the rest.
+    The header's main function is ``int model_predict(const model_real *x, model_real *scores)``.
+    Its first lines state how much flash, RAM and stack it needs. :doc:`/docs/microcontrollers`
+    describes the rest.
 
     Parameters
     ----------
     model : estimator, Pipeline or Predictor
-        Anything that :func:`freeze` takes.
+        A fitted model of any kind that :func:`freeze` takes.
     name : str, default="model"
-        The start of every name in the header, so that a program can hold several.
-    dtype : float32 or float64, optional
-        Of all its numbers. By default it is the model's, or float32 with ``learn``, unless float32
-        would blur an input or a target, such as a time, or change the answers.
+        The prefix of every name in the header, so that one program can include several models.
+    dtype : {"float32", "float64"} or None, default=None
+        The precision of the header. None means the model's precision, or float32 with ``learn``.
+        But it means float64 if float32 would change the predictions, or is too coarse for an input
+        or a target, such as a timestamp.
     learn : bool, default=False
-        Adds ``model_state``, ``model_init``, ``model_update`` and ``model_predict_with``. It needs
-        an OS-ELM, a :class:`OneClassELM`, or another model that has had a ``partial_fit``.
-    bits : {8, 16}, optional
-        Stores the weights of dense layers as integers of this size.
-    X : array-like of shape (n_samples, n_features), optional
-        Typical rows, on which ``bits`` and a narrower ``dtype`` are tried. With them, the readout
-        also makes up for the rounding to ``bits``. Without them, the harm is estimated from the
-        weights. The header holds none of them.
+        Whether the header can continue to learn. This adds ``model_state``, ``model_init``,
+        ``model_update`` and ``model_predict_with``. The model must be an OS-ELM or a
+        :class:`OneClassELM`, or must have had a ``partial_fit``.
+    bits : {8, 16} or None, default=None
+        Quantise the weights of dense layers to integers of this many bits.
+    X : array-like of shape (n_samples, n_features), default=None
+        Typical rows, used to check that ``bits`` and a narrower ``dtype`` keep the predictions, and
+        to adjust the output weights for the quantisation. Without them, the error is estimated from
+        the weights. None of these rows goes into the header.
+
+    Returns
+    -------
+    header : str
+        The text of the header.
 
     Raises
     ------
     ValueError
-        If ``dtype`` or ``bits`` would change the answers, or if a header cannot train the model.
+        If ``dtype`` or ``bits`` would change the predictions too much, or if ``learn`` is True and
+        the model cannot learn in a header.
 
     Examples
     --------
-    >>> from elmcore import ELMRegressor
+    >>> from elmcore import ELMRegressor, to_c
     >>> model = ELMRegressor(10).fit([[0], [1], [2], [3]], [0, 1, 4, 9])
     >>> "#define SQUARE_INPUTS 1" in to_c(model, "square")
     True

@@ -13,7 +13,7 @@ from .._data.class_weights import weigh_rows
 from .predictor import Predictor
 from .program import Program
 
-# By the bytes of a number, the least alpha over a row's weight with which nothing overflows.
+# By the size of a float: the smallest ratio of alpha to a row's weight that avoids overflow.
 _LEAST_ALPHA = {4: 1e-12, 8: 1e-100}
 
 
@@ -32,7 +32,7 @@ class Learner(NamedTuple):
             raise TypeError("learn=True needs the estimator; a Predictor has no sums to learn on")
         from .._saving.lowering import parts_of, program_of
 
-        list(parts_of(model))  # refuses a stranger before it is copied
+        list(parts_of(model))  # refuses an unsupported class before it is copied
         model = copy.deepcopy(model)  # another thread may be learning
         program, last = program_of(model), [*parts_of(model)][-1]
         if getattr(last, "_stream", None) is None:

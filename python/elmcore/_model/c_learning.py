@@ -1,7 +1,7 @@
-"""The state and the update of a header that learns.
+"""Writes the state and the update function of a C header that learns.
 
-As in the core's ``OnlineRidge``, the equations are UᵀDU·x = UᵀDZ, and rows enter by rotations that
-need no roots. So the matrix stays positive whatever the rounding does.
+As in the core's ``OnlineRidge``, the normal equations are kept as UᵀDU·x = UᵀDZ, and rows enter by
+Givens rotations without square roots. So rounding can never make the matrix indefinite.
 """
 
 from __future__ import annotations
@@ -18,11 +18,11 @@ from .c_steps import Source, braced
 
 # Among more rows than this, a new one would be lost in the rounding of floats.
 FLOAT_ROWS = 250_000
-# By the bytes of a number: the largest node or scaled target, and what counts as forgotten.
+# By the size of a float: the largest allowed node or scaled target, and what is flushed to zero.
 _LARGEST, _FORGOTTEN = {4: 1e6, 8: 1e50}, {4: 1e-15, 8: 1e-140}
-# The core's: between two of its turns, a penalty fades by the first factor, or at most the second.
+# As in the core: the usual and the largest factor by which a penalty fades before it is restored.
 _USUAL_FADING, _MOST_FADING = 1.125, 10
-# In the logarithm of a detector's threshold: the step for a row, and the rows of its usual level.
+# One row's step in a detector's log threshold, and the rows that its mean log leverage averages.
 _TRACKING_STEP, _LEVEL_ROWS = 0.02, 100
 # A threshold from few rows is less sure, so the step is twice as long after this many.
 _EARLY_ROWS = 2000
@@ -101,7 +101,7 @@ class _Writer:
         return size
 
     def _usual_leverage(self, threshold: float) -> float:
-        """That of a new row. The learned rows' add up to the degrees of freedom."""
+        """Estimates a new row's leverage. The learned rows' sum to the degrees of freedom."""
         pivots, held = self.learner.arrays["pivots"][0], self.learner.arrays["settings"][0, 2]
         inverse = np.linalg.inv(self.upper[:, : self.size])
         freedom = self.size - held * (inverse[1:] ** 2 / pivots).sum()
@@ -271,7 +271,7 @@ class _Writer:
         return [*parts, f"{each} row[{self.size} + j] = {value};"]
 
     def _tracking(self) -> str:
-        """It has no sample to estimate the threshold from, so it counts alarms instead."""
+        """C code that adapts the threshold by counting alarms, as a header stores no sample."""
         step, share = map(self.source.number, (_TRACKING_STEP, self.learner.contamination))
         return f"""
             @real checksum = 0;
@@ -287,7 +287,11 @@ class _Writer:
             }}"""
 
     def _fading(self) -> tuple[str, str, str]:
-        """The share that a row makes fade, the turns that it owes, and what a turn restores."""
+        """C expressions for how forgetting acts on each row.
+
+        They are the fraction by which the state fades, the number of penalties to restore, and the
+        value to which a penalty is restored.
+        """
         alpha, forgetting = self.learner.arrays["settings"][0, :2]
         number, size = self.source.number, self.size
 
@@ -308,9 +312,9 @@ class _Writer:
         return fade, turns, number(late[2])
 
     def _penalties(self, turns: str, full: str) -> str:
-        """Were they left to fade, a constant input would make the equations singular."""
+        """C code that restores faded penalties. Otherwise constant input would become singular."""
         size, width = self.size, self.width
-        stride = int(0.618 * size)  # it mixes early rows, which are dear, with late ones
+        stride = int(0.618 * size)  # alternates costly early rows of U with cheap late ones
         while math.gcd(stride, size) != 1:
             stride += 1
         forgotten = self.source.number(_FORGOTTEN[self.source.dtype.itemsize])

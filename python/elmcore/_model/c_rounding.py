@@ -1,4 +1,4 @@
-"""Fewer bits for a header's numbers, and whether the model's answers survive that."""
+"""Quantises a header's weights, and checks that the predictions stay close enough."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ _Rows = NDArray[np.float64]
 
 # The share of labels that may change, and the noise that scores may get, over their scale.
 _MOST_CHANGED, _MOST_NOISE = 0.01, 0.02
-# What only the header's writer reads. The ``weights`` beside them have the values that they mean.
+# Arrays that only the header's writer reads. ``weights`` holds the same numbers, dequantised.
 _CODING = ("codes", "units", "input_units")
 
 
 def harm_of_float32(program: Program, rows: _Rows | None) -> str | None:
-    """Why a float64 model cannot have float32, if it cannot."""
+    """The reason why this float64 model cannot run in float32, or None if it can."""
     if rows is not None:
         with np.errstate(over="ignore"):
             narrow = rows.astype(np.float32)
@@ -36,7 +36,7 @@ def harm_of_float32(program: Program, rows: _Rows | None) -> str | None:
 
 
 def in_bits(program: Program, bits: int, count: int, rows: _Rows | None) -> Program:
-    """With the dense layers among the first ``count`` steps rounded. Raises if that does harm."""
+    """Quantises the dense layers among the first ``count`` steps. Raises if that does harm."""
     steps = [
         (kind, _rounded(arrays, bits) if place < count and "dense" in kind else arrays)
         for place, (kind, arrays) in enumerate(program.steps)
@@ -49,7 +49,7 @@ def in_bits(program: Program, bits: int, count: int, rows: _Rows | None) -> Prog
         hidden = any("weights" in arrays or "terms" in arrays for _, arrays in steps[:last])
         decides = program.interface.task in ("classify", "label", "regress")
         if decides and hidden and last < count and len(rows) >= 4:
-            held = np.arange(len(rows)) % 4 == 0  # on the others, the refit would flatter itself
+            held = np.arange(len(rows)) % 4 == 0  # the test must not use the rows of the refit
             before, after = (_run(each[:last], rows[~held]) for each in (program.steps, steps))
             steps[last] = steps[last][0], _refitted(program.steps[last][1], bits, before, after)
             rows = rows[held]
@@ -96,7 +96,10 @@ def _measured_harm(program: Program, found: _Rows, rows: _Rows) -> str | None:
 
 
 def _estimated_harm(program: Program, error: float) -> str | None:
-    """Nodes and scaled targets are about 1, so a readout magnifies errors by its length."""
+    """Estimates the harm without data: rounding errors grow by the norm of the output weights.
+
+    That holds because the nodes' outputs and the scaled targets are all of size about 1.
+    """
     if program.interface.task == "transform":  # it has no readout whose weights cancel
         return None
     last = _readout(program)
@@ -121,7 +124,7 @@ def _units(weights: NDArray[Any], axis: int, most: float) -> NDArray[np.float64]
 
 
 def _rounded(arrays: _Arrays, bits: int) -> _Arrays:
-    """Each node has its own unit. So has each input, if some would else lose two bits."""
+    """Quantises with a scale for each node, and for each input if one would else lose two bits."""
     weights, more = arrays["weights"].astype(np.float64), {}
     sizes = _units(weights, 1, 1)
     if weights.shape[1] >= 8 and sizes.max() > 4 * sizes.min():
@@ -133,15 +136,16 @@ def _rounded(arrays: _Arrays, bits: int) -> _Arrays:
 
 
 def _refitted(arrays: _Arrays, bits: int, before: _Rows, after: _Rows) -> _Arrays:
-    """A rounded readout that gives, on the nodes ``after``, what it gave on those ``before``.
+    """Quantises the readout so that its scores on ``after`` match the old ones on ``before``.
 
-    Weights are rounded in turn, and the later ones make up for each error.
+    Those are the hidden layer's outputs with and without quantisation. The weights are rounded one
+    at a time, and the later ones are adjusted to make up for each error.
     """
     weights, most = arrays["weights"].astype(np.float64), 2 ** (bits - 1) - 1
     scores, mean = before @ weights + arrays["bias"], after.mean(axis=0)
     centred = after - mean
     gram = centred.T @ centred
-    # The penalty is the nodes' noise, below which the rows tell nothing.
+    # The ridge penalty equals the quantisation noise, so that the refit does not fit that noise.
     penalty = np.square(after - before).sum() + 1e-8 * np.trace(gram) + 1e-100
     gram[np.diag_indices_from(gram)] += penalty / len(gram)
     weights += np.linalg.solve(gram, centred.T @ (scores - after @ weights))

@@ -19,24 +19,28 @@ Location: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
 
 class Predictor:
-    """A trained model that only predicts. Get one from :func:`freeze` or :meth:`load`.
+    """A fitted model that can only predict, with very little overhead for each call.
 
-    It never changes, and threads may share it. Each method takes one row, of shape
-    ``(n_features,)``, or many, of shape ``(n, n_features)``; for one row the result lacks the first
-    axis. Series may keep their axis of channels. A raw row is a list or, quickest of all, a dict.
-    Infinity, a wrong width, misplaced column names and, unless the model fills gaps, NaN raise
-    ``ValueError``.
+    Get one from :func:`freeze` or :meth:`load`. It needs NumPy but not scikit-learn. It never
+    changes, so threads may share it.
+
+    Each method takes one row or a batch of rows. For one row, the result has no row axis. A row
+    with text or dates is a list or a dict, and a dict is the faster. A time series may keep its
+    axis of channels.
+
+    A ``ValueError`` is raised for infinity, for the wrong number or order of columns, and for NaN
+    unless the model imputes missing values.
 
     Examples
     --------
-    >>> import elmcore
     >>> from sklearn.datasets import load_iris
+    >>> import elmcore
     >>> X, y = load_iris(return_X_y=True)
-    >>> predictor = elmcore.freeze(elmcore.ELMClassifier(random_state=0).fit(X, y))
-    >>> print(predictor.predict(X[60]), predictor.predict(X[[0, 120]]))
-    1 [0 2]
-    >>> predictor.scores(X[60], out=np.empty(3)).argmax().item()
+    >>> predictor = elmcore.freeze(elmcore.ELMClassifier(20, random_state=0).fit(X, y))
+    >>> print(predictor.predict(X[60]))
     1
+    >>> predictor.predict(X[[0, 120]])
+    array([0, 2])
     """
 
     __module__ = "elmcore"
@@ -46,12 +50,25 @@ class Predictor:
 
     @classmethod
     def load(cls, path: Location) -> Predictor:
-        """Open a file that :func:`save` wrote, without scikit-learn and its training state.
+        """Open a file that :func:`save` wrote, for prediction only.
+
+        This neither imports scikit-learn nor restores the state that training needs.
+
+        Parameters
+        ----------
+        path : str, path-like or file object
+            The file to read. A file object must be in binary mode. It is read to its end and left
+            open.
+
+        Returns
+        -------
+        predictor : Predictor
+            The model in the file.
 
         Raises
         ------
         ValueError
-            If the file is damaged, is of a newer version, or is no model file.
+            If the file is damaged, comes from a newer release, or is not a model file.
         """
         return cls.__new__(cls)._open(open_file(path)[0])
 
@@ -82,41 +99,59 @@ class Predictor:
 
     @property
     def n_features(self) -> int:
-        """The length of a row of input."""
+        """The number of input columns."""
         return self._model.inputs
 
     @property
     def n_outputs(self) -> int:
-        """The scores of one row."""
+        """The number of values that :meth:`scores` gives for one row."""
         return self._model.outputs
 
     @property
     def classes(self) -> NDArray[Any] | None:
-        """The labels, if it picks one for each row."""
+        """The class labels, or None unless the model picks one label for each row."""
         return None if self._classes is None else self._classes.copy()
 
     @property
     def feature_names(self) -> tuple[str, ...] | None:
-        """The columns, if it was fitted on a DataFrame."""
+        """The names of the input columns, or None if the training data had none."""
         names = self._interface.feature_names
         return None if names is None else tuple(names)
 
     def scores(self, x: ArrayLike, out: NDArray[Any] | None = None) -> Any:
-        """What the model's ``decision_function``, else ``predict``, else ``transform`` gives.
+        """Compute the raw output of the model.
 
         Parameters
         ----------
-        x : array-like of shape (n_features,) or (n, n_features)
-        out : ndarray of shape (n_outputs,) or (n, n_outputs), optional
-            Contiguous float32 or float64, which is filled and returned. With it, and an array as
-            ``x``, a call allocates nothing. After an error its contents are unspecified.
+        x : array-like of shape (n_features,) or (n_samples, n_features)
+            One row, or a batch of rows.
+        out : ndarray of shape (n_outputs,) or (n_samples, n_outputs), default=None
+            A contiguous float32 or float64 array to fill and return. If it is given and ``x`` is an
+            array, the call allocates no memory. After an error its contents are unspecified.
+
+        Returns
+        -------
+        scores : ndarray or float
+            The result of ``decision_function`` for a classifier or an outlier detector, of
+            ``predict`` for a regressor, and of ``transform`` for a transformer.
         """
         # The core answers None for anything but an array that it can read in place.
         found = self._score(x, out) if self._numeric else None
         return self._score(self._array(x), out) if found is None else found
 
     def predict(self, x: ArrayLike) -> Any:
-        """Labels, or 0 or 1 for each of several, or a regressor's targets."""
+        """Predict as the estimator's ``predict`` does.
+
+        Parameters
+        ----------
+        x : array-like of shape (n_features,) or (n_samples, n_features)
+            One row, or a batch of rows.
+
+        Returns
+        -------
+        y : ndarray or scalar
+            Class labels, 0 or 1 for each label of multilabel data, or a regressor's targets.
+        """
         if self._classes is None:
             if self._interface.task == "transform":
                 raise TypeError("this model is a transformer; call scores for its features")
@@ -128,7 +163,18 @@ class Predictor:
         return self._labels[best] if type(best) is int else self._classes[best]
 
     def predict_proba(self, x: ArrayLike) -> NDArray[np.float64]:
-        """A classifier's probabilities, in the order of ``classes`` or of the label columns."""
+        """Estimate a classifier's probabilities.
+
+        Parameters
+        ----------
+        x : array-like of shape (n_features,) or (n_samples, n_features)
+            One row, or a batch of rows.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_classes,) or (n_samples, n_classes)
+            In the order of ``classes`` or, for multilabel data, of the label columns.
+        """
         if self._interface.task not in ("classify", "label"):
             raise TypeError("this model is not a classifier, so it has no probabilities")
         found = self._weigh(x, None) if self._numeric else None
@@ -136,7 +182,23 @@ class Predictor:
         return odds
 
     def predict_interval(self, x: ArrayLike, coverage: float = 0.9) -> tuple[Any, Any]:
-        """A regressor's lower and upper ends, as the estimator's method of this name gives them."""
+        """Compute a regressor's prediction intervals, as the estimator does.
+
+        Parameters
+        ----------
+        x : array-like of shape (n_features,) or (n_samples, n_features)
+            One row, or a batch of rows.
+        coverage : float, default=0.9
+            The fraction of new rows whose target should fall inside its interval, strictly between
+            0 and 1.
+
+        Returns
+        -------
+        lower : ndarray or float
+            The lower end of each interval.
+        upper : ndarray or float
+            The upper end of each interval.
+        """
         if self._interface.task != "regress":
             raise TypeError("this model is not a regressor, so it has no intervals")
         rows, coverage = self._array(x), checks.positive("coverage", coverage, below=1)
@@ -208,12 +270,20 @@ def write_file(file: core.ModelWriter, path: Location) -> None:
 
 
 def freeze(model: Any) -> Predictor:
-    """A :class:`Predictor` of a fitted model as it is now.
+    """Turn a fitted model into a :class:`Predictor`, for fast prediction.
+
+    Scalers and adjacent linear layers are merged. Later training of the model does not change the
+    result.
 
     Parameters
     ----------
-    model : estimator or Pipeline
-        Anything that :func:`save` takes. Scalers and adjacent linear layers are folded together.
+    model : estimator, Pipeline or Predictor
+        A fitted model of any kind that :func:`save` takes.
+
+    Returns
+    -------
+    predictor : Predictor
+        The frozen model.
     """
     if isinstance(model, Predictor):
         return model

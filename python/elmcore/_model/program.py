@@ -17,7 +17,7 @@ from .values import Decoder, Encoder, blaming_the_file
 # Its kind and its numbers, named as in docs/format.md.
 Step: TypeAlias = tuple[str, dict[str, NDArray[Any]]]
 
-# In spreads of a column. Beyond it, float32 keeps under three digits of how the column varies.
+# A column's offset over its spread. Beyond this, float32 keeps under three digits of its variation.
 _MOST_OFFSET = 1e4
 
 
@@ -28,7 +28,7 @@ def affine_step(width: int, offset: ArrayLike, scale: ArrayLike, shift: ArrayLik
 
 
 def subtracting_first(affine: NDArray[Any]) -> NDArray[np.float64]:
-    """An affine step with its large shifts as offsets, which keeps the digits of 10⁶ ± 1."""
+    """Rewrites an affine step to subtract before it scales, which keeps the digits of 10⁶ ± 1."""
     offset, scale, shift = affine
     movable = (scale != 0) & (np.abs(shift) > 1)
     offset = offset - np.divide(shift, scale, out=np.zeros_like(shift), where=movable)
@@ -50,9 +50,9 @@ class Interface(NamedTuple):
     flat: bool  # the one score of a row has no axis
     classes: NDArray[Any] | None
     feature_names: NDArray[Any] | None
-    flags: NDArray[Any] | None = None  # no and yes, for labelling
-    schema: dict[str, Any] | None = None  # the state of one, unless all columns are numbers
-    series: tuple[int, int] | None = None  # the channels and length of a row that is one
+    flags: NDArray[Any] | None = None  # for multilabel data: 0 and 1 in the dtype of y
+    schema: dict[str, Any] | None = None  # a Schema's state, unless all columns are numbers
+    series: tuple[int, int] | None = None  # channels and length, if a row is a time series
     labels: tuple[int, ...] | None = None  # of columns that are labelled by numbers
 
     @staticmethod
@@ -90,7 +90,7 @@ class Program(NamedTuple):
         return self.steps, self.dtype, 0 if classes is None else len(classes), self.sharpness
 
     def needs_double(self, *, dates: bool = True) -> bool:
-        """Whether float32 would blur the answers or an input, among which ``dates`` may count."""
+        """Whether float32 is too coarse for an output or an input, counting ``dates`` or not."""
         steps = [step for step in self.steps if step[0] not in ("clip", "intervals")]
         clock, counts = np.False_, np.True_
         if steps[0][0] == "columns":

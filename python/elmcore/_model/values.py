@@ -84,7 +84,7 @@ class Encoder:
 
 @contextmanager
 def blaming_the_file() -> Iterator[None]:
-    """Contents that no writer would give can fail in many ways, though the checksum holds."""
+    """Reports errors as a damaged file. Invalid contents can have a valid checksum."""
     try:
         yield
     except (

@@ -11,7 +11,7 @@ from .chain import Chain
 
 
 class WarmStart:
-    """The sums of the fit's rows or, where those would be larger or were skipped, the rows."""
+    """The normal equations of a fit, or its rows if it formed none or the rows are smaller."""
 
     def __init__(self, chain: Chain, kept: dict[str, Any]) -> None:
         self._chain = chain
@@ -20,7 +20,7 @@ class WarmStart:
         self._locks: dict[int, Lock] = {}
 
     def arrays(self, with_rows: bool = True) -> dict[str, Any] | None:
-        """None if alpha turns out to be lost in the rounding errors."""
+        """The state to resume from, or None if alpha is below the equations' rounding error."""
         with self._locks.setdefault(os.getpid(), Lock()):
             if self._kept is not None and "codes" in self._kept:  # of a fit that iterated
                 self._kept = core.summed(self._chain.native, self._kept)

@@ -1,1 +1,1 @@
-"""What must know every estimator."""
+"""Saving, loading and lowering, which need to know every estimator class."""

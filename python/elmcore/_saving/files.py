@@ -44,7 +44,7 @@ _ROUTED_METHODS = ("fit", "partial_fit", "predict", "score", "transform", "inver
 
 class _ModelEncoder(Encoder):
     def __init__(self, file: core.ModelWriter, last: Any, steps: int, keep_rows: bool) -> None:
-        """The ``last`` part ends the program's ``steps``. The C library can train its stream."""
+        """``last`` is the final estimator. Its stream is written in the form that C can train."""
         super().__init__(file, "state")
         self._last, self._steps, self._keep_rows = last, steps, keep_rows
 
@@ -110,7 +110,7 @@ class _ModelDecoder(Decoder):
 
 
 def _still(model: Any) -> Any:
-    """A copy that another thread's training does not change."""
+    """A copy that training on another thread does not change."""
     twin = copy.copy(model)
     if type(twin) is Pipeline:
         twin.steps = [(name, _still(step)) for name, step in twin.steps]
@@ -118,7 +118,7 @@ def _still(model: Any) -> Any:
 
 
 def _lowered_part(model: Any) -> Any:
-    """What the file's steps compute."""
+    """The part of the model that the file's steps compute, without any Python preprocessing."""
     prepares = (
         type(model) in _ESTIMATORS.values() and isinstance(model, Wrapper) and model._prepares_input
     )
@@ -126,40 +126,44 @@ def _lowered_part(model: Any) -> Any:
 
 
 def save(model: Any, path: Location, keep_rows: bool = False) -> None:
-    """Write a fitted model to a file, which holds no training rows.
+    """Write a fitted model to a file.
 
-    A stream goes on learning from its file, and so does a model with ``resumable=True``. The
-    centres of a kernel ELM or of RBF nodes are rows, and are always there.
+    :func:`load`, :meth:`Predictor.load` and the C and C++ library can open the file, in this
+    release and in every later one. If writing fails, an existing file at ``path`` is kept.
 
-    If this fails, a file that was there is kept. :func:`load`, :meth:`Predictor.load` and the C and
-    C++ library open the result, in this release and in every later one.
+    By default the file holds no training rows. The exceptions are the centres of a kernel ELM and
+    of RBF nodes, which are training rows and are always written.
+
+    A loaded model can continue with ``partial_fit`` if it is an OS-ELM or a :class:`OneClassELM`,
+    has had a ``partial_fit`` before, or was fitted with ``resumable=True``.
 
     Parameters
     ----------
     model : estimator, Pipeline or Predictor
         One of elmcore's estimators, or a pipeline of them and of scikit-learn's ``StandardScaler``,
         ``MinMaxScaler``, ``MaxAbsScaler``, ``RobustScaler`` and ``Normalizer``. A Predictor gives a
-        smaller file, with no training state.
+        smaller file, which can only predict.
     path : str, path-like or file object
-        A file object is in binary mode, and stays open. :func:`load` reads one to its end.
+        Where to write. A file object must be in binary mode, and is left open.
     keep_rows : bool, default=False
-        Also write the rows that the model has in memory, such as a stream's sample. It then goes on
-        exactly as if it had never been saved.
+        Whether to also write the training rows that the model holds in memory, such as the sample
+        that an online model keeps. The loaded model then learns exactly as if it had never been
+        saved.
 
     Examples
     --------
-    >>> import tempfile
+    >>> import io
     >>> import elmcore
     >>> model = elmcore.OSELMRegressor(20, random_state=0).fit([[0], [1], [2]], [0, 1, 2])
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     save(model, f"{folder}/line.elm")
-    ...     load(f"{folder}/line.elm").partial_fit([[3]], [3])
+    >>> file = io.BytesIO()  # or a path, such as "line.elm"
+    >>> elmcore.save(model, file)
+    >>> elmcore.load(io.BytesIO(file.getvalue())).partial_fit([[3]], [3])
     OSELMRegressor(n_hidden=20, random_state=0)
     """
     keep_rows = checks.flag("keep_rows", keep_rows)
     if isinstance(model, Predictor):
         return write_file(model._program().writer(), path)
-    list(parts_of(_lowered_part(model)))  # refuses a stranger before it is copied
+    list(parts_of(_lowered_part(model)))  # refuses an unsupported class before copying it
     model = _still(model)
     program = program_of(_lowered_part(model))
     file = program.writer()
@@ -170,14 +174,25 @@ def save(model: Any, path: Location, keep_rows: bool = False) -> None:
 
 
 def load(path: Location) -> Any:
-    """The estimator, pipeline or Predictor that :func:`save` wrote. It runs no code from the file.
+    """Read a model that :func:`save` wrote.
 
-    A learner that the C library saved comes back as an estimator, which goes on training.
+    Unlike unpickling, this runs no code from the file.
+
+    Parameters
+    ----------
+    path : str, path-like or file object
+        The file to read. A file object must be in binary mode. It is read to its end and left open.
+
+    Returns
+    -------
+    model : estimator, Pipeline or Predictor
+        What was saved. A learner that the C library saved comes back as an estimator that can
+        continue to learn.
 
     Raises
     ------
     ValueError
-        If the file is damaged, is of a newer version, or is no model file.
+        If the file is damaged, comes from a newer release, or is not a model file.
     """
     file, size = open_file(path)
     if not any(map(file.has, ("state", "online.chosen", "design"))):

@@ -16,7 +16,7 @@ from .lowering import program_of
 
 
 def try_out(model: Any, lowered: Any, file: core.ModelFile, size: int, steps: int) -> None:
-    """Raises unless the model can answer. The file's steps compute its ``lowered`` part."""
+    """Raises unless the model can predict, and ``lowered`` matches the steps in the file."""
     room = max(size, core.MOST_IMAGE_NUMBERS)
     for part in _inner_first(model):
         twin = _nameless(part, room)
@@ -32,7 +32,7 @@ def try_out(model: Any, lowered: Any, file: core.ModelFile, size: int, steps: in
 
 
 def _with_codes(interface: Interface) -> Interface:
-    """Places of categories that have no name do not count."""
+    """Replaces each list of categories by their codes, so that unnamed slots are not compared."""
     if interface.schema is None:
         return interface
     schema = Schema(**interface.schema)
@@ -52,7 +52,7 @@ def _inner_first(model: Any) -> Iterator[Any]:
 
 
 def _nameless(part: Any, room: int) -> Any:
-    """A twin that takes plain arrays without a warning."""
+    """A copy without feature names, which takes plain arrays without a warning."""
     width = getattr(part, "n_features_in_", 1)
     if not 0 < width <= room:
         raise ValueError("its columns do not fit its size")

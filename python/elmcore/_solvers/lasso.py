@@ -17,22 +17,29 @@ _Array = NDArray[np.float64]
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FistaResult:
-    """What :func:`fista` found.
+    """The result of :func:`fista`.
 
     Attributes
     ----------
     x : ndarray of shape (n,) or (n, k)
         The solution.
     n_iter : int
-        Iterations taken by the slowest column.
+        The number of iterations that the slowest target took.
     converged : bool
-        Whether every column met the tolerance.
+        Whether every target met the tolerance.
     objective : float
-        The objective at ``x``, summed over its columns.
+        The objective at ``x``, summed over the targets.
     gap : float
-        The duality gap: ``objective`` is at most this far above the least.
+        The duality gap. ``objective`` is at most this far above its minimum.
     intercept : float or ndarray of shape (k,)
-        Zero without ``fit_intercept``.
+        The intercept, or 0 without ``fit_intercept``.
+
+    Examples
+    --------
+    >>> from elmcore.solvers import fista
+    >>> result = fista([[1, 0], [0, 1]], [3, 0.5], l1=1)
+    >>> result.x.round(6), result.converged
+    (array([2., 0.]), True)
     """
 
     __module__ = "elmcore.solvers"
@@ -47,16 +54,34 @@ class FistaResult:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FistaPath:
-    """What :func:`fista_path` found. The first axis of each array is that of ``l1s``.
+    """The result of :func:`fista_path`.
 
     Attributes
     ----------
     l1s : ndarray of shape (n_l1s,)
-    x, n_iter, converged, objective, gap, intercept : ndarray
-        Those of :class:`FistaResult`.
+        The L1 penalties.
+    x : ndarray of shape (n_l1s, n) or (n_l1s, n, k)
+        The solution for each penalty.
+    n_iter : ndarray of shape (n_l1s,)
+        The number of iterations for each penalty.
+    converged : ndarray of shape (n_l1s,)
+        Whether each solution met the tolerance.
+    objective : ndarray of shape (n_l1s,)
+        The objective of each solution, summed over the targets.
+    gap : ndarray of shape (n_l1s,)
+        The duality gaps. Each objective is at most this far above its minimum.
+    intercept : ndarray of shape (n_l1s,) or (n_l1s, k)
+        The intercepts, which are 0 without ``fit_intercept``.
     cv_mse : ndarray of shape (n_l1s,) or None
-        With ``cv``, the squared error on held-out rows, as a weighted mean over those and the
-        columns of ``B``.
+        The cross-validated mean squared error, weighted by row and averaged over the targets. It is
+        None without ``cv``.
+
+    Examples
+    --------
+    >>> from elmcore.solvers import fista_path
+    >>> path = fista_path([[1], [2], [3], [4]], [2, 4, 6, 8], l1s=[10, 0.001], cv=2)
+    >>> path.best, path.x[path.best].round(2)
+    (1, array([2.]))
     """
 
     __module__ = "elmcore.solvers"
@@ -72,7 +97,7 @@ class FistaPath:
 
     @property
     def best(self) -> int:
-        """The place of the least ``cv_mse``."""
+        """The index of the penalty with the lowest ``cv_mse``."""
         if self.cv_mse is None:
             raise ValueError("best needs cross-validation: pass cv to fista_path")
         return int(self.cv_mse.argmin())
@@ -117,53 +142,62 @@ def fista(
     x0: ArrayLike | None = None,
     dtype: DTypeLike | None = None,
 ) -> FistaResult:
-    """Minimise ``½‖AX − B‖² + l1·‖X‖₁ + ½·l2·‖X‖²``: the lasso, and its relatives.
+    """Solve the lasso, the elastic net or the group lasso.
+
+    This finds the ``X`` that minimises ``½‖AX − B‖² + l1·‖X‖₁ + ½·l2·‖X‖²``.
 
     Parameters
     ----------
     A : array-like, sparse matrix or LinearOperator of shape (m, n)
-        It is never made dense. An operator needs its transpose too. If ``A`` or ``B`` is complex,
-        so is ``X``, and the penalty is on the modulus of each number.
+        The design matrix, real or complex. It is never converted to a dense one. An operator must
+        also provide ``rmatvec``.
     B : array-like of shape (m,) or (m, k)
-        Without ``groups``, each column is a problem of its own.
+        The right-hand side, real or complex, with a column for each target.
     l1 : float or array-like of shape (n,)
-        One penalty, or one for each column of ``A``. scikit-learn's ``Lasso(alpha)`` is
-        ``l1 = alpha * m``.
-    l2 : float, default=0
+        The L1 penalty, as one number or one for each column of ``A``. For complex data it acts on
+        the modulus. scikit-learn's ``Lasso(alpha)`` corresponds to ``l1 = alpha * m``.
+    l2 : float, default=0.0
+        The L2 penalty. A positive value gives the elastic net.
     positive : bool, default=False
-        Allow no negative number in ``X``. With ``l1=0`` that is non-negative least squares.
+        Whether to constrain ``X`` to be non-negative. With ``l1=0``, this is non-negative least
+        squares.
     fit_intercept : bool, default=False
-        Also fit a constant, free of penalty.
-    sample_weight : array-like of shape (m,), optional
-        A factor on each row's squared error.
-    groups : array-like of shape (n,) or "rows", optional
-        A label for each column of ``A``. The penalty is then ``l1`` times the sum over the groups
-        of the Euclidean length of their rows of ``X``, across all targets, so those are zero
-        together. ``"rows"`` makes each row a group, which is the multi-task lasso.
+        Whether to also fit an intercept, which is not penalised.
+    sample_weight : array-like of shape (m,), default=None
+        The weight of each row's squared error.
+    groups : array-like of shape (n,) or "rows", default=None
+        A group label for each column of ``A``, which gives the group lasso. The penalty is then
+        ``l1`` times the sum of the Euclidean norms of the groups' coefficients, taken across all
+        targets, so a group becomes zero as a whole. ``"rows"`` makes each row of ``X`` a group,
+        which is the multi-task lasso. Without groups, each column of ``B`` is a separate problem.
     max_iter : int, default=50000
-        Below 1000 the method is plain FISTA with adaptive restart, so that stopping early can serve
-        as a regulariser. Otherwise it takes the quickest way to the optimum.
-    tol : float, optional
-        A column is done when no optimality condition is violated by more than ``tol`` times
-        the largest gradient at zero, with the columns of ``A`` taken at unit length.
-        The default is 1e-8. It is tightened to a small share of ``l1`` where that is less; the
-        default, with ``l1=0``, to the level of rounding.
-    x0 : array-like of shape (n,) or (n, k), optional
-        Where to start.
-    dtype : {float32, float64}, optional
-        The precision of the result. The work is always in float64.
+        The most iterations. Below 1000, the method is plain FISTA with adaptive restart, so that
+        stopping early can serve as regularisation. From 1000 on, the solver uses whichever method
+        reaches the optimum fastest.
+    tol : float or None, default=None
+        The solver stops when no optimality condition is violated by more than ``tol`` times the
+        largest gradient at zero, with the columns of ``A`` scaled to unit norm. None means 1e-8, or
+        the level of rounding error if ``l1=0``. For a very small ``l1``, the tolerance is tightened
+        to a small fraction of ``l1``.
+    x0 : array-like of shape (n,) or (n, k), default=None
+        The solution to start from.
+    dtype : {"float32", "float64"} or None, default=None
+        The precision of the result. None follows the input. The computation is always in float64.
 
     Returns
     -------
-    FistaResult
+    result : FistaResult
+        The solution ``x``, and how well it converged.
 
     Warns
     -----
     ConvergenceWarning
-        If ``max_iter`` iterations do not meet ``tol``, or rounding hides the optimum.
+        If ``tol`` is not met within ``max_iter`` iterations, or if rounding error prevents the
+        solver from confirming the optimum.
 
     Examples
     --------
+    >>> from elmcore.solvers import fista
     >>> fista([[1, 0], [0, 1]], [3, 0.5], l1=1).x.round(6)
     array([2., 0.])
     """
@@ -222,32 +256,67 @@ def fista_path(
     x0: ArrayLike | None = None,
     dtype: DTypeLike | None = None,
 ) -> FistaPath:
-    """Solve :func:`fista` for many values of ``l1``, in little more time than the least one takes.
+    """Solve the problem of :func:`fista` for many values of ``l1``.
+
+    Each solution starts from the one before, so the whole path takes little longer than its
+    smallest penalty alone.
 
     Parameters
     ----------
-    A, B
-        Those of :func:`fista`.
-    l1s : array-like of shape (n_l1s,), optional
-        In any order, which the result keeps. By default they fall evenly in their logarithm, from
-        the least that makes the penalised part of ``X`` zero.
+    A : array-like, sparse matrix or LinearOperator of shape (m, n)
+        The design matrix, real or complex. It is never converted to a dense one. An operator must
+        also provide ``rmatvec``.
+    B : array-like of shape (m,) or (m, k)
+        The right-hand side, real or complex, with a column for each target.
+    l1s : array-like of shape (n_l1s,), default=None
+        The L1 penalties, in any order, which the result keeps. None means a logarithmic grid that
+        falls from the smallest penalty at which all penalised coefficients are zero.
     n_l1s : int, default=100
+        The number of penalties in the automatic grid.
     least_share : float, default=1e-3
-        The length of the default grid, and its last value over its first.
-    l1_factors : array-like of shape (n,), optional
-        A factor on each column's penalty.
-    cv : int, splitter or iterable of (train, test), optional
-        Also cross-validate, so that ``path.x[path.best]`` is the solution to take. A number cuts
-        the rows into that many blocks, in order. On a fold, the penalties shrink with its rows.
-    l2, positive, fit_intercept, sample_weight, groups, max_iter, tol, x0, dtype
-        Those of :func:`fista`. ``max_iter`` is for each ``l1``, and ``x0`` for the largest.
+        The ratio of the smallest penalty to the largest in the automatic grid.
+    l1_factors : array-like of shape (n,), default=None
+        A factor on the L1 penalty of each column of ``A``. 0 leaves a column without that penalty.
+    cv : int, splitter, iterable of (train, test) or None, default=None
+        If given, also cross-validate, so that ``path.x[path.best]`` is the best solution. A number
+        splits the rows into that many consecutive blocks. On each fold, the penalties are scaled
+        down in proportion to its training rows.
+    l2 : float, default=0.0
+        The L2 penalty. A positive value gives the elastic net.
+    positive : bool, default=False
+        Whether to constrain ``X`` to be non-negative. With ``l1=0``, this is non-negative least
+        squares.
+    fit_intercept : bool, default=False
+        Whether to also fit an intercept, which is not penalised.
+    sample_weight : array-like of shape (m,), default=None
+        The weight of each row's squared error.
+    groups : array-like of shape (n,) or "rows", default=None
+        A group label for each column of ``A``, which gives the group lasso. The penalty is then
+        ``l1`` times the sum of the Euclidean norms of the groups' coefficients, taken across all
+        targets, so a group becomes zero as a whole. ``"rows"`` makes each row of ``X`` a group,
+        which is the multi-task lasso. Without groups, each column of ``B`` is a separate problem.
+    max_iter : int, default=50000
+        The most iterations for each penalty. Below 1000, the method is plain FISTA with adaptive
+        restart, so that stopping early can serve as regularisation. From 1000 on, the solver uses
+        whichever method reaches the optimum fastest.
+    tol : float or None, default=None
+        The solver stops when no optimality condition is violated by more than ``tol`` times the
+        largest gradient at zero, with the columns of ``A`` scaled to unit norm. None means 1e-8, or
+        the level of rounding error if ``l1=0``. For a very small ``l1``, the tolerance is tightened
+        to a small fraction of ``l1``.
+    x0 : array-like of shape (n,) or (n, k), default=None
+        The solution to start from, at the largest penalty.
+    dtype : {"float32", "float64"} or None, default=None
+        The precision of the result. None follows the input. The computation is always in float64.
 
     Returns
     -------
-    FistaPath
+    path : FistaPath
+        The solution for each penalty.
 
     Examples
     --------
+    >>> from elmcore.solvers import fista_path
     >>> fista_path([[1, 0], [0, 1]], [3, 0.5], n_l1s=3, least_share=0.01).x.round(6)
     array([[0.  , 0.  ],
            [2.7 , 0.2 ],

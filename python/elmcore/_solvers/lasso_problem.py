@@ -20,7 +20,7 @@ Fold: TypeAlias = tuple[NDArray[np.int64], NDArray[np.int64]]
 
 
 class Points(NamedTuple):
-    """An array each, along the penalties."""
+    """The solver's report. Each field is an array with an entry for each penalty."""
 
     l1s: _Array
     objective: _Array
@@ -68,7 +68,7 @@ def _group_numbers(groups: Any, count: int) -> NDArray[np.int64] | None:
 
 
 def folds_of(cv: Any, b: NDArray[Any]) -> list[Fold]:
-    """A number gives blocks of rows, of which the first are the longer ones."""
+    """The train and test rows of each fold. A number gives consecutive blocks, the longer first."""
     rows = np.arange(len(b), dtype=np.int64)
     if isinstance(cv, Integral):
         if not 2 <= (count := checks.count("cv", cv)) <= len(b):

@@ -16,24 +16,30 @@ from . import real_form
 
 
 class OnlineRidge:
-    """Ridge regression on rows that come in chunks of any size, from the first row on.
+    """Ridge regression on rows that arrive in chunks of any size.
 
-    After rows 1 to t, however they were cut into chunks, ``x`` minimises
-    ``Σ forgetting^(t−i)·weight_i·‖a_i X − b_i‖² + alpha·‖X‖²``. It works in float64 for any input.
-    From its first complex row on, ``x`` is complex.
-    A call that raises, or is interrupted, changes nothing. Threads may share it.
+    After ``t`` rows, the attribute ``x`` minimises
+    ``Σ forgetting^(t−i)·weight_i·‖a_i X − b_i‖² + alpha·‖X‖²``, however the rows were split into
+    chunks. It computes in float64 for any input, and ``x`` becomes complex with the first complex
+    row.
+
+    A call that raises or is interrupted changes nothing. Threads may share one solver.
 
     Parameters
     ----------
-    n_features, n_targets : int
+    n_features : int
+        The number of columns of ``A``.
+    n_targets : int
+        The number of columns of ``B``.
     alpha : float
-        The penalty. It must be positive, and does not fade with the rows.
+        The ridge penalty, which must be positive. ``forgetting`` does not weaken it.
     forgetting : float, default=1.0
-        Each new row multiplies the weight of all earlier ones by this.
+        Each new row multiplies the weight of all earlier rows by this factor. 1 forgets nothing.
 
     Examples
     --------
-    >>> solver = OnlineRidge(2, 1, alpha=1e-9)
+    >>> from elmcore.solvers import OnlineRidge
+    >>> solver = OnlineRidge(n_features=2, n_targets=1, alpha=1e-9)
     >>> solver.update([[1, 0], [0, 1]], [1, 2]).update([1, 1], 3).x.round(6)
     array([[1.],
            [2.]])
@@ -71,22 +77,28 @@ class OnlineRidge:
 
     @property
     def x(self) -> NDArray[Any]:
-        """The solution so far, of shape (n_features, n_targets). Each reading solves for it."""
+        """The current solution, of shape (n_features, n_targets). Each access solves for it."""
         x = self._native.solution()
         return x if len(x) == self.n_features else real_form.joined_rows(x)
 
     def update(
         self, A: ArrayLike, B: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> OnlineRidge:
-        """Add rows, and return self.
+        """Add rows.
 
         Parameters
         ----------
-        A : array-like of shape (m, n_features), or (n_features,) for one row
+        A : array-like of shape (m, n_features) or (n_features,)
+            The rows, or one row.
         B : array-like of shape (m, n_targets)
-            An axis of length 1 may be left out.
-        sample_weight : array-like of shape (m,), optional
-            A factor on each row's squared error.
+            Their targets. An axis of length 1 may be left out.
+        sample_weight : array-like of shape (m,), default=None
+            The weight of each row's squared error.
+
+        Returns
+        -------
+        self : OnlineRidge
+            This solver.
         """
         self._change(self._native.update, *self._rows(A, B, sample_weight))
         return self
@@ -94,18 +106,42 @@ class OnlineRidge:
     def remove(
         self, A: ArrayLike, B: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> OnlineRidge:
-        """Take out rows that were added with these weights, and return self.
+        """Remove rows that were added earlier. This needs ``forgetting=1``.
 
-        It needs ``forgetting=1``. The rows are not kept, so one that was never added raises
-        ``ValueError`` only if it would leave an impossible state.
+        The solver does not store its rows, so it cannot always tell that a row was never added. It
+        raises ``ValueError`` if no set of rows could give the state that would remain.
+
+        Parameters
+        ----------
+        A : array-like of shape (m, n_features) or (n_features,)
+            The rows, or one row.
+        B : array-like of shape (m, n_targets)
+            Their targets. An axis of length 1 may be left out.
+        sample_weight : array-like of shape (m,), default=None
+            The weights with which the rows were added.
+
+        Returns
+        -------
+        self : OnlineRidge
+            This solver.
         """
         self._change(self._native.remove, *self._rows(A, B, sample_weight))
         return self
 
     def merge(self, other: OnlineRidge) -> OnlineRidge:
-        """Add the rows of ``other``, as if they came now, and return self.
+        """Add the rows of another solver, as if they arrived now.
 
-        The two must have the same parameters. The penalty counts once, and ``other`` is unchanged.
+        The penalty counts only once.
+
+        Parameters
+        ----------
+        other : OnlineRidge
+            A solver with the same parameters. It is not changed.
+
+        Returns
+        -------
+        self : OnlineRidge
+            This solver.
         """
         if not isinstance(other, OnlineRidge):
             raise TypeError(f"other must be an OnlineRidge; got {type(other).__name__}")

@@ -33,7 +33,7 @@ def doubled_rows(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def joined_rows(values: NDArray[Any]) -> NDArray[Any]:
-    """Of the last axis but one."""
+    """Joins pairs of real rows, along the last axis but one, into complex rows."""
     return np.ascontiguousarray(_joined(values.swapaxes(-1, -2)).swapaxes(-1, -2))
 
 
@@ -124,7 +124,7 @@ class RealForm:
         return doubled_rows(x) if self.doubles else _pairs(x)
 
     def answer(self, x: NDArray[Any], intercept: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-        """The last axis of each is that of the targets."""
+        """Converts the real problem's solution back. The targets are along the last axis."""
         if not self.doubles:
             return _joined(x), _joined(intercept)
         x = joined_rows(x)

@@ -12,12 +12,21 @@ from . import real_form
 
 
 class RidgeFit(NamedTuple):
-    """What :func:`ridge` gives with ``fit_intercept``.
+    """The pair that :func:`ridge` returns with ``fit_intercept=True``.
 
     Attributes
     ----------
     x : ndarray of shape (n,) or (n, k)
-    intercept : number or ndarray of shape (k,)
+        The solution.
+    intercept : scalar or ndarray of shape (k,)
+        The intercept.
+
+    Examples
+    --------
+    >>> from elmcore.solvers import ridge
+    >>> x, intercept = ridge([[0], [1], [2]], [5, 7, 9], alpha=0, fit_intercept=True)
+    >>> x.round(6), float(intercept.round(6))
+    (array([2.]), 5.0)
     """
 
     x: NDArray[Any]
@@ -29,21 +38,28 @@ RidgeFit.__module__ = "elmcore.solvers"
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RidgePath:
-    """What :func:`ridge_path` found. The first axis of each array is that of ``alphas``.
+    """The result of :func:`ridge_path`.
 
-    With ``alpha_per_target``, ``x`` and ``intercept`` lack that axis, and ``loo_mse`` gains that of
-    the targets.
+    With ``alpha_per_target=True``, ``x`` and ``intercept`` hold only each target's best solution,
+    and so have no axis of alphas. ``loo_mse`` then has a column for each target.
 
     Attributes
     ----------
     alphas : ndarray of shape (n_alphas,)
+        The penalties.
     x : ndarray of shape (n_alphas, n) or (n_alphas, n, k)
-        The solutions.
+        The solution for each penalty.
     intercept : ndarray of shape (n_alphas,) or (n_alphas, k)
-        Zero without ``fit_intercept``.
+        The intercepts, which are 0 without ``fit_intercept``.
     loo_mse : ndarray of shape (n_alphas,)
-        The squared error on each row of a fit on all others, as a weighted mean over the rows and
-        the columns of ``B``.
+        The leave-one-out mean squared error, weighted by row and averaged over the targets.
+
+    Examples
+    --------
+    >>> from elmcore.solvers import ridge_path
+    >>> path = ridge_path([[1], [2], [3]], [1, 3, 2], alphas=[0, 1, 100])
+    >>> path.best, path.x[path.best].round(2)
+    (1, array([0.87]))
     """
 
     __module__ = "elmcore.solvers"
@@ -55,7 +71,7 @@ class RidgePath:
 
     @property
     def best(self) -> Any:
-        """The place of the least ``loo_mse``; with ``alpha_per_target``, that of each target."""
+        """The index of the lowest ``loo_mse``, or one for each target with ``alpha_per_target``."""
         return int(self.loo_mse.argmin()) if self.loo_mse.ndim == 1 else self.loo_mse.argmin(axis=0)
 
 
@@ -122,26 +138,33 @@ def ridge(
     *,
     dtype: DTypeLike | None = None,
 ) -> Any:
-    """Minimise ``‖AX − B‖² + alpha·‖X‖²``, at any shape, rank and condition number.
+    """Solve ridge regression or ordinary least squares.
+
+    This finds the ``X`` that minimises ``‖AX − B‖² + alpha·‖X‖²``. ``A`` may have any shape, rank
+    and condition number.
 
     Parameters
     ----------
     A : array-like, sparse matrix or LinearOperator of shape (m, n)
-        Real or complex, as is ``B``. It is never made dense.
+        The design matrix, real or complex. It is never converted to a dense one. An operator must
+        also provide ``rmatvec``.
     B : array-like of shape (m,) or (m, k)
+        The right-hand side, real or complex, with a column for each target.
     alpha : float
-        The penalty, used exactly as given. 0 gives the least-squares solution of least norm.
+        The penalty, which is used exactly as given. 0 gives the least-squares solution of minimum
+        norm.
     fit_intercept : bool, default=False
-        Also fit a constant, free of penalty.
-    sample_weight : array-like of shape (m,), optional
-        A factor on each row's squared error.
-    dtype : {float32, float64}, optional
-        The precision of the result.
+        Whether to also fit an intercept, which is not penalised.
+    sample_weight : array-like of shape (m,), default=None
+        The weight of each row's squared error.
+    dtype : {"float32", "float64"} or None, default=None
+        The precision of the result. None follows the input.
 
     Returns
     -------
     X : ndarray of shape (n,) or (n, k)
-        With ``fit_intercept``, a :class:`RidgeFit`: the pair of ``X`` and the intercept.
+        The solution. With ``fit_intercept=True``, the result is instead a :class:`RidgeFit`, which
+        is the pair of the solution and the intercept.
 
     Warns
     -----
@@ -150,11 +173,9 @@ def ridge(
 
     Examples
     --------
+    >>> from elmcore.solvers import ridge
     >>> ridge([[1, 0], [0, 1], [1, 1]], [1, 2, 3], alpha=0).round(6)
     array([1., 2.])
-    >>> x, intercept = ridge([[0], [1], [2]], [5, 7, 9], alpha=0, fit_intercept=True)
-    >>> x.round(6), float(intercept.round(6))
-    (array([2.]), 5.0)
     """
     a = systems.matrix(A, systems.numeric_or_tensor, implicit=True)
     implicit = type(a) is systems.Implicit
@@ -213,34 +234,38 @@ def ridge_path(
     alpha_per_target: bool = False,
     dtype: DTypeLike | None = None,
 ) -> RidgePath:
-    """Solve :func:`ridge` for many penalties at once, each with its exact leave-one-out error.
+    """Solve ridge regression for many penalties, each with its exact leave-one-out error.
 
     Parameters
     ----------
     A : array-like or sparse matrix of shape (m, n)
-        Real, as is ``B``.
+        The design matrix, which must be real.
     B : array-like of shape (m,) or (m, k)
+        The right-hand side, which must be real, with a column for each target.
     alphas : array-like of shape (n_alphas,)
-        In any order. 0 gives the least-squares solution of least norm.
-    sample_weight : array-like of shape (m,), optional
-        A factor on each row's squared error. A row is left out with all its weight.
+        The penalties, in any order. 0 gives the least-squares solution of minimum norm.
+    sample_weight : array-like of shape (m,), default=None
+        The weight of each row's squared error. Leaving a row out removes all of its weight.
     fit_intercept : bool, default=False
-        Also fit a constant, free of penalty.
+        Whether to also fit an intercept, which is not penalised.
     alpha_per_target : bool, default=False
-        Keep only the solution of least error for each column of ``B``, whose alpha is
-        ``path.alphas[path.best]``. Beyond the result, memory does not grow with the targets.
-    dtype : {float32, float64}, optional
-        The precision of the solutions. The work is always in float64.
+        Whether to keep only the best solution for each column of ``B``. The chosen penalties are
+        ``path.alphas[path.best]``. Apart from the result, memory then does not grow with the number
+        of targets.
+    dtype : {"float32", "float64"} or None, default=None
+        The precision of the result. None follows the input. The computation is always in float64.
 
     Returns
     -------
-    RidgePath
+    path : RidgePath
+        The solutions and their errors.
 
     Examples
     --------
-    >>> path = ridge_path([[1], [2], [3]], [1, 3, 2], [0, 1, 100])
-    >>> path.loo_mse.round(2), path.x[path.best].round(2)
-    (array([2.47, 1.75, 4.1 ]), array([0.87]))
+    >>> from elmcore.solvers import ridge_path
+    >>> path = ridge_path([[1], [2], [3]], [1, 3, 2], alphas=[0, 1, 100])
+    >>> path.loo_mse.round(2)
+    array([2.47, 1.75, 4.1 ])
     """
     a = systems.matrix(A, implicit=True)
     if isinstance(a, systems.Implicit) and callable(a.parts[3]):
@@ -287,27 +312,32 @@ def _truncated_inverse(a: NDArray[Any], alpha: float, rtol: float) -> NDArray[An
 def pinv(
     A: ArrayLike, alpha: float = 0.0, rtol: float | None = None, *, dtype: DTypeLike | None = None
 ) -> NDArray[Any]:
-    """The pseudo-inverse, or with a penalty ``(AᴴA + alpha·I)⁻¹Aᴴ``.
+    """Compute the pseudo-inverse or, with a penalty, ``(AᴴA + alpha·I)⁻¹Aᴴ``.
 
-    Directions of ``A`` that are as small as the rounding errors of its columns, each in its own
-    units, count as absent.
+    By default, the rank does not depend on the units of the columns. A direction is dropped only if
+    it is as small as the rounding error of the columns that make it up.
 
     Parameters
     ----------
     A : array-like of shape (m, n)
-    alpha : float, default=0
-    rtol : float, optional
-        Instead, drop the singular values up to this share of the largest. That suits columns of one
-        unit, where one may be mere noise. It takes a singular value decomposition, which is slower.
-    dtype : {float32, float64}, optional
-        The precision of the result.
+        The matrix to invert, real or complex.
+    alpha : float, default=0.0
+        The ridge penalty.
+    rtol : float or None, default=None
+        If given, drop the singular values up to this fraction of the largest instead. Use it when
+        all columns share a unit and some may be only noise. It needs a singular value
+        decomposition, which is slower.
+    dtype : {"float32", "float64"} or None, default=None
+        The precision of the result. None follows the input.
 
     Returns
     -------
-    ndarray of shape (n, m)
+    inverse : ndarray of shape (n, m)
+        The pseudo-inverse.
 
     Examples
     --------
+    >>> from elmcore.solvers import pinv
     >>> pinv([[1, 1], [1, 1]]).round(6)
     array([[0.25, 0.25],
            [0.25, 0.25]])

@@ -1,7 +1,7 @@
-"""Classes of images, detection, tracking, gestures and characters, and their parts.
+"""Image classification, object detection, tracking, and gesture and character recognition.
 
-:class:`ImageClassifier`, :class:`LocalReceptiveFields` and :class:`ShiftAugmented` need nothing
-more than elmcore. The rest needs the extra ``[vision]``, which installs OpenCV.
+:class:`ImageClassifier`, :class:`LocalReceptiveFields` and :class:`ShiftAugmented` need no further
+packages. The rest needs the ``[vision]`` extra, which installs OpenCV and Pillow.
 """
 
 from ._characters import CharacterClassifier, local_graph_structure

@@ -23,11 +23,21 @@ _LEVELS = 64
 
 
 def local_graph_structure(image: Any) -> NDArray[np.uint8]:
-    """The LGS code of each pixel of an image.
+    """Compute the local graph structure (LGS) code of each pixel, a descriptor of texture.
 
-    A path of eight edges leads from the pixel through five neighbours and back. Each edge gives a
-    bit, the first the highest, which is 1 unless the edge leads to a darker pixel. The border is
-    repeated.
+    A path of eight edges leads from the pixel through five neighbours and back. Each edge gives one
+    bit, starting with the most significant. The bit is 0 if the edge leads to a darker pixel, and 1
+    otherwise. The border of the image is repeated.
+
+    Parameters
+    ----------
+    image : array-like of shape (height, width) or (height, width, channels)
+        The image. Colour is converted to grey.
+
+    Returns
+    -------
+    codes : ndarray of shape (height, width)
+        The 8-bit code of each pixel.
 
     References
     ----------
@@ -35,6 +45,7 @@ def local_graph_structure(image: Any) -> NDArray[np.uint8]:
 
     Examples
     --------
+    >>> from elmcore.vision import local_graph_structure
     >>> codes = local_graph_structure([[9, 0, 0, 7], [0, 5, 6, 0], [1, 0, 0, 8]])
     >>> f"{codes[1, 1]:08b}"
     '10111100'
@@ -68,24 +79,42 @@ def _centred(ink: Grey) -> Grey:
 
 
 class CharacterClassifier(PreparingClassifier):
-    """A classifier of the :func:`local_graph_structure` of each image.
+    """A classifier of handwritten characters.
 
-    ``X`` is a sequence of images of any sizes, each of one character, dark on light or the reverse.
-    The strokes are smoothed first, so that the codes follow their shape and not the paper's grain.
+    ``X`` is a sequence of images of any sizes. Each shows one character, dark on light or light on
+    dark. The strokes are smoothed, so that the grain of the paper does not matter, and
+    ``estimator`` is trained on their :func:`local_graph_structure` codes.
 
     Parameters
     ----------
-    estimator : classifier or Pipeline, optional
-        By default an :class:`ImageClassifier`. The paper has ``SDAEDPELMClassifier((800,))``.
+    estimator : classifier, Pipeline or None, default=None
+        The classifier of the codes. None means an :class:`ImageClassifier`. The SDAE-DPELM paper
+        uses ``SDAEDPELMClassifier((800,))``.
     size : (height, width), default=(32, 32)
-        The images are scaled to this. The paper has (52, 52), which suits denser characters.
+        The size to which images are scaled. The paper uses (52, 52), which suits characters with
+        more strokes.
     crop : bool, default=True
-        Cut each image to a square around its strokes first.
-    random_state : int, RandomState or Generator, optional
+        Whether to first crop each image to a square around its strokes.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds those parts of ``estimator`` that have no seed of their own.
 
     Attributes
     ----------
-    estimator_, classes_
+    estimator_ : classifier or Pipeline
+        The fitted clone of ``estimator``.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, sorted.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from elmcore.vision import CharacterClassifier
+    >>> slash = [np.eye(side)[::-1] for side in range(10, 16)]
+    >>> backslash = [np.eye(side) for side in range(10, 16)]
+    >>> model = CharacterClassifier(size=(12, 12), random_state=0)
+    >>> model = model.fit(slash + backslash, ["slash"] * 6 + ["backslash"] * 6)
+    >>> model.predict([np.eye(20)]).tolist()
+    ['backslash']
     """
 
     __module__ = "elmcore.vision"

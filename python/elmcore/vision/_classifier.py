@@ -35,58 +35,101 @@ _BYTE_NOISE = 6e-6
 
 
 class _HeadStart(WarmStart):
-    """The rows that it may hold are not images, so it hands on only their sums."""
+    """Hands on only the normal equations, since the rows that it may hold are not images."""
 
     def arrays(self, with_rows: bool = True) -> dict[str, Any] | None:
         return super().arrays(with_rows=False)
 
 
 class ImageClassifier(Classifier):
-    """Layers of filters under an ELM, all learned without back-propagation.
+    """A convolutional image classifier that is trained without back-propagation.
 
-    Each layer takes its filters from patches of the one before, with no labels. The leading
-    principal directions of the last feed a random hidden layer, whose readout is solved.
+    Each convolutional layer learns its filters by k-means on patches of its input, without the
+    labels. The leading principal components of the last layer feed an extreme learning machine: a
+    layer of random hidden nodes, whose output weights are solved for.
 
-    ``X`` has the shape (n, height, width) or (n, height, width, channels), or a row for each image.
-    The numbers may be of any type and range.
+    ``X`` has the shape (n_samples, height, width) or (n_samples, height, width, channels), or one
+    flat row for each image. The pixels may be of any numeric type and range.
 
     Parameters
     ----------
     size : {"small", "medium", "large"}, default="medium"
-        How much work goes into whatever is left at ``"auto"``. A small model is the quickest to fit
-        and to answer, and a large one the most accurate.
+        Sets the scale of the parameters that are left at ``"auto"``. A small model is the fastest
+        to fit and to predict, and a large one is the most accurate.
     layers : sequence of int, sequence of LocalReceptiveFields or "auto", default="auto"
-        The filters of each layer, or the layers themselves, whose seed and dtype are not used.
+        The number of filters in each convolutional layer, or the layers themselves, whose own
+        ``random_state`` and ``dtype`` are ignored. ``"auto"`` takes two layers.
     n_components : int or "auto", default="auto"
-        The principal directions that are kept.
+        The number of principal components that feed the hidden layer.
     n_hidden : int or "auto", default="auto"
-        Hidden nodes. ``"auto"`` follows the number of images.
+        The number of hidden nodes. ``"auto"`` takes more nodes for more images.
     mirror : bool or "auto", default="auto"
-        Also learn each image with left and right swapped. ``"auto"`` does so if a trial on a sample
-        classifies mirror images as well as the others, as it does for photographs and not for text.
+        Whether to also train on each image flipped left to right. ``"auto"`` does so if a quick
+        trial classifies flipped images as well as the originals. That is usually true of
+        photographs, and not of text.
     shifts : int, sequence of int or "auto", default="auto"
-        Distances in pixels. Each adds four copies of an image: up, down, left and right. ``"auto"``
-        takes one distance if the images are few, and ``()`` none.
-    image_shape : tuple, optional
-        That of :class:`LocalReceptiveFields`.
+        Distances in pixels by which to shift the training images. Each distance adds four copies of
+        an image: up, down, left and right. ``"auto"`` takes one distance if there are few images,
+        and ``()`` takes none.
+    alpha : float or "auto", default="auto"
+        The ridge penalty on the output weights, as in scikit-learn's ``Ridge``. Larger values
+        regularise more. The ELM literature calls it ``1/C``. ``"auto"`` chooses it by the
+        leave-one-out error.
+    gain : float or "auto", default="auto"
+        The scale of the random weights, given as the standard deviation of a node's input ``x·w``.
+        A small gain gives a smooth model, and a large one can fit finer detail. ``"auto"`` chooses
+        it by the leave-one-out error.
+    image_shape : tuple or None, default=None
+        The (height, width) or (height, width, channels) of images that are passed as flat rows. One
+        entry may be -1, to be inferred. With None, a flat row is taken for a square grey image.
     resumable : bool or "auto", default="auto"
-        That of :class:`~elmcore.HELMClassifier`.
-    dtype : {float32, float64}, default=float32
-        The precision, whatever the images have. Large fits are several times slower in float64.
-        The filters and components are learned in float32 either way.
-    alpha, gain, class_weight, random_state, verbose
-        Those of :class:`~elmcore.ELMClassifier`.
+        Whether ``partial_fit`` can continue from ``fit``. With ``"auto"`` it can, unless the model
+        has been saved or pickled in between. With True it can even then, and the file grows by
+        ``n_hidden² / 2`` numbers. With False it cannot, which saves that memory.
+    class_weight : dict, list of dict, "balanced" or None, default=None
+        Weights of the classes, as ``{label: weight}``, which multiply ``sample_weight``.
+        ``"balanced"`` gives every class the same total weight. For multilabel data, pass a list
+        with a dict for each label.
+    dtype : {"float32", "float64"}, default="float32"
+        The precision of the model, whatever the type of the images. Large fits are several times
+        slower in float64. The filters and components are learned in float32 either way.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the random numbers. Pass an int to get the same model from every fit.
+    verbose : bool, default=False
+        Whether to show progress bars.
 
     Attributes
     ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, sorted. For multilabel data, the indices of the label columns.
     layers_ : list of LocalReceptiveFields
-        The fitted layers. Each transforms the output of the one before.
-    n_components_, n_hidden_, mirror_, shifts_, alpha_, gain_
-        The values that were used.
-    image_shape_ : tuple
-        Height, width and channels.
-    classes_, loss_, n_features_in_, feature_names_in_
-        Those of :class:`~elmcore.ELMClassifier`.
+        The fitted convolutional layers. Each transforms the output of the one before.
+    n_components_ : int
+        The number of principal components.
+    n_hidden_ : int
+        The number of random hidden nodes.
+    mirror_ : bool
+        Whether flipped images were learned too.
+    shifts_ : tuple of int
+        The distances by which training images were shifted.
+    alpha_ : float
+        The ridge penalty that was used.
+    gain_ : float
+        The gain that was used.
+    loss_ : {"squared", "hinge"}
+        The loss that the output weights minimise.
+    image_shape_ : tuple of int
+        The height, width and channels of the input images.
+    n_linear_ : int
+        Always 0, as this model has no linear path.
+    column_kinds_ : list of str
+        ``"number"`` for each value of an image.
+    weights_ : list of (str, dict)
+        A copy of the whole model as a list of steps, each with its kind and its arrays.
+    n_features_in_ : int
+        The number of values in an image.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The column names. It exists only if the images came as rows of a table with such names.
 
     References
     ----------
@@ -95,10 +138,11 @@ class ImageClassifier(Classifier):
     Examples
     --------
     >>> from sklearn.datasets import load_digits
-    >>> images, y = load_digits().images, load_digits().target
-    >>> model = ImageClassifier(random_state=0).fit(images[::2], y[::2])
-    >>> model.score(images[1::2], y[1::2]) > 0.98
-    True
+    >>> from elmcore.vision import ImageClassifier
+    >>> digits = load_digits()
+    >>> model = ImageClassifier("small", random_state=0)
+    >>> model.fit(digits.images[10:210], digits.target[10:210]).predict(digits.images[:2])
+    array([0, 1])
     """
 
     __module__ = "elmcore.vision"
@@ -237,24 +281,29 @@ class ImageClassifier(Classifier):
         classes: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
-        """Learn more images. If this fails or is interrupted, the model stays as it was.
+        """Learn more images.
 
-        Only the readout learns on. The filters and the hidden layer are those of ``fit``, or else
-        of the first chunk, which should then have a thousand images or more.
+        Only the output weights are updated. The filters and the hidden layer stay as ``fit`` made
+        them. Without an earlier ``fit`` they come from the first chunk, which should then have at
+        least a thousand images.
+
+        If this raises or is interrupted, the model stays as it was.
 
         Parameters
         ----------
-        X : array-like of shape (n, height, width) or (n, height, width, channels)
-        y : array-like of shape (n,)
-            Labels. New ones may come at any time. Or the same columns of 0 and 1 as before.
-        classes : array-like, optional
-            Labels to list in ``classes_`` before any image has them.
-        sample_weight : array-like of shape (n,), optional
-            A weight of 2 counts an image twice.
+        X : array-like of shape (n_samples, height, width) or (n_samples, height, width, channels)
+            The images. They may also be flattened to one row each.
+        y : array-like of shape (n_samples,) or (n_samples, n_labels)
+            The labels. New classes may appear at any time. Multilabel data must keep its columns.
+        classes : array-like, default=None
+            Labels to list in ``classes_`` even though no image has them yet.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. A weight of 2 counts a row twice, and 0 leaves it out.
 
         Returns
         -------
-        self
+        self : object
+            The fitted estimator.
         """
         online.refuse_balancing(self)
         with online.lock_of(self), self._replacement(fitted=self._is_fitted()) as model:

@@ -19,7 +19,7 @@ _Rows = TypeVar("_Rows", Chunk, Job)
 
 
 def moves_of(shifts: Any, shape: Shape) -> list[Move]:
-    """None at all, and then each distance in those of the four directions where it fits."""
+    """The unshifted image, and then each distance in each direction in which it fits."""
     distances = shifts if isinstance(shifts, list | tuple | range | np.ndarray) else [shifts]
     moves = [Move()]
     for distance in sorted({checks.count("each of shifts", each) for each in distances}):
@@ -36,7 +36,7 @@ def all_moves(shifts: Sequence[int], mirror: bool, shape: Shape) -> list[Move]:
 
 
 def with_copies(rows: _Rows, x: Matrix, copies: int) -> _Rows:
-    """``x`` has so many rows for each of the given ones. Those are judged together."""
+    """Repeats the targets and weights for the ``copies`` of each row, which form one group."""
     if copies == 1:
         return replace(rows, x=x)
     y, weights, groups = np.asarray(rows.y), rows.weights, rows.groups

@@ -29,50 +29,85 @@ _HARD = -0.6  # negatives are trained towards -1
 
 
 class Detections(NamedTuple):
-    """What :meth:`Detector.detect` finds, the best first."""
+    """The objects that :meth:`Detector.detect` found, from the highest score down.
+
+    Attributes
+    ----------
+    boxes : ndarray of shape (n_objects, 4)
+        The x, y, width and height of each object, in pixels. A box may reach past the border of the
+        image.
+    scores : ndarray of shape (n_objects,)
+        The score of each object. A typical object scores about 1, and the background about -1.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from elmcore.vision import Detections
+    >>> found = Detections(boxes=np.array([[20.0, 10.0, 12.0, 12.0]]), scores=np.array([0.9]))
+    >>> found.boxes[found.scores > 0.5]
+    array([[20., 10., 12., 12.]])
+    """
 
     boxes: Boxes
-    """A row of x, y, width and height in pixels for each. They may reach past the border."""
     scores: NDArray[np.float64]
-    """About 1 for a typical object, and -1 for the background."""
 
 
 class Detector(Wrapper):
-    """Finds objects of one kind and one outline, such as cars from the side.
+    """A sliding-window detector for objects of one kind and view, such as cars from the side.
 
-    It slides a window over a pyramid of the image, in grey. Each window is normalised, equalised
-    and scored, and of those that overlap the best is kept.
+    It converts an image to grey, and slides a window over it at several scales. Each window is
+    normalised, histogram-equalised and scored by a classifier. Among overlapping windows, only the
+    best is kept.
 
     Parameters
     ----------
-    estimator : classifier or Pipeline, optional
-        Scores a row of a window's pixels, with ``decision_function``. By default,
-        :class:`LocalReceptiveFields` and then H-ELM.
+    estimator : classifier, Pipeline or None, default=None
+        The classifier of a window's flattened pixels, which must have ``decision_function``. None
+        means :class:`LocalReceptiveFields` followed by an H-ELM.
     window : (height, width) or "auto", default="auto"
-        The size to which windows are scaled. ``"auto"`` has the shape of the positives, and at
-        most 1000 pixels.
+        The size to which windows are scaled. ``"auto"`` keeps the aspect ratio of the positives,
+        with at most 1000 pixels.
     scales : sequence of float or "auto", default="auto"
-        The sizes of object to look for, relative to the positives. ``"auto"`` goes in steps of 1.2,
-        from the size of ``window`` to that of the image.
+        The object sizes to search for, relative to the size of the positives. ``"auto"`` goes from
+        the size of ``window`` to that of the image, in steps of a factor of 1.2.
     stride : int, default=2
-        Between windows, in the pixels of ``window``.
-    threshold : float, default=0
-        The least score that is reported.
+        The distance between windows, in the pixels of ``window``.
+    threshold : float, default=0.0
+        The lowest score that is reported.
     overlap : float, default=0.5
-        A box is dropped if it shares more than this with a better one, as a part of the smaller.
+        A box is dropped if it overlaps a better one by more than this fraction of the smaller box.
     mining_rounds : int, default=2
-        How often to add the background windows that score highest, and train again.
+        The rounds of hard negative mining. Each adds the background windows that score highest, and
+        trains again.
     mirror : bool, default=True
-        Also learn the positives' mirror images.
-    random_state : int, RandomState or Generator, optional
+        Whether to also train on the positives flipped left to right.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the random numbers. Pass an int to get the same model from every fit.
 
     Attributes
     ----------
     estimator_ : classifier or Pipeline
-    window_, object_size_ : (height, width)
-        The size that ``estimator_`` sees, and the median size of the positives.
+        The fitted clone of ``estimator``.
+    window_ : (height, width)
+        The size of the windows that ``estimator_`` sees.
+    object_size_ : (height, width)
+        The median size of the positives.
     n_negatives_ : list of int
-        The background windows of each round of training.
+        The number of background windows in each round of training.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from elmcore import ELMClassifier
+    >>> from elmcore.vision import Detector
+    >>> rng = np.random.default_rng(0)
+    >>> square = np.pad(np.ones((6, 6)), 3)
+    >>> positives, negatives = square + rng.random((50, 12, 12)), rng.random((5, 40, 40))
+    >>> detector = Detector(ELMClassifier(100), scales=[1], mining_rounds=0, random_state=0)
+    >>> scene = rng.random((40, 40))
+    >>> scene[10:22, 20:32] += square
+    >>> detector.fit(positives, negatives).detect(scene).boxes[0]
+    array([20., 10., 12., 12.])
     """
 
     __module__ = "elmcore.vision"
@@ -105,18 +140,21 @@ class Detector(Wrapper):
         self._store(locals())
 
     def fit(self, positives: Any, negatives: Any) -> Detector:
-        """Train the detector. If this fails or is interrupted, it stays as it was.
+        """Train the detector.
+
+        If this raises or is interrupted, the model stays as it was.
 
         Parameters
         ----------
         positives : sequence of images
-            Each is cut around one object, all in the same way. Their sizes may differ.
+            Crops that each show one object, all framed in the same way. Their sizes may differ.
         negatives : sequence of images
-            Crops or whole scenes without the object.
+            Crops or whole scenes that do not show the object.
 
         Returns
         -------
-        self
+        self : object
+            The fitted estimator.
         """
         self._search_options()
         none = self.mining_rounds == 0 and type(self.mining_rounds) is not bool
@@ -197,7 +235,7 @@ class Detector(Wrapper):
         return np.asarray(self.estimator_.decision_function(rows), np.float64)
 
     def _try_out(self, room: int) -> None:
-        """Without an image, since loading must not need OpenCV."""
+        """Checks the state without searching an image, since loading must not need OpenCV."""
         self._search_options()
         height, width = (checks.count("object_size_", side) for side in self.object_size_)
         if height * width > _MOST_LEVEL_PIXELS:
@@ -241,12 +279,20 @@ class Detector(Wrapper):
                 yield (boxes - (left, above, 0, 0)) * zoom, rows
 
     def detect(self, image: Any) -> Detections:
-        """The objects in an image. The parameters from ``scales`` to ``overlap`` need no new fit.
+        """Find the objects in an image.
+
+        ``scales``, ``stride``, ``threshold`` and ``overlap`` may be changed between calls, without
+        a new fit.
+
+        Parameters
+        ----------
+        image : array-like of shape (height, width) or (height, width, channels)
+            The image to search.
 
         Returns
         -------
-        Detections
-            A pair of ``boxes`` and ``scores``.
+        detections : Detections
+            The pair of ``boxes`` and ``scores``.
         """
         model = self._snapshot()
         *_, threshold, overlap = model._search_options()

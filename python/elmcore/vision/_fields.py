@@ -29,57 +29,78 @@ _MOST_SIDE = 4096  # the pools are matrices as wide as a side
 
 
 class LocalReceptiveFields(Transformer, StackEstimator):
-    """Small filters that slide over an image, and the roots of their pooled responses.
+    """One convolutional layer with pooling, as a transformer.
 
-    ``X`` has the shape (n, height, width), (n, height, width, channels), or a row for each image.
-    Layers stack in a pipeline, where all but the last have ``flatten=False``.
+    It slides small filters over each image, applies the activation, averages the responses over
+    small regions, and takes the square root. The filters are learned without labels.
+
+    ``X`` has the shape (n_samples, height, width) or (n_samples, height, width, channels), or one
+    flat row for each image. To stack layers in a pipeline, give all but the last ``flatten=False``.
 
     Parameters
     ----------
     n_filters : int, default=32
+        The number of filters.
     field : int, default=5
-        The side of a filter, in pixels. It is cut to fit a smaller image.
+        The side of a filter, in pixels. It is reduced to fit a smaller image.
     pool : int, default=4
-        The distance between pools. Each is a weighted mean that reaches to its neighbours' centres.
+        The distance between the centres of pooling regions, counted in filter positions. Each
+        region is a weighted mean that reaches to the centres of its neighbours.
     filters : {"autoencoder", "random", "kmeans"}, default="autoencoder"
-        The weights of an :class:`~elmcore.ELMAutoencoder` of patches, Gaussian ones, or the centres
-        of whitened patches.
+        Where the filters come from: the weights of an :class:`~elmcore.ELMAutoencoder` trained on
+        patches, Gaussian random numbers, or the k-means centres of whitened patches.
     activation : str, default="relu"
-        Of the responses, before pooling. ``"crelu"`` keeps their positive and their negative parts,
-        and so gives two channels for each filter.
+        The function applied before pooling: ``"sine"``, ``"tanh"``, ``"sigmoid"``, ``"relu"``,
+        ``"gaussian"``, ``"hardlim"`` or ``"identity"``. ``"crelu"`` is allowed too. It keeps the
+        positive and the negative part of each response, and so gives two channels for each filter.
     stride : int, default=1
-        The distance between fields, in pixels. ``pool`` counts fields.
+        The distance between filter positions, in pixels.
     padding : bool, default=False
-        Repeat the image's border, so that fields reach beyond it.
-    threshold : float, default=0
-        For ``"crelu"``: what is taken off both parts. A typical response has the size 1.
+        Whether to pad the image by repeating its border, so that filters can reach beyond it.
+    threshold : float, default=0.0
+        Only for ``activation="crelu"``: the amount subtracted from both parts before they are
+        clipped at zero. A typical response has a size of 1.
     brightness : bool, default=True
-        For ``"kmeans"``: with False, the filters ignore a patch's mean, and with it the lighting.
+        False makes the filters ignore the mean of a patch, and so the lighting. It needs
+        ``filters="kmeans"``.
     flatten : bool, default=True
-        With False, ``transform`` returns images, which another layer can take.
-    image_shape : tuple, optional
-        (height, width) or (height, width, channels), for images that come as rows; one may be -1.
-        By default a row is a square grey image.
+        Whether ``transform`` returns a flat row for each image. With False it returns images, which
+        another layer can take.
+    image_shape : tuple or None, default=None
+        The (height, width) or (height, width, channels) of images that are passed as flat rows. One
+        entry may be -1, to be inferred. With None, a flat row is taken for a square grey image.
     stream : bool, default=False
-        Let ``transform`` return rows that are computed whenever they are read. elmcore's
-        estimators read them block by block, so a pipeline never holds the features. They refer
-        to ``X``, and ``numpy.asarray`` makes an array of them.
-    dtype, random_state
-        Those of :class:`~elmcore.ELMClassifier`.
+        Whether ``transform`` returns a lazy array, whose rows are computed from ``X`` whenever they
+        are read. elmcore's estimators read it block by block, so a pipeline never holds all
+        features in memory. ``numpy.asarray`` turns it into an ordinary array.
+    dtype : {"float32", "float64"} or None, default=None
+        The precision of the model and its output. None means float32 for float32 input and integers
+        of up to 16 bits, and float64 for anything else.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the random numbers. Pass an int to get the same model from every fit.
 
     Attributes
     ----------
     filters_ : ndarray of shape (n_filters, height, width, channels)
-    image_shape_, output_shape_ : tuple
-        Height, width and channels. A row of the output is an image with a channel for each filter.
-    n_features_in_, feature_names_in_
+        The filters.
+    image_shape_ : tuple of int
+        The height, width and channels of the input images.
+    output_shape_ : tuple of int
+        The height, width and channels of the output for one image.
+    weights_ : list of (str, dict)
+        A copy of the whole model as a list of steps, each with its kind and its arrays.
+    n_features_in_ : int
+        The number of values in an image.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The column names. It exists only if the images came as rows of a table with such names.
 
     Examples
     --------
     >>> from sklearn.datasets import load_digits
-    >>> fields = LocalReceptiveFields(8, field=3, pool=2, random_state=0)
-    >>> fields.fit_transform(load_digits().images).shape, fields.output_shape_
-    ((1797, 72), (3, 3, 8))
+    >>> from elmcore.vision import LocalReceptiveFields
+    >>> layer = LocalReceptiveFields(8, field=3, pool=2, random_state=0)
+    >>> layer.fit_transform(load_digits().images[:100]).shape, layer.output_shape_
+    ((100, 72), (3, 3, 8))
     """
 
     __module__ = "elmcore.vision"
@@ -119,7 +140,22 @@ class LocalReceptiveFields(Transformer, StackEstimator):
         self._store(locals())
 
     def fit(self, X: Any, y: object = None) -> LocalReceptiveFields:
-        """Learn the filters from a sample of patches. If this fails, the model stays as it was."""
+        """Learn the filters from a sample of patches.
+
+        If this raises or is interrupted, the model stays as it was.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, height, width) or (n_samples, height, width, channels)
+            The images. They may also be flattened to one row each.
+        y : None
+            Ignored. It is there for scikit-learn's pipelines.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         with self._replacement() as model:
             x = model._images(X, fitting=True)
             model._check(model.image_shape_)
@@ -210,7 +246,18 @@ class LocalReceptiveFields(Transformer, StackEstimator):
         return rows, cols, parts * count
 
     def transform(self, X: Any) -> Any:
-        """The features of each image: as a row or, with ``flatten=False``, as an image."""
+        """Compute the features of each image.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, height, width) or (n_samples, height, width, channels)
+            The images. They may also be flattened to one row each.
+
+        Returns
+        -------
+        features : array-like of shape (n_samples, n_features_out)
+            With ``flatten=False``, each row is instead an image of shape ``output_shape_``.
+        """
         model = self._snapshot()
         x = model._images(X, fitting=False)
         rows = DerivedRows(x, model.image_shape_, [Move()], model._bank.model)

@@ -14,14 +14,14 @@ from .._estimators.transformers import ELMAutoencoder
 
 KINDS = ("autoencoder", "random", "kmeans")
 SAMPLE_NUMBERS = 2**22
-# Whitening adds this many mean variances to each, so it tames only the strongest directions.
+# Whitening adds this many mean variances to each variance, so only the strongest directions shrink.
 _WHITENING_FLOOR = 10.0
 # For k-means. Without the patches' means, the mean variance is far smaller.
 _KMEANS_FLOOR, _KMEANS_FLOOR_OF_LEVELLED, _KMEANS_PATCHES = 0.1, 1.0, 16_000
 
 
 def standardised(pixels: NDArray[np.float64]) -> tuple[NDArray[np.float64], float, float]:
-    """The pixels, and the offset and scale that did it, with no square that could overflow."""
+    """The standardised pixels, with their offset and scale. It avoids overflow in the squares."""
     pixels = without_spikes(pixels)
     size = float(np.abs(pixels).max())
     if size < 1e-290:

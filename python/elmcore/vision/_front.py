@@ -17,15 +17,15 @@ from ._fields import LocalReceptiveFields
 from ._filter_learning import standardised
 from ._stacks import Shape
 
-# Patches come from the most images or, if those are large, from fewer.
+# Filters are learned from up to 500 images, and from fewer if the images are large.
 _MOST_FILTER_IMAGES, _FILTER_NUMBERS, _LEAST_FILTER_IMAGES = 500, 2**20, 64
 _PIECE_NUMBERS = 2**23
-_WILD = 30  # times the size that nine images in ten keep to
+_WILD = 30  # an image is extreme at this many times the 90th percentile of magnitude
 _MOST_HELD = 2**28  # numbers; more are computed whenever they are read
 
 
 def in_pieces(x: Matrix, rows: list[int]) -> Iterator[NDArray[Any]]:
-    """Those rows, since large images would not fit into memory all at once."""
+    """Yields these rows a few at a time, since large images may not fit into memory at once."""
     step = max(_PIECE_NUMBERS // x.shape[1], 1)
     for first in range(0, len(rows), step):
         some = rows[first : first + step]
@@ -33,7 +33,7 @@ def in_pieces(x: Matrix, rows: list[int]) -> Iterator[NDArray[Any]]:
 
 
 def _tamed(rows: NDArray[Any]) -> NDArray[Any]:
-    """In place, with the mean row for those of images with a spike, which would set every scale."""
+    """Replaces rows with an extreme value by the mean row, in place, so they set no scale."""
     sizes = np.maximum(rows.max(axis=1), -rows.min(axis=1))
     usual = float(np.quantile(sizes, 0.9))
     if usual > 0 and (wild := sizes / _WILD > usual).any():
@@ -42,7 +42,7 @@ def _tamed(rows: NDArray[Any]) -> NDArray[Any]:
 
 
 class Front:
-    """Steps that grow as they are learned, each from the outputs of those before."""
+    """The steps before the hidden layer. Each is learned from the output of those before it."""
 
     def __init__(self, shape: Shape, dtype: np.dtype[Any], rng: np.random.Generator) -> None:
         self.shape, self.dtype, self.rng = shape, dtype, rng
@@ -51,7 +51,7 @@ class Front:
     def learn(
         self, layers: Sequence[LocalReceptiveFields], components: int, x: Matrix, rows: list[int]
     ) -> NDArray[Any]:
-        """From these rows, whose codes it returns. It fits the layers too."""
+        """Fits the layers and the projection on these rows, and returns the rows' features."""
         self.steps = []
         count = min(max(_FILTER_NUMBERS // x.shape[1], _LEAST_FILTER_IMAGES), _MOST_FILTER_IMAGES)
         self._add_filters(layers, next(in_pieces(x, rows[:count])))
@@ -85,7 +85,7 @@ class Front:
         return core.image_codes(core.Chain(self.steps, self.dtype), rows, len(moves), progress)
 
     def table(self, x: Matrix, moves: Sequence[Move], progress: Progress) -> Matrix:
-        """The outputs for each image under each move. They are held only up to a size."""
+        """The features of each image under each move. A large table is computed lazily."""
         if len(x) * len(moves) * self.steps[-1][1]["bias"].size <= _MOST_HELD:
             return _tamed(self._codes(x, moves, progress))
         return DerivedRows(x, self.shape, moves, core.FrozenModel(self.steps, self.dtype))

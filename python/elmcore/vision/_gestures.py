@@ -20,22 +20,33 @@ _FAINT = 0.05  # of the strongest motion; cropping takes less for noise
 def motion_image(
     clip: Any, size: tuple[int, int] = (60, 80), n_frames: int = 10, *, crop: bool = False
 ) -> Grey:
-    """One grey image of a clip, from 0 where nothing moved to 1 where most did.
+    """Summarise the movement in a video clip as one grey image.
 
-    It fuses the absolute differences of evenly spaced frames from the first. Later frames count
-    for more, so the direction of a movement leaves a trace.
+    It adds up the absolute differences between the first frame and later ones. Later frames weigh
+    more, so the image shows the direction of a movement.
 
     Parameters
     ----------
-    clip : array of shape (frames, height, width[, channels]), or a sequence of images
+    clip : sequence of images, or array of shape (n, height, width) or (n, height, width, channels)
+        The frames of the clip, at least two.
     size : (height, width), default=(60, 80)
+        The size of the motion image.
     n_frames : int, default=10
+        The number of evenly spaced frames that are taken from a clip.
     crop : bool, default=False
-        Keep only the rectangle in which something moved, so that its place does not matter.
+        Whether to keep only the rectangle in which something moved, so that the position of the
+        movement does not matter.
+
+    Returns
+    -------
+    image : ndarray of shape (height, width)
+        From 0 where nothing moved to 1 where the most did.
 
     Examples
     --------
-    >>> dot = np.eye(4).reshape(4, 1, 4)  # moves to the right
+    >>> import numpy as np
+    >>> from elmcore.vision import motion_image
+    >>> dot = np.eye(4).reshape(4, 1, 4)  # four frames of a dot that moves to the right
     >>> motion_image(dot, size=(1, 4), n_frames=4).astype(float).round(2)
     array([[1.  , 0.17, 0.33, 0.5 ]])
     """
@@ -73,24 +84,47 @@ def _motion_image(name: str, clip: Any, size: tuple[int, int], n_frames: int, cr
 
 
 class GestureClassifier(PreparingClassifier):
-    """A classifier of the :func:`motion_image` of each clip, and on shifted copies of that.
+    """A classifier of gestures in video clips.
 
-    ``X`` is a sequence of clips from a fixed camera, of any lengths and sizes.
+    ``X`` is a sequence of clips from a fixed camera, of any lengths and sizes. Each clip is
+    summarised by its :func:`motion_image`, and ``estimator`` is trained on those images and on
+    shifted copies of them.
 
     Parameters
     ----------
-    estimator : estimator or Pipeline, optional
-        What :class:`ShiftAugmented` takes. By default an :class:`ImageClassifier`.
-    size, n_frames, crop
-        Those of :func:`motion_image`.
+    estimator : estimator, Pipeline or None, default=None
+        The classifier of the motion images, of any kind that :class:`ShiftAugmented` takes. None
+        means an :class:`ImageClassifier`.
+    size : (height, width), default=(60, 80)
+        The size of the motion image.
+    n_frames : int, default=10
+        The number of evenly spaced frames that are taken from a clip.
+    crop : bool, default=False
+        Whether to keep only the rectangle in which something moved, so that the position of the
+        movement does not matter.
     shifts : int or sequence of int, default=(3, 5)
-        That of :class:`ShiftAugmented`.
-    random_state : int, RandomState or Generator, optional
+        Distances in pixels by which to shift the motion images for training. Each adds four copies:
+        up, down, left and right.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds those parts of ``estimator`` that have no seed of their own.
 
     Attributes
     ----------
     estimator_ : ShiftAugmented
-    classes_
+        The fitted model of the motion images.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, sorted.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from elmcore.vision import GestureClassifier
+    >>> right = [np.eye(n)[:, None].repeat(n, axis=1) for n in range(8, 14)]  # a moving bar
+    >>> left = [clip[::-1] for clip in right]
+    >>> model = GestureClassifier(size=(8, 8), shifts=1, random_state=0)
+    >>> model = model.fit(right[1:] + left[1:], ["right"] * 5 + ["left"] * 5)
+    >>> model.predict([right[0], left[0]]).tolist()
+    ['right', 'left']
     """
 
     __module__ = "elmcore.vision"

@@ -35,7 +35,7 @@ _SUFFIXES = [
 
 
 def opencv() -> Any:
-    """It loads with the first use, since the filters and shifts do without it."""
+    """Imports OpenCV on first use, since the filters and shifts do not need it."""
     try:
         import cv2
     except ModuleNotFoundError as error:
@@ -116,7 +116,19 @@ def resized(image: Image, size: tuple[int, int]) -> Image:
 
 
 def read_image(path: str | os.PathLike[str]) -> Image:
-    """A picture file as an array, grey or RGB, upright, and with any transparency over white.
+    """Read an image file as an image viewer would show it.
+
+    The image is turned upright according to its EXIF data, and transparent parts become white.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The image file.
+
+    Returns
+    -------
+    image : ndarray of shape (height, width) or (height, width, 3)
+        The grey or RGB pixels.
 
     Raises
     ------
@@ -160,10 +172,18 @@ def _as_shown(picture: Any) -> Image:
 
 
 def read_frames(path: str | os.PathLike[str]) -> Iterator[Image]:
-    """The frames of a video file, or the pictures of a folder, one at a time.
+    """Read the frames of a video, or the images in a folder, one at a time.
 
-    A folder's pictures come in the order of their names, with 2 before 10. Its other files and
-    hidden ones are left out.
+    Parameters
+    ----------
+    path : str or path-like
+        A video file or a folder. A folder's images are sorted by name, with numbers in numeric
+        order, so that 2 comes before 10. Hidden files and files that are not images are skipped.
+
+    Returns
+    -------
+    frames : iterator of ndarray
+        Each frame as a grey or RGB image.
 
     Raises
     ------

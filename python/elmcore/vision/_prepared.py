@@ -21,7 +21,22 @@ class PreparingClassifier(ClassifierMixin, Wrapper):
     _preparation: dict[str, Any]  # the parameters that _prepare uses, as they were in the fit
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
-        """Train the model. If this fails or is interrupted, it stays as it was."""
+        """Preprocess the samples, and train a clone of ``estimator`` on them.
+
+        If this raises or is interrupted, the model stays as it was.
+
+        Parameters
+        ----------
+        X : sequence of length n_samples
+            Images for :class:`CharacterClassifier`, or clips for :class:`GestureClassifier`.
+        y : array-like of shape (n_samples,)
+            The true labels.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         with self._replacement() as model:
             model._preparation = self._checked_preparation()
             model.estimator_ = model._new_estimator().fit(model._rows(X), y)
@@ -29,25 +44,84 @@ class PreparingClassifier(ClassifierMixin, Wrapper):
         return self
 
     def prepare(self, X: Any) -> NDArray[np.float32]:
-        """What ``estimator_`` sees: a row of pixels for each sample."""
+        """Preprocess samples into the input that ``estimator_`` takes.
+
+        Parameters
+        ----------
+        X : sequence of length n_samples
+            Images for :class:`CharacterClassifier`, or clips for :class:`GestureClassifier`.
+
+        Returns
+        -------
+        rows : ndarray of shape (n_samples, height * width)
+            One flattened image for each sample.
+        """
         return self._snapshot()._rows(X)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The label of each sample."""
+        """Predict the class of each sample.
+
+        Parameters
+        ----------
+        X : sequence of length n_samples
+            Images for :class:`CharacterClassifier`, or clips for :class:`GestureClassifier`.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,)
+            The predicted labels.
+        """
         return self._answer("predict", X)
 
     @if_inner_has
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """The probability of each class, in the order of ``classes_``."""
+        """Estimate the probability of each class.
+
+        Parameters
+        ----------
+        X : sequence of length n_samples
+            Images for :class:`CharacterClassifier`, or clips for :class:`GestureClassifier`.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            The columns are in the order of ``classes_``.
+        """
         return self._answer("predict_proba", X)
 
     @if_inner_has
     def decision_function(self, X: Any) -> NDArray[Any]:
-        """The scores that ``estimator_`` gives."""
+        """Compute a score for each class.
+
+        Parameters
+        ----------
+        X : sequence of length n_samples
+            Images for :class:`CharacterClassifier`, or clips for :class:`GestureClassifier`.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples, n_classes) or (n_samples,)
+            The scores that ``estimator_`` gives.
+        """
         return self._answer("decision_function", X)
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The share of samples whose label is predicted."""
+        """Compute the accuracy on the given samples.
+
+        Parameters
+        ----------
+        X : sequence of length n_samples
+            Images for :class:`CharacterClassifier`, or clips for :class:`GestureClassifier`.
+        y : array-like of shape (n_samples,)
+            The true labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each sample.
+
+        Returns
+        -------
+        score : float
+            The fraction of samples that are classified correctly.
+        """
         return float(super().score(X, y, sample_weight))
 
     def _answer(self, method: str, X: Any) -> NDArray[Any]:

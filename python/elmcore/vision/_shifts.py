@@ -24,36 +24,51 @@ from ._wrapping import fields_and_helm, if_inner_has, seeded, with_shape
 
 
 class ShiftAugmented(MetaEstimatorMixin, StackEstimator, Wrapper):
-    """Trains a classifier or regressor on images and on shifted copies of them.
+    """Train a classifier or regressor on images and on shifted copies of them.
 
-    The core makes a copy whenever it reads one, so memory does not grow with their number. The
-    border is repeated into the gap. ``X`` is as for :class:`LocalReceptiveFields`.
+    The copies are made on the fly, so memory does not grow with their number. The space that a
+    shift opens is filled by repeating the border.
+
+    ``X`` has the shape (n_samples, height, width) or (n_samples, height, width, channels), or one
+    flat row for each image.
 
     Parameters
     ----------
-    estimator : estimator or Pipeline, optional
-        One of elmcore's networks, alone or after elmcore's transformers. Those are fitted on the
-        original images. By default, :class:`LocalReceptiveFields` and then H-ELM.
+    estimator : estimator, Pipeline or None, default=None
+        One of elmcore's networks, alone or after elmcore's transformers. The transformers are
+        fitted on the original images only. None means :class:`LocalReceptiveFields` followed by an
+        H-ELM classifier.
     shifts : int or sequence of int, default=1
-        Distances in pixels. Each gives four copies: up, down, left and right.
-    image_shape : tuple, optional
-        That of :class:`LocalReceptiveFields`. If either has one, it serves both.
-    random_state : int, RandomState or Generator, optional
-        For the parts of ``estimator`` that have none.
+        Distances in pixels. Each adds four copies of an image: up, down, left and right.
+    image_shape : tuple or None, default=None
+        The (height, width) or (height, width, channels) of images that are passed as flat rows.
+        With None, the ``image_shape`` of ``estimator`` is used if it has one, and otherwise a flat
+        row is taken for a square grey image.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds those parts of ``estimator`` that have no seed of their own.
 
     Attributes
     ----------
     estimator_ : estimator or Pipeline
-    classes_, image_shape_, n_features_in_, feature_names_in_
+        The fitted clone of ``estimator``.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, if ``estimator`` is a classifier.
+    image_shape_ : tuple of int
+        The height, width and channels of the input images.
+    n_features_in_ : int
+        The number of values in an image.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The column names. It exists only if the images came as rows of a table with such names.
 
     Examples
     --------
     >>> from sklearn.datasets import load_digits
     >>> from elmcore import ELMClassifier
-    >>> images, y = load_digits().images, load_digits().target
-    >>> model = ShiftAugmented(ELMClassifier(1000), random_state=0).fit(images[::2], y[::2])
-    >>> model.score(np.roll(images[1::2], 1, axis=2), y[1::2]) > 0.95
-    True
+    >>> from elmcore.vision import ShiftAugmented
+    >>> digits = load_digits()
+    >>> model = ShiftAugmented(ELMClassifier(200), shifts=1, random_state=0)
+    >>> model.fit(digits.images[10:210], digits.target[10:210]).predict(digits.images[:2])
+    array([0, 1])
     """
 
     __module__ = "elmcore.vision"
@@ -74,7 +89,22 @@ class ShiftAugmented(MetaEstimatorMixin, StackEstimator, Wrapper):
         return fields_and_helm("auto") if self.estimator is None else self.estimator
 
     def fit(self, X: Any, y: ArrayLike) -> ShiftAugmented:
-        """Train a clone of ``estimator``. If this fails, the model stays as it was."""
+        """Train a clone of ``estimator`` on the images and their shifted copies.
+
+        If this raises or is interrupted, the model stays as it was.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, height, width) or (n_samples, height, width, channels)
+            The images. They may also be flattened to one row each.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            The true labels or targets.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         with self._replacement() as model:
             model.estimator_ = inner = seeded(self._template(), self)
             *front, last = _steps_of(inner)
@@ -101,21 +131,69 @@ class ShiftAugmented(MetaEstimatorMixin, StackEstimator, Wrapper):
         return getattr(last, method)(make_pipeline(*front).transform(x) if front else x, *more)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The estimator's, for the images as they are."""
+        """Predict for each image as it is, without shifting it.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, height, width) or (n_samples, height, width, channels)
+            The images. They may also be flattened to one row each.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            The predicted labels or targets.
+        """
         return np.asarray(self._answer("predict", X))
 
     @if_inner_has
     def decision_function(self, X: Any) -> NDArray[Any]:
-        """The scores that ``estimator_`` gives."""
+        """Compute a score for each class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, height, width) or (n_samples, height, width, channels)
+            The images. They may also be flattened to one row each.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples, n_classes) or (n_samples,)
+            The scores that ``estimator_`` gives.
+        """
         return np.asarray(self._answer("decision_function", X))
 
     @if_inner_has
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """The probabilities that ``estimator_`` gives."""
+        """Estimate the probability of each class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, height, width) or (n_samples, height, width, channels)
+            The images. They may also be flattened to one row each.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            The columns are in the order of ``classes_``.
+        """
         return np.asarray(self._answer("predict_proba", X))
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Accuracy, or R²."""
+        """Evaluate the model on the given images.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, height, width) or (n_samples, height, width, channels)
+            The images. They may also be flattened to one row each.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            The true labels or targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. A weight of 2 counts a row twice, and 0 leaves it out.
+
+        Returns
+        -------
+        score : float
+            The accuracy of a classifier, or the R² of a regressor.
+        """
         return float(self._answer("score", X, y, sample_weight))
 
     def __sklearn_tags__(self) -> Any:

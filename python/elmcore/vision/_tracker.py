@@ -25,25 +25,40 @@ _LEAST_SIDE, _MOST_FRAMES = 4, 4  # a side shrinks to so many pixels, and grows 
 
 
 class Tracker:
-    """Follows one target through the frames of a video, and learns its looks on the way.
+    """Follow one object through the frames of a video, and learn its appearance on the way.
 
-    An autoencoder of the first frame gives the features. An online ELM scores the windows around
-    the last place, and learns from positives near the best one and negatives in a ring around it.
+    An autoencoder trained on the first frame gives the features. An online ELM scores the windows
+    around the last position. It then learns the windows near the best one as positives, and those
+    in a ring around it as negatives.
 
     Parameters
     ----------
     memory : float, default=50
-        The number of updates over which the weight of an old one falls to 1/e. The tracker
-        updates in every second frame, and in every frame while it is unsure.
+        The number of updates after which an old update's weight has fallen to 1/e. The tracker
+        updates on every second frame, and on every frame while its confidence is low.
     track_scale : bool, default=True
-        Let the box grow and shrink. It keeps its shape.
-    random_state : int, RandomState or Generator, optional
+        Whether the box may grow and shrink. It always keeps its aspect ratio.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the random numbers. Pass an int to get the same model from every fit.
 
     Attributes
     ----------
     confidence : float
-        From 0 to 1, for the last frame; not a probability. Below 0.15 the target counts as lost:
-        the box stays where it was, and nothing is learned until the target shows near it.
+        The confidence in the last frame, from 0 to 1. It is not a probability. Below 0.15 the
+        object counts as lost: the box stays where it was, and nothing is learned until the object
+        reappears nearby.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from elmcore.vision import Tracker
+    >>> frame = np.zeros((80, 80))
+    >>> frame[30:50, 30:50] = np.random.default_rng(0).random((5, 5)).repeat(4, 0).repeat(4, 1)
+    >>> tracker = Tracker(random_state=0)
+    >>> tracker.init(frame, (30, 30, 20, 20))
+    >>> x, y, width, height = tracker.update(np.roll(frame, 6, axis=1))  # 6 pixels to the right
+    >>> round(x), round(y)
+    (36, 30)
     """
 
     def __init__(
@@ -57,7 +72,15 @@ class Tracker:
         return 0.0 if self._target is None else self._target.confidence
 
     def init(self, frame: Any, box: Any) -> None:
-        """Start anew, with the target in ``box``: x, y, width and height, in pixels from 0."""
+        """Start to track an object, and forget any earlier one.
+
+        Parameters
+        ----------
+        frame : array-like of shape (height, width) or (height, width, channels)
+            The first frame.
+        box : (x, y, width, height)
+            A tight box around the object, in pixels. The top left corner of the frame is (0, 0).
+        """
         if checks.positive("memory", self.memory) < 1:
             raise ValueError(f"memory must be at least 1; got {self.memory!r}")
         scales, image = checks.flag("track_scale", self.track_scale), checked("frame", frame)
@@ -68,7 +91,18 @@ class Tracker:
         )
 
     def update(self, frame: Any) -> Box:
-        """The target's box in the next frame. It may reach past the border."""
+        """Find the object in the next frame.
+
+        Parameters
+        ----------
+        frame : array-like of shape (height, width) or (height, width, channels)
+            The next frame, which must have the shape of the first.
+
+        Returns
+        -------
+        box : (x, y, width, height)
+            The object's box. It may reach past the border of the frame.
+        """
         target = self._target
         if target is None:
             raise ValueError("the tracker has no target; call init(frame, box) first")

@@ -1,4 +1,4 @@
-"""Quick linear fits on a sample of images, which tell what a model may be blind to."""
+"""Quick linear fits on a sample of images, which decide on mirroring and on brightness."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def _regions(images: NDArray[Any]) -> NDArray[np.float64]:
 
 
 class Trials:
-    """The first quarter of the sample judges what the rest has taught."""
+    """Trains on the last three quarters of the sample, and validates on the first."""
 
     def __init__(self, y: NDArray[Any], classes: int) -> None:
         """``y`` is coded as for the core."""
@@ -33,7 +33,7 @@ class Trials:
         self._targets = targets - targets[self.judges :].mean(axis=0)
 
     def _losses(self, codes: NDArray[Any], *others: NDArray[Any]) -> list[float]:
-        """Of the judges' own codes, and of others in their place."""
+        """The validation loss of ``codes``, and of other features of the same images."""
         held, centre = self.judges, codes[self.judges :].mean(axis=0)
         known = codes[held:] - centre
         alpha = float(np.square(known).mean()) * known.shape[1] + 1e-12
@@ -43,7 +43,7 @@ class Trials:
         return [float(np.square(each - self._targets[:held]).sum()) for each in scores]
 
     def is_symmetric(self, codes: NDArray[Any], mirrored: NDArray[Any]) -> bool:
-        """Whether the judges' mirror images are classified as well as they are."""
+        """Whether mirrored validation images are classified about as well as the originals."""
         plain, flipped = self._losses(codes, mirrored)
         gain = float(np.square(self._targets[: self.judges]).sum()) - plain
         return gain > 0 and flipped - plain < _MARGIN * min(gain, plain)

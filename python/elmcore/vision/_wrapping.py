@@ -18,7 +18,7 @@ _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 def fields_and_helm(n_hidden: int | str) -> Pipeline:
-    # H-ELM's inputs here are many and of one kind, so a search of its settings is slow and idle.
+    # H-ELM's inputs here are many and of one kind, so tuning it is slow and gains nothing.
     head = HELMClassifier((300,), n_hidden, encoder_iter=200, scaling="common")
     head.set_params(receptive_field=None, resumable=False)
     return make_pipeline(LocalReceptiveFields(), head)
