@@ -1,8 +1,8 @@
-/* elmcore for C, and for any language that can call C. See docs/embedding.md.
+/* elmcore for C, and for any language that can call C. docs/embedding.md is the guide.
  *
- * A function that returns a status reports every fault that way, and leaves its objects as they
- * were. Matrices are row-major, and rows are samples. The caller owns every output array. An
- * object serves one thread at a time, unless its comment says otherwise. */
+ * A function that returns a status reports every error that way, and after an error its objects are
+ * unchanged. Matrices are row-major, with a row for each sample. The caller allocates every output
+ * array. Only one thread at a time may use an object, unless a comment says otherwise. */
 #ifndef ELMCORE_H
 #define ELMCORE_H
 
@@ -20,7 +20,7 @@ extern "C" {
 typedef enum elmcore_status {
   ELMCORE_OK = 0,
   ELMCORE_BAD_ARGUMENT = 1,
-  ELMCORE_NOT_FINITE = 2, /* infinity in a prediction's input, or NaN if the model takes no gaps */
+  ELMCORE_NOT_FINITE = 2, /* the input has infinity, or NaN that the model cannot impute */
   ELMCORE_OVERFLOW = 3,
   ELMCORE_BUSY = 4, /* another thread is using this predictor */
   ELMCORE_CANNOT_OPEN = 5,
@@ -31,93 +31,97 @@ typedef enum elmcore_status {
 
 enum { ELMCORE_FLOAT32 = 1, ELMCORE_FLOAT64 = 2, ELMCORE_UINT8 = 3, ELMCORE_INT64 = 4 };
 
-/* Contiguous numbers of one of the types above. They are only read. */
+/* A matrix of contiguous numbers, of one of the types above. The library never writes to it. */
 typedef struct elmcore_matrix {
   const void* data;
   int type;
   int64_t rows, cols;
 } elmcore_matrix;
 
-/* A fixed text for a status. */
+/* A constant string that describes a status. */
 ELMCORE_API const char* elmcore_status_text(elmcore_status status);
-/* The cause of this thread's last failure, in any function but those that read a row or predict. */
+/* The message of this thread's last failure. The functions that read a row or predict do not set
+ * it. */
 ELMCORE_API const char* elmcore_last_error(void);
 ELMCORE_API const char* elmcore_version(void);
-/* "baseline", "avx2" or "avx512". */
+/* Gets the instruction set in use: "baseline", "avx2" or "avx512". */
 ELMCORE_API elmcore_status elmcore_instruction_set(const char** name);
-/* For solvers, learning and loading. Prediction always runs on the caller's thread alone. */
+/* Sets the number of threads for solvers, learning and loading. Prediction always runs on the
+ * caller's thread alone. */
 ELMCORE_API elmcore_status elmcore_set_threads(int count);
 
 /* Prediction */
 
 typedef struct elmcore_predictor elmcore_predictor;
 
-/* `path` is UTF-8. */
+/* Opens a model file, from a UTF-8 `path` or from its bytes in memory. */
 ELMCORE_API elmcore_status elmcore_predictor_load(const char* path, elmcore_predictor** predictor);
 ELMCORE_API elmcore_status elmcore_predictor_from_memory(const void* file, size_t size,
                                                          elmcore_predictor** predictor);
-/* A predictor for another thread: it shares the weights, and has scratch memory of its own.
- * Any thread may call this and the five functions after it at any time. */
+/* Makes a predictor for another thread. It shares the weights, and has its own scratch memory. Any
+ * thread may call this function and the next five at any time. */
 ELMCORE_API elmcore_status elmcore_predictor_copy(const elmcore_predictor* predictor,
                                                   elmcore_predictor** copy);
 ELMCORE_API int64_t elmcore_predictor_inputs(const elmcore_predictor* predictor);
 ELMCORE_API int64_t elmcore_predictor_outputs(const elmcore_predictor* predictor);
-/* 0 unless it is a classifier. */
+/* The number of classes, or 0 if the model is not a classifier. */
 ELMCORE_API int64_t elmcore_predictor_classes(const elmcore_predictor* predictor);
-/* UTF-8 that lasts as long as the predictor, or NULL if there is none of that number. */
+/* The name of a class or of an input, in UTF-8, or NULL if there is no such name. The string lives
+ * as long as the predictor. */
 ELMCORE_API const char* elmcore_predictor_label(const elmcore_predictor* predictor, int64_t number);
 ELMCORE_API const char* elmcore_predictor_feature_name(const elmcore_predictor* predictor,
                                                        int64_t number);
-/* A reader sees the old file or the new one. */
+/* Writes a model file. It replaces an existing file atomically, so no reader sees a partial one. */
 ELMCORE_API elmcore_status elmcore_predictor_save(const elmcore_predictor* predictor,
                                                   const char* path);
-/* `*size` gives the room at `file`, and gets the length. A `file` of NULL only asks for that. */
+/* Writes the model file into a buffer. Pass the buffer's capacity in `*size`, which receives the
+ * length of the file. To get only the length, pass NULL as `file`. */
 ELMCORE_API elmcore_status elmcore_predictor_to_memory(const elmcore_predictor* predictor,
                                                        void* file, size_t* size);
 ELMCORE_API void elmcore_predictor_free(elmcore_predictor* predictor);
 
-/* These five allocate nothing, take no lock and make no system call. After a failure, the contents
- * of the output are unspecified. */
+/* The next five functions allocate nothing, take no lock and make no system call. After a failure,
+ * the contents of the output are unspecified. */
 
-/* Turns a raw row of a table into the numbers that the next four functions and a learner take.
- * `cells` are UTF-8, as in a CSV file: a value as the fit had it written, or NULL or "" for a gap.
- * An unknown category is no fault. `bad_column`, unless NULL, gets the number of a cell that is not
- * of its column's type, or else -1. Any thread may call this at any time. */
+/* Parses one row of text into the numbers that the next four functions and a learner take. `cells`
+ * are UTF-8 strings, written as in the training data, with NULL or "" for a missing value. An
+ * unknown category is not an error. Unless `bad_column` is NULL, it receives the index of a cell
+ * that could not be parsed, or -1. Any thread may call this at any time. */
 ELMCORE_API elmcore_status elmcore_read_row(const elmcore_predictor* predictor,
                                             const char* const* cells, int64_t count, double* row,
                                             int64_t* bad_column);
-/* rows × outputs class scores, targets or features. Two classes have one score, which is positive
- * for the second. */
+/* Writes rows × outputs numbers: class scores, predicted targets or features. With two classes
+ * there is one score, which is positive for the second class. */
 ELMCORE_API elmcore_status elmcore_scores(elmcore_predictor* predictor, const elmcore_matrix* x,
                                           double* scores);
-/* A class number for each row. */
+/* Writes the index of the predicted class of each row. */
 ELMCORE_API elmcore_status elmcore_classify(elmcore_predictor* predictor, const elmcore_matrix* x,
                                             int64_t* classes);
-/* rows × classes or, for a model with several labels a row, rows × outputs. */
+/* Writes rows × classes probabilities or, for a multilabel model, rows × outputs. */
 ELMCORE_API elmcore_status elmcore_probabilities(elmcore_predictor* predictor,
                                                  const elmcore_matrix* x, double* probabilities);
-/* rows × outputs × 2: the lower and the upper end of a regressor's prediction intervals. `coverage`
- * lies strictly between 0 and 1. */
+/* Writes rows × outputs × 2 numbers: the lower and the upper end of each of a regressor's
+ * prediction intervals. `coverage` must lie strictly between 0 and 1. */
 ELMCORE_API elmcore_status elmcore_intervals(elmcore_predictor* predictor, const elmcore_matrix* x,
                                              double coverage, double* ends);
 
-/* Training. `y` holds targets, or one column of class numbers. `weights` is NULL, or has one for
- * each row. */
+/* Training. `y` holds the targets, or one column of class indices. `weights` is NULL, or has a
+ * weight for each row. */
 
-/* Zeros and NULLs ask for the defaults, as does NULL for the whole. Python's estimators explain
- * the settings; those that are left open are tuned. */
+/* A field that is 0 or NULL takes its default, as do all fields if you pass NULL for the options.
+ * By default, the settings are tuned. They mean the same as in Python's estimators. */
 typedef struct elmcore_model_options {
   int64_t classes; /* 0 for regression */
-  int64_t hidden;  /* a plain layer of these nodes; a learner has 500 by default */
+  int64_t hidden;  /* as Python's n_hidden; a learner has 500 by default */
   double alpha, gain;
   const char* activation;
   uint64_t seed;     /* as Python's random_state */
-  double forgetting; /* these two are for a learner */
-  int64_t warm_up;   /* rows, 1000 by default */
+  double forgetting; /* only for a learner; 1 by default */
+  int64_t warm_up;   /* only for a learner; 1000 rows by default */
 } elmcore_model_options;
 
-/* They compute in float if `x` is float32 or uint8. An H-ELM has `depth` autoencoders of the widths
- * in `layers` or, with a depth of 0, the default ones. */
+/* These train an ELM or an H-ELM. They compute in float if `x` is float32 or uint8. `layers` has
+ * the widths of an H-ELM's `depth` autoencoders. With a depth of 0, it takes the default ones. */
 ELMCORE_API elmcore_status elmcore_fit_elm(const elmcore_matrix* x, const elmcore_matrix* y,
                                            const double* weights,
                                            const elmcore_model_options* options,
@@ -127,38 +131,42 @@ ELMCORE_API elmcore_status elmcore_fit_helm(const elmcore_matrix* x, const elmco
                                             int64_t depth, const elmcore_model_options* options,
                                             elmcore_predictor** predictor);
 
-/* A model whose readout goes on learning */
+/* Online learning. A learner is a model that can both predict and learn more rows. */
 typedef struct elmcore_learner elmcore_learner;
 
-/* An OS-ELM, for `y` of this many columns. It has no answer before its first row. Its
- * features are in float if that row is float32 or uint8. */
+/* Starts an OS-ELM. `targets` is the number of columns of `y`. The learner cannot predict until it
+ * has learned a row. It computes its features in float if that first row is float32 or uint8. */
 ELMCORE_API elmcore_status elmcore_learner_new(int64_t inputs, int64_t targets,
                                                const elmcore_model_options* options,
                                                elmcore_learner** learner);
-/* A OneClassELM, which is to flag this share of normal rows, or 5% for 0. Its updates take NULL for
- * `y`. Its score is negative for an outlier, whose class is 0. */
+/* Starts an outlier detector, like Python's OneClassELM. `contamination` is the fraction of normal
+ * rows to flag, and 0 means 5%. Pass NULL as `y` in its updates. An outlier has a negative score
+ * and the class 0. */
 ELMCORE_API elmcore_status elmcore_detector_new(int64_t inputs, double contamination,
                                                 const elmcore_model_options* options,
                                                 elmcore_learner** learner);
-/* It is warm at once, unless the file kept the rows of a warm-up. */
+/* Opens a saved model for further learning. Its warm-up counts as over, unless it was saved during
+ * the warm-up together with its rows. */
 ELMCORE_API elmcore_status elmcore_learner_load(const char* path, elmcore_learner** learner);
 ELMCORE_API elmcore_status elmcore_learner_from_memory(const void* file, size_t size,
                                                        elmcore_learner** learner);
 ELMCORE_API int64_t elmcore_learner_inputs(const elmcore_learner* learner);
 ELMCORE_API int64_t elmcore_learner_outputs(const elmcore_learner* learner);
 ELMCORE_API int64_t elmcore_learner_classes(const elmcore_learner* learner);
-/* These three are as a predictor's. */
+/* The next three work like the predictor's functions of the same names. */
 ELMCORE_API const char* elmcore_learner_label(const elmcore_learner* learner, int64_t number);
 ELMCORE_API const char* elmcore_learner_feature_name(const elmcore_learner* learner,
                                                      int64_t number);
 ELMCORE_API elmcore_status elmcore_learner_read_row(const elmcore_learner* learner,
                                                     const char* const* cells, int64_t count,
                                                     double* row, int64_t* bad_column);
-/* Once it is warm, up to 16 sound rows allocate nothing, take no lock and make no system call. */
+/* Learns more rows. After the warm-up, a call with up to 16 valid rows allocates nothing, takes no
+ * lock and makes no system call. */
 ELMCORE_API elmcore_status elmcore_learner_update(elmcore_learner* learner, const elmcore_matrix* x,
                                                   const elmcore_matrix* y, const double* weights);
-/* As a predictor's, and as free of allocation, but a row costs half an update. With forgetting,
- * each node's penalty is only near alpha; a frozen learner's is exact. */
+/* The next four work like the predictor's functions, and do not allocate either. But each row takes
+ * about half as long as an update. With forgetting, they use a ridge penalty that is only close to
+ * alpha. A frozen learner uses exactly alpha. */
 ELMCORE_API elmcore_status elmcore_learner_scores(elmcore_learner* learner, const elmcore_matrix* x,
                                                   double* scores);
 ELMCORE_API elmcore_status elmcore_learner_classify(elmcore_learner* learner,
@@ -169,50 +177,57 @@ ELMCORE_API elmcore_status elmcore_learner_probabilities(elmcore_learner* learne
 ELMCORE_API elmcore_status elmcore_learner_intervals(elmcore_learner* learner,
                                                      const elmcore_matrix* x, double coverage,
                                                      double* ends);
-/* A predictor of the model as it is now. Later updates do not change it. This and a save first do
- * any slow work that is due. */
+/* Makes a predictor of the model as it is now, which later updates do not change. Freezing and
+ * saving first do any slow work that is due; see below. */
 ELMCORE_API elmcore_status elmcore_learner_freeze(const elmcore_learner* learner,
                                                   elmcore_predictor** predictor);
-/* Writes a file that loads as a learner or a predictor, and that Python goes on training. A reader
- * sees the old file or the new one, which keeps its permissions. It holds no training row. */
+/* Writes a file that loads as a learner or a predictor, and that Python can train further. It holds
+ * no training rows. An existing file is replaced atomically, and keeps its permissions. */
 ELMCORE_API elmcore_status elmcore_learner_save(const elmcore_learner* learner, const char* path);
-/* The same with the learner's sample of rows, so that it goes on as if never saved. */
+/* The same, but the file also holds the learner's sample of training rows. The loaded learner then
+ * continues exactly as if it had never been saved. */
 ELMCORE_API elmcore_status elmcore_learner_save_with_rows(const elmcore_learner* learner,
                                                           const char* path);
-/* Either file, as elmcore_predictor_to_memory gives it. */
+/* Writes either of those files into a buffer, as elmcore_predictor_to_memory does. */
 ELMCORE_API elmcore_status elmcore_learner_to_memory(const elmcore_learner* learner, int keep_rows,
                                                      void* file, size_t* size);
 ELMCORE_API void elmcore_learner_free(elmcore_learner* learner);
 
-/* Slow work: choosing features in the warm-up, and later reviewing them and calibrating. An update
- * does it when it is due, unless the learner is deferred, or is warm and gets up to 16 rows. A
- * program that does it after just the rows that it waits for gets the model that Python does. */
+/* Slow work. A learner chooses its features during the warm-up. From time to time after that, it
+ * checks whether new features would be better, and recalibrates. An update does this work when it
+ * is due, with two exceptions: if the learner is deferred, or if the warm-up is over and the update
+ * has at most 16 rows. If you always have the work done as soon as it is due, you get the same
+ * model as Python does. */
 
-/* While `deferred` is not 0, no update does slow work, so the first answer needs some too. */
+/* While `deferred` is not 0, no update does slow work. A new learner then cannot predict until you
+ * have had that work done once. */
 ELMCORE_API elmcore_status elmcore_learner_defer(elmcore_learner* learner, int deferred);
-/* Rows of positive weight. It is 0 from when work is due until that has taken effect. */
+/* The number of rows of positive weight until slow work is due. It stays at 0 until that work has
+ * been applied. */
 ELMCORE_API int64_t elmcore_learner_rows_until_due(const elmcore_learner* learner);
-/* Does it now, if any is due. */
+/* Does the slow work now, if any is due. */
 ELMCORE_API elmcore_status elmcore_learner_work(elmcore_learner* learner);
 
-/* The same work on a copy of the learner. Any thread may run it, while the learner goes on. */
+/* A job does the slow work on a copy of the learner. Any thread may run it, while the learner goes
+ * on updating and predicting. */
 typedef struct elmcore_job elmcore_job;
 
 ELMCORE_API elmcore_status elmcore_job_new(const elmcore_learner* learner, elmcore_job** job);
 ELMCORE_API elmcore_status elmcore_job_run(elmcore_job* job);
-/* Has a job that has run take effect, unless the learner has done the work itself since. New
- * features learn the rows that came meanwhile from the learner's sample. */
+/* Applies the result of a job that has run, unless the learner has since done that work itself. New
+ * features catch up on the rows that arrived in the meantime from the learner's sample. */
 ELMCORE_API elmcore_status elmcore_learner_finish(elmcore_learner* learner, elmcore_job* job);
 ELMCORE_API void elmcore_job_free(elmcore_job* job);
 
-/* Solvers. The first two compute in float if every matrix is float32 or uint8. All else is double.
- */
+/* Solvers. elmcore_ridge and elmcore_pinv compute in float if every matrix is float32 or uint8.
+ * Everything else computes in double. */
 
-/* x = argmin ‖AX − B‖² + alpha ‖X‖², of a->cols × b->cols. `weights` is NULL, or has one for each
- * row. */
+/* Ridge regression: x = argmin ‖AX − B‖² + alpha ‖X‖². `x` receives a->cols × b->cols numbers.
+ * `weights` is NULL, or has a weight for each row. */
 ELMCORE_API elmcore_status elmcore_ridge(const elmcore_matrix* a, const elmcore_matrix* b,
                                          double alpha, const double* weights, double* x);
-/* x = (AᵀA + alpha I)⁻¹ Aᵀ, or its limit at alpha = 0, of a->cols × a->rows. */
+/* The pseudo-inverse: x = (AᵀA + alpha I)⁻¹ Aᵀ, or its limit for alpha = 0. `x` receives a->cols ×
+ * a->rows numbers. */
 ELMCORE_API elmcore_status elmcore_pinv(const elmcore_matrix* a, double alpha, double* x);
 
 typedef struct elmcore_fista_options {
@@ -227,15 +242,17 @@ typedef struct elmcore_fista_summary {
   double objective;
 } elmcore_fista_summary;
 
-/* x = argmin ½‖AX − B‖² + l1 ‖X‖₁ + ½ l2 ‖X‖². `start` and `summary` may be NULL. Running out of
- * iterations is no failure: the summary tells it. */
+/* The lasso: x = argmin ½‖AX − B‖² + l1 ‖X‖₁ + ½ l2 ‖X‖². `start` is a first guess. It and
+ * `summary` may be NULL. Running out of iterations is not an error, so check
+ * `summary->converged`. */
 ELMCORE_API elmcore_status elmcore_fista(const elmcore_matrix* a, const elmcore_matrix* b,
                                          const elmcore_fista_options* options,
                                          const elmcore_matrix* start, double* x,
                                          elmcore_fista_summary* summary);
 
-/* Compressed columns: column j has the entries from starts[j] to starts[j + 1], and their rows
- * ascend. They are only read, and never made dense. */
+/* A matrix in compressed sparse column (CSC) form. Column j has the entries from starts[j] up to,
+ * but not including, starts[j + 1], and their row indices must ascend. The library never writes to
+ * it, and never makes it dense. */
 typedef struct elmcore_sparse {
   int64_t rows, cols;
   const int64_t* starts;
@@ -243,35 +260,37 @@ typedef struct elmcore_sparse {
   const double* values;
 } elmcore_sparse;
 
-/* As elmcore_ridge. `converged`, unless NULL, gets 0 if a large problem was too ill-conditioned. */
+/* Like elmcore_ridge, for a sparse matrix. Unless `converged` is NULL, it receives 0 if a large
+ * problem was too ill-conditioned to solve, and 1 otherwise. */
 ELMCORE_API elmcore_status elmcore_sparse_ridge(const elmcore_sparse* a, const elmcore_matrix* b,
                                                 double alpha, const double* weights, double* x,
                                                 int* converged);
 
-/* Zeros and NULLs ask for the defaults. */
+/* A field that is 0 or NULL takes its default. */
 typedef struct elmcore_path_options {
-  const double* l1s; /* `count` of them, best in descending order. Without them, they fall evenly in
-                        their logarithm from the largest useful one to a thousandth of it. */
+  const double* l1s; /* `count` penalties, fastest in descending order. NULL means a logarithmic
+                      * grid from the largest useful penalty down to a thousandth of it. */
   int64_t count;
   double l2;
   int64_t max_iterations;
   double tolerance;
-  const double* factors; /* on the penalty of each column of A */
-  const int64_t* groups; /* a label for each column of A; a group's rows of x are zero together */
-  const double* weights; /* of the rows */
+  const double* factors; /* a factor on the penalty of each column of A */
+  const int64_t* groups; /* a group label for each column of A, for the group lasso */
+  const double* weights; /* a weight for each row */
   const elmcore_matrix* start;
   int positive, fit_intercept;
 } elmcore_path_options;
 
 typedef struct elmcore_path_point {
   double l1, objective;
-  double gap; /* the objective is at most this far above the least */
+  double gap; /* the duality gap: the objective is at most this far above its minimum */
   int64_t iterations;
   int converged;
 } elmcore_path_point;
 
-/* elmcore_fista with all its options, for one l1 or several. For each, `x` gets a->cols × b->cols
- * numbers, `intercepts` b->cols, and `points` one. The last two may be NULL. */
+/* Solves the problem of elmcore_fista with further options, for one L1 penalty or several. For each
+ * penalty, `x` receives a->cols × b->cols numbers, `intercepts` receives b->cols, and `points`
+ * receives one entry. `intercepts` and `points` may be NULL. */
 ELMCORE_API elmcore_status elmcore_fista_path(const elmcore_matrix* a, const elmcore_matrix* b,
                                               const elmcore_path_options* options, double* x,
                                               double* intercepts, elmcore_path_point* points);
@@ -292,14 +311,14 @@ ELMCORE_API elmcore_status elmcore_online_ridge_update(elmcore_online_ridge* sol
                                                        const elmcore_matrix* a,
                                                        const elmcore_matrix* b,
                                                        const double* weights);
-/* Takes out rows that were added with these weights. It needs a forgetting of 1. */
+/* Removes rows that were added with these weights. It needs a forgetting factor of 1. */
 ELMCORE_API elmcore_status elmcore_online_ridge_remove(elmcore_online_ridge* solver,
                                                        const elmcore_matrix* a,
                                                        const elmcore_matrix* b,
                                                        const double* weights);
 ELMCORE_API elmcore_status elmcore_online_ridge_merge(elmcore_online_ridge* solver,
                                                       const elmcore_online_ridge* later);
-/* features × targets. */
+/* Writes the current solution, which has features × targets numbers. */
 ELMCORE_API elmcore_status elmcore_online_ridge_solve(const elmcore_online_ridge* solver,
                                                       double* x);
 ELMCORE_API void elmcore_online_ridge_free(elmcore_online_ridge* solver);

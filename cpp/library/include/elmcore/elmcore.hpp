@@ -1,4 +1,5 @@
-// elmcore for C++17: owning types over elmcore.h, whose comments state the contracts.
+// elmcore for C++17: RAII classes over the C interface. The comments in elmcore.h document each
+// function, and docs/embedding.md is the guide.
 // Prediction returns a status and never throws. Everything else throws elmcore::Error.
 #pragma once
 
@@ -29,7 +30,7 @@ class Error : public std::runtime_error {
   Status status_;
 };
 
-// Row-major numbers that the caller owns.
+// A view of a row-major matrix. The caller keeps the numbers alive.
 struct MatrixView : elmcore_matrix {
   MatrixView(const float* values, std::int64_t height, std::int64_t width) noexcept
       : elmcore_matrix{values, ELMCORE_FLOAT32, height, width} {}
@@ -70,7 +71,7 @@ Handle<T> make(Function function, Arguments... arguments) {
   return Handle<T>(handle);
 }
 
-// Of a function that tells the length of a file, and then writes it.
+// Calls a to_memory function twice: first for the length of the file, and then for its bytes.
 template <class Function, class... Arguments>
 std::vector<char> bytes(Function function, Arguments... arguments) {
   std::size_t size = 0;
@@ -95,7 +96,7 @@ inline const char* instruction_set() {
 
 inline void set_threads(int count) { detail::check(elmcore_set_threads(count)); }
 
-// Give each thread a copy. Copies share the weights.
+// A model that only predicts. Give each thread its own copy; copies share the weights.
 class Predictor {
  public:
   static Predictor load(const std::string& path) {
@@ -139,7 +140,7 @@ class Predictor {
     return elmcore_predictor_feature_name(handle_.get(), number);
   }
 
-  // `row` has room for inputs() numbers.
+  // Parses a row of text into `row`, which must have room for inputs() numbers.
   [[nodiscard]] Status read_row(const std::vector<const char*>& cells, double* row,
                                 std::int64_t* bad_column = nullptr) const noexcept {
     return elmcore_read_row(handle_.get(), cells.data(), static_cast<std::int64_t>(cells.size()),
@@ -224,7 +225,7 @@ class Learner {
   void update(MatrixView x, MatrixView y, const double* weights = nullptr) {
     detail::check(elmcore_learner_update(handle_.get(), &x, &y, weights));
   }
-  // For a detector.
+  // For an outlier detector, which has no targets.
   void update(MatrixView x, const double* weights = nullptr) {
     detail::check(elmcore_learner_update(handle_.get(), &x, nullptr, weights));
   }
@@ -289,7 +290,7 @@ inline std::vector<double> sparse_ridge(const SparseView& a, MatrixView b, doubl
 }
 
 struct FistaPath {
-  std::vector<double> x, intercepts;  // for one point after the other
+  std::vector<double> x, intercepts;  // those of each penalty, one after another
   std::vector<elmcore_path_point> points;
 };
 
