@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "common.hpp"
+#include "model/column_effects.hpp"
 #include "model/decision.hpp"
 
 namespace elmcore::bindings {
@@ -156,6 +157,20 @@ void register_chain(py::module_& module) {
             return std::visit(of, any.chain);
           },
           "intervals"_a, "x"_a, "coverage"_a)
+      .def(
+          "column_effects",
+          [](const AnyChain& any, const Matrix<double>& base, const Matrix<double>& other,
+             const std::vector<Index>& groups, Index count) {
+            const auto of = [&](const auto& chain) {
+              require(base.cols() == chain.inputs() && other.cols() == base.cols() &&
+                          other.rows() == base.rows(),
+                      "the rows do not fit the model");
+              return without_gil({},
+                                 [&] { return column_effects(chain, base, other, groups, count); });
+            };
+            return std::visit(of, any.chain);
+          },
+          "base"_a, "other"_a, "groups"_a, "count"_a)
       .def("best_classes", &best_classes, "x"_a, "classes"_a)
       .def("probabilities", &probabilities, "x"_a, "classes"_a, "sharpness"_a);
 }

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.datasets import load_wine
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import log_loss, roc_auc_score
 
 import elmcore
 from elmcore import ELMClassifier, ELMRegressor, OneClassELM
@@ -82,3 +82,19 @@ def test_rules_give_a_row_the_same_bits_in_any_batch(dtype):
     alone = np.array([predictor.predict(row[None])[0] for row in X[:70]])
     for rows in (2, 3, 8, 15, 17, 33, 70):
         assert_array_equal(predictor.predict(X[:rows]), alone[:rows])
+
+
+def test_a_budget_comes_close_to_the_whole_model_on_noisy_labels():
+    def table(rows, seed):
+        X, y = steps(rows, seed)
+        odds = 2 * (y - 1) + np.sin(3 * X[:, 3]) + np.abs(X[:, 4]) * (X[:, 5] > 0)
+        return X, odds > np.random.default_rng(seed + 9).logistic(size=rows)
+
+    new, truth = table(8000, seed=1)
+    whole, small = (
+        log_loss(
+            truth, seeded(ELMClassifier, max_bytes=most).fit(*table(1500, 0)).predict_proba(new)
+        )
+        for most in (None, 4000)
+    )
+    assert small < 1.02 * whole

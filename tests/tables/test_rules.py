@@ -195,3 +195,25 @@ def test_huber_reaches_its_optimum():
     readout = np.linalg.lstsq(np.column_stack([hidden, np.ones(301)]), model.predict(x))[0][:-1]
     assert_allclose(hidden.T @ pulls / threshold, 0.5 * readout / threshold, atol=0.02)
     assert_allclose(pulls.sum(axis=0) / threshold, 0, atol=0.02)
+
+
+@pytest.mark.parametrize("options", [{}, {"scaling": "sample"}, {"node": "mixed", "n_hidden": 40}])
+def test_column_effects_are_those_of_whole_predictions(options):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(400, 6))
+    model = seeded(ELMRegressor, **options).fit(x, np.c_[x[:, 0] > x[:, 1:].mean(1), x[:, 2] > 1])
+    assert (model.n_rules_ > 0) == ("node" not in options)
+    base, other, groups = x[:50], x[50:100], np.array([0, 1, 2, 2, 0, 4])
+    moves = [
+        model.predict(np.where(groups == k, other, base)) - model.predict(base) for k in range(5)
+    ]
+    effects = model._chain.native.column_effects(base, other, groups.tolist(), 5)
+    assert_allclose(effects, np.linalg.norm(moves, axis=(1, 2)), rtol=1e-6)
+
+
+def test_rules_find_two_columns_among_thousands():
+    x = np.random.default_rng(0).normal(size=(800, 2000)).astype("f4")
+    y = 1.0 * (x[:, 1500] > 0.3) * (x[:, 7] > -0.5)
+    model = seeded(ELMRegressor, max_hidden=100).fit(x[:300], y[:300])
+    assert model.score(x[300:], y[300:]) > 0.9
+    assert model.feature_importances_[[7, 1500]].sum() > 0.95

@@ -82,8 +82,10 @@ std::optional<Network<T>> train_beside_logistic(const Survey<T>& data, const Siz
   draft->network.growth = std::move(curve);
   draft->readout.layer = both.of_random.into(std::move(draft->readout.layer));
   draft->readout.held_out = std::move(both.held_out);
-  return conclude<T>({data, sizes, path, no_rules, architecture}, std::move(*draft), both.of_rival,
-                     RowVector<double>::Ones(data.targets.cols()));
+  Network<T> network = conclude<T>({data, sizes, path, no_rules, architecture}, std::move(*draft),
+                                   both.of_rival, RowVector<double>::Ones(data.targets.cols()));
+  network.node_bytes += node_bytes(data).node * network.linear_nodes;
+  return network;
 }
 
 template std::optional<Network<float>> train_beside_logistic(const Survey<float>&, const Sizes&,

@@ -4,6 +4,8 @@ That is the mean squared change of the scores when the column alone is drawn ane
 training rows, so each column is drawn apart from the others, from what is known of its spread.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,9 +14,10 @@ from .._model.chain import Chain
 
 _Array = NDArray[np.float64]
 
-_WORK = 2e11  # multiply-adds in all, which sets the rows for a wide model
+_WORK = 1e11  # multiply-adds in all, which sets the rows for a wide model
 _FEWEST_ROWS, _MOST_ROWS = 4, 1024
-_BLOCK_NUMBERS = 2**22
+_LEADERS, _ROWS_OF_LEADERS = 16, 256  # the columns that matter most are then measured again
+_WORK_OF_NODE = 200  # what a node or a rule of the first layer takes, in multiply-adds
 
 
 def _draws(profile: _Array, rows: int, random: np.random.Generator) -> _Array:
@@ -29,30 +32,34 @@ def _draws(profile: _Array, rows: int, random: np.random.Generator) -> _Array:
     return draws
 
 
-def importances(chain: Chain, profile: _Array, columns: Columns | None) -> _Array:
-    """They add up to 1, unless the scores are constant."""
-    random = np.random.default_rng(0)
+def _effects(
+    chain: Chain, profile: _Array, columns: Columns | None, rows: int, wanted: NDArray[np.bool_]
+) -> _Array:
+    """The root of the mean squared change of the scores, for each wanted column."""
+    random, width = np.random.default_rng(0), len(wanted)
     examples = None if columns is None else columns.examples
-    width = profile.shape[1] if columns is None else len(columns.schema.types)
-    work = sum(weights.size for weights in chain.weights())
-    rows = int(np.clip(_WORK / (work * width), _FEWEST_ROWS, _MOST_ROWS))
     if examples is None:
         cells = _draws(profile[:, :width], 2 * rows, random)
     else:
         cells = random.permuted(examples[np.arange(2 * rows) * len(examples) // (2 * rows)], axis=0)
-    base, other = cells[:rows], cells[rows:]
+    cells[rows:, ~wanted] = cells[:rows, ~wanted]
+    groups = np.arange(width)
+    if columns is not None:
+        cells, groups = np.asarray(columns.encode(cells)), columns.step["plan"][:, 0].astype(int)
+    lengths = chain.native.column_effects(cells[:rows], cells[rows:], groups.tolist(), width)
+    return lengths / math.sqrt(rows)
 
-    def scores(x: _Array) -> _Array:
-        return chain.forward(x if columns is None else columns.encode(x)).astype(np.float64)
 
-    before, effects = scores(base), np.zeros(width)
-    unit = np.abs(before).max().clip(1e-300)
-    varying = np.flatnonzero((base != other).any(axis=0))
-    for some in np.array_split(varying, len(varying) * base.size // _BLOCK_NUMBERS + 1):
-        if len(some) == 0:
-            continue
-        changed = np.repeat(base[None], len(some), axis=0)
-        changed[np.arange(len(some)), :, some] = other[:, some].T
-        after = scores(changed.reshape(-1, width)).reshape(len(some), *before.shape)
-        effects[some] = (((after - before) / unit) ** 2).sum(axis=(1, 2))
-    return effects / (effects.sum() or 1)
+def importances(chain: Chain, profile: _Array, columns: Columns | None) -> _Array:
+    """They add up to 1, unless the scores are constant."""
+    width = profile.shape[1] if columns is None else len(columns.schema.types)
+    _, *later = chain.weights()
+    work = _WORK_OF_NODE * len(later[0]) + sum(weights.size for weights in later)
+    rows = int(np.clip(_WORK / (work * width), _FEWEST_ROWS, _MOST_ROWS))
+    effects = _effects(chain, profile, columns, rows, np.ones(width, bool))
+    if rows < _ROWS_OF_LEADERS:
+        leaders = np.isin(np.arange(width), np.argsort(-effects)[:_LEADERS])
+        effects[leaders] = _effects(chain, profile, columns, _ROWS_OF_LEADERS, leaders)[leaders]
+    squares = (effects / (effects.max() or 1)) ** 2
+    shares: _Array = squares / (squares.sum() or 1)
+    return shares

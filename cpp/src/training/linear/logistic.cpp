@@ -214,7 +214,8 @@ template <class T>
 std::optional<LinearFit> fit_logistic(const Rows<T>& rows, const RowSampler& sampler,
                                       const Split& split, Scaling scaling, Random random) {
   // For a row of average weight, and rows of length 1. Few tables want another.
-  constexpr double kUsualAlpha = 0.025, kRung = 3;
+  constexpr double kUsualAlpha = 0.025, kRung = 4;
+  constexpr int kMostRungs = 5;
   constexpr double kTimid = 2;  // the sharpness that held-out rows ask for
   constexpr double kRoughly = 3e-2, kClosely = 1.5e-3;
   Stage stage("linear path", 2);
@@ -242,18 +243,21 @@ std::optional<LinearFit> fit_logistic(const Rows<T>& rows, const RowSampler& sam
   };
   Matrix<float> weights;
   LinearFit best = judged(kUsualAlpha, weights);
-  // Scores that are too sure call for a larger penalty, and timid ones for a smaller.
+  const auto climb = [&](double factor, double errors) {
+    int rung = 0;
+    for (; rung < kMostRungs; ++rung) {
+      Matrix<float> moved = weights;
+      LinearFit next = judged(best.alpha * factor, moved);
+      if (!is_surely_less(next.loss, best.loss, best.held_out.weights, errors)) break;
+      best = std::move(next);
+      weights = std::move(moved);
+    }
+    return rung > 0;
+  };
+  // The temperature makes up for most of too large a penalty, so only timid scores ask for less.
   const HeldOut& held = best.held_out;
-  const double sharpness = most_likely_sharpness(held.scores, held.targets, held.weights);
-  const double factor = sharpness < 1 ? kRung : 1 / kRung;
-  const int rungs = sharpness < 1 || sharpness > kTimid ? 6 : 0;
-  for (int rung = 0; rung < rungs; ++rung) {
-    Matrix<float> moved = weights;
-    LinearFit next = judged(best.alpha * factor, moved);
-    if (!is_surely_less(next.loss, best.loss, held.weights)) break;
-    best = std::move(next);
-    weights = std::move(moved);
-  }
+  if (!climb(kRung, 0.5) && most_likely_sharpness(held.scores, held.targets, held.weights) > kTimid)
+    climb(1 / kRung, 2);
   stage.advance(1);
   regression.solve(static_cast<Index>(chosen.size()), best.alpha * unit, kClosely, weights);
   stage.finish();

@@ -106,9 +106,9 @@ void keep_common_judges(HeldOut& a, HeldOut& b) {
   b.weights = a.weights;
 }
 
-bool is_surely_less(const Loss& a, const Loss& b, const Vector<double>& weights) {
+bool is_surely_less(const Loss& a, const Loss& b, const Vector<double>& weights, double errors) {
   const Vector<double> gains = b.of_rows - a.of_rows;
-  return gains.sum() > 2 * (gains - gains.sum() / weights.sum() * weights).norm();
+  return gains.sum() > errors * (gains - gains.sum() / weights.sum() * weights).norm();
 }
 
 Loss brier_loss(const Matrix<double>& scores, const Matrix<double>& targets,

@@ -28,8 +28,9 @@ struct HeldOut {
 // The places that both have, each with its weight if it judges both.
 void keep_common_judges(HeldOut& a, HeldOut& b);
 
-// Whether the first is lower by two standard errors. They are of the same rows, with these weights.
-bool is_surely_less(const Loss& a, const Loss& b, const Vector<double>& weights);
+// Whether the first is lower by so many standard errors. They are of the same rows, with these
+// weights.
+bool is_surely_less(const Loss& a, const Loss& b, const Vector<double>& weights, double errors = 2);
 
 // The share by which a held-out loss may rise, if the model then holds beyond its rows.
 inline constexpr double kCostOfTrend = 0.02;

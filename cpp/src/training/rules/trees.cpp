@@ -218,12 +218,10 @@ float roundest_between(double a, double b) {
 }
 
 // Values that are equal but for rounding share a bin, so that no ramp lies between them.
-Bins::Column bins_of(std::vector<float> values) {
+Bins::Column bins_of(std::vector<float> values, std::size_t bins) {
   std::sort(values.begin(), values.end());
   const auto differ = [](float a, float b) { return b - a > 1e-6f * std::abs(a) + 1e-9f; };
   constexpr std::size_t kCommon = 5;
-  // A side has at least kRowsInSide rows, so finer bins would only take time.
-  const std::size_t bins = std::clamp<std::size_t>(values.size() / 8, 32, 256);
   std::size_t distinct = 1;
   for (std::size_t i = 1; i < values.size(); ++i) distinct += differ(values[i - 1], values[i]);
   Bins::Column column;
@@ -257,10 +255,12 @@ Bins::Column bins_of(std::vector<float> values) {
 }  // namespace
 
 Bins::Bins(const Lines& values) : columns(values.rows()) {
+  // In a wide table of few rows, a bin for each value would take most of the time.
+  const Index bins = std::clamp<Index>(std::max(values.cols() / 8, 8192 / values.rows()), 32, 256);
   Matrix<std::uint8_t> of_columns(values.rows(), values.cols());
   parallel_for(values.rows(), [&](Index j) {
     const float* line = &values(j, 0);
-    columns[j] = bins_of({line, line + values.cols()});
+    columns[j] = bins_of({line, line + values.cols()}, bins);
     const std::vector<float>& highs = columns[j].highs;
     for (Index i = 0; i < values.cols(); ++i)
       of_columns(j, i) = static_cast<std::uint8_t>(
