@@ -93,8 +93,7 @@ py::tuple py_fista_elsewhere(const py::object& backend, const Matrix<double>& gr
   const Table some = table_of(sample);
   auto summary = without_gil({}, [&] {
     return fista_elsewhere(gram, cross, rows, some, start.value_or(Matrix<double>()),
-                           {l1, l2, max_iter, tol.value_or(kUsualTolerance)},
-                           iteration_of<double>(remote));
+                           {l1, l2, max_iter, tol.value_or(kUsualTolerance)}, iteration_of(remote));
   });
   return py::make_tuple(std::move(summary.x), summary.iterations, summary.converged,
                         summary.residual, summary.tolerance);

@@ -102,11 +102,10 @@ FistaSummary<T> solve_with_gram(Matrix<T> gram, const Matrix<T>& cross, const Ma
 }  // namespace
 
 template <class T>
-FistaSummary<T> fista_from_gram(Matrix<T> gram, const Matrix<T>& cross, const FistaOptions& options,
-                                const Iteration<T>& elsewhere) {
-  const Iteration<T> iterate = elsewhere ? elsewhere : detail::iterate_fista<T>;
+FistaSummary<T> fista_from_gram(Matrix<T> gram, const Matrix<T>& cross,
+                                const FistaOptions& options) {
   const auto solve = [&](const UnitProblem<T>& problem, Matrix<T> rows) {
-    return iterate(problem, std::move(rows), options);
+    return detail::iterate_fista<T>(problem, std::move(rows), options);
   };
   return solve_with_gram(std::move(gram), cross, Matrix<T>(), options, solve);
 }
@@ -145,8 +144,8 @@ FistaSummary<double> fista_elsewhere(const Matrix<double>& gram, const Matrix<do
 }
 
 template FistaSummary<float> fista_from_gram(Matrix<float>, const Matrix<float>&,
-                                             const FistaOptions&, const Iteration<float>&);
+                                             const FistaOptions&);
 template FistaSummary<double> fista_from_gram(Matrix<double>, const Matrix<double>&,
-                                              const FistaOptions&, const Iteration<double>&);
+                                              const FistaOptions&);
 
 }  // namespace elmcore

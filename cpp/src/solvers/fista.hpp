@@ -60,8 +60,8 @@ using Iteration =
 // From AᵀA (both triangles) and AᵀB, starting at zero. It needs a tolerance, only
 // iterates, and leaves out the objective.
 template <class T>
-FistaSummary<T> fista_from_gram(Matrix<T> gram, const Matrix<T>& cross, const FistaOptions& options,
-                                const Iteration<T>& elsewhere = nullptr);
+FistaSummary<T> fista_from_gram(Matrix<T> gram, const Matrix<T>& cross,
+                                const FistaOptions& options);
 
 // The lasso for an A that lies where the iteration runs, without the objective. The sums are AᵀA,
 // or only its diagonal as a column, and AᵀB. `sample` holds eight evenly spaced ones of A's rows.

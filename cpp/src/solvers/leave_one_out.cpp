@@ -21,15 +21,6 @@ Matrix<T> read_centred(const Source<T>& source, Weights weights) {
 
 }  // namespace
 
-template <class T>
-void write_slack(ConstView<T> rows, const double* shares, Weights weights, double least,
-                 double* slack) {
-  for (Index i = 0; i < rows.rows(); ++i) {
-    const double square = kernels<T>().dot(rows.row(i).data(), rows.row(i).data(), rows.cols());
-    slack[i] = std::max(1 - shares[i] - weights[i] * square, least);
-  }
-}
-
 Matrix<double> without_block(const Matrix<double>& rows, const Matrix<double>& residuals) {
   const Index size = std::min(rows.rows(), rows.cols());
   Matrix<double> slack = Matrix<double>::Identity(size, size);
@@ -73,6 +64,7 @@ LeaveOneOut<T>::LeaveOneOut(Matrix<T> a, const Source<T>& b, Weights weights, bo
 template <class T>
 std::optional<Matrix<double>> LeaveOneOut<T>::predictions(double alpha,
                                                           const Blocks& blocks) const {
+  if (elsewhere_) return elsewhere_(alpha);
   const auto all = Eigen::indexing::all;
   if (dual()) {
     const DualFactor<T> factor(gram_, weights_, alpha);
@@ -114,14 +106,15 @@ std::optional<Matrix<double>> LeaveOneOut<T>::predictions(double alpha,
     const Index first = band * kBand;
     Matrix<T> rows = a_.middleRows(first, std::min(kBand, a_.rows() - first));
     solve_lower<T>(lower, rows);
-    write_slack<T>(rows, &shares_[first], {}, least, &slack[first]);
+    for (Index i = 0; i < rows.rows(); ++i) {
+      const double square = kernels<T>().dot(&rows(i, 0), &rows(i, 0), rows.cols());
+      slack[first + i] = std::max(1 - shares_[first + i] - square, least);
+    }
   });
   const Vector<double> factors = slack.cwiseProduct(roots_).cwiseInverse();
   return Matrix<double>(targets_ - factors.asDiagonal() * residuals.template cast<double>());
 }
 
-template void write_slack<float>(ConstView<float>, const double*, Weights, double, double*);
-template void write_slack<double>(ConstView<double>, const double*, Weights, double, double*);
 template class LeaveOneOut<float>;
 template class LeaveOneOut<double>;
 

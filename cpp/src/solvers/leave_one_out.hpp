@@ -1,17 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "solvers/moments.hpp"
 
 namespace elmcore {
-
-// Writes 1 − h, or `least` if that is more, for each of `rows`, which are L⁻¹ times centred ones. h
-// is a row's leverage: its share of the total weight, plus its weight times its squared length.
-template <class T>
-void write_slack(ConstView<T> rows, const double* shares, Weights weights, double least,
-                 double* slack);
 
 // The weighted residuals of a block of rows when it is left out, from those that it has in the fit.
 // A row is the root of its share of the total weight, and then L⁻¹ times the centred, weighted one.
@@ -24,6 +20,10 @@ class LeaveOneOut {
  public:
   // The weights must be positive, and outlive it. With `kernel`, `a` holds the products of rows.
   LeaveOneOut(Matrix<T> a, const Source<T>& b, Weights weights, bool kernel = false);
+  // Of a problem that lies on a device, which leaves out only single rows.
+  using Predictions = std::function<std::optional<Matrix<double>>(double alpha)>;
+  LeaveOneOut(double trace, Predictions elsewhere)
+      : trace_(trace), elsewhere_(std::move(elsewhere)) {}
 
   // The trace of the centred, weighted AᵀA: the scale against which alpha is small or large.
   double trace() const { return trace_; }
@@ -46,6 +46,7 @@ class LeaveOneOut {
   Vector<double> roots_;   // of the weights
   Vector<double> shares_;  // of the total weight
   double trace_, cancelling_ = 0;
+  Predictions elsewhere_;
 };
 
 }  // namespace elmcore

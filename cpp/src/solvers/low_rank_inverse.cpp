@@ -14,24 +14,23 @@ namespace {
 // More of either saves iterations, but costs about as much as it saves.
 constexpr Index kColumnsPerRegressor = 8, kRowsPerRegressor = 8, kMostRegressors = 2048;
 
-// One row from each of `count` equal runs, centred, and scaled to stand for its run.
+// The rows of a plan, centred and scaled.
 class RowsOfRuns final : public Source<float> {
  public:
-  RowsOfRuns(const ByteMatrix& a, const RowVector<float>& constant, Index count)
-      : a_(a), constant_(constant), count_(count), along_(1, a.cols()) {
+  RowsOfRuns(const ByteMatrix& a, const RowVector<float>& constant,
+             const LowRankInverse::Plan& plan)
+      : a_(a), constant_(constant), plan_(plan), along_(1, a.cols()) {
     a.transposed_times(constant, along_);
   }
-  Index rows() const override { return count_; }
+  Index rows() const override { return plan_.scales.size(); }
   Index cols() const override { return a_.cols(); }
   // Of whole rows only.
   void read(Index row, Index, View<float> out) const override {
     parallel_ranges(out.rows(), out.cols(), [&](Index first, Index count) {
       for (Index i = first; i < first + count; ++i) {
-        const Index start = (row + i) * a_.rows() / count_;
-        const Index length = (row + i + 1) * a_.rows() / count_ - start;
-        const Index chosen = start + static_cast<Index>((Random::mix(start) >> 1) % length);
+        const Index chosen = plan_.rows[row + i];
         a_.read_row(chosen, &out(i, 0));
-        out.row(i) = (out.row(i) - constant_[chosen] * along_) * std::sqrt(float(length));
+        out.row(i) = (out.row(i) - constant_[chosen] * along_) * plan_.scales[row + i];
       }
     });
   }
@@ -39,19 +38,30 @@ class RowsOfRuns final : public Source<float> {
  private:
   const ByteMatrix& a_;
   const RowVector<float>& constant_;
-  Index count_;
+  const LowRankInverse::Plan& plan_;
   Matrix<float> along_;
 };
 
 }  // namespace
 
+LowRankInverse::Plan::Plan(Index height, Index width)
+    : rank(std::min(ceil_div(width, kColumnsPerRegressor), kMostRegressors)),
+      scales(std::min(height, kRowsPerRegressor * rank)) {
+  for (Index i = 0; i < scales.size(); ++i) {
+    const Index start = i * height / scales.size();
+    const Index length = (i + 1) * height / scales.size() - start;
+    rows.push_back(start + static_cast<Index>((Random::mix(start) >> 1) % length));
+    scales[i] = std::sqrt(static_cast<float>(length));
+  }
+}
+
 std::optional<LowRankInverse> LowRankInverse::of(const ByteMatrix& a,
                                                  const RowVector<float>& constant, double alpha) {
-  const Index size = a.cols();
-  const Index rank = std::min(ceil_div(size, kColumnsPerRegressor), kMostRegressors);
+  const Plan plan(a.rows(), a.cols());
+  const Index size = a.cols(), rank = plan.rank;
   ProductSum<float> sum(rank, size, true);
   RowVector<float> rest = RowVector<float>::Zero(size);
-  const RowsOfRuns sample(a, constant, std::min(a.rows(), kRowsPerRegressor * rank));
+  const RowsOfRuns sample(a, constant, plan);
   for_row_blocks(sample, [&](Index, View<float> block) {
     sum.add_gram(block, Rounding::kAllowed);
     parallel_ranges(size, block.rows() / 8, [&](Index first, Index count) {

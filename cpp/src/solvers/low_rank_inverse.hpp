@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "linalg/byte_matrix.hpp"
 
@@ -12,6 +13,15 @@ namespace elmcore::detail {
 // (Nyström's), and the variances that remain give a diagonal one.
 class LowRankInverse {
  public:
+  // The last `rank` columns are the regressors. The sample has a row from each of some equal runs.
+  struct Plan {
+    Plan(Index height, Index width);
+
+    Index rank;
+    std::vector<Index> rows;
+    RowVector<float> scales;  // by which each row stands for its run
+  };
+
   // Nothing if alpha is lost in rounding.
   static std::optional<LowRankInverse> of(const ByteMatrix& a, const RowVector<float>& constant,
                                           double alpha);

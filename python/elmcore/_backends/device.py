@@ -2,7 +2,12 @@
 
 from typing import Any
 
+from torch import Tensor
+
+from .byte_ridge import ByteRidge
 from .descent import Descent
+from .encoder import fit_encoder
+from .leave_one_out import LeaveOneOut
 from .rows import DeviceRows
 from .square import Square
 from .steps import Side
@@ -15,3 +20,12 @@ class Device(DeviceRows):
 
     def descent(self, front: dict[str, Any], *rest: Any) -> Descent:
         return Descent(self, Side(self, front), *rest)
+
+    def byte_ridge(self, features: dict[str, Any], *rest: Any) -> ByteRidge:
+        return ByteRidge(self, Side(self, features), *rest)
+
+    def leave_one_out(self, features: dict[str, Any], *rest: Any) -> LeaveOneOut:
+        return LeaveOneOut(self, Side(self, features), *rest)
+
+    def encoder(self, given: dict[str, Any], *rest: Any) -> tuple[Tensor, Tensor]:
+        return fit_encoder(self, Side(self, given), *rest)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from itertools import starmap
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,6 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from .._data.blocks import Blocks, Matrix, TensorRows
-from .iteration import iterate
 from .least_squares import LeastSquares
 from .steps import Side
 from .worker import (
@@ -28,7 +28,7 @@ from .worker import (
 _MOST_BLOCK_ROWS = 16384  # float32 sums of more lose digits
 
 
-def _weighted(block: Tensor, roots: Tensor) -> Tensor:
+def weighted(block: Tensor, roots: Tensor) -> Tensor:
     """A row of no weight is absent, even if it overflowed."""
     return block.mul_(roots.to(block.dtype)).masked_fill_(roots == 0, 0)
 
@@ -47,8 +47,8 @@ class DeviceRows(Worker, Blocks):
             with working_on(self.device):
                 if self._held is not None:
                     self._held = self._held.to(self.device)
-                elif not isinstance(x, Blocks):
-                    self._held = self.upload(x)
+                else:
+                    self._held = self.joined(starmap(self._read, self.spans()), len(self))
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -72,7 +72,8 @@ class DeviceRows(Worker, Blocks):
             return type(self)(
                 TensorRows(self.source.source[rows.tolist()], self.source.convert), self.device
             )
-        return type(self)(self.take(rows), self.device)
+        order = rows.argsort()
+        return type(self)(self.take(rows[order])[order.argsort()], self.device)
 
     def block(self, first: int, end: int) -> Tensor:
         if self._held is not None:
@@ -84,9 +85,13 @@ class DeviceRows(Worker, Blocks):
             return self._held[places.to(self._held.device)].to(self.device)
         return self.upload(self.take(places.cpu().numpy()))
 
-    def spans(self, *sides: Side) -> list[tuple[int, int]]:
+    def height(self, *sides: Side) -> int:
+        """Of a block."""
         widest = max([self.shape[1], *(side.widest for side in sides)])
-        return spans(0, len(self), min(max(self.block_size // widest, 1), _MOST_BLOCK_ROWS))
+        return min(max(self.block_size // widest, 1), _MOST_BLOCK_ROWS)
+
+    def spans(self, *sides: Side) -> list[tuple[int, int]]:
+        return spans(0, len(self), self.height(*sides))
 
     def roots(self, weights: Tensor | None) -> Tensor:
         """Of the weights, as a column."""
@@ -108,7 +113,7 @@ class DeviceRows(Worker, Blocks):
             blocks = [side.centred(x, first, dtype) for side in sides]
             visit(
                 own.to(dtype),
-                *(blocks if weights is None else [_weighted(each, own) for each in blocks]),
+                *(blocks if weights is None else [weighted(each, own) for each in blocks]),
             )
 
         self.in_stage(stage, self.spans(*sides), work)
@@ -186,8 +191,3 @@ class DeviceRows(Worker, Blocks):
             lambda _, *pair: problem.add(*pair),
         )
         return problem.solution(alpha, a.dtype, own_units=False)
-
-    def iterate(
-        self, hessian: Tensor, _scales: Tensor, *problem: Any
-    ) -> tuple[Tensor, list[float]]:
-        return iterate(lambda rows: rows @ hessian, *problem)

@@ -14,11 +14,15 @@ from torch import Tensor
 from torch.linalg import solve_triangular
 
 from .. import _elmcore as core
+from .precision import float32_products
 from .rows import DeviceRows
 from .steps import Side
-from .worker import Worker, float32_products, spans
+from .worker import Worker, spans
 
 _PANEL = 2048
+# Tensor cores round towards zero as they add, so the error of one product grows with its rows.
+# The sum of several products is rounded to nearest.
+_TENSOR_CORE_ROWS = 1024
 
 
 def add_lower(sums: Tensor, a: Tensor, first: int = 0, sign: int = 1) -> None:
@@ -80,9 +84,10 @@ class Square(Worker):
         cross = self.zeros(sides[0].width + 1, sides[1].width + 1)
 
         def add(roots: Tensor, a: Tensor, b: Tensor) -> None:
-            with float32_products(self.device, tensor_cores=rounds):
-                add_lower(self._sums, a, known)
             self._rows.add_cross(cross, roots, a, b)
+            with float32_products("tf32" if rounds else "ieee"):
+                for run in a.split(_TENSOR_CORE_ROWS if rounds else len(a)):
+                    add_lower(self._sums, run, known)
 
         self._rows.each_block("normal equations", sides, weights, self._dtype, add)
         return cross
@@ -143,11 +148,21 @@ class Square(Worker):
     def solve(self, rows: Tensor, transposed: bool) -> Tensor:
         return substitute(self._lower[-rows.shape[1] :, -rows.shape[1] :], rows, transposed)
 
+    def scores_and_squares(self, given: dict[str, Any], x: Tensor, weights: Tensor) -> Tensor:
+        side, found = Side(self, given), []
+        for first, end in spans(0, len(x), self._rows.height(side)):
+            block = side.centred(x[first:end], first, self._dtype)
+            scores = block @ weights
+            squares = substitute(self._lower, block, False).square_().sum(1, keepdim=True)
+            found.append(torch.cat([scores, squares], 1))
+        return torch.cat(found)
+
     def packed(self) -> NDArray[Any]:
         size, itemsize = len(self._lower), self._dtype.itemsize
         core.require_memory(itemsize * size**2 / 2, "the state that resumable=True keeps")
         found = np.empty((size * (size + 1) // 2, 1), f"f{itemsize}")
         for i, j in spans(0, size, _PANEL):
-            lines = torch.cat([self._lower[row, : row + 1] for row in range(i, j)])
+            inside = torch.ones(j - i, j, dtype=torch.bool, device=self.device).tril_(i)
+            lines = self._lower[i:j, :j].masked_select(inside)
             torch.from_numpy(found[i * (i + 1) // 2 : j * (j + 1) // 2, 0]).copy_(lines)
         return found

@@ -63,6 +63,40 @@ def _rules(x: Tensor, rules: Tensor) -> Tensor:
     return torch.stack(gates[1::2], 1)
 
 
+def _filters(x: Tensor, activation: str, arrays: dict[str, Tensor]) -> Tensor:
+    """As a product of patches, since cuDNN has a precision of its own and may not repeat itself."""
+    down, across = arrays["down"].to(x.dtype), arrays["across"].to(x.dtype)
+    height, width, channels = map(int, arrays["field"][0].tolist())
+    frame = [*map(int, arrays["frame"][0].tolist())] if "frame" in arrays else None
+    stride = frame[4] if frame else 1
+    seen = (down.shape[1] - 1) * stride + height, (across.shape[1] - 1) * stride + width
+    images = x.reshape(len(x), *(frame or seen)[:2], channels)
+    if frame:
+        for axis in (0, 1):
+            nearest = torch.arange(seen[axis], device=x.device) - frame[2 + axis]
+            images = images.index_select(1 + axis, nearest.clamp_(0, frame[axis] - 1))
+    patches = images.unfold(1, height, stride).unfold(2, width, stride).movedim(3, 5).flatten(3)
+    responses = (patches @ arrays["weights"].to(x.dtype)).add_(arrays["bias"].to(x.dtype))
+    if activation == "crelu":
+        threshold = arrays["threshold"].to(x.dtype)
+        responses = torch.cat([responses, -responses], 3).sub_(threshold).relu_()
+    else:
+        responses = _ACTIVATIONS[activation](responses)
+    lines = (down @ responses.flatten(2)).unflatten(2, (across.shape[1], -1))
+    return (across @ lines).abs_().sqrt_().flatten(1)
+
+
+def _widths(kind: str, arrays: dict[str, Tensor]) -> list[int]:
+    """The numbers that a step makes of a row on the way, and last those of its output."""
+    if kind.startswith("filters"):
+        (p, a), (q, b), (field, count) = (arrays[n].shape for n in ("down", "across", "weights"))
+        count *= 2 if kind == "filters crelu" else 1
+        return [a * b * (field + 2 * count), p * q * count]
+    # An offset and weights have a column for each output.
+    rules = len(arrays.get("rules", ()))
+    return [each.shape[1] + rules for name, each in arrays.items() if name != "rules"]
+
+
 class Side:
     """Numbers for each row, less a centre: the output of steps, or values that were handed over."""
 
@@ -76,13 +110,7 @@ class Side:
             None if given[name] is None else worker.upload(given[name], copy=True)
             for name in ("centre", "values")
         )
-        # An offset, weights and values all have a column for each output.
-        widths = [
-            each.shape[1] + len(arrays.get("rules", ()))
-            for _, arrays in self.steps
-            for name, each in arrays.items()
-            if name != "rules"
-        ]
+        widths = [width for step in self.steps for width in _widths(*step)]
         widths = widths if self.values is None else [self.values.shape[1]]
         self.width: int = widths[-1]
         self.widest: int = max(widths)
@@ -97,6 +125,8 @@ class Side:
                 x = x.to(self.dtype)
                 dense = _dense(x, detail.rpartition(" ")[2], arrays)
                 x = torch.cat([dense, _rules(x, arrays["rules"])], 1)
+            elif family == "filters":
+                x = _filters(x.to(self.dtype), detail, arrays)
             elif family == "affine":
                 offset, scale, shift = arrays["affine"]
                 x = (x.double() - offset).mul_(scale).add_(shift)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from threading import RLock
 from typing import Any
@@ -13,10 +13,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from .. import _elmcore as core
+from .precision import float32_products
 
 _ADVICE = "use fewer nodes, dtype='float32' or device='cpu', or free some memory there"
-# PyTorch's precision is one setting for the whole process.
-_SETTINGS_LOCK = RLock()
+_PIECE_NUMBERS = 2**20
+# Fits on one device take turns, so that none takes the memory that another has just found free.
+_TURNS: dict[torch.device, RLock] = {}
 
 
 def checked_device(given: Any) -> torch.device:
@@ -42,25 +44,14 @@ def checked_device(given: Any) -> torch.device:
 
 
 @contextmanager
-def float32_products(device: torch.device, *, tensor_cores: bool = False) -> Iterator[None]:
-    """Sets their precision, whatever the user has chosen for other work, and then restores it."""
-    on_gpu = device.type == "cuda"
-    setting = (torch.backends.cuda if on_gpu else torch.backends.mkldnn).matmul
-    with _SETTINGS_LOCK:
-        before = setting.fp32_precision
-        setting.fp32_precision = "tf32" if tensor_cores and on_gpu else "ieee"
-        try:
-            yield
-        finally:
-            setting.fp32_precision = "none"  # what was inherited stays so
-            if setting.fp32_precision != before:
-                setting.fp32_precision = before
-
-
-@contextmanager
 def working_on(device: torch.device) -> Iterator[None]:
     try:
-        with torch.no_grad(), torch.autocast(device.type, enabled=False), float32_products(device):
+        with (
+            _TURNS.setdefault(device, RLock()),
+            torch.no_grad(),
+            torch.autocast(device.type, enabled=False),
+            float32_products("ieee"),
+        ):
             yield
     except torch.OutOfMemoryError as error:
         raise MemoryError(f"{device} ran out of memory; {_ADVICE}. {error}") from None
@@ -101,18 +92,30 @@ class Worker:
             if isinstance(found, Worker):
                 return found
             parts = found if isinstance(found, tuple) else (found,)
-            return [_matrix_of(part) for part in parts if part is not None]
+            with float32_products(None):
+                return [_matrix_of(part) for part in parts if part is not None]
 
     def _received(self, value: Any) -> Any:
         return self.upload(value, copy=True) if isinstance(value, np.ndarray) else value
 
     def upload(self, array: NDArray[Any], *, copy: bool = False) -> Tensor:
-        if array.dtype == np.uint16:  # PyTorch can do little with those
-            array = array.astype(np.int32)
-        plain = np.require(array, requirements=["C_CONTIGUOUS", "ALIGNED", "WRITEABLE"])
-        if min(plain.strides, default=0) < 0:  # along an axis of length 1
-            plain = plain.copy()
-        return torch.from_numpy(plain).to(self.device, copy=copy)
+        if _suits_torch(array):
+            return torch.from_numpy(array).to(self.device, copy=copy)
+        # It may be a memory map that is larger than the host's memory, so it is copied in pieces.
+        step = max(_PIECE_NUMBERS * len(array) // max(array.size, 1), 1)
+        pieces = (array[first : first + step] for first in range(0, max(len(array), 1), step))
+        return self.joined((_suitable_copy(piece) for piece in pieces), len(array))
+
+    def joined(self, pieces: Iterable[NDArray[Any]], rows: int) -> Tensor:
+        """Uploads them one by one into a tensor of so many rows."""
+        whole, first = None, 0
+        for piece in map(self.upload, pieces):
+            if whole is None:
+                whole = piece.new_empty(rows, *piece.shape[1:])
+            whole[first : first + len(piece)] = piece
+            first += len(piece)
+        assert whole is not None
+        return whole
 
     def require(self, size: float, what: str) -> None:
         if self.device.type == "cpu":
@@ -135,9 +138,21 @@ class Worker:
         def step(number: int) -> None:
             work(*parts[number])
             if self.device.type == "cuda":
-                torch.cuda.synchronize(self.device)
+                with float32_products(None):
+                    torch.cuda.synchronize(self.device)
 
         core.in_stage(name, len(parts), step)
+
+
+def _suits_torch(array: NDArray[Any]) -> bool:
+    """Even a contiguous array may have a negative stride, along an axis of length 1."""
+    flags, forwards = array.flags, min(array.strides, default=0) >= 0
+    return flags.c_contiguous and flags.behaved and forwards and array.dtype != np.uint16
+
+
+def _suitable_copy(array: NDArray[Any]) -> NDArray[Any]:
+    """PyTorch can do little with uint16."""
+    return np.array(array, np.int32 if array.dtype == np.uint16 else None, order="C")
 
 
 def _matrix_of(value: Any) -> NDArray[Any]:

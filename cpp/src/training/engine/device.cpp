@@ -6,6 +6,7 @@
 
 #include "data/random.hpp"
 #include "platform/threads.hpp"
+#include "solvers/low_rank_inverse.hpp"
 
 namespace elmcore {
 namespace {
@@ -22,6 +23,21 @@ Side side_of(CentredOutput<T> output) {
 
 Table weights_on(const Device& device, Weights weights) {
   return weights.values ? Table::of(Vector<double>::Map(weights.values, device.rows())) : Table{};
+}
+
+// From which FISTA seeks the largest eigenvalue.
+template <class T>
+Matrix<T> power_probe(Index size) {
+  return bell_matrix<T>(1, size, Random(0));
+}
+
+Table row_numbers(const Index* rows, Index count) {
+  return {reinterpret_cast<const std::byte*>(rows),
+          sizeof(Index) == 8 ? Element::kInt64 : Element::kInt32,
+          1,
+          count,
+          0,
+          sizeof(Index)};
 }
 
 template <class T>
@@ -71,12 +87,66 @@ class DeviceGram final : public Gram<T, Sum> {
 
   bool coarse() const override { return coarse_; }
   Square<Sum>& square() override { return square_; }
+
+  Matrix<double> scores_and_squares(CentredOutput<T> a, const Table& x,
+                                    const Matrix<Sum>& weights) const override {
+    const Side side = side_of(a);
+    return matrix_of<double>(
+        square_.remote().call("scores_and_squares", {&side, x, Table::of(weights)})[0]);
+  }
+
   Pager::Page take_factor() override { return square_.remote().call("packed", {})[0]; }
 
  private:
   const Device& device_;
   DeviceSquare<Sum> square_;
   bool coarse_ = false;
+};
+
+class DeviceRidgeSteps final : public RidgeSteps {
+ public:
+  DeviceRidgeSteps(const Device& device, CentredOutput<float> a, Weights weights)
+      : cols_(a.centre.size()) {
+    const Side side = side_of(a);
+    remote_ = device.make("byte_ridge", {&side, weights_on(device, weights), simd::kByteRows});
+  }
+
+  Index cols() const override { return cols_; }
+  double noise() const override { return matrix_of<double>(remote_->call("noise", {})[0])(0); }
+
+  std::optional<Start> start(const IteratedProblem& problem) override {
+    const detail::LowRankInverse::Plan plan(problem.b.cols(), cols_);
+    const auto remainder =
+        remote_->call("precondition", {row_numbers(plan.rows.data(), plan.scales.size()),
+                                       Table::of(plan.scales), plan.rank, problem.alpha});
+    if (remainder.empty()) return std::nullopt;
+    const auto held = static_cast<Index>(problem.held.size());
+    const auto spread = remote_->call(
+        "start", {Table::of(problem.b), held > 0 ? row_numbers(problem.held.data(), held) : Table{},
+                  problem.alpha, problem.hinge ? double{IteratedProblem::kLeak} : 1.0,
+                  problem.hinge ? IteratedProblem::kHingePasses : Index{1}});
+    no_scores_.resize(0, problem.b.rows());
+    return Start{matrix_of<double>(remainder[0])(0), matrix_of<double>(spread[0])(0)};
+  }
+
+  double step() override { return matrix_of<double>(remote_->call("step", {})[0])(0); }
+  void set_alpha(double alpha) override { remote_->call("set_alpha", {alpha}); }
+  void admit_held_rows() override { remote_->call("admit_held_rows", {}); }
+
+  Matrix<float> held_scores() const override {
+    const auto found = remote_->call("held_scores", {});
+    return found.empty() ? no_scores_ : matrix_of<float>(found[0]);
+  }
+
+  IteratedSolution solution() const override {
+    const auto found = remote_->call("solution", {});
+    return {matrix_of<float>(found[0]), matrix_of<double>(found[1]), {}};
+  }
+
+ private:
+  const Index cols_;
+  std::shared_ptr<const Backend> remote_;
+  Matrix<float> no_scores_;  // if no row is held
 };
 
 // The noise is drawn here. It is affine, so what it makes of zeros and of ones tells all.
@@ -106,12 +176,7 @@ class DeviceDescent final : public LayerDescent {
       }
     });
     const Stride stride = learns ? stride_of(options_, rate_, ++layer_.steps) : Stride{0, 0};
-    const Table places{reinterpret_cast<const std::byte*>(rows),
-                       sizeof(Index) == 8 ? Element::kInt64 : Element::kInt32,
-                       1,
-                       count,
-                       0,
-                       sizeof(Index)};
+    const Table places = row_numbers(rows, count);
     return matrix_of<double>(remote_->call(
         "step", {places, Table::of(noisy_.topRows(2 * count)), stride.rate, stride.epsilon})[0])(0);
   }
@@ -142,7 +207,7 @@ class DeviceEngine final : public Engine<T, Sum> {
  public:
   explicit DeviceEngine(std::shared_ptr<const Device> device) : device_(std::move(device)) {}
 
-  bool remote() const override { return true; }
+  bool remote() const override { return false; }
 
   void require_room(Index size, Index, double bytes, const std::string& what) const override {
     const auto side = static_cast<double>(size);
@@ -237,7 +302,42 @@ class DeviceEngine final : public Engine<T, Sum> {
             a.centre, target_centre};
   }
 
-  Iteration<T> fista_iteration() const override { return iteration_of<T>(*device_); }
+  std::unique_ptr<RidgeSteps> ridge_steps(CentredOutput<float> a, Weights weights,
+                                          Pager::Page* inputs) const override {
+    if (inputs) {
+      const Side front = Side::of(a.chain.without_last_layer());
+      *inputs = device_->call("values", {&front})[0];
+    }
+    return std::make_unique<DeviceRidgeSteps>(*device_, a, weights);
+  }
+
+  std::optional<Table> beside(const std::vector<Index>& rows) const override {
+    return device_->subset(rows);
+  }
+
+  std::optional<LeaveOneOut<T>> leave_one_out(const Chain<T>& chain, const Matrix<T>& targets,
+                                              Weights weights) const override {
+    const Side a = Side::of(chain);
+    const auto remote = device_->make("leave_one_out", {&a, Table::of(targets), table_of(weights)});
+    const auto predictions = [remote](double alpha) -> std::optional<Matrix<double>> {
+      const auto found = remote->call("predictions", {alpha});
+      if (found.empty()) return std::nullopt;
+      return matrix_of<double>(found[0]);
+    };
+    return LeaveOneOut<T>(matrix_of<double>(remote->call("trace", {})[0])(0), predictions);
+  }
+
+  std::optional<typename Base::Encoder> encoder(const EncoderRequest<T>& request,
+                                                Weights weights) const override {
+    const Side a = side_of(request.input);
+    const Matrix<T> probe = power_probe<T>(request.map.cols());
+    const FistaOptions& options = request.options;
+    const auto found = device_->call(
+        "encoder", {&a, table_of(weights), Table::of(request.covariance), Table::of(request.folded),
+                    Table::of(request.map), Table::of(probe), options.l1, options.max_iterations,
+                    options.tolerance});
+    return typename Base::Encoder{matrix_of<T>(found[0]), matrix_of<T>(found[1])};
+  }
 
   std::unique_ptr<LayerDescent> descent(DenoisingLayer<T>& layer, const Chain<T>& front,
                                         const StepOptions& options, double learning_rate,
@@ -275,25 +375,23 @@ std::unique_ptr<Engine<T, Sum>> device_engine(std::shared_ptr<const Device> devi
   return std::make_unique<DeviceEngine<T, Sum>>(std::move(device));
 }
 
-template <class T>
-Iteration<T> iteration_of(const Backend& backend) {
-  return [&backend](const UnitProblem<T>& problem, const Matrix<T>& rows,
+Iteration<double> iteration_of(const Backend& backend) {
+  return [&backend](const UnitProblem<double>& problem, const Matrix<double>& rows,
                     const FistaOptions& options) {
-    const Matrix<T> probe = bell_matrix<T>(1, rows.cols(), Random(0));
+    const Matrix<double> probe = power_probe<double>(rows.cols());
     const auto found =
         backend.call("iterate", {problem.hessian ? Table::of(*problem.hessian) : Table{},
                                  Table::of(problem.scales), Table::of(problem.linear),
                                  Table::of(problem.thresholds), Table::of(rows), Table::of(probe),
                                  options.max_iterations, options.tolerance});
     const Matrix<double> facts = matrix_of<double>(found[1]);
-    return FistaSummary<T>{matrix_of<T>(found[0]), static_cast<Index>(facts(0)), facts(1),
-                           facts(1) <= options.tolerance};
+    return FistaSummary<double>{matrix_of<double>(found[0]), static_cast<Index>(facts(0)), facts(1),
+                                facts(1) <= options.tolerance};
   };
 }
 
 template std::unique_ptr<Engine<float, float>> device_engine(std::shared_ptr<const Device>);
 template std::unique_ptr<Engine<float, double>> device_engine(std::shared_ptr<const Device>);
 template std::unique_ptr<Engine<double, double>> device_engine(std::shared_ptr<const Device>);
-template Iteration<double> iteration_of(const Backend&);
 
 }  // namespace elmcore

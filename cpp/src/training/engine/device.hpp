@@ -44,7 +44,7 @@ class Backend {
 class Device : public Pager, public Backend {
  public:
   virtual Index rows() const = 0;
-  // These rows, which ascend.
+  // These rows, in any order.
   virtual Table subset(const std::vector<Index>& rows) const = 0;
 };
 
@@ -52,7 +52,6 @@ template <class T, class Sum>
 std::unique_ptr<Engine<T, Sum>> device_engine(std::shared_ptr<const Device> device);
 
 // FISTA's iteration, by this object's method "iterate". It must outlive the result.
-template <class T>
-Iteration<T> iteration_of(const Backend& backend);
+Iteration<double> iteration_of(const Backend& backend);
 
 }  // namespace elmcore

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,8 @@
 #include "model/blocks.hpp"
 #include "solvers/fista.hpp"
 #include "solvers/gram.hpp"
+#include "solvers/iterated_ridge.hpp"
+#include "solvers/leave_one_out.hpp"
 #include "solvers/moments.hpp"
 #include "training/engine/descent.hpp"
 
@@ -42,6 +45,16 @@ struct EquationRequest {
   double noise = 0;  // likewise; partitions and devices do without
 };
 
+// Asks for the next layer of an EncoderStack.
+template <class T>
+struct EncoderRequest {
+  CentredOutput<T> input;
+  const Matrix<T>& covariance;  // of the input; empty if it is too large to hold
+  const Matrix<T>& folded;      // empty for the first layer
+  const Matrix<T>& map;
+  FistaOptions options;  // l1 is a share, as in SparseFit
+};
+
 // The matrix of a readout's normal equations, which stays with its engine and grows with the
 // nodes. It takes either columns or rows, never both.
 template <class T, class Sum>
@@ -59,6 +72,10 @@ class Gram {
   virtual bool coarse() const { return false; }
 
   virtual Square<Sum>& square() = 0;
+  // For each row f that `a` makes of these rows in memory: f weights, and then the squared length
+  // of L⁻¹f, with L the factor.
+  virtual Matrix<double> scores_and_squares(CentredOutput<T> a, const Table& x,
+                                            const Matrix<Sum>& weights) const = 0;
   // The factor's rows, one after another in one column. It may spoil the factor.
   virtual Pager::Page take_factor() = 0;
 };
@@ -80,10 +97,14 @@ class Engine {
     std::unique_ptr<Square<T>> square;
     RowVector<double> mean;
   };
+  struct Encoder {
+    Matrix<T> beta;
+    Matrix<T> covariance;  // of its output
+  };
 
   virtual ~Engine() = default;
 
-  // Whether rows must be fetched in order to be read here.
+  // Whether the rows lie on other machines.
   virtual bool remote() const = 0;
   // Throws OutOfMemory unless there is room for a square matrix of this size, whose numbers are
   // sums of this many terms, and for these bytes in this process.
@@ -126,8 +147,21 @@ class Engine {
                             const RowVector<double>& target_centre, Weights weights,
                             double alpha) const = 0;
 
-  // For fista_from_gram. The table must outlive it.
-  virtual Iteration<T> fista_iteration() const { return nullptr; }
+  // The iteration on √W A. Unless `inputs` is null, it gets the input of A's last layer.
+  virtual std::unique_ptr<RidgeSteps> ridge_steps(CentredOutput<float> a, Weights weights,
+                                                  Pager::Page* inputs) const = 0;
+
+  // A device takes over the next three. Other engines return nothing, and the caller does the work.
+
+  // A table of these rows, in any order, that lies on the device too.
+  virtual std::optional<Table> beside(const std::vector<Index>&) const { return {}; }
+  // Of a chain's output and these targets. There are more rows than outputs.
+  virtual std::optional<LeaveOneOut<T>> leave_one_out(const Chain<T>&, const Matrix<T>&,
+                                                      Weights) const {
+    return {};
+  }
+  virtual std::optional<Encoder> encoder(const EncoderRequest<T>&, Weights) const { return {}; }
+
   // It owns no argument. The rows pass through `front`, which must not scale each sample.
   virtual std::unique_ptr<LayerDescent> descent(DenoisingLayer<T>& layer, const Chain<T>& front,
                                                 const StepOptions& options, double learning_rate,

@@ -179,6 +179,23 @@ class HostGram final : public Gram<T, Sum> {
   }
 
   Square<Sum>& square() override { return held_; }
+
+  Matrix<double> scores_and_squares(CentredOutput<T> a, const Table& x,
+                                    const Matrix<Sum>& weights) const override {
+    const ChainSource<T> narrow(a.chain, x);
+    const Tail<Sum, T> output(narrow);
+    Matrix<double> found(x.rows, weights.cols() + 1);
+    for_row_blocks(Centred<Sum>(output, a.centre, {}), [&](Index row, View<Sum> block) {
+      found.block(row, 0, block.rows(), weights.cols()) =
+          product<Sum>(block, weights).template cast<double>();
+      held_.solve(block, false);
+      for (Index i = 0; i < block.rows(); ++i)
+        found(row + i, weights.cols()) =
+            kernels<Sum>().dot(&block(i, 0), &block(i, 0), block.cols());
+    });
+    return found;
+  }
+
   Pager::Page take_factor() override { return page_of(packed_lower(std::move(held_.lower))); }
 
  private:
@@ -281,6 +298,20 @@ class HostEngine : public Engine<T, Sum> {
     const ChainSource<T> output(a.chain, x_);
     const Centred<T> left(output, a.centre, weights), right(targets, target_centre, weights);
     return {ridge<T>(left, right, alpha), left.centre(), right.centre()};
+  }
+
+  std::unique_ptr<RidgeSteps> ridge_steps(CentredOutput<float> a, Weights weights,
+                                          Pager::Page* inputs) const override {
+    const auto steps_on = [&](const Chain<float>& chain, const Table& x) {
+      const ChainSource<float> hidden(chain, x, Rounding::kAllowed);
+      return host_ridge_steps(Centred<float>(hidden, a.centre, weights));
+    };
+    if (!inputs) return steps_on(a.chain, x_);
+    const Chain<float> front = a.chain.without_last_layer();
+    *inputs = page_of(read_all(ChainSource<float>(front, x_), "X"));
+    Chain<float> last(Scaling::none(inputs->rows.cols));
+    last.add(a.chain.layer(-1));
+    return steps_on(last, inputs->rows);
   }
 
   std::unique_ptr<LayerDescent> descent(DenoisingLayer<T>& layer, const Chain<T>& front,

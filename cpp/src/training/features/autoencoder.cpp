@@ -5,6 +5,7 @@
 
 #include "solvers/fista.hpp"
 #include "solvers/gram.hpp"
+#include "training/engine/engine.hpp"
 #include "training/features/random_layer.hpp"
 #include "training/rows/rows.hpp"
 #include "training/rows/typical_rows.hpp"
@@ -12,14 +13,13 @@
 namespace elmcore {
 namespace {
 
+FistaOptions options_of(const SparseFit& fit, double l1_unit) {
+  return {fit.l1 * l1_unit, 0, fit.max_iterations, fit.tolerance};
+}
+
 template <class T>
-FistaSummary<T> fit_beta(Matrix<T> gram, const Matrix<T>& cross, const SparseFit& fit,
-                         const Iteration<T>& iteration = nullptr) {
-  FistaOptions options;
-  options.l1 = fit.l1 * cross.cwiseAbs().maxCoeff();
-  options.max_iterations = fit.max_iterations;
-  options.tolerance = fit.tolerance;
-  return fista_from_gram(std::move(gram), cross, options, iteration);
+FistaSummary<T> fit_beta(Matrix<T> gram, const Matrix<T>& cross, const SparseFit& fit) {
+  return fista_from_gram(std::move(gram), cross, options_of(fit, cross.cwiseAbs().maxCoeff()));
 }
 
 }  // namespace
@@ -31,16 +31,28 @@ void require_autoencoder_memory(Index inputs, Index nodes) {
 }
 
 template <class T>
-void EncoderStack<T>::grow(const Covariance<T>& covariance, const Matrix<T>& map,
-                           const SparseFit& fit, const Iteration<T>& iteration) {
+void EncoderStack<T>::grow(const Matrix<T>& map, const SparseFit& fit) {
   const bool first = betas.empty();
-  const Matrix<T> from_input = first ? map : product<T>(folded, map);
-  const Matrix<T> with_input = covariance.times(from_input);
-  const Matrix<T> cross =
-      first ? with_input.transpose() : product<T>(with_input.transpose(), folded);
-  betas.push_back(
-      fit_beta(product<T>(from_input.transpose(), with_input), cross, fit, iteration).x);
+  const Chain<T> scale(covariance_.scaling());
+  const EncoderRequest<T> request{
+      {scale, covariance_.moments().mean}, covariance_.held(), folded, map, options_of(fit, 1)};
+  if (auto found = engine_for<T>(x_)->encoder(request, weights_)) {
+    betas.push_back(std::move(found->beta));
+    output_covariance_ = std::move(found->covariance);
+  } else {
+    const Matrix<T> from_input = first ? map : product<T>(folded, map);
+    const Matrix<T> with_input = covariance_.times(from_input);
+    const Matrix<T> cross =
+        first ? with_input.transpose() : product<T>(with_input.transpose(), folded);
+    betas.push_back(fit_beta(product<T>(from_input.transpose(), with_input), cross, fit).x);
+  }
   folded = first ? betas.back().transpose() : product<T>(folded, betas.back().transpose());
+}
+
+template <class T>
+Matrix<T> EncoderStack<T>::output_covariance() const {
+  if (output_covariance_.size() > 0) return output_covariance_;
+  return product<T>(folded.transpose(), covariance_.times(folded));
 }
 
 template <class T>
@@ -85,8 +97,8 @@ Autoencoder<T> train_autoencoder(const Table& x, const double* weights,
   return result;
 }
 
-template struct EncoderStack<float>;
-template struct EncoderStack<double>;
+template class EncoderStack<float>;
+template class EncoderStack<double>;
 template Autoencoder<float> train_autoencoder(const Table&, const double*,
                                               const AutoencoderOptions&);
 template Autoencoder<double> train_autoencoder(const Table&, const double*,

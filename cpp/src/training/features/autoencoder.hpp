@@ -7,7 +7,6 @@
 
 #include <vector>
 
-#include "solvers/fista.hpp"
 #include "training/features/covariance.hpp"
 #include "training/rows/scaling.hpp"
 
@@ -43,13 +42,25 @@ Autoencoder<T> train_autoencoder(const Table& x, const double* weights,
 
 // Linear autoencoders, each trained on the output of the one before.
 template <class T>
-struct EncoderStack {
+class EncoderStack {
+ public:
+  // The covariance is that of these rows. It owns no argument.
+  EncoderStack(const Covariance<T>& covariance, const Table& x, Weights weights)
+      : covariance_(covariance), x_(x), weights_(weights) {}
+
+  // Adds a layer whose random map has the weights `map`.
+  void grow(const Matrix<T>& map, const SparseFit& fit);
+  // Of the last layer's output.
+  Matrix<T> output_covariance() const;
+
   std::vector<Matrix<T>> betas;
   Matrix<T> folded;  // the product of their transposes: inputs by outputs of the last
 
-  // Adds a layer whose random map has the weights `map`. For `iteration`, see fista_from_gram.
-  void grow(const Covariance<T>& covariance, const Matrix<T>& map, const SparseFit& fit,
-            const Iteration<T>& iteration);
+ private:
+  const Covariance<T>& covariance_;
+  const Table& x_;
+  Weights weights_;
+  Matrix<T> output_covariance_;  // if a device has found it
 };
 
 // Throws OutOfMemory if an autoencoder of this size cannot be trained.

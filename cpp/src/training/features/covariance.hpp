@@ -15,6 +15,7 @@ class Covariance {
 
   Scaling scaling() const { return scale_.scaling(); }
   const Moments& moments() const { return moments_; }
+  const Matrix<T>& held() const { return held_; }  // or empty
   Index size() const { return x_.cols; }
 
   Matrix<T> times(const Matrix<T>& right) const;

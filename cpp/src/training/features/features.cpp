@@ -111,19 +111,17 @@ const Matrix<T>& FrontBuilder<T>::first_map() {
 
 template <class T>
 typename FrontBuilder<T>::Encoding FrontBuilder<T>::encode(Index iterations) {
-  EncoderStack<T> stack;
+  EncoderStack<T> stack(*covariance_, x_, weights_);
   for (const Matrix<T>& own : architecture_.encoder_maps) {
     const Matrix<T>& map = stack.betas.empty() ? first_map() : own;
-    const bool large = is_large_map(own);
     // A later encoder only trims directions that the first has all but removed.
-    if (pilot_ && large && !stack.betas.empty() && map.cols() == map.rows()) continue;
+    if (pilot_ && is_large_map(own) && !stack.betas.empty() && map.cols() == map.rows()) continue;
     SparseFit fit;
     fit.l1 = architecture_.l1;
     fit.max_iterations = stack.betas.empty() ? iterations : later_iterations(iterations);
-    // The many small problems of a pilot would only wait for a device.
-    stack.grow(*covariance_, map, fit, large || !pilot_ ? architecture_.fista_iteration : nullptr);
+    stack.grow(map, fit);
   }
-  const Matrix<T> spread = product<T>(stack.folded.transpose(), covariance_->times(stack.folded));
+  const Matrix<T> spread = stack.output_covariance();
   const Qr qr = architecture_.truncates ? significant_span<T>(spread)
                                         : significant_span<T>(stack.folded.transpose());
   Encoding encoding;

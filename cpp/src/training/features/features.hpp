@@ -42,7 +42,6 @@ struct Architecture : Design {
   std::vector<Matrix<T>> encoder_maps;  // none for a plain ELM
   bool truncates;  // whether encoded directions of negligible variance are dropped, for speed
   Random random;
-  Iteration<T> fista_iteration;  // of the whole table's engine
 };
 
 // What leads up to the hidden layer. Without encoders, only `scaling` counts.

@@ -20,24 +20,15 @@ Chain<float> chain_of(const Layer<float>& layer) {
   return chain;
 }
 
-// The input of the hidden layer.
-WarmStart deferred_state(const Chain<float>& features, const Rows<float>& rows, double alpha) {
-  const Chain<float> front = features.without_last_layer();
-  const auto codes =
-      std::make_shared<const Matrix<float>>(read_all(ChainSource<float>(front, rows.x), "X"));
+// `inputs` are those of the hidden layer.
+WarmStart deferred_state(const Pager::Page& inputs, Weights weights, double alpha) {
   WarmStart state;
   state.alpha = alpha;
   state.deferred = true;
-  state.x = Table::of(*codes);
-  state.owner = codes;
-  state.weights = rows.weights.copy(rows.x.rows);
+  state.x = inputs.rows;
+  state.owner = inputs.owner;
+  state.weights = weights.copy(inputs.rows.rows);
   return state;
-}
-
-ByteMatrix hidden_bytes(const Chain<float>& features, const Table& x, Weights weights,
-                        const RowVector<double>& centre) {
-  const ChainSource<float> hidden(features, x, Rounding::kAllowed);
-  return ByteMatrix(Centred<float>(hidden, centre, weights));
 }
 
 }  // namespace
@@ -56,22 +47,22 @@ std::optional<Readout<float>> iterated_readout(const Chain<float>& features,
   const RowVector<double> centre =
       output_moments(features, probe, probe_weights).mean.cast<float>().cast<double>();
   const double probe_share = probe_weights.total(probe.rows) / rows.weights.total(count);
-  if (!(hidden_bytes(features, probe, probe_weights, centre).noise() < alpha * probe_share))
+  if (!(engine_for<float>(probe)->ridge_steps({features, centre}, probe_weights, nullptr)->noise() <
+        alpha * probe_share))
     return std::nullopt;
 
-  Readout<float> readout;
-  if (resumable) readout.warm_start = deferred_state(features, rows, alpha);
-  const ByteMatrix a = resumable ? hidden_bytes(chain_of(features.layer(-1)), readout.warm_start.x,
-                                                rows.weights, centre)
-                                 : hidden_bytes(features, rows.x, rows.weights, centre);
-  if (!(a.noise() < 1.5 * alpha)) return std::nullopt;
+  Pager::Page inputs{};
+  const std::unique_ptr<RidgeSteps> steps = engine_for<float>(rows.x)->ridge_steps(
+      {features, centre}, rows.weights, resumable ? &inputs : nullptr);
+  const double noise = steps->noise();
+  if (!(noise < 1.5 * alpha)) return std::nullopt;
   const Matrix<float> b =
       read_all(Centred<float>(rows.targets, RowVector<double>::Zero(targets), rows.weights), "y")
           .transpose();
   const RowVector<float> roots = rows.weights.copy(count).cwiseSqrt().cast<float>();
   // The rounding errors act as a penalty themselves.
-  const double penalty = std::max(alpha - a.noise(), alpha / 4);
-  IteratedProblem problem{a, b, roots, penalty, split.absent.rows, method.iterations};
+  const double penalty = std::max(alpha - noise, alpha / 4);
+  IteratedProblem problem{b, roots, penalty, split.absent.rows, method.iterations};
   const auto held_out = [&](const Matrix<float>& scores) {
     const std::vector<Index>& places = split.absent.places;
     HeldOut held{Matrix<double>::Zero(sample.x.rows, targets), sample.targets.cast<double>(),
@@ -87,13 +78,15 @@ std::optional<Readout<float>> iterated_readout(const Chain<float>& features,
       return brier_loss(judged.scores, judged.targets, judged.weights).value;
     };
   }
-  const auto solution = iterated_ridge(problem);
+  const auto solution = iterated_ridge(*steps, problem);
   if (!solution) return std::nullopt;
   const Matrix<float> unit = roots.normalized();
   // Weights that fit noisy labels are large, and fit the rounding errors too.
   const Matrix<float> spread = b - product<float>(product<float>(b, unit.transpose()), unit);
-  if (!(a.noise() * solution->x.squaredNorm() <= kMostNoiseShare * spread.squaredNorm()))
+  if (!(noise * solution->x.squaredNorm() <= kMostNoiseShare * spread.squaredNorm()))
     return std::nullopt;
+  Readout<float> readout;
+  if (resumable) readout.warm_start = deferred_state(inputs, rows.weights, alpha);
   readout.layer = layer_through(solution->x, centre, solution->intercept);
   readout.held_out = held_out(solution->held_scores);
   readout.solver = Solver::kIterative;

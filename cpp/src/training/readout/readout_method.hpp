@@ -23,7 +23,7 @@ struct ReadoutProblem {
   // The rest matters only for iterating.
   bool one_solve = false;  // there is no growing or pruning, which need the sums
   Index targets = 0, distinct_rows = 0;
-  bool remote = false;  // the rows lie on a cluster or a device
+  bool remote = false;  // the rows lie on a cluster
   bool ridge = true;    // the user gave an alpha, or a row may have several labels
 };
 
