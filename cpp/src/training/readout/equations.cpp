@@ -35,7 +35,7 @@ class Placed : public Equations<T> {
 
   const Rows<T>& rows_;
   const std::unique_ptr<Engine<T, Sum>> engine_;
-  const std::unique_ptr<Gram<T, Sum>> gram_;
+  std::unique_ptr<Gram<T, Sum>> gram_;
   double diagonal_ = 0;
 };
 
@@ -76,24 +76,28 @@ class Tall final : public Placed<Sum, T> {
   }
 
   bool factor(double alpha, bool consume) override {
-    if (!square().factor(sums_, -missed_.transpose(), alpha, consume)) return false;
-    weights_ = square().inverse_times(right_);
-    return !to_refine_ || refine(alpha);
+    if (square().factor(sums_, -missed_.transpose(), alpha, consume)) {
+      weights_ = square().inverse_times(right_);
+      if (!to_refine_ || refine(alpha)) return true;
+    }
+    if (!to_refine_) return false;
+    // Sums that are not coarse may serve, and on most GPUs they are far quicker than double ones.
+    const Chain<T> features = std::move(*to_refine_);
+    to_refine_.reset();
+    gram_ = engine_->gram();
+    rounding_ = Rounding::kNone;
+    extend(features);
+    return factor(alpha, consume);
   }
 
   LeftOut leave_out(const Chain<T>& features, const Sample<T>& sample) const override {
-    const ChainSource<T> narrow(features, sample.x);
-    const Tail<Sum, T> hidden(narrow);
-    const Vector<double> shares = sample.weights / total_weight_;
+    const Matrix<double> found =
+        gram_->scores_and_squares({features, this->feature_mean}, sample.x, weights_);
     LeftOut out{sample.targets.template cast<double>().rowwise() - this->target_mean,
-                Vector<double>(sample.x.rows)};
-    for_row_blocks(Centred<Sum>(hidden, this->feature_mean, {}), [&](Index row, View<Sum> block) {
-      out.residuals.middleRows(row, block.rows()) -=
-          product<Sum>(block, weights_).template cast<double>();
-      square().solve(block, false);
-      write_slack<Sum>(block, &shares[row], {&sample.weights[row]},
-                       100.0 * std::numeric_limits<Sum>::epsilon(), &out.slack[row]);
-    });
+                (1 - sample.weights.array() / total_weight_ -
+                 sample.weights.array() * found.col(weights_.cols()).array())
+                    .max(100.0 * std::numeric_limits<Sum>::epsilon())};
+    out.residuals -= found.leftCols(weights_.cols());
     out.residuals.array().colwise() /= out.slack.array();
     return out;
   }
@@ -211,7 +215,7 @@ class Tall final : public Placed<Sum, T> {
   }
 
   const RowVector<double> centre_, target_centre_;
-  const Rounding rounding_;
+  Rounding rounding_;
   const double noise_, total_weight_;
   Matrix<Sum> right_, weights_;
   Vector<Sum> sums_;
