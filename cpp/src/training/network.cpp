@@ -240,7 +240,6 @@ Architecture<T> draw_architecture(const Survey<T>& data, const Sizes& sizes) {
   const Table& x = data.rows.x;
   Architecture<T> architecture(data.options.design, x.cols, sizes.encoder_widths, x.rows,
                                sizes.most_nodes, data.random.spawn(kForFeatures));
-  architecture.fista_iteration = engine_for<T>(x)->fista_iteration();
   architecture.thins = data.options.opens_stream;
   if (data.options.solver == Solver::kExact) architecture.truncates = false;
   return architecture;

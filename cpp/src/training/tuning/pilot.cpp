@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "platform/threads.hpp"
+#include "training/engine/engine.hpp"
 #include "training/readout/readout.hpp"
 #include "training/tuning/alpha_search.hpp"
 
@@ -65,6 +66,19 @@ Vector<double> without_spikes(const TuningProblem<T>& problem, const Vector<doub
   });
 }
 
+// The first rows of a sample, on the device that has the whole table, if one does.
+template <class T>
+std::optional<Table> on_device(const TuningProblem<T>& problem, Index rows, Index nodes) {
+  const std::vector<Matrix<T>>& maps = problem.architecture.encoder_maps;
+  const double encoding = maps.empty() ? 0 : 3 * operations(maps[0].rows(), maps[0].cols());
+  const double work = operations(rows, nodes) + encoding;
+  if (work < kFreeOperations / 2) return std::nullopt;  // small trials would only wait for it
+  std::vector<Index> firsts;
+  for (const std::vector<Index>& group : problem.sampler.groups(rows))
+    firsts.push_back(group.front());
+  return engine_for(problem.rows.x)->beside(firsts);
+}
+
 }  // namespace
 
 template <class T>
@@ -76,10 +90,12 @@ Pilot<T>::Pilot(const TuningProblem<T>& problem, const Choices& choices)
       nodes_(shrunk(problem.nodes, shrink_)),
       sample_(
           problem.sampler.miniature(problem.rows, pilot_rows(problem.sampler, nodes_, shrink_))),
+      on_device_(on_device(problem, sample_.x.rows, nodes_)),
       evidence_(problem.sampler.share_of_evidence(sample_)),
       typical_(without_spikes(problem, sample_.validation_weights)),
       validation_weights_(sample_.among_judges(typical_)),
-      builder_(problem.architecture, problem.statistics, sample_.x, {typical_.data()}, true) {}
+      builder_(problem.architecture, problem.statistics, on_device_.value_or(sample_.x),
+               {typical_.data()}, true) {}
 
 template <class T>
 double Pilot<T>::shrink() const {
@@ -157,8 +173,22 @@ LeaveOneOut<T> Pilot<T>::solver_for(Matrix<T> hidden) const {
 }
 
 template <class T>
+LeaveOneOut<T> Pilot<T>::solver_for(const Settings& settings) {
+  const Architecture<T>& architecture = problem_.architecture;
+  if (!on_device_ || architecture.kernel || !sample_.subjects.empty() || sample_.x.rows <= nodes_)
+    return solver_for(hidden(settings));
+  if (!(front_settings_ == settings.front)) front_ = builder_.build(settings.front, nodes_);
+  front_settings_ = settings.front;
+  const Chain<T> features =
+      with_hidden_layer(front_, architecture, settings.activation, settings.gain);
+  return engine_for<T>(*on_device_)
+      ->leave_one_out(features, sample_.targets, {sample_.weights.data()})
+      .value();
+}
+
+template <class T>
 Trial Pilot<T>::run(const Trial& trial) {
-  const LeaveOneOut<T> solver = solver_for(hidden(trial.settings));
+  const LeaveOneOut<T> solver = solver_for(trial.settings);
   return searched(trial, solver, [&](double alpha) {
     auto scores = solver.predictions(alpha, sample_.subjects);
     if (!scores) return Loss();
@@ -210,7 +240,7 @@ double Pilot<T>::optimism() const {
 template <class T>
 double Pilot<T>::optimism_of_relevance(const Settings& settings) {
   if (honest_.errors.size() == 0) return 1;
-  const auto scores = solver_for(hidden(settings)).predictions(honest_.alpha, sample_.subjects);
+  const auto scores = solver_for(settings).predictions(honest_.alpha, sample_.subjects);
   if (!scores) return 1;
   return optimism_of(*scores - sample_.targets.template cast<double>(), honest_.errors,
                      validation_weights_);

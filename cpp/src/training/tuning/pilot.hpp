@@ -43,6 +43,7 @@ class Pilot {
  private:
   Matrix<T> hidden(const Settings& settings);
   LeaveOneOut<T> solver_for(Matrix<T> hidden) const;
+  LeaveOneOut<T> solver_for(const Settings& settings);
   double set_alpha(Trial& trial, const LeaveOneOut<T>& solver, int step) const;
   template <class LossAt>
   Trial searched(const Trial& trial, const LeaveOneOut<T>& solver, const LossAt& loss_at) const;
@@ -52,8 +53,9 @@ class Pilot {
   const double least_alpha_, shrink_;
   const Index nodes_;
   const Sample<T> sample_;
-  const double evidence_;         // see RowSampler
-  const Vector<double> typical_;  // the weights for which its features are scaled
+  const std::optional<Table> on_device_;  // its rows
+  const double evidence_;                 // see RowSampler
+  const Vector<double> typical_;          // the weights for which its features are scaled
   const Vector<double> validation_weights_;
   ChoiceByOthers choice_;
   struct Honest {
