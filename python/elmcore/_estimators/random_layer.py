@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from .. import _elmcore as core
-from .._backends import uses_torch
 from .._data import checks
 from .network import Job
 
@@ -39,8 +38,6 @@ def _precision(model: Any, job: Job) -> np.dtype[Any]:
     if checks.choice("solver", model.solver, _SOLVERS) != "iterative":
         return job.dtype
     precision = checks.precision(np.float32 if model.dtype is None else model.dtype)
-    if uses_torch(model.device):
-        raise ValueError("solver='iterative' runs only with device='cpu'; use 'auto' or 'exact'")
     if precision != np.float32 or model.prune is not None or not job.classes:
         raise ValueError(
             "solver='iterative' keeps two digits, so it is for classifiers in float32, without "

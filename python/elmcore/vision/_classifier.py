@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .. import _elmcore as core
+from .._backends import on_device
 from .._data import checks
 from .._data.blocks import Matrix
 from .._data.class_weights import ClassWeight
@@ -74,7 +75,7 @@ class ImageClassifier(Classifier):
     dtype : {float32, float64}, default=float32
         The precision, whatever the images have. Large fits are several times slower in float64.
         The filters and components are learned in float32 either way.
-    alpha, gain, class_weight, random_state, verbose
+    alpha, gain, class_weight, device, random_state, verbose
         Those of :class:`~elmcore.ELMClassifier`.
 
     Attributes
@@ -132,6 +133,7 @@ class ImageClassifier(Classifier):
         image_shape: tuple[int, ...] | None = None,
         resumable: bool | str = "auto",
         class_weight: ClassWeight = None,
+        device: Any = "cpu",
         dtype: DTypeLike | None = "float32",
         random_state: Any = None,
         verbose: bool = False,
@@ -161,14 +163,17 @@ class ImageClassifier(Classifier):
         if not checks.is_auto(self.shifts):
             moves_of(self.shifts, self.image_shape_)
 
-        front = Front(self.image_shape_, job.dtype, np.random.default_rng(options["seed"]))
+        front = Front(
+            self.image_shape_, job.dtype, np.random.default_rng(options["seed"]), self.device
+        )
         images = max(
             self._learn_front(front, job, components or size.components, mirror), least_images
         )
         self.shifts_ = self._shifts_for(images * (1 + self.mirror_), size)
         moves = self._moves()
         options["nodes"] = options["nodes"] or nodes_for(images * len(moves), size)
-        job = with_copies(job, front.table(job.x, moves, job.progress), len(moves))
+        codes = on_device(front.table(job.x, moves, job.progress), self.device)
+        job = with_copies(job, codes, len(moves))
         weight = len(job.x) if job.weights is None else float(job.weights.sum())
         options["least_alpha"] = _BYTE_NOISE * weight
         head = random_layer.trained_network(job, options, job.dtype)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _elmcore as core
+from .._backends import uses_torch
 from .._data.blocks import Matrix
 from .._data.derived import DerivedRows, Move
 from .._estimators.progress import Progress
@@ -16,6 +17,9 @@ from .._model.program import Step, affine_step
 from ._fields import LocalReceptiveFields
 from ._filter_learning import standardised
 from ._stacks import Shape
+
+if TYPE_CHECKING:
+    from .._backends.images import ImageCodes
 
 # Patches come from the most images or, if those are large, from fewer.
 _MOST_FILTER_IMAGES, _FILTER_NUMBERS, _LEAST_FILTER_IMAGES = 500, 2**20, 64
@@ -44,8 +48,10 @@ def _tamed(rows: NDArray[Any]) -> NDArray[Any]:
 class Front:
     """Steps that grow as they are learned, each from the outputs of those before."""
 
-    def __init__(self, shape: Shape, dtype: np.dtype[Any], rng: np.random.Generator) -> None:
-        self.shape, self.dtype, self.rng = shape, dtype, rng
+    def __init__(
+        self, shape: Shape, dtype: np.dtype[Any], rng: np.random.Generator, device: Any
+    ) -> None:
+        self.shape, self.dtype, self.rng, self.device = shape, dtype, rng, device
         self.steps: list[Step] = []
 
     def learn(
@@ -81,6 +87,8 @@ class Front:
         return np.concatenate([self._codes(piece, moves, None) for piece in in_pieces(x, rows)])
 
     def _codes(self, x: Matrix, moves: Sequence[Move], progress: Progress) -> NDArray[Any]:
+        if uses_torch(self.device):
+            return self._on_device(x, moves).whole(progress)
         rows = x if [*moves] == [Move()] else DerivedRows(x, self.shape, moves, None)
         return core.image_codes(core.Chain(self.steps, self.dtype), rows, len(moves), progress)
 
@@ -88,4 +96,11 @@ class Front:
         """The outputs for each image under each move. They are held only up to a size."""
         if len(x) * len(moves) * self.steps[-1][1]["bias"].size <= _MOST_HELD:
             return _tamed(self._codes(x, moves, progress))
+        if uses_torch(self.device):
+            return self._on_device(x, moves)
         return DerivedRows(x, self.shape, moves, core.FrozenModel(self.steps, self.dtype))
+
+    def _on_device(self, x: Matrix, moves: Sequence[Move]) -> ImageCodes:
+        from .._backends.images import ImageCodes
+
+        return ImageCodes(x, self.shape, moves, self.steps, self.dtype, self.device)
