@@ -1,4 +1,4 @@
-"""H-ELM on a GPU, beside the CPU and the authors' recipe in PyTorch; then a million rows."""
+"""H-ELM and ImageClassifier on a GPU, beside the CPU and H-ELM's recipe; then a million rows."""
 
 import argparse
 import time
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 import elmcore
 import races
 import torch_recipe
+from elmcore.vision import ImageClassifier
 
 Data: TypeAlias = dict[str, NDArray[Any]]
 
@@ -69,6 +70,25 @@ def race(
     return found
 
 
+def on_both(
+    title: str, make: Callable[..., Any], data: Data, device: torch.device, seeds: int
+) -> tuple[tuple[float, float], tuple[float, float], float]:
+    """The races on the device and on the CPU, and by how many percent their last scores differ."""
+    models = {where: make(device=where) for where in (device, "cpu")}
+    ours, host = (
+        race(
+            f"{title}, device={where!r}",
+            partial(by_elmcore, data, model),
+            data,
+            seeds,
+            where is device,
+        )
+        for where, model in models.items()
+    )
+    found, expected = (model.decision_function(data["x_test"]) for model in models.values())
+    return ours, host, float(100 * np.linalg.norm(found - expected) / np.linalg.norm(expected))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", help="an .npz of x_train, y_train, x_test and y_test; else drawn")
@@ -88,17 +108,14 @@ def main() -> None:
         else drawn_images(*((600, 200) if quick else (60_000, 10_000)))
     )
     sizes = ((30, 30), 200) if quick else ((700, 700), 12_000)
-    ours, host = (
-        race(
-            f"H-ELM, device={where!r}",
-            partial(by_elmcore, data, elmcore.HELMClassifier(*sizes, device=where)),
-            data,
-            seeds,
-            where is device,
-        )
-        for where in (device, "cpu")
+    ours, host, apart = on_both(
+        "H-ELM", partial(elmcore.HELMClassifier, *sizes), data, device, seeds
     )
     recipe = race("The recipe in PyTorch", partial(by_recipe, data, device, sizes), data, seeds)
+    small = {"layers": (4,), "n_components": 20, "n_hidden": 100, "shifts": ()} if quick else {}
+    filters, host_filters, _ = on_both(
+        "ImageClassifier", partial(ImageClassifier, **small), data, device, seeds
+    )
 
     rows, nodes = (1000, 100) if quick else (1_000_000, 50_000)
     data, wide = drawn_images(rows, 2000), elmcore.ELMClassifier(nodes, device=device)
@@ -108,7 +125,11 @@ def main() -> None:
     print()
     races.report("H-ELM's seconds", ours[0], "at most", 1.5)
     races.report("Its accuracy less the CPU's", ours[1] - host[1], "at least", -0.1)
+    races.report("Its scores' distance from the CPU's, %", apart, "at most", 8)
     races.report("The recipe's time over its own", recipe[0] / ours[0], "at least", 3)
+    races.report(
+        "ImageClassifier's accuracy less the CPU's", filters[1] - host_filters[1], "at least", -0.1
+    )
     races.report("The large fit's seconds", large[0], "at most", 60)
 
 

@@ -35,10 +35,10 @@ def fit(
     images: Tensor, labels: Tensor, layers: tuple[int, ...], nodes: int, seed: int
 ) -> Callable[[Tensor], Any]:
     """Train where the images lie, and return the function that predicts."""
-    generator = torch.Generator(images.device).manual_seed(seed)
+    torch.manual_seed(seed)
 
     def uniform(*shape: int) -> Tensor:
-        return x.new_empty(shape).uniform_(-1, 1, generator=generator)
+        return x.new_empty(shape).uniform_(-1, 1)
 
     x, encoders = prepared(images), []
     for width in layers:

@@ -5,15 +5,19 @@ import pickle
 import runpy
 import signal
 import sys
+import threading
+import tracemalloc
 
 import numpy as np
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.datasets import load_digits
 
 import elmcore
 from elmcore import SDAE, ELMClassifier, ELMRegressor, HELMClassifier, HELMRegressor, solvers
+from elmcore.vision import ImageClassifier, LocalReceptiveFields, _front
 from support import (
     KERNELS,
     LAYOUTS,
@@ -31,9 +35,17 @@ from support import (
 torch = pytest.importorskip("torch")
 from torch.utils.flop_counter import FlopCounterMode  # noqa: E402
 
+from elmcore._backends import (  # noqa: E402
+    byte_matrix,
+    encoder,
+    images,
+    leave_one_out,
+    precision,
+    square,
+    worker,
+)
 from elmcore._backends import rows as backend_rows  # noqa: E402
 from elmcore._backends import solvers as backend_solvers  # noqa: E402
-from elmcore._backends import square  # noqa: E402
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 KINDS = [*(kind for kind in NETWORKS if kind not in OSELMS), SDAE]
@@ -174,6 +186,149 @@ def test_only_a_sample_of_a_tensor_reaches_the_host(kind, device, monkeypatch):
     assert 0 < sum(copied) < len(X) / 3
 
 
+def wide_layer(nodes, rows, **params):
+    model = ELMClassifier(
+        nodes, activation="tanh", gain=1, scaling="standard", dtype="f4", random_state=0, **params
+    )
+    return model, *smooth(model, rows, 20)
+
+
+def test_a_wide_classifier_minimises_the_hinge_loss(device, monkeypatch):
+    monkeypatch.setattr(backend_rows, "_MOST_BLOCK_ROWS", 800)
+    model, X, y = wide_layer(3000, 6000)
+    host, remote = both(model, device, X, y)
+    assert (remote.solver_, remote.loss_) == (host.solver_, host.loss_) == ("iterative", "hinge")
+    new = smooth(model, 500, 20, seed=1)[0]
+    assert relative_error(output(remote, new), output(host, new)) < 0.03
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_an_iterated_readout_is_the_exact_one_and_goes_on_learning(grouped, device):
+    model = HELMClassifier(
+        (6,),
+        200,
+        alpha=3,
+        gain=1,
+        activation="tanh",
+        solver="iterative",
+        dtype="f4",
+        device=device,
+        random_state=0,
+    )
+    X, y = smooth(model, 1000)
+    options = {
+        "sample_weight": np.arange(1000) % 3,
+        "groups": np.arange(1000) // 9 if grouped else None,
+    }
+    exact = clone(model).set_params(solver="exact", device="cpu").fit(X, y, **options)
+    assert model.fit(X, y, **options).solver_ == "iterative"
+    assert relative_error(output(model, X), output(exact, X)) < 0.03
+    assert_allclose(model.predict_proba(X), exact.predict_proba(X), atol=0.15)
+    more = smooth(model, 300, seed=1)
+    assert relative_error(*(output(each.partial_fit(*more), X) for each in (model, exact))) < 0.03
+
+
+def test_bytes_that_find_no_room_are_made_again(device, monkeypatch):
+    model, X, y = wide_layer(100, 1000, alpha=3, solver="iterative", device=device)
+    held = output(model.fit(X, y), X)
+    monkeypatch.setattr(byte_matrix.ByteMatrix, "_has_room", lambda self: not self._held)
+    assert_array_equal(output(model.fit(X, y), X), held)
+    assert model.solver_ == "iterative"
+
+
+def watch(monkeypatch, owner, name):
+    """The list to which each call adds its arguments."""
+    calls, function = [], getattr(owner, name)
+
+    def watched(*arguments, **options):
+        calls.append(arguments)
+        return function(*arguments, **options)
+
+    monkeypatch.setattr(owner, name, watched)
+    return calls
+
+
+def test_large_trials_run_on_the_device_and_choose_alike(device, monkeypatch):
+    monkeypatch.setattr(backend_rows, "_MOST_BLOCK_ROWS", 2000)
+    monkeypatch.setattr(square, "_PANEL", 256)
+    trials = watch(monkeypatch, leave_one_out.LeaveOneOut, "trace")
+    model = HELMRegressor((6,), 400, encoder_iter=8, dtype="f8", random_state=0)
+    X, y = smooth(model, 1500)
+    X[7] = X[3]
+    host, remote = both(model, device, X, y, sample_weight=1 + np.arange(1500) % 3)
+    assert len(trials) > 5
+    assert_agree(host, remote, X + 0.01, 1e-5)
+
+
+FIELDS = {
+    "plain": LocalReceptiveFields(3, 3, 2),
+    "framed": LocalReceptiveFields(4, 4, 2, activation="crelu", stride=2, padding=True),
+    "strided": LocalReceptiveFields(2, 3, 3, activation="tanh", stride=3),
+}
+
+
+@pytest.mark.parametrize("name", FIELDS)
+def test_filters_on_moved_images(name, device):
+    X = np.random.default_rng(0).integers(0, 256, (30, 13, 10, 3), np.uint8)
+    fields = clone(FIELDS[name]).set_params(dtype="f8", random_state=0).fit(X)
+    moves = [images.Move(), images.Move(1, 0), images.Move(0, 0, True)]
+    moved = np.stack([X, X[:, [0, *range(12)]], X[:, :, ::-1]], 1).reshape(-1, 13, 10, 3)
+    steps = fields._bank.lowered().steps
+    codes = images.ImageCodes(X.reshape(30, -1), (13, 10, 3), moves, steps, np.dtype("f8"), device)
+    assert_allclose(codes.whole(None), fields.transform(moved), atol=1e-7)
+
+
+@pytest.mark.parametrize("held", [True, False])
+def test_an_image_classifier(held, device, monkeypatch):
+    monkeypatch.setattr(backend_rows, "_MOST_BLOCK_ROWS", 2000)
+    if not held:
+        monkeypatch.setattr(_front, "_MOST_HELD", 0)
+    passes = watch(monkeypatch, images.ImageCodes, "take")
+    digits = load_digits()
+    X, y = digits.images[:150], digits.target[:150]
+    model = ImageClassifier(layers=(4, 8), n_components=20, n_hidden=100, shifts=1, random_state=0)
+    host, remote = both(model, device, X, y, sample_weight=np.arange(150) % 3)
+    assert max(len(rows) for _, rows in passes) == 5 * (1 + host.mirror_) * len(X)
+    new = digits.images[150:400]
+    assert relative_error(output(remote, new), output(host, new)) < 0.01
+
+
+def test_a_memory_map_is_never_copied_whole(device, tmp_path, monkeypatch):
+    monkeypatch.setattr(backend_rows, "_MOST_BLOCK_ROWS", 2**14)
+    np.save(tmp_path / "x.npy", np.random.default_rng(0).random((150_000, 50), "f4"))
+    X = np.load(tmp_path / "x.npy", mmap_mode="r")
+    model = ELMRegressor(20, alpha=1, gain=1, activation="tanh", scaling="range", device=device)
+    tracemalloc.start()
+    try:
+        model.fit(X, X[:, 0].copy())
+        solvers.ridge(X, torch.ones(len(X), device=device), 1)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < X.nbytes / 2
+
+
+def test_two_devices_work_at_once_but_never_in_two_precisions():
+    inside, rounded, earlier = threading.Event(), threading.Event(), settings()
+
+    def other_fit():
+        with worker.working_on(torch.device("cpu", 1)):
+            inside.set()
+            with precision.float32_products("tf32"):
+                rounded.set()
+
+    thread = threading.Thread(target=other_fit)
+    with worker.working_on(torch.device("cpu", 0)):
+        thread.start()
+        assert inside.wait(30)
+        assert not rounded.wait(0.1)
+        with precision.float32_products(None):  # as while it waits for its device
+            assert rounded.wait(30)
+        assert torch.backends.cuda.matmul.fp32_precision == "ieee"
+    thread.join()
+    assert settings() == earlier
+
+
 def large_sums(device, **params):
     """Enough work for tensor cores."""
     model = ELMRegressor(
@@ -184,21 +339,36 @@ def large_sums(device, **params):
     return relative_error(model.set_params(device=device, dtype="f4").fit(X, y).predict(X), exact)
 
 
-@pytest.mark.parametrize(("fault", "types"), [(0, ["32"]), (1e-5, ["32"]), (1e-2, ["32", "64"])])
-def test_rounded_sums_are_refined_or_given_up(fault, types, device, monkeypatch):
+@pytest.mark.parametrize(
+    ("faults", "tried"),
+    [
+        ({"tf32": 1e-4}, ["tf32"]),
+        ({"tf32": 0.1}, ["tf32", "float32"]),
+        ({"tf32": -0.1}, ["tf32", "float32"]),
+        ({"tf32": -0.1, "float32": -0.1}, ["tf32", "float32", "float64"]),
+    ],
+)
+def test_rounded_sums_are_refined_or_taken_again(faults, tried, device, monkeypatch):
     monkeypatch.setattr(square, "_PANEL", 256)
-    monkeypatch.setattr(backend_rows, "_MOST_BLOCK_ROWS", 2000)
-    seen, factor = [], square.Square.factor
+    monkeypatch.setattr(backend_rows, "_MOST_BLOCK_ROWS", 4000)
+    runs, seen, add_lower, factor = [], [], square.add_lower, square.Square.factor
+
+    def watched(sums, a, *rest, **options):
+        if torch.backends.cuda.matmul.fp32_precision == "tf32":
+            runs.append(len(a))
+        add_lower(sums, a, *rest, **options)
 
     def spoilt(self, *arguments):
-        seen.append(str(self._dtype)[-2:])
-        if self._dtype == torch.float32:
-            self._sums.diagonal().mul_(1 + 10 * fault)
+        seen.append("tf32" if runs else str(self._dtype).removeprefix("torch."))
+        assert max(runs, default=0) <= 1024
+        runs.clear()
+        self._sums.diagonal().mul_(1 + faults.get(seen[-1], 0))
         return factor(self, *arguments)
 
+    monkeypatch.setattr(square, "add_lower", watched)
     monkeypatch.setattr(square.Square, "factor", spoilt)
     assert large_sums(device, alpha=0.5) < 1e-3
-    assert seen == types
+    assert seen == tried
 
 
 def settings():
@@ -211,12 +381,12 @@ def settings():
     )
 
 
-@pytest.mark.parametrize("precision", ["highest", "medium"])
-def test_the_users_settings_neither_matter_nor_change(precision, device):
+@pytest.mark.parametrize("own", ["highest", "medium"])
+def test_the_users_settings_neither_matter_nor_change(own, device):
     model = small(HELMClassifier, device=device, dtype="f4")
     X, y = smooth(model)
     expected = model.fit(X, y).decision_function(X)
-    torch.set_float32_matmul_precision(precision)
+    torch.set_float32_matmul_precision(own)
     try:
         before = settings()
         with torch.autocast(device.type), torch.inference_mode():
@@ -269,7 +439,6 @@ def test_it_goes_on_learning(kind, rows, device):
         ({"device": "gpu"}, ValueError, "device must be"),
         ({"device": torch.device("meta")}, ValueError, "device must be"),
         ({"device": None}, TypeError, "device must be"),
-        ({"solver": "iterative"}, ValueError, "only with device='cpu'"),
         ({"n_hidden": 900_000}, MemoryError, "n_hidden=900000 needs .* is available"),
     ],
 )
@@ -422,14 +591,9 @@ def test_the_benchmark_runs(device, monkeypatch, capsys):
 
 
 def test_trials_of_a_wide_encoder_are_no_wider_than_the_input(device, monkeypatch):
-    widths, iterate = [], backend_rows.iterate
-
-    def watched(times_hessian, linear, *rest):
-        widths.append(linear.shape[1])
-        return iterate(times_hessian, linear, *rest)
-
-    monkeypatch.setattr(backend_rows, "iterate", watched)
+    calls = watch(monkeypatch, encoder, "iterate")
     model = HELMClassifier((840,), 50, encoder_iter=4, device=device, dtype="f4", random_state=0)
-    model.fit(*smooth(model, 120, 100))
-    assert set(widths[:-1]) == {100}
+    model.fit(*smooth(model, 120, 300))
+    widths = [linear.shape[1] for _, linear, *_ in calls]
+    assert set(widths[:-1]) == {300}
     assert widths[-1] == 840
