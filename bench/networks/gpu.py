@@ -112,7 +112,9 @@ def main() -> None:
         "H-ELM", partial(elmcore.HELMClassifier, *sizes), data, device, seeds
     )
     recipe = race("The recipe in PyTorch", partial(by_recipe, data, device, sizes), data, seeds)
-    small = {"layers": (4,), "n_components": 20, "n_hidden": 100, "shifts": ()} if quick else {}
+    small: dict[str, Any] = (
+        {"layers": (4,), "n_components": 20, "n_hidden": 100, "shifts": ()} if quick else {}
+    )
     filters, host_filters, _ = on_both(
         "ImageClassifier", partial(ImageClassifier, **small), data, device, seeds
     )

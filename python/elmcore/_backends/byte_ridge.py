@@ -28,6 +28,8 @@ def _orthonormal(rows: Tensor, least: float) -> Tensor:
 
 
 class ByteRidge(Worker):
+    _last: Tensor  # the directions of the last move
+
     def __init__(self, rows: DeviceRows, side: Side, weights: Tensor | None, run: int) -> None:
         super().__init__(rows.device)
         roots = rows.roots(weights)
