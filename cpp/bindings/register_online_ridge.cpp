@@ -32,7 +32,7 @@ std::unique_ptr<SharedRidge> ridge_of_state(const py::dict& state) {
 
 // Rows of twice the width are complex, and double the solver. It returns false, and changes
 // nothing, for real rows once that has happened.
-template <void (OnlineRidge::*change)(const Source<double>&, const Source<double>&, Weights)>
+template <bool adds>
 bool change_rows(SharedRidge& shared, const py::object& a, const py::object& b,
                  const WeightArray& weights) {
   const Table left = table_of(a), right = table_of(b);
@@ -43,7 +43,9 @@ bool change_rows(SharedRidge& shared, const py::object& a, const py::object& b,
     largest_finite_magnitude(right, "B");
     std::optional<OnlineRidge> twin;
     if (2 * ridge.features() == left.cols) twin = ridge.doubled();
-    ((twin ? *twin : ridge).*change)(TableSource<double>(left), TableSource<double>(right), given);
+    OnlineRidge& own = twin ? *twin : ridge;
+    const TableSource<double> rows(left), targets(right);
+    adds ? own.update(rows, targets, given) : own.remove(rows, targets, given);
     if (twin) ridge = std::move(*twin);
     return true;
   });
@@ -72,8 +74,8 @@ void register_online_ridge(py::module_& module) {
            "features"_a, "targets"_a, "alpha"_a, "forgetting"_a)
       .def_static("of_state", &ridge_of_state, "state"_a)
       .def("state", &state_of_ridge)
-      .def("update", &change_rows<&OnlineRidge::update>, "a"_a, "b"_a, "weights"_a)
-      .def("remove", &change_rows<&OnlineRidge::remove>, "a"_a, "b"_a, "weights"_a)
+      .def("update", &change_rows<true>, "a"_a, "b"_a, "weights"_a)
+      .def("remove", &change_rows<false>, "a"_a, "b"_a, "weights"_a)
       .def("merge", &merge_ridges, "other"_a)
       .def("solution", [](SharedRidge& shared) {
         return shared.locked([](const OnlineRidge& ridge) { return ridge.solution(); });

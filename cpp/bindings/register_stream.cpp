@@ -67,6 +67,10 @@ StreamPointer stream_after_fit(const AnyChain& model, const py::dict& given, Ind
   const TargetKind kind = kind_of(columns, classes);
   OnlineNetwork network = without_gil({}, [&] { return resumed(model.chain, start, kind); });
   network.sharpness = sharpness;
+  if (given.contains("weight_squares")) {  // A fit's targets are ±1 or standardised.
+    network.ladder = {start.alpha, given["weight_squares"].cast<double>(),
+                      network.ridge.factor().pivots()[0] * static_cast<double>(kind.scores())};
+  }
   if (noise) network.noise = *noise;
   if (intervals)
     network.intervals.emplace(intervals_of(*intervals, network.ridge.features(), kind.scores()));
@@ -98,7 +102,8 @@ bool stepped(SharedStream& shared, const Table& x, const Table& y, const double*
   if (x.rows > OnlineNetwork::kMostSteps || x.pager || x.sparse() || y.pager) return false;
   return shared.briefly([&](Stream& stream) {
     // With forgetting, steps would leave the penalties uneven.
-    if (x.rows >= stream.rows_until_due() || stream.forgetting() < 1) return false;
+    if (y.rows != x.rows || stream.forgetting() < 1 || stream.calls_for_work(y, weights))
+      return false;
     const Index nodes = network_in(stream).ridge.features();
     if (x.rows * nodes * (nodes + x.cols) > kMostStepWork) return false;
     const auto changing = hold_off_fork();
@@ -126,31 +131,36 @@ StreamPointer learn_chunk(SharedStream& shared, const py::object& x, const py::o
   return next ? std::make_unique<SharedStream>(std::move(*next)) : nullptr;
 }
 
+void learn_on_copy(SharedStream& shared, const py::object& x, const py::object& y,
+                   const WeightArray& weights, const Progress& progress) {
+  const Table rows = table_of(x), targets = table_of(y);
+  const double* given = weights_of(weights, rows.rows);
+  shared.locked([&](Stream& stream) { stream.learn_on_copy(rows, targets, given); }, progress);
+  ++shared.changes;
+}
+
 // False for a first chunk, or if slow work would fall due.
 bool learn_in_place(SharedStream& shared, const py::array& x, const py::array& y) {
   if (shared.briefly([](Stream& stream) { return stream.is_empty(); })) return false;
   const Table rows = table_of(x), targets = table_of(y);
   return stepped(shared, rows, targets, nullptr) || shared.locked([&](Stream& stream) {
     const bool learned =
-        rows.rows < stream.rows_until_due() && !stream.learn(rows, targets, nullptr);
+        !stream.calls_for_work(targets, nullptr) && !stream.learn(rows, targets, nullptr);
     shared.changes += learned;
     return learned;
   });
 }
 
 py::object chosen_settings(SharedStream& shared) {
-  const auto [features, alpha, plan] = shared.briefly([](Stream& stream) {
-    const OnlineNetwork& network = network_in(stream);
-    return std::tuple(network.features, network.ridge.options().alpha * network.weight_divisor,
-                      stream.plan(false));
-  });
+  const auto [features, plan] = shared.briefly(
+      [](Stream& stream) { return std::tuple(network_in(stream).features, stream.plan(false)); });
   const auto& chosen = features->settings;
   if (!chosen) return py::none();
   return py::dict("nodes"_a = features->outputs() - chosen->linear_nodes,
                   "linear_nodes"_a = chosen->linear_nodes,
                   "activation"_a = name_of(chosen->activation),
                   "scaling"_a = name_of(chosen->scaling), "gain"_a = chosen->gain,
-                  "alpha"_a = alpha, "profile"_a = Matrix<double>(chosen->profile),
+                  "profile"_a = Matrix<double>(chosen->profile),
                   "columns"_a = plan ? py::cast(plan->record().arrays) : py::none());
 }
 
@@ -178,7 +188,11 @@ void register_stream(py::module_& module) {
       "summed",
       [](const AnyChain& model, const py::dict& given) {
         const WarmStart start = warm_start_of(given);
-        return warm_start_to_python(without_gil({}, [&] { return summed(model.chain, start); }));
+        py::object sums =
+            warm_start_to_python(without_gil({}, [&] { return summed(model.chain, start); }));
+        if (!sums.is_none() && given.contains("weight_squares"))
+          sums["weight_squares"] = given["weight_squares"];
+        return sums;
       },
       "model"_a, "start"_a);
   const auto ask = [](auto question) {
@@ -250,6 +264,7 @@ void register_stream(py::module_& module) {
       .def("chooses_features", ask([](Stream& stream) { return stream.search().has_value(); }))
       .def("class_shares", ask([](Stream& stream) { return network_in(stream).class_shares(); }))
       .def("learn", &learn_chunk, "x"_a, "y"_a, "weights"_a, "groups"_a, "progress"_a)
+      .def("learn_on_copy", &learn_on_copy, "x"_a, "y"_a, "weights"_a, "progress"_a)
       .def("learn_in_place", &learn_in_place, "x"_a, "y"_a)
       .def(
           "renumber_classes",
@@ -308,6 +323,9 @@ void register_stream(py::module_& module) {
           },
           "cells"_a)
       .def("chosen", &chosen_settings)
+      .def("alpha", ask([](Stream& stream) {
+             return network_in(stream).ridge.options().alpha * stream.network()->weight_divisor;
+           }))
       .def("noise", ask([](Stream& stream) { return network_in(stream).noise; }))
       .def("intervals",
            [](SharedStream& shared) {

@@ -44,17 +44,24 @@ class RunningFactor {
   // Adds the columns of `rows` (of height width()) as rows, by Householder reflections, and spoils
   // them. Their numbers before place `first` count as zero. An interruption spoils the factor.
   void add_rows(View<double> rows, Index first = 0);
+  // The same in half the time, and as if all but the first row of the factor had got the rows
+  // rounded to float.
+  void add_rounded_rows(View<double> rows);
   // The reverse, by hyperbolic reflections. If a pivot would fall below `least`, it returns false
   // and leaves the factor spoilt.
   [[nodiscard]] bool remove_rows(View<double> rows, double least, Index first = 0);
+
+  // Z becomes Z map. An exception spoils the factor.
+  void map_targets(const Matrix<double>& map);
 
   // The least-squares solution, with one padded row for each target.
   Matrix<double> solution() const;
   // Replaces each padded row x with (AᵀA)⁻¹ x. A pivot of zero counts as infinite.
   void solve(Matrix<double>& rows) const;
 
-  // x (AᵀA)⁻¹ xᵀ for each row x, which it spoils. They need no padding.
-  Vector<double> inverse_forms(View<double> rows) const;
+  // x (AᵀA)⁻¹ xᵀ for each row x, which becomes x U⁻¹. They need no padding.
+  template <class T>
+  Vector<double> inverse_forms(View<T> rows) const;
   // The squared length of each column of A, and of what A explains of each column of B.
   RowVector<double> squared_lengths() const;
 
@@ -67,7 +74,10 @@ class RunningFactor {
   const double& at(Index i, Index j) const {
     return strips_[i / kStrip](i % kStrip, j - i / kStrip * kStrip);
   }
-  bool reflect(View<double>& rows, Index first, double sign, double least);
+  template <class T>
+  class Reflector;
+  template <class T>
+  void substitute_forward(View<T> rows) const;
   void substitute_back(Matrix<double>& rows) const;
 
   Index targets_;

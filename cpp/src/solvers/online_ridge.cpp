@@ -27,9 +27,19 @@ constexpr double kMostFading = 10;
 // Of a column's sums, what the rounding errors of removed rows may amount to.
 constexpr double kMostDowndateError = 1e-5;
 
+constexpr const char* kUnlike = "other must have the same features, targets, alpha and forgetting";
+// Float saves little time below this many features. It errs by about 1e-7 of the rows' length, so
+// their squares may add up to this many times alpha.
+constexpr Index kLeastRoundedFeatures = 2048;
+constexpr double kMostRoundedSquares = 1e7;
+
+// Each block of rows reads the whole factor, so a large one takes more at once.
+Index rows_in_block(Index size) { return std::clamp<Index>(size / 6, kBlockRows, 6 * kBlockRows); }
+
 // Rows of a triangle in one block. Lower blocks waste less work on its zeros.
 Index triangle_block(Index size) {
-  return std::min(round_up(ceil_div(size, 4), RunningFactor::kStrip), kBlockRows);
+  return std::min(round_up(ceil_div(size, 4), RunningFactor::kStrip),
+                  std::max(kBlockRows, size / 16));
 }
 
 // Forgotten numbers would otherwise end as subnormal ones, which are slow.
@@ -90,8 +100,12 @@ void OnlineRidge::restore(Downdates downdates) {
   downdates_ = std::move(downdates);
 }
 
-RowVector<double> OnlineRidge::nonzero_targets(const Matrix<double>& rows) const {
-  return (rows.middleCols(factor_.size(), targets()).array() != 0).colwise().count().cast<double>();
+template <class Rows>
+RowVector<double> OnlineRidge::nonzero_targets(const Rows& rows) const {
+  return (rows.middleCols(factor_.size(), targets()).array() != 0)
+      .colwise()
+      .count()
+      .template cast<double>();
 }
 
 void OnlineRidge::check_shapes(const Source<double>& a, const Source<double>& b) const {
@@ -120,11 +134,25 @@ Matrix<double> OnlineRidge::read_rows(const Source<double>& a, const Source<doub
   return rows;
 }
 
-void OnlineRidge::restore_penalty(RunningFactor& factor, const Vector<double>& held) const {
+// The same as columns, without padding.
+Matrix<double> OnlineRidge::read_columns(const Source<double>& a, const Source<double>& b,
+                                         Weights weights, Index first, Index count,
+                                         bool fades) const {
+  Matrix<double> columns = allocate<double>(factor_.width(), count, "a block of rows");
+  for (Index done = 0; done < count; done += kBlockRows) {
+    const Matrix<double> rows =
+        read_rows(a, b, weights, first + done, std::min(kBlockRows, count - done), fades);
+    kernels<double>().transpose(plain(rows.leftCols(factor_.width())), &columns(0, done), count);
+  }
+  return columns;
+}
+
+void OnlineRidge::restore_penalty(RunningFactor& factor, const Vector<double>& held,
+                                  double alpha) const {
   const Index step = triangle_block(factor.size());
   for (const double sign : {1.0, -1.0}) {
     Vector<double> roots = Vector<double>::Zero(factor.size());
-    roots.tail(features()) = (sign * (options_.alpha - held.array())).max(0).sqrt();
+    roots.tail(features()) = (sign * (alpha - held.array())).max(0).sqrt();
     if (roots.isZero(0)) continue;
     for (Index first = 0; first < factor.size(); first += step) {
       const Index count = std::min(step, factor.size() - first);
@@ -146,12 +174,21 @@ void OnlineRidge::even_out() {
     restore_alpha();
 }
 
-void OnlineRidge::restore_alpha() {
-  if ((held_.array() == options_.alpha).all()) return;
-  RunningFactor factor = factor_.copy();
-  restore_penalty(factor, held_);
-  factor_ = std::move(factor);
-  held_.setConstant(options_.alpha);
+void OnlineRidge::restore_alpha() { set_alpha(options_.alpha); }
+
+void OnlineRidge::set_alpha(double alpha) {
+  if (!(held_.array() == alpha).all()) {
+    RunningFactor factor = factor_.copy();
+    restore_penalty(factor, held_, alpha);
+    factor_ = std::move(factor);
+  }
+  held_.setConstant(options_.alpha = alpha);
+}
+
+bool OnlineRidge::may_round(double squares, Rounding rounding) const {
+  return rounding == Rounding::kAllowed && features() >= kLeastRoundedFeatures &&
+         options_.forgetting == 1 && options_.alpha > 1e-15 && options_.alpha < 1e15 &&
+         squares < kMostRoundedSquares * options_.alpha;
 }
 
 void OnlineRidge::reserve() { room_.resize(simd::kMostRotated, factor_.padded_width()); }
@@ -220,17 +257,18 @@ void OnlineRidge::step(const double* a, const double* b, double weight, double* 
   }
 }
 
-void OnlineRidge::update(const Source<double>& a, const Source<double>& b, Weights weights) {
-  add(a, b, weights, false, std::nullopt);
+void OnlineRidge::update(const Source<double>& a, const Source<double>& b, Weights weights,
+                         Rounding rounding) {
+  add(a, b, weights, false, std::nullopt, rounding);
 }
 
 void OnlineRidge::update_in_place(const Source<double>& a, const Source<double>& b, Weights weights,
-                                  std::optional<double> elapsed) {
-  add(a, b, weights, true, elapsed);
+                                  std::optional<double> elapsed, Rounding rounding) {
+  add(a, b, weights, true, elapsed, rounding);
 }
 
 void OnlineRidge::add(const Source<double>& a, const Source<double>& b, Weights weights,
-                      bool in_place, std::optional<double> elapsed) {
+                      bool in_place, std::optional<double> elapsed, Rounding rounding) {
   check_shapes(a, b);
   const double time = elapsed.value_or(static_cast<double>(a.rows()));
   const double faded = std::pow(options_.forgetting, time);
@@ -250,21 +288,25 @@ void OnlineRidge::add(const Source<double>& a, const Source<double>& b, Weights 
     RunningFactor& factor = in_place ? factor_ : copy.emplace(factor_.copy());
     factor.pivots() *= faded;
     if (top_up) {
-      restore_penalty(factor, held);
+      restore_penalty(factor, held, options_.alpha);
       held.setConstant(options_.alpha);
     }
-    const Index step = ceil_div(a.rows(), std::max<Index>(ceil_div(a.rows(), kBlockRows), 1));
+    const Index blocks = ceil_div(a.rows(), rows_in_block(factor.size())),
+                step = ceil_div(a.rows(), std::max<Index>(blocks, 1));
     for (Index first = 0; first < a.rows(); first += step) {
-      Matrix<double> rows =
-          read_rows(a, b, weights, first, std::min(step, a.rows() - first), !elapsed);
-      nonzeros += nonzero_targets(rows);
-      if (rows.rows() <= kFewRows) {
+      const Index count = std::min(step, a.rows() - first);
+      if (count <= kFewRows) {
+        Matrix<double> rows = read_rows(a, b, weights, first, count, !elapsed);
+        nonzeros += nonzero_targets(rows);
         factor.rotate_in(rows);
-      } else if (!rows.isZero(0)) {
-        Matrix<double> columns = rows.leftCols(factor.width()).transpose();
-        factor.add_rows(columns);
+      } else {
+        Matrix<double> columns = read_columns(a, b, weights, first, count, !elapsed);
+        nonzeros += nonzero_targets(columns.transpose());
+        if (const double squares = columns.squaredNorm(); squares > 0)
+          may_round(squares, rounding) ? factor.add_rounded_rows(columns)
+                                       : factor.add_rows(columns);
       }
-      stage.advance(static_cast<double>(rows.rows()));
+      stage.advance(static_cast<double>(count));
     }
     stage.finish();
     changing = hold_off_fork();
@@ -283,12 +325,11 @@ void OnlineRidge::remove(const Source<double>& a, const Source<double>& b, Weigh
   }
   RunningFactor factor = factor_.copy();
   Downdates downdates = downdates_;
-  for (Index first = 0; first < a.rows(); first += kBlockRows) {
-    const Matrix<double> rows =
-        read_rows(a, b, weights, first, std::min(kBlockRows, a.rows() - first));
-    Matrix<double> columns = rows.leftCols(factor.width()).transpose();
+  const Index step = rows_in_block(factor.size());
+  for (Index first = 0; first < a.rows(); first += step) {
+    Matrix<double> columns = read_columns(a, b, weights, first, std::min(step, a.rows() - first));
     downdates.peaks = downdates.peaks.cwiseMax(columns.cwiseAbs().rowwise().maxCoeff().transpose());
-    downdates.nonzeros -= nonzero_targets(rows);
+    downdates.nonzeros -= nonzero_targets(columns.transpose());
     // No pivot of a true state lies below alpha.
     if (!factor.remove_rows(columns, options_.intercept ? 0 : options_.alpha / 2)) {
       throw std::invalid_argument(
@@ -316,12 +357,15 @@ void OnlineRidge::remove(const Source<double>& a, const Source<double>& b, Weigh
 }
 
 void OnlineRidge::merge(const OnlineRidge& later) {
+  if (later.options_.alpha != options_.alpha) throw std::invalid_argument(kUnlike);
+  absorb(later);
+}
+
+void OnlineRidge::absorb(const OnlineRidge& later) {
   const OnlineOptions& theirs = later.options_;
   if (later.features() != features() || later.targets() != targets() ||
-      theirs.alpha != options_.alpha || theirs.forgetting != options_.forgetting ||
-      theirs.intercept != options_.intercept) {
-    throw std::invalid_argument("other must have the same features, targets, alpha and forgetting");
-  }
+      theirs.forgetting != options_.forgetting || theirs.intercept != options_.intercept)
+    throw std::invalid_argument(kUnlike);
   const double faded = std::pow(options_.forgetting, later.rows_);
   // The later state is the base, since the earlier one may have faded to nothing.
   RunningFactor factor = later.factor_.copy();
@@ -336,7 +380,7 @@ void OnlineRidge::merge(const OnlineRidge& later) {
     }
     factor.add_rows(rows, first);
   }
-  restore_penalty(factor, faded * held_ + later.held_);
+  restore_penalty(factor, faded * held_ + later.held_, options_.alpha);
   if (!(factor.pivots().array() < 1e170).all())
     throw std::overflow_error("the merged state is too large for float64");
   const auto changing = hold_off_fork();
@@ -347,17 +391,10 @@ void OnlineRidge::merge(const OnlineRidge& later) {
   rows_ += later.rows_;
 }
 
-OnlineRidge OnlineRidge::with_mapped_targets(const Matrix<double>& map,
-                                             const RowVector<double>& offset) const {
-  RunningFactor factor(factor_.size(), map.cols());
-  factor.pivots() = factor_.pivots();
-  for (Index i = 0; i < factor.size(); ++i) {
-    const Index upper = factor.size() - i - 1;
-    factor.row(i).head(upper) = factor_.row(i).head(upper);
-    factor.row(i).tail(map.cols()) = factor_.row(i).tail(targets()) * map;
-  }
-  factor.row(0).tail(map.cols()) += offset;
-  return {std::move(factor), held_penalty(), rows_, options_};
+void OnlineRidge::map_targets(const Matrix<double>& map, const RowVector<double>& offset) {
+  factor_.map_targets(map);
+  factor_.row(0).tail(targets()) += offset;
+  downdates_ = {RowVector<double>::Zero(factor_.width()), RowVector<double>::Zero(targets())};
 }
 
 void OnlineRidge::assume_solution(const Matrix<double>& x) {
@@ -367,12 +404,17 @@ void OnlineRidge::assume_solution(const Matrix<double>& x) {
   }
 }
 
-Vector<double> OnlineRidge::leverages(const Source<double>& a) const {
+Vector<double> OnlineRidge::leverages(const Source<double>& a, Rounding rounding) const {
   Vector<double> found(a.rows());
+  const auto solve = [&](Index row, View<double> block, auto rows) {
+    rows.setOnes(block.rows(), factor_.size());
+    using T = typename decltype(rows)::Scalar;
+    rows.rightCols(features()) = block.cast<T>();
+    found.segment(row, block.rows()) = factor_.inverse_forms<T>(rows);
+  };
   for_row_blocks(a, [&](Index row, View<double> block) {
-    Matrix<double> rows = Matrix<double>::Ones(block.rows(), factor_.size());
-    rows.rightCols(features()) = block;
-    found.segment(row, block.rows()) = factor_.inverse_forms(rows);
+    may_round(block.squaredNorm(), rounding) ? solve(row, block, Matrix<float>())
+                                             : solve(row, block, Matrix<double>());
   });
   return found;
 }

@@ -37,15 +37,17 @@ class OnlineRidge {
   OnlineRidge(RunningFactor factor, double held_penalty, double rows, const OnlineOptions& options);
 
   // These two throw std::overflow_error if a number, times the root of its weight, exceeds
-  // kLargest.
-  void update(const Source<double>& a, const Source<double>& b, Weights weights = {});
+  // kLargest. If `rounding` allows it, a large problem whose alpha hides float's errors takes its
+  // rows in that precision.
+  void update(const Source<double>& a, const Source<double>& b, Weights weights = {},
+              Rounding rounding = Rounding::kNone);
   // Throws std::invalid_argument with forgetting, if these rows cannot have been added, or if the
   // rest would be lost in their rounding errors.
   void remove(const Source<double>& a, const Source<double>& b, Weights weights = {});
   // The same as update, but it takes no copy, so an exception spoils the state. With `elapsed`, the
   // rows stand for that many, and their weights have faded already.
   void update_in_place(const Source<double>& a, const Source<double>& b, Weights weights,
-                       std::optional<double> elapsed = {});
+                       std::optional<double> elapsed = {}, Rounding rounding = Rounding::kNone);
 
   // Makes room for the next three, which then allocate nothing and take no lock.
   void reserve();
@@ -60,12 +62,16 @@ class OnlineRidge {
   void even_out();
   // The same with exactly alpha, so that leverages do not depend on how the rows came.
   void restore_alpha();
+  // As if it had been this one all along. It takes cubic time.
+  void set_alpha(double alpha);
 
   // As if `later`'s rows were added now. Throws std::invalid_argument unless the two are alike.
   void merge(const OnlineRidge& later);
+  // The same for one that may have another alpha.
+  void absorb(const OnlineRidge& later);
 
-  // As if every b so far had been b map + offset. It needs the intercept.
-  OnlineRidge with_mapped_targets(const Matrix<double>& map, const RowVector<double>& offset) const;
+  // As if every b so far had been b map + offset. It needs the intercept. An exception spoils it.
+  void map_targets(const Matrix<double>& map, const RowVector<double>& offset);
   // The solver for complex rows that stands where this one does. Each feature becomes a real and an
   // imaginary one, side by side, and each row two, so it forgets half as fast. It has no intercept.
   OnlineRidge doubled() const;
@@ -74,7 +80,7 @@ class OnlineRidge {
 
   Matrix<double> solution() const;
   // aᵀ(AᵀA + alpha I)⁻¹a for each row a, with the penalty that the factor holds.
-  Vector<double> leverages(const Source<double>& a) const;
+  Vector<double> leverages(const Source<double>& a, Rounding rounding = Rounding::kNone) const;
 
   Index features() const { return factor_.size() - options_.intercept; }
   Index targets() const { return factor_.targets(); }
@@ -91,10 +97,14 @@ class OnlineRidge {
  private:
   Matrix<double> read_rows(const Source<double>& a, const Source<double>& b, Weights weights,
                            Index first, Index count, bool fades = true) const;
+  Matrix<double> read_columns(const Source<double>& a, const Source<double>& b, Weights weights,
+                              Index first, Index count, bool fades = true) const;
   void add(const Source<double>& a, const Source<double>& b, Weights weights, bool in_place,
-           std::optional<double> elapsed);
-  RowVector<double> nonzero_targets(const Matrix<double>& rows) const;
-  void restore_penalty(RunningFactor& factor, const Vector<double>& held) const;
+           std::optional<double> elapsed, Rounding rounding);
+  bool may_round(double squares, Rounding rounding) const;
+  template <class Rows>
+  RowVector<double> nonzero_targets(const Rows& rows) const;
+  void restore_penalty(RunningFactor& factor, const Vector<double>& held, double alpha) const;
   void load(const double* a) noexcept;
   void check_shapes(const Source<double>& a, const Source<double>& b) const;
 

@@ -22,6 +22,7 @@ from .._model.warm_start import WarmStart
 from .base import ChainEstimator
 from .chunks import Chunk
 from .inputs import is_plain, names_of
+from .network import Job
 from .progress import progress_bars
 
 _Model = TypeVar("_Model", bound=ChainEstimator)
@@ -188,7 +189,14 @@ def keeps_warm_start(model: Any) -> bool:
     return checks.auto_or(checks.flag, "resumable", model.resumable) is not False
 
 
-def keep_warm_start(model: Any, kept: dict[str, Any] | None) -> None:
+def keep_warm_start(model: Any, kept: dict[str, Any] | None, job: Job) -> None:
+    # With this sum a tuned alpha follows the rows. The sums of a hinge loss or a linear path lack
+    # the true targets, so their rows count as none, and only an empty copy's alpha follows.
+    if kept and job.groups is None and checks.is_auto(model.alpha):
+        weights = None if job.weights is None else job.weights / kept["weight_divisor"]
+        squares = float(len(job.x) if weights is None else weights @ weights)
+        is_ridge = (model.loss_, model.n_linear_) == ("squared", 0)
+        kept["weight_squares"] = squares if is_ridge else 1e200
     model._warm_start = None if kept is None else WarmStart(model._chain, kept)
     fix(model)
 
@@ -283,8 +291,9 @@ def stream_rows(model: Any, columns: Columns | None, cells: Matrix) -> Matrix:
 def learn(model: Any, chunk: Chunk) -> None:
     """The stream may change in place, so nothing that can fail may follow this."""
     x, reader, is_new = chunk.x, chunk.reader, "n_hidden_" not in vars(model)
+    shared = model._stream
     take_targets(model, chunk.targets)
-    native = model._stream.native
+    is_copy, native = model._stream is not shared, model._stream.native
     # A stream with a fixed plan, as an empty copy has, keeps its categories too.
     if model._opens_stream and (native.chooses_features() or not native.reads_cells()):
         first_rows = native.warm_up_left()
@@ -297,18 +306,24 @@ def learn(model: Any, chunk: Chunk) -> None:
             model._stream.native.set_types([*columns.schema.types])
         x = stream_rows(model, columns, x)
     model._reader = reader
-    if not is_new:
-        model._stream.solved()  # so that a thread that predicts need not wait for this chunk
+    native = model._stream.native
     with progress_bars(model.verbose) as progress:
-        successor = model._stream.native.learn(x, chunk.y, chunk.weights, chunk.groups, progress)
+        if is_copy:  # for new classes, and a large one is not made twice
+            native.learn_on_copy(x, chunk.y, chunk.weights, progress)
+            return keep_chosen(model)
+        if not is_new:
+            model._stream.solved()  # so that a thread that predicts need not wait for this chunk
+        successor = native.learn(x, chunk.y, chunk.weights, chunk.groups, progress)
     if successor is not None:
         model._stream = Stream(successor)
         keep_chosen(model)
 
 
 def keep_chosen(model: Any) -> None:
-    """Takes note of the stream's features, if they are new."""
+    """Takes note of the stream's alpha, and of its features if they are new."""
     native = model._stream.native
+    if model._opens_stream or checks.is_auto(model.alpha):
+        model.alpha_ = native.alpha()
     if (chosen := native.chosen()) is None:
         return
     model.n_hidden_, model.n_linear_, model.loss_ = (
@@ -316,7 +331,7 @@ def keep_chosen(model: Any) -> None:
         chosen["linear_nodes"],
         "squared",
     )
-    for name in ("activation", "alpha", "gain", "scaling"):
+    for name in ("activation", "gain", "scaling"):
         setattr(model, f"{name}_", chosen[name])
     profile = chosen["profile"] if chosen["profile"].size else None
     step, columns = chosen["columns"], model._reader.columns

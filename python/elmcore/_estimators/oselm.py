@@ -49,29 +49,72 @@ class OSELMClassifier(Classifier):
     Parameters
     ----------
     n_hidden : int or "auto", default="auto"
-        Hidden nodes. A row takes time in proportion to their square. ``"auto"`` takes 500 and,
-        where a linear path helps, a linear node for each input.
+        The number of hidden nodes. The time to learn a row grows with its square. ``"auto"`` takes
+        500 random nodes and, where a linear path helps, a linear node for each input.
     alpha : float or "auto", default="auto"
-        The penalty on the squared readout weights. It must be positive, and does not fade.
+        The positive penalty on the squared weights of the readout. It does not fade with the rows.
+        ``"auto"`` tunes it during the warm-up. After that it follows the rows by generalised
+        cross-validation, unless ``forgetting`` is below 1 or ``fit`` was given ``groups``.
     forgetting : float, default=1.0
         Each new row multiplies the weight of all earlier ones by this. The model then remembers
         about ``1 / (1 - forgetting)`` rows.
+    activation : str, default="auto"
+        The function of the random nodes: ``"sine"``, ``"tanh"``, ``"sigmoid"``, ``"relu"``,
+        ``"gaussian"``, ``"hardlim"`` or ``"identity"``. ``"auto"`` picks one of the first two.
+    gain : float or "auto", default="auto"
+        The standard deviation of a random node's input. A small gain gives a smooth model.
+    scaling : str, default="auto"
+        How the input is scaled: each column by its deviation (``"standard"``) or its range
+        (``"range"``); by range and then each row to mean 0 and variance 1 (``"sample"``); or
+        all columns by one number (``"common"``). ``"auto"`` picks among the first three.
     n_warmup : int, default=1000
         The scaling, and whatever is left at ``"auto"``, come from this many first rows. Until they
         have come, the model keeps its rows, and learns them again whenever it revises its choice.
         Later it keeps a sample of up to 4000 rows, and starts anew from that if the stream has
         outgrown its features.
-    activation, gain, scaling, class_weight, missing, dtype, random_state, verbose
-        Those of :class:`ELMClassifier`, but with one activation. ``partial_fit`` cannot take
-        ``"balanced"``. The readout always learns in float64.
+    class_weight : dict, "balanced" or None, default=None
+        A factor on the weight of each label's rows. ``"balanced"`` gives all classes the same
+        total, and only ``fit`` can take it. With several labels a row, a list has a dict for each.
+    missing : {"auto", "fill", "error"}, default="auto"
+        Whether a missing value in ``X`` is filled in or refused. ``"auto"`` fills if the first
+        chunk was a DataFrame, or held text or a missing value. Infinity is always an error.
+    dtype : {float32, float64}, optional
+        The precision of the hidden layer. By default it is float32 for float32 input, integers of
+        up to 16 bits and tables with text or dates, and float64 for the rest. The readout's sums
+        are always kept in float64.
+    random_state : int, RandomState or Generator, optional
+        The seed of the random nodes, and of the choices that the tuning makes at random.
+    verbose : bool, default=False
+        Whether to show progress bars.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The labels seen or declared so far.
-    n_hidden_, n_linear_, loss_, activation_, alpha_, gain_, scaling_
-        The values in use.
-    n_features_in_, feature_names_in_
+        The labels that were seen or declared so far, and not removed.
+    n_hidden_ : int
+        The number of random nodes.
+    n_linear_ : int
+        The number of linear nodes beside them.
+    activation_ : str
+        The activation in use.
+    alpha_ : float
+        The penalty in use.
+    gain_ : float
+        The gain in use.
+    scaling_ : str
+        The scaling in use.
+    loss_ : str
+        What the readout minimises, which is always ``"squared"``.
+    column_kinds_ : list of str
+        How each column is read, or that it is not used and why.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share in the variation of the scores.
+    weights_ : list of tuple
+        Copies of all that the model computes with, as a list of steps.
+    n_features_in_ : int
+        The number of columns of ``X``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if ``X`` had names that are all strings.
 
     References
     ----------
@@ -118,7 +161,73 @@ class OSELMClassifier(Classifier):
 class OSELMRegressor(Regressor):
     """An ELM that learns from a stream, in chunks of any size from one row on, for regression.
 
-    It has the parameters and attributes of :class:`OSELMClassifier`, but for those of classes.
+    The model depends on the rows and their order, not on how they were cut into chunks. ``fit``
+    starts a new stream. Threads may predict while another one updates.
+
+    Parameters
+    ----------
+    n_hidden : int or "auto", default="auto"
+        The number of hidden nodes. The time to learn a row grows with its square. ``"auto"`` takes
+        500 random nodes and, where a linear path helps, a linear node for each input.
+    alpha : float or "auto", default="auto"
+        The positive penalty on the squared weights of the readout. It does not fade with the rows.
+        ``"auto"`` tunes it during the warm-up. After that it follows the rows by generalised
+        cross-validation, unless ``forgetting`` is below 1 or ``fit`` was given ``groups``.
+    forgetting : float, default=1.0
+        Each new row multiplies the weight of all earlier ones by this. The model then remembers
+        about ``1 / (1 - forgetting)`` rows.
+    activation : str, default="auto"
+        The function of the random nodes: ``"sine"``, ``"tanh"``, ``"sigmoid"``, ``"relu"``,
+        ``"gaussian"``, ``"hardlim"`` or ``"identity"``. ``"auto"`` picks one of the first two.
+    gain : float or "auto", default="auto"
+        The standard deviation of a random node's input. A small gain gives a smooth model.
+    scaling : str, default="auto"
+        How the input is scaled: each column by its deviation (``"standard"``) or its range
+        (``"range"``); by range and then each row to mean 0 and variance 1 (``"sample"``); or
+        all columns by one number (``"common"``). ``"auto"`` picks among the first three.
+    n_warmup : int, default=1000
+        The scaling, and whatever is left at ``"auto"``, come from this many first rows. Until they
+        have come, the model keeps its rows, and learns them again whenever it revises its choice.
+        Later it keeps a sample of up to 4000 rows, and starts anew from that if the stream has
+        outgrown its features.
+    missing : {"auto", "fill", "error"}, default="auto"
+        Whether a missing value in ``X`` is filled in or refused. ``"auto"`` fills if the first
+        chunk was a DataFrame, or held text or a missing value. Infinity is always an error.
+    dtype : {float32, float64}, optional
+        The precision of the hidden layer. By default it is float32 for float32 input, integers of
+        up to 16 bits and tables with text or dates, and float64 for the rest. The readout's sums
+        are always kept in float64.
+    random_state : int, RandomState or Generator, optional
+        The seed of the random nodes, and of the choices that the tuning makes at random.
+    verbose : bool, default=False
+        Whether to show progress bars.
+
+    Attributes
+    ----------
+    n_hidden_ : int
+        The number of random nodes.
+    n_linear_ : int
+        The number of linear nodes beside them.
+    activation_ : str
+        The activation in use.
+    alpha_ : float
+        The penalty in use.
+    gain_ : float
+        The gain in use.
+    scaling_ : str
+        The scaling in use.
+    loss_ : str
+        What the readout minimises, which is always ``"squared"``.
+    column_kinds_ : list of str
+        How each column is read, or that it is not used and why.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share in the variation of the scores.
+    weights_ : list of tuple
+        Copies of all that the model computes with, as a list of steps.
+    n_features_in_ : int
+        The number of columns of ``X``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if ``X`` had names that are all strings.
 
     Examples
     --------

@@ -41,8 +41,8 @@ std::optional<Intervals> intervals_behind(const Chain<T>& features, const Online
 
 }  // namespace
 
-StreamJudges::StreamJudges(const StreamSample& sample, double time, double forgetting)
-    : rows(sample.rows(time, kStreamJudges)),
+StreamJudges::StreamJudges(const StreamSample& sample, double time, double forgetting, Index most)
+    : rows(sample.rows(time, most)),
       present(rows.faded(rows.represented, sample.fading())),
       weights(rows.faded(rows.represented, std::max(forgetting, kFastestJudging))) {
   const double least = rows.size() > 0 ? 1e-12 * present.maxCoeff() : 0;
@@ -70,6 +70,13 @@ void StreamJudges::drop_faded() {
   keep(places);
 }
 
+Index calibrating_judges(const OnlineNetwork& network) {
+  constexpr Index kLeast = 300, kOperations = 30'000'000'000;
+  const Index nodes = network.ridge.features();
+  if (network.kind.classes == 0) return kStreamJudges;
+  return std::clamp(kOperations / (nodes * nodes), kLeast, kStreamJudges);
+}
+
 HeldOut leave_out(const OnlineNetwork& network, const StreamJudges& judges,
                   const Matrix<double>& x) {
   const OnlineRidge& ridge = network.ridge;
@@ -82,7 +89,7 @@ HeldOut leave_out(const OnlineNetwork& network, const StreamJudges& judges,
     held.scores.middleRows(row, block.rows()) =
         product<double>(block, solution.bottomRows(ridge.features())).rowwise() + solution.row(0);
     held.leverages.segment(row, block.rows()) =
-        ridge.leverages(TableSource<double>(Table::of(block)));
+        ridge.leverages(TableSource<double>(Table::of(block)), network.rounding());
   });
   const Vector<double> own =
       judges.rows.faded(judges.rows.held, ridge.options().forgetting) / network.weight_divisor;
@@ -106,6 +113,18 @@ HeldOut leave_out(const OnlineNetwork& network, const StreamJudges& judges,
     }
   }
   return held;
+}
+
+bool repeats_rows(const OnlineNetwork& network, const StreamJudges& judges) {
+  const Matrix<double> x = network.features->encoded(judges.rows.x);
+  std::vector<Index> all(x.rows());
+  std::iota(all.begin(), all.end(), 0);
+  double pairs = 0;  // each counts twice
+  for (const std::vector<Index>& copies : detail::equal_rows(Table::of(x), all))
+    pairs += static_cast<double>(copies.size() * (copies.size() - 1));
+  // A copy of a sampled row has this chance to be sampled too.
+  const double chance = judges.rows.held.sum() / judges.rows.represented.sum();
+  return pairs >= 10 && pairs > 0.5 * chance * static_cast<double>(x.rows());
 }
 
 std::optional<Calibration> calibrate_stream(const OnlineNetwork& network, StreamJudges judges,

@@ -16,7 +16,8 @@ struct StreamJudges {
   Vector<double> weights;  // the same for as far back as the readout remembers
 
   // The stream has had `time` rows.
-  StreamJudges(const StreamSample& sample, double time, double forgetting);
+  StreamJudges(const StreamSample& sample, double time, double forgetting,
+               Index most = kStreamJudges);
   // The oldest rows, which together have next to no weight.
   void drop_faded();
 
@@ -24,9 +25,16 @@ struct StreamJudges {
   void keep(const std::vector<Index>& places);
 };
 
+// How many rows calibrate it. Each costs half of what learning a row does, and a classifier's one
+// temperature needs few, so a very large one has fewer.
+Index calibrating_judges(const OnlineNetwork& network);
+
 // In the units of ScaledTargets. `x` holds the judges' encoded rows.
 HeldOut leave_out(const OnlineNetwork& network, const StreamJudges& judges,
                   const Matrix<double>& x);
+
+// Whether most rows of the stream seem to have come more than once, as in several epochs.
+bool repeats_rows(const OnlineNetwork& network, const StreamJudges& judges);
 
 // Nothing while the sample tells too little, or stands for less than this share of the readout's
 // weight. After a fit it starts at none.

@@ -35,8 +35,8 @@ bool same_features(const OnlineNetwork& a, const OnlineNetwork& b) {
   const auto mine = a.features->after_plan(a.features->chain).records(),
              theirs = b.features->after_plan(b.features->chain).records();
   return std::equal(mine.begin(), mine.end(), theirs.begin(), theirs.end(), same_record) &&
-         a.weight_divisor == b.weight_divisor && same_numbers(a.units.scale, b.units.scale) &&
-         same_numbers(a.units.offset, b.units.offset);
+         a.weight_divisor == b.weight_divisor && a.tuned_alpha() == b.tuned_alpha() &&
+         same_numbers(a.units.scale, b.units.scale) && same_numbers(a.units.offset, b.units.offset);
 }
 
 // In float, so that a row is found in whichever precision it comes.
@@ -89,15 +89,20 @@ bool Stream::sample_is_complete() const {
   return !network_ || sample_.held_weight() >= (1 - kWeightRounding) * network_->total_weight();
 }
 
+// With the means by category as they are now.
+StreamFeatures Stream::lasting_features() const {
+  StreamFeatures features = *network_->features;
+  features.plan = plan(true);
+  return features;
+}
+
 void Stream::fix_features() {
   if (!network_) throw std::invalid_argument("the stream has not had a row yet");
   StreamSample sample = empty_sample(inputs_, kind_, forgetting_, false, 0, sample_.count());
   if (means_.empty()) {
     sample.restore(sample_.entries(), sample_.floor());
   } else {  // The sums have each row with the means of its time, which are gone now.
-    StreamFeatures features = *network_->features;
-    features.plan = plan(true);
-    network_->take_features(std::move(features));
+    network_->take_features(lasting_features());
     means_ = {};
   }
   if (learns_categories()) exact_from = time_;
@@ -110,10 +115,9 @@ void Stream::fix_features() {
 }
 
 Stream Stream::empty_copy() const {
-  Stream fixed = *this;
-  fixed.fix_features();
-  OnlineNetwork network = std::move(*fixed.network_);
-  network.forget_rows();
+  if (!network_) throw std::invalid_argument("the stream has not had a row yet");
+  OnlineNetwork network = network_->empty_copy();
+  if (!means_.empty()) network.take_features(lasting_features());
   Stream empty(std::move(network));
   empty.threshold = threshold;
   if (threshold) empty.threshold->fresh_for = empty.threshold->unsampled_for = 0;
@@ -133,11 +137,7 @@ Stream Stream::merged(Stream other) const {
         "other has different features, which a model fits to its own rows whatever the seed; "
         "start each site from empty_copy() of one model, which learns no more until it merges");
   }
-  const double weight = network.total_weight(), added = theirs.total_weight();
   network.merge(theirs);
-  // This stays unless there are rows to calibrate on.
-  if (added > 0)
-    network.sharpness += (theirs.sharpness - network.sharpness) * added / (weight + added);
 
   const double ahead = -time_ * std::log(sample_.fading()),
                floor = std::max(all.sample_.floor(), other.sample_.floor() + ahead);
@@ -188,8 +188,12 @@ void Stream::judge_anew() {
     threshold->fresh_for = 0;
     return refresh_threshold();
   }
-  // The sampled rows of one site can still tell how sure the model of all may be.
-  if (const auto found = calibrate_stream(*network_, {sample_, time_, forgetting_}, 0))
+  follow_alpha();
+  network_->keep_odds();
+  // Intervals have nothing better than the sampled rows, however few of all those stand for.
+  const StreamJudges judges(sample_, time_, forgetting_, calibrating_judges(*network_));
+  if (const auto found = network_->log_odds ? calibrate_stream(*network_, judges)
+                                            : calibrate_stream(*network_, judges, 0))
     network_->calibrate(*found);
 }
 

@@ -30,13 +30,13 @@ class RowSpan final : public Source<double> {
   Index first_, end_;
 };
 
-// Calls visit(row) for each row of positive weight.
+// Calls visit(row, weight) for each row of positive weight.
 template <class Visit>
 void for_counted_rows(const Source<double>& rows, const Vector<double>& weights,
                       const Visit& visit) {
   for_row_blocks(rows, [&](Index row, View<double> block) {
     for (Index i = 0; i < block.rows(); ++i) {
-      if (weights[row + i] > 0) visit(block.row(i));
+      if (weights[row + i] > 0) visit(block.row(i), weights[row + i]);
     }
   });
 }
@@ -48,35 +48,41 @@ void widen(Envelope& envelope, const Row& values) noexcept {
   envelope.high = envelope.high.cwiseMax(values);
 }
 
-// Calls update(targets, weights) for rows of y, and returns the envelope with them.
+// A class's odds are found from a margin of at least this.
+constexpr double kLeastGap = 0.02;
+
+}  // namespace
+
+// Calls update(targets, weights) for rows of y, and notes that they have come, or with a negative
+// `sign` gone.
 template <class Update>
-Envelope learn_targets(const OnlineNetwork& network, const Table& y, Index first, Index end,
-                       Vector<double> weights, const Update& update) {
-  weights /= network.weight_divisor;
-  const ScaledTargets<double> scaled(network.kind.of(y), network.scaling());
+void OnlineNetwork::learn_targets(const Table& y, Index first, Index end, Vector<double> weights,
+                                  double sign, const Update& update) {
+  weights /= weight_divisor;
+  const ScaledTargets<double> scaled(kind.of(y), scaling_);
   const RowSpan targets(scaled, first, end);
-  Envelope envelope = network.units.envelope;
-  if (!envelope.empty()) {
+  Envelope envelope = units.envelope;
+  if (!envelope.empty() && sign > 0) {
     for_counted_rows(RowSpan(TableSource<double>(y), first, end), weights,
-                     [&](const auto& values) { widen(envelope, values); });
+                     [&](const auto& values, double) { widen(envelope, values); });
   }
+  std::optional<AlphaLadder> counted = ladder;
   try {
-    if (network.features->single() && !network.kind.labels()) {
-      for_counted_rows(targets, weights, [](const auto& values) {
-        if (!(values.cwiseAbs().maxCoeff() < kLargestForFloat))
-          throw std::overflow_error("a value of y is too large for float32");
-      });
-    }
+    for_counted_rows(targets, weights, [&](const auto& values, double weight) {
+      if (features->single() && !(values.cwiseAbs().maxCoeff() < kLargestForFloat))
+        throw std::overflow_error("a value of y is too large for float32");
+      if (counted) counted->count(sign * weight, values.squaredNorm());
+    });
     update(targets, Weights{weights.data()});
   } catch (const std::overflow_error& error) {
     throw std::invalid_argument(std::string("X, y or sample_weight lies so far from the first rows "
                                             "that the model overflows: ") +
                                 error.what());
   }
-  return envelope;
+  units.envelope = std::move(envelope);
+  ladder = counted;
+  outdated_ = true;
 }
-
-}  // namespace
 
 OnlineNetwork::OnlineNetwork(std::shared_ptr<const StreamFeatures> nodes, OnlineRidge solver,
                              double divisor, Units of_targets, TargetKind targets)
@@ -101,34 +107,45 @@ void OnlineNetwork::learn(const Source<double>& hidden, const Table& y, Weights 
   const Weights own{weights.values ? weights.values + first : nullptr};
   const RowSpan rows(hidden, first, end);
   const auto update = [&](const Source<double>& targets, Weights divided) {
-    in_place ? ridge.update_in_place(rows, targets, divided) : ridge.update(rows, targets, divided);
+    in_place ? ridge.update_in_place(rows, targets, divided, {}, rounding())
+             : ridge.update(rows, targets, divided, rounding());
   };
-  units.envelope = learn_targets(*this, y, first, end, own.copy(end - first), update);
-  outdated_ = true;
+  learn_targets(y, first, end, own.copy(end - first), 1, update);
 }
 
 void OnlineNetwork::replay(const SampledRows& rows, double elapsed) {
   const HiddenRows hidden(*features, Table::of(rows.x));
   const auto update = [&](const Source<double>& targets, Weights divided) {
     const Vector<double> faded = rows.faded(divided.copy(rows.size()), ridge.options().forgetting);
-    ridge.update_in_place(hidden, targets, {faded.data()}, elapsed);
+    ridge.update_in_place(hidden, targets, {faded.data()}, elapsed, rounding());
   };
-  units.envelope =
-      learn_targets(*this, Table::of(rows.y), 0, rows.size(), rows.represented, update);
-  outdated_ = true;
+  learn_targets(Table::of(rows.y), 0, rows.size(), rows.represented, 1, update);
 }
 
 void OnlineNetwork::unlearn(const Table& x, const Table& y, Weights weights) {
   ridge.even_out();
-  learn_targets(*this, y, 0, y.rows, weights.copy(y.rows),
+  note_odds();
+  learn_targets(y, 0, y.rows, weights.copy(y.rows), -1,
                 [&](const Source<double>& targets, Weights divided) {
                   ridge.remove(HiddenRows(*features, x), targets, divided);
                 });
-  outdated_ = true;
 }
 
 void OnlineNetwork::merge(const OnlineNetwork& later) {
-  ridge.merge(later.ridge);
+  const double added = later.total_weight(),
+               share = added > 0 ? added / (total_weight() + added) : 0;
+  note_odds();
+  if (const auto theirs = later.known_odds())
+    log_odds = (1 - share) * log_odds.value_or(*theirs) + share * *theirs;
+  sharpness += share * (later.sharpness - sharpness);
+  ridge.absorb(later.ridge);
+  if (ladder && later.ladder) {
+    ladder->weight_squares += later.ladder->weight_squares;
+    ladder->target_squares += later.ladder->target_squares;
+  } else {
+    ridge.set_alpha(tuned_alpha());
+    ladder.reset();
+  }
   if (!later.units.envelope.empty()) {
     widen(units.envelope, later.units.envelope.low);
     widen(units.envelope, later.units.envelope.high);
@@ -136,11 +153,56 @@ void OnlineNetwork::merge(const OnlineNetwork& later) {
   outdated_ = true;
 }
 
-void OnlineNetwork::forget_rows() {
-  ridge = OnlineRidge(ridge.features(), ridge.targets(), ridge.options());
-  platt = {};
+OnlineNetwork OnlineNetwork::empty_copy() const {
+  OnlineOptions options = ridge.options();
+  options.alpha = tuned_alpha();
+  OnlineNetwork empty(features, {ridge.features(), ridge.targets(), options}, weight_divisor, units,
+                      kind);
+  empty.sharpness = sharpness;
+  empty.noise = noise;
+  empty.intervals = intervals;
+  empty.log_odds = known_odds();
+  if (ladder) empty.ladder = {ladder->anchor};
+  return empty;
+}
+
+void OnlineNetwork::follow_alpha(bool may_descend) {
+  if (!ladder) return;
+  const double before = ridge.options().alpha;
+  ladder->climb(ridge, features->single(), may_descend);
+  outdated_ = outdated_ || ridge.options().alpha != before;
+}
+
+void OnlineNetwork::set_alpha(double alpha) {
+  if (alpha == ridge.options().alpha) return;
+  ridge.set_alpha(alpha);
   outdated_ = true;
-  steps_ = {};
+}
+
+// Twice the share of the targets' variance that the scores explain is that gap, if the classes are
+// equally common.
+std::optional<OnlineNetwork::Margin> OnlineNetwork::margin() const {
+  if (kind.classes < 2 || !(total_weight() > 0)) return std::nullopt;
+  double present = 0, variance = 0, explained = 0;
+  for (const double share : class_shares()) present += share > 0;
+  for (Index k = 0; k < kind.scores(); ++k)
+    variance += 4 * positive_share(k) * (1 - positive_share(k));
+  const RunningFactor& factor = ridge.factor();
+  for (Index i = 1; i < factor.size(); ++i)
+    explained += factor.pivots()[i] * factor.row(i).tail(kind.scores()).squaredNorm();
+  const double gap = 2 * explained / (variance * factor.pivots()[0]);
+  if (present < 2 || !(gap > kLeastGap)) return std::nullopt;
+  return Margin{std::min(gap, 2.0), std::log(present - 1)};
+}
+
+std::optional<double> OnlineNetwork::known_odds() const {
+  const auto now = log_odds ? std::nullopt : margin();
+  return now ? sharpness * now->gap - now->log_rivals : log_odds;
+}
+
+void OnlineNetwork::keep_odds() {
+  if (const auto now = log_odds ? margin() : std::nullopt)
+    sharpness = std::clamp((*log_odds + now->log_rivals) / now->gap, 0.1, 100.0);
 }
 
 Matrix<double> OnlineNetwork::drift_after(const Matrix<double>& hidden, const Table& y,
@@ -161,6 +223,8 @@ void OnlineNetwork::calibrate(const Calibration& found) {
   sharpness = found.sharpness;
   noise = found.noise;
   platt = found.platt;
+  log_odds.reset();
+  note_odds();
   outdated_ = true;
   if (found.intervals) {
     intervals ? intervals->rebase(*found.intervals) : void(intervals.emplace(*found.intervals));
@@ -205,7 +269,8 @@ void OnlineNetwork::renumber_classes(const std::vector<Index>& places, Index cla
     lines.lines(PlattScaling::kShift, places[i]) *= sign;
   }
   ridge.even_out();
-  ridge = ridge.with_mapped_targets(map.rightCols(columns), offset.tail(columns));
+  if (ladder) ladder->target_squares = ridge.factor().pivots()[0] * static_cast<double>(columns);
+  ridge.map_targets(map.rightCols(columns), offset.tail(columns));
   platt = std::move(lines);
   kind.classes = classes;
   outdated_ = true;
@@ -344,6 +409,7 @@ void OnlineNetwork::step(Index rows, const Matrix<double>& y, Weights weights,
                alone ? scores : nullptr);
     if (alone) judge(i);
     if (weights[i] > 0) widen(units.envelope, y.row(i));
+    if (ladder) ladder->count(weights[i] / weight_divisor, steps_.targets.row(i).squaredNorm());
   }
   if (judged) intervals->drift.swap(steps_.drift);
   outdated_ = true;

@@ -8,6 +8,7 @@
 #include "model/frozen_model.hpp"
 #include "solvers/online_ridge.hpp"
 #include "training/readout/calibration.hpp"
+#include "training/stream/alpha_ladder.hpp"
 #include "training/stream/features.hpp"
 #include "training/stream/sample.hpp"
 
@@ -44,17 +45,28 @@ class OnlineNetwork {
   // An exception may spoil it.
   void unlearn(const Table& x, const Table& y, Weights weights);
   void merge(const OnlineNetwork& later);
-  void forget_rows();
+  // One with these features and settings, which has learned nothing.
+  OnlineNetwork empty_copy() const;
 
   void calibrate(const Calibration& found);
+  // Where no rows are at hand to calibrate on, the sums give the sharpness at which a typical row's
+  // own class has the odds that it had. Those are noted by a calibration, or else by `note_odds`.
+  void note_odds() { log_odds = known_odds(); }
+  void keep_odds();
   // Whether the readout has come to magnify the rounding of features in float, and the cure.
   bool needs_double() const { return features->single() && chain().index() == 1; }
   void use_double();
   // They give the same hidden layer.
   void take_features(StreamFeatures equal);
   // As if there had been this many classes all along. Class i so far becomes class places[i], or
-  // is dropped if that is −1.
+  // is dropped if that is −1. An exception spoils it.
   void renumber_classes(const std::vector<Index>& places, Index classes);
+
+  // Moves alpha along the ladder, if there is one; see AlphaLadder::climb.
+  void follow_alpha(bool may_descend);
+  void set_alpha(double alpha);
+  double tuned_alpha() const { return ladder ? ladder->anchor : ridge.options().alpha; }
+  Rounding rounding() const { return features->single() ? Rounding::kAllowed : Rounding::kNone; }
 
   // The last layer as it is now. It is kept until the next change, as is one that is assumed.
   const Layer<double>& readout() const;
@@ -93,6 +105,8 @@ class OnlineNetwork {
   RowVector<double> noise;  // which may be empty
   PlattScaling platt;
   std::optional<AdaptiveIntervals> intervals;
+  std::optional<AlphaLadder> ladder;  // unless alpha stays
+  std::optional<double> log_odds;     // see keep_odds
 
  private:
   struct Steps {
@@ -103,6 +117,16 @@ class OnlineNetwork {
     std::optional<Intervals> intervals;
   };
 
+  // By how much a row's own score exceeds the others on average, and the logarithm of their number.
+  struct Margin {
+    double gap, log_rivals;
+  };
+
+  std::optional<Margin> margin() const;
+  std::optional<double> known_odds() const;
+  template <class Update>
+  void learn_targets(const Table& y, Index first, Index end, Vector<double> weights, double sign,
+                     const Update& update);
   bool keeps_line(Index score) const noexcept;
   double in_units(double score, Index target) const noexcept;
 

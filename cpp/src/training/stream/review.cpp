@@ -133,6 +133,10 @@ Challenger Review::tuned(const SampledRows& rows, const Vector<double>& weights,
   options.opens_stream = true;
   options.choices.least_alpha =
       least_fading_alpha(forgetting) * divisor * (weights / divisor).mean();
+  // The sums know nothing of groups, and rows that fade do not grow.
+  const bool follows = !options.choices.alpha && !subjects && forgetting == 1;
+  // A falling alpha then frees the linear nodes first, and the others only if they help.
+  if (follows) options.least_share_of_nodes = 0.02;
   const auto of_network = [&](auto trained) {
     const Settings& settings = trained.settings;
     features->chain = trained.chain.without_last_layer();
@@ -144,6 +148,7 @@ Challenger Review::tuned(const SampledRows& rows, const Vector<double>& weights,
                      search.detects() ? 1 : trained.calibration.explained};
     found.network.sharpness = trained.calibration.sharpness;
     found.network.noise = trained.calibration.noise;
+    if (follows) found.network.ladder = {settings.alpha / divisor};
     if (trained.calibration.intervals && !search.detects())
       found.network.intervals.emplace(*trained.calibration.intervals);
     return found;
@@ -207,12 +212,16 @@ std::optional<Challenger> Review::contest(const OnlineNetwork& champion, const S
   return challenger;
 }
 
+bool Review::is_called_for(const OnlineNetwork& champion, DriftMonitor& monitor) const {
+  const StreamJudges judges(sample, time, forgetting);
+  return judges.rows.size() >= kLeastReviewed &&  // unlike after a file without rows
+         monitor.calls_for_review(profile(*champion.features, judges));
+}
+
 std::optional<OnlineNetwork> Review::successor_of(const OnlineNetwork& champion,
                                                   DriftMonitor& monitor,
                                                   const UnsampledRows& unsampled) const {
   StreamJudges judges(sample, time, forgetting);
-  if (judges.rows.size() < kLeastReviewed) return std::nullopt;  // as after a file without rows
-  if (!monitor.calls_for_review(profile(*champion.features, judges))) return std::nullopt;
   std::optional<Challenger> found;
   if (search.detects()) {
     monitor.retries = 0;

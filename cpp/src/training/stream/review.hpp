@@ -42,8 +42,10 @@ struct Review {
   // Tuned on the whole sample, as in a warm-up, and trained on it. `subjects` is null, or has one
   // for each row of the stream.
   Challenger first_choice(const std::int64_t* subjects) const;
-  // Trained on the sample, if the monitor calls for a review and it is clearly better. Nothing can
-  // judge a detector, so there it is enough that the stream has moved.
+  // At a checkpoint, which the monitor counts.
+  bool is_called_for(const OnlineNetwork& champion, DriftMonitor& monitor) const;
+  // Trained on the sample, if it is clearly better. Nothing can judge a detector, so there it is
+  // enough that the stream has moved.
   std::optional<OnlineNetwork> successor_of(const OnlineNetwork& champion, DriftMonitor& monitor,
                                             const UnsampledRows& unsampled) const;
   StreamProfile profile(const StreamFeatures& features, const StreamJudges& judges) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <unordered_map>
 
 #include "data/pager.hpp"
 #include "data/random.hpp"
@@ -17,6 +18,28 @@ double keep_highest(std::vector<std::pair<double, Index>>& ranked, Index most) {
   const double next = ranked[most].first;
   ranked.resize(most);
   return next;
+}
+
+// Beyond this many rows, counting their copies would take too much memory.
+constexpr Index kMostNumberedByCells = Index{1} << 20;
+
+// A number for each row of a fresh class, from its cells and from how many copies came before it.
+// It is 0 for the others.
+std::vector<std::uint64_t> numbers_by_cells(const Table& x, const Table& y, Weights weights,
+                                            const std::vector<bool>& fresh) {
+  if (fresh.empty() || x.rows > kMostNumberedByCells) return {};
+  const Matrix<double> classes = read_all(TableSource<double>(y), "y");
+  std::vector<std::uint64_t> numbers(x.rows);
+  std::unordered_map<std::uint64_t, std::uint64_t> copies;
+  for_row_blocks(TableSource<double>(x), [&](Index first, View<double> block) {
+    for (Index row = first; row < first + block.rows(); ++row) {
+      const auto own = static_cast<std::size_t>(classes(row, 0));
+      if (!fresh[own] || weights[row] == 0) continue;
+      const std::uint64_t print = kernels().fingerprint(&block(row - first, 0), x.cols);
+      numbers[row] = Random::mix(print + ++copies[print + own]);
+    }
+  });
+  return numbers;
 }
 
 }  // namespace
@@ -42,8 +65,8 @@ StreamSample::StreamSample(Index inputs, Index target_columns, double fading, In
       slots_(0, kFields + target_columns + inputs) {}
 
 // A later row's priority is raised, so that no earlier one need change.
-double StreamSample::priority_of(double weight, double time, double number) const noexcept {
-  const double luck = 1 - Random(0).spawn(static_cast<std::uint64_t>(number)).uniform();
+double StreamSample::priority_of(double weight, double time, std::uint64_t number) const noexcept {
+  const double luck = 1 - Random(0).spawn(number).uniform();
   return (weight == 1 ? 0 : std::log(weight)) - std::log(luck) - time * log_fading_;
 }
 
@@ -87,7 +110,7 @@ double* StreamSample::admit(double priority) noexcept {
 }
 
 double* StreamSample::offer(double weight, double time) noexcept {
-  const double priority = priority_of(weight, time, count_++);
+  const double priority = priority_of(weight, time, static_cast<std::uint64_t>(count_++));
   double* entry = admit(priority);
   if (!entry) return nullptr;
   entry[kPriority] = priority;
@@ -97,13 +120,17 @@ double* StreamSample::offer(double weight, double time) noexcept {
 }
 
 StreamSample::Intake StreamSample::intake(const Table& x, const Table& y, Weights weights,
-                                          Index first, Index end, double time) {
+                                          Index first, Index end, double time,
+                                          const std::vector<bool>& fresh) {
+  const std::vector<std::uint64_t> numbers = numbers_by_cells(x, y, weights, fresh);
   const auto time_of = [&](Index row) { return time + static_cast<double>(row - first); };
   std::vector<Ranked> best;  // and one more, which sets the floor
   Intake found{{}, count_};
   for (Index row = first; row < end; ++row) {
     if (weights[row] == 0) continue;
-    const double priority = priority_of(weights[row], time_of(row), found.count++);
+    const auto place = static_cast<std::uint64_t>(found.count++);
+    const double priority = priority_of(
+        weights[row], time_of(row), numbers.empty() || numbers[row] == 0 ? place : numbers[row]);
     if (priority > floor_) best.emplace_back(priority, row);
     if (static_cast<Index>(best.size()) > 4 * capacity_) keep_highest(best, capacity_ + 1);
   }

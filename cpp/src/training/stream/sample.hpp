@@ -2,6 +2,7 @@
 // are likelier to be in it. It depends on the rows and their order, and not on the chunks.
 #pragma once
 
+#include <cstdint>
 #include <limits>
 #include <utility>
 #include <vector>
@@ -40,8 +41,10 @@ class StreamSample {
   StreamSample(Index inputs, Index target_columns, double fading, Index capacity, double count = 0);
 
   // Of the rows from `first` to `end`. The first of those is row number `time` of the stream.
+  // Those of a class that is marked as `fresh` can have no earlier copies, so their luck may come
+  // of their cells and not of their place. Their order then does not matter either.
   Intake intake(const Table& x, const Table& y, Weights weights, Index first, Index end,
-                double time);
+                double time, const std::vector<bool>& fresh = {});
   void take(const Intake& intake) noexcept;
 
   // Makes room, so that this many offers allocate nothing.
@@ -71,7 +74,7 @@ class StreamSample {
   double fading() const { return fading_; }
   // The highest priority that is not in it.
   double floor() const { return floor_; }
-  double priority_of(double weight, double time, double number) const noexcept;
+  double priority_of(double weight, double time, std::uint64_t number) const noexcept;
 
  private:
   using Ranked = std::pair<double, Index>;  // a priority, and its row

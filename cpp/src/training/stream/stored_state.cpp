@@ -48,6 +48,9 @@ void write_network(Record& state, const OnlineNetwork& network, double time) {
   state.arrays.emplace("upper", ridge.factor().joined());
   state.add("precision", row_of({network.features->single() ? 32.0 : 64.0}));
   if (!network.platt.empty()) state.add("tilt", network.platt.lines);
+  if (const auto& ladder = network.ladder)
+    state.add("ladder", row_of({ladder->anchor, ladder->weight_squares, ladder->target_squares}));
+  if (network.log_odds) state.add("odds", row_of({*network.log_odds}));
   if (network.noise.size() > 0) state.add("noise", network.noise);
   if (network.intervals)
     state.add("widths", network.intervals->base.widths).add("drift", network.intervals->drift);
@@ -120,6 +123,13 @@ OnlineNetwork read_network(Record& state, Model model) {
   network.noise = take_if_there(state, "noise", 1, targets).reshaped().transpose();
   network.platt.lines = take_if_there(state, "tilt", 3, targets);
   network.platt.check(targets);
+  if (state.has("ladder")) {
+    const RowVector<double> given = state.take("ladder", 1, 3);
+    require_in_range(given[0] >= OnlineRidge::kLeastAlpha && given[0] <= OnlineRidge::kMostAlpha &&
+                     settings[1] == 1);
+    network.ladder = {given[0], given[1], given[2]};
+  }
+  if (state.has("odds")) network.log_odds = state.take("odds", 1, 1)(0, 0);
   if (model.intervals) network.intervals.emplace(std::move(*model.intervals));
   if (network.intervals && state.has("drift")) {
     network.intervals->base.widths = state.take("widths", targets, Intervals::kLevels);
@@ -286,8 +296,8 @@ Stream Stream::restored(Model model, Record state) try {
       floor = entries.col(StreamSample::kPriority).minCoeff();
   }
   for (Index i = 0; stream.warm_up_ > 0 && i < entries.rows(); ++i) {  // and a warm-up had none
-    entries(i, StreamSample::kPriority) = sample.priority_of(
-        entries(i, StreamSample::kWeight), entries(i, StreamSample::kTime), as_number(i));
+    entries(i, StreamSample::kPriority) =
+        sample.priority_of(entries(i, StreamSample::kWeight), entries(i, StreamSample::kTime), i);
   }
   sample.restore(entries, floor);
   stream.schedule(count);

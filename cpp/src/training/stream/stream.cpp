@@ -15,6 +15,7 @@ namespace {
 // However fast the readout forgets, the sample reaches back about 500 rows.
 constexpr double kFastestSampling = 0.998;
 // A successor knows the past by the sample alone, so a readout with a long memory has a larger one.
+// So has a classifier's, which then still has all its judges after a class is removed.
 constexpr double kLongMemory = 0.999;
 constexpr Index kLongSample = 4000, kMostSampledNumbers = Index{1} << 23;
 constexpr Index kLeastCheckpointGap = 250;
@@ -24,6 +25,8 @@ constexpr double kEagerRows = 64;
 constexpr Index kMostJudgedRows = 1000;
 // Rows are extended by their means in blocks of this many.
 constexpr Index kMostExtendedRows = 1 << 14;
+// A chunk is large if this many of them hold all the rows so far.
+constexpr double kLargeChunks = 8;
 constexpr double kNever = 0x1p60;
 
 // The gap is a power of two times the least: about an eighth of the rows so far, or of all that are
@@ -42,8 +45,8 @@ double tuning_after(double count, Index warm_up) {
   return std::min(next, static_cast<double>(warm_up));
 }
 
-Index sample_capacity(Index width, double forgetting, bool reviewed) {
-  const Index rows = reviewed && forgetting > kLongMemory ? kLongSample : kStreamJudges;
+Index sample_capacity(Index width, double forgetting, bool large) {
+  const Index rows = large && forgetting > kLongMemory ? kLongSample : kStreamJudges;
   return std::clamp<Index>(kMostSampledNumbers / (StreamSample::kFields + width), 1, rows);
 }
 
@@ -89,7 +92,8 @@ void check_targets(const Table& y, Index rows, const TargetKind& kind) {
 
 StreamSample Stream::empty_sample(Index inputs, const TargetKind& kind, double forgetting,
                                   bool reviewed, Index warm_up, double count) {
-  const Index capacity = sample_capacity(inputs + kind.columns, forgetting, reviewed);
+  const Index capacity =
+      sample_capacity(inputs + kind.columns, forgetting, reviewed || kind.classes > 0);
   return {inputs, kind.columns, std::max(forgetting, kFastestSampling), std::max(capacity, warm_up),
           count};
 }
@@ -132,6 +136,36 @@ void Stream::schedule(double count) {
 
 Index Stream::rows_until_due() const noexcept {
   return static_cast<Index>(std::min(next_tuning_, next_checkpoint_) - sample_.count());
+}
+
+bool Stream::works_after_chunks() const {
+  return !search_ && forgetting_ == 1 && (network_->ladder || kind_.classes > 0);
+}
+
+// Empty unless some rows are the first of their class.
+std::vector<bool> Stream::fresh_classes(const Table& y, Weights weights) const {
+  if (!works_after_chunks() || y.cols != 1) return {};
+  std::vector<bool> fresh;
+  for (const double share : network_->class_shares()) fresh.push_back(share == 0 || is_empty());
+  if (std::find(fresh.begin(), fresh.end(), true) == fresh.end()) return {};
+  bool any = false;
+  for_row_blocks(TableSource<double>(y), [&](Index first, View<double> numbers) {
+    for (Index i = 0; i < numbers.rows() && !any; ++i) {
+      any = weights[first + i] > 0 && is_index(numbers(i, 0), kind_.classes) &&
+            fresh[static_cast<std::size_t>(numbers(i, 0))];
+    }
+  });
+  return any ? fresh : std::vector<bool>();
+}
+
+bool Stream::calls_for_work(const Table& y, const double* weights) const {
+  if (y.rows >= rows_until_due()) return true;
+  if (!works_after_chunks()) return false;
+  const bool large =
+      y.rows > OnlineNetwork::kMostSteps && network_->ladder &&
+      kLargeChunks * static_cast<double>(y.rows) >=
+          std::max(sample_.count(), network_->ladder->effective_rows(network_->ridge));
+  return large || !fresh_classes(y, {weights}).empty();
 }
 
 Index Stream::warm_up_left() const {
@@ -228,7 +262,7 @@ std::optional<Stream> Stream::learn(const Table& x, const Table& y, const double
   const auto rows = static_cast<double>(x.rows);
   const bool at_once = means_.empty() || x.rows <= kMostExtendedRows;
   if (at_once &&
-      (deferred || (x.rows < rows_until_due() && !(threshold && rows >= threshold->fresh_for)))) {
+      (deferred || (!calls_for_work(y, weights) && !(threshold && rows >= threshold->fresh_for)))) {
     learn_extended(x, y, {weights}, nullptr, false);
     return std::nullopt;
   }
@@ -239,6 +273,11 @@ std::optional<Stream> Stream::learn(const Table& x, const Table& y, const double
   Stream next = *this;
   next.learn_extended(x, y, {weights}, subjects, !deferred);
   return next;
+}
+
+void Stream::learn_on_copy(const Table& x, const Table& y, const double* weights) {
+  check(x, y, "X");
+  learn_extended(x, y, {weights}, nullptr, calls_for_work(y, weights));
 }
 
 void Stream::learn_extended(const Table& x, const Table& y, Weights weights,
@@ -276,7 +315,7 @@ void Stream::skip_needless_work(double last_count, bool with_subjects) {
     network_.reset();
   } else if (with_subjects) {  // of which the sample knows nothing
     next_checkpoint_ = checkpoint_after(last_count, forgetting_);
-  } else if (!search_ || warm_up_ > 0) {
+  } else if (!works_after_chunks() && (!search_ || warm_up_ > 0)) {
     while (checkpoint_after(next_checkpoint_, forgetting_) <= last_count)
       next_checkpoint_ = checkpoint_after(next_checkpoint_, forgetting_);
   }
@@ -289,6 +328,13 @@ void Stream::advance(const Table& x, const Table& y, Weights weights, const std:
   for (Index i = 0; i < x.rows; ++i) counted += weights[i] > 0;
   const double last_count = sample_.count() + counted;
   if (works) skip_needless_work(last_count, subjects);
+  std::vector<bool> fresh;
+  const bool works_last = works && works_after_chunks();
+  if (works_last) {
+    fresh = fresh_classes(y, weights);
+    network_->note_odds();
+    next_checkpoint_ = kNever;
+  }
 
   // These rows were predicted first, so they show whether the intervals or the threshold hold.
   const bool tracked = threshold && static_cast<double>(x.rows) < threshold->unsampled_for;
@@ -317,7 +363,7 @@ void Stream::advance(const Table& x, const Table& y, Weights weights, const std:
     }
     const Index end = works ? end_of_next(rows_until_due(), weights, done, x.rows) : x.rows;
     if (works && network_ && !stage) stage.emplace("learning", static_cast<double>(x.rows - done));
-    const StreamSample::Intake intake = sample_.intake(x, y, weights, done, end, time_);
+    const StreamSample::Intake intake = sample_.intake(x, y, weights, done, end, time_, fresh);
     if (network_ && network_->features == known) {
       network_->learn(TableSource<double>(Table::of(hidden)), y, weights, done, end, works);
     } else if (network_) {
@@ -331,6 +377,7 @@ void Stream::advance(const Table& x, const Table& y, Weights weights, const std:
     }
     if (stage) stage->advance(static_cast<double>(end - done));
     done = end;
+    if (works_last) next_checkpoint_ = last_count;
   }
   if (threshold && network_) threshold->note(x.rows, counted);
   if (works) refresh_threshold();
@@ -389,6 +436,11 @@ bool Stream::step_extended(const Table& x, Weights weights) noexcept {
   return true;
 }
 
+void Stream::follow_alpha() {
+  if (network_->ladder)
+    network_->follow_alpha(!repeats_rows(*network_, {sample_, time_, forgetting_}));
+}
+
 Stream::Findings Stream::work(bool calibrates, const std::int64_t* subjects) {
   Findings found{epoch_, time_, sample_.count(), sample_.floor(), monitor_};
   if (next_tuning_ <= found.count) {
@@ -400,21 +452,30 @@ Stream::Findings Stream::work(bool calibrates, const std::int64_t* subjects) {
   } else if (next_checkpoint_ > found.count) {
     found.epoch = nullptr;
     return found;
-  } else if (search_ && warm_up_ == 0) {
+  } else if (warm_up_ == 0) {
     // A program that let checkpoints pass has waited long enough.
     if (checkpoint_after(next_checkpoint_, forgetting_) <= found.count) found.monitor.wait = 0;
-    found.successor = review().successor_of(*network_, found.monitor, unsampled_);
+    if (search_ && review().is_called_for(*network_, found.monitor)) {
+      // A tiny alpha can hide that features are outgrown. It may, if new ones would lose rows.
+      unsampled_.weight > 0 ? follow_alpha() : network_->follow_alpha(false);
+      found.successor = review().successor_of(*network_, found.monitor, unsampled_);
+    }
+    if (calibrates && !found.successor) follow_alpha();
   }
+  if (!found.successor) found.alpha = network_->ridge.options().alpha;
   found.needs_double = !found.successor && network_->needs_double();
   if (!calibrates || threshold) return found;
   if (!found.successor) {
     network_->ridge.restore_alpha();
-    found.calibration = calibrate_stream(*network_, {sample_, time_, forgetting_});
+    found.calibration =
+        calibrate_stream(*network_, {sample_, time_, forgetting_, calibrating_judges(*network_)});
+    found.keeps_odds = !found.calibration && forgetting_ == 1 && warm_up_ == 0;
     return found;
   }
   StreamSample replayed = sample_;
   replayed.note_replay(found.floor, time_);
-  found.calibration = calibrate_stream(*found.successor, {replayed, time_, forgetting_});
+  found.calibration = calibrate_stream(
+      *found.successor, {replayed, time_, forgetting_, calibrating_judges(*found.successor)});
   return found;
 }
 
@@ -439,6 +500,8 @@ void Stream::take_over(OnlineNetwork successor, const Findings& findings) {
 void Stream::apply(Findings findings) {
   if (findings.epoch != epoch_) return;
   if (findings.successor) take_over(std::move(*findings.successor), findings);
+  if (findings.alpha) network_->set_alpha(*findings.alpha);
+  if (findings.keeps_odds) network_->keep_odds();
   if (findings.needs_double) network_->use_double();
   if (findings.calibration) network_->calibrate(*findings.calibration);
   monitor_ = std::move(findings.monitor);

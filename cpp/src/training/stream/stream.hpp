@@ -3,7 +3,8 @@
 // Most rows only update the readout and the sample. Slow work falls due at points that depend on
 // the number of rows alone: in the warm-up, the choice of features, and at later checkpoints a
 // review of them and calibration. So the model does not depend on how the rows were cut into
-// chunks.
+// chunks. A stream with fixed features that forgets nothing does that work at the end of a chunk
+// instead, so that it does not depend on the order of its tasks.
 #pragma once
 
 #include <limits>
@@ -28,7 +29,8 @@ class Stream {
     DriftMonitor monitor;
     std::optional<OnlineNetwork> successor = {};
     std::optional<Calibration> calibration = {};
-    bool needs_double = false;
+    bool needs_double = false, keeps_odds = false;
+    std::optional<double> alpha = {};
   };
 
   // An OS-ELM or a detector, whose features come from its first `warm_up` rows. Throws
@@ -44,6 +46,8 @@ class Stream {
   [[nodiscard]] std::optional<Stream> learn(const Table& x, const Table& y, const double* weights,
                                             const std::int64_t* subjects = nullptr,
                                             bool deferred = false, const char* name = "X");
+  // The same for a stream that is a copy already, which an exception may spoil.
+  void learn_on_copy(const Table& x, const Table& y, const double* weights);
 
   // Makes room, so that the next `rows` may come by `step`.
   void reserve(Index rows = std::numeric_limits<Index>::max());
@@ -53,7 +57,9 @@ class Stream {
 
   // Rows of positive weight, until slow work is due. It is not positive once that is so.
   Index rows_until_due() const noexcept;
-  // Does that work, but changes no answer. So it may run on a copy, while the original goes on.
+  // Whether `learn` would do slow work for a chunk with these targets, which need not be valid.
+  bool calls_for_work(const Table& y, const double* weights) const;
+  // Does that work, on a copy, while the original may go on.
   Findings work() { return work(true, nullptr); }
   // Has it take effect, unless other work has since.
   void apply(Findings findings);
@@ -117,8 +123,12 @@ class Stream {
   bool step_extended(const Table& x, Weights weights) noexcept;
   void skip_needless_work(double last_count, bool with_subjects);
   void schedule(double count);
+  bool works_after_chunks() const;
+  std::vector<bool> fresh_classes(const Table& y, Weights weights) const;
+  void follow_alpha();
   void fix_features();
   void judge_anew();
+  StreamFeatures lasting_features() const;
   bool learns_categories() const;
   bool sample_is_complete() const;
   Findings work(bool calibrates, const std::int64_t* subjects);

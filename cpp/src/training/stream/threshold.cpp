@@ -64,7 +64,7 @@ Model scoring_model(Model of_network, const RunningFactor& factor, double thresh
   const Index size = factor.size();
   Matrix<double> inverse = allocate<double>(size, size, "the detector's model");
   inverse.setIdentity();
-  factor.inverse_forms(inverse);                // which leaves U⁻¹
+  factor.inverse_forms<double>(inverse);        // which leaves U⁻¹
   const auto pivots = factor.pivots().array();  // that of the intercept is 0 without rows
   inverse *= (pivots > 0).select(pivots.rsqrt(), 0).matrix().asDiagonal();
   Chain<double> chain = of_network.chain.without_last_layer();
