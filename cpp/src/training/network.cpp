@@ -461,9 +461,12 @@ Draft<T> fit_hidden_layer(const Fit<T>& fit, const Matrix<double>& profile) {
 
 // Returns the linear fit's share of the scores.
 template <class T>
-double make_room_for_linear_path(const LinearPath<T>& path, Draft<T>& draft) {
-  const double share =
-      draft.chose_to_standardise_rows ? 0 : path.share_beside(draft.readout.held_out);
+double make_room_for_linear_path(const LinearPath<T>& path, const NetworkOptions& options,
+                                 Draft<T>& draft) {
+  double share = draft.chose_to_standardise_rows ? 0 : path.share_beside(draft.readout.held_out);
+  // Nodes of the least gain are a second linear fit, and what else they hold is noise.
+  if (options.opens_stream && share >= 0.5 && draft.network.settings.gain < 0.1)
+    share = std::max(share, 1 - options.least_share_of_nodes);
   path.make_room(share, draft.readout);
   return share;
 }
@@ -495,7 +498,8 @@ Network<T> conclude(const Fit<T>& fit, Draft<T> draft, double of_linear,
   network.node_bytes = node_bytes(data).of(network.chain.outputs() - network.rules, network.rules);
   double& alpha = network.settings.alpha;
   // A stream learns both parts at once, so a smaller share must be a larger penalty.
-  if (stream && tuned) alpha /= std::pow(std::max(1 - of_linear, 0.2), 2);
+  if (stream && tuned)
+    alpha /= std::pow(std::max(1 - of_linear, data.options.least_share_of_nodes), 2);
   Conclusion<T>{data.given, data.targets, data.rows, data.sampler, fit.path, divisor, alpha, tuned}
       .finish(network, std::move(draft.readout), of_linear * shrink, stream);
   alpha = data.options.choices.alpha.value_or(alpha * divisor);
@@ -518,7 +522,7 @@ Network<T> train_on_all(const Table& x, const Targets& targets, const double* we
 
   const Fit<T> fit{data, sizes, path, rules, architecture};
   Draft<T> draft = fit_hidden_layer(fit, profile);
-  const double of_linear = make_room_for_linear_path(path, draft);
+  const double of_linear = make_room_for_linear_path(path, options, draft);
   const RowVector<double> shrink = join_rules(fit, draft);
   return conclude(fit, std::move(draft), of_linear, shrink);
 }

@@ -29,6 +29,8 @@ struct NetworkOptions {
   bool sentinels = false;  // for a detector; see add_sentinels
   bool huber = false;  // whether to minimise the loss of HuberTargets; for values, and no kernel
   std::optional<Index> most_bytes = {};  // of the frozen nodes and rules, which pruning keeps to
+  // A stream's random nodes keep this much of the scores, in case later rows need them.
+  double least_share_of_nodes = 0.2;
 };
 
 template <class T>

@@ -33,7 +33,7 @@ def _train(model: Any, job: Job) -> None:
     elif not checks.is_auto(model.receptive_field):
         options["receptive_field"] = checks.count("receptive_field", model.receptive_field)
     network = random_layer.train(model, job, random_layer.layer_options(model) | options)
-    online.keep_warm_start(model, network["warm_start"])
+    online.keep_warm_start(model, network["warm_start"], job)
     model.encoder_components_ = network["encoder_betas"]
     model.layers_ = tuple(len(beta) for beta in model.encoder_components_)
     model.encoder_iter_ = network["encoder_iterations"]

@@ -71,7 +71,7 @@ def fit(
         solved = dpelm.solve(
             model, job, **head, encoder=sdae._chain.native, scaling=None, seed=seed
         )
-        online.keep_warm_start(model, solved["warm_start"])
+        online.keep_warm_start(model, solved["warm_start"], job)
         model.layers_, model.scaling_ = sdae.layers_, sdae.scaling_
         model.loss_curve_, model.n_iter_ = sdae.loss_curve_, sdae.n_iter_
     return self
