@@ -96,11 +96,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, default=10_000)
     parser.add_argument("--data", choices=["banking77", "clinc150"], default="banking77")
+    parser.add_argument("--auto", action="store_true", help="also let alpha follow the rows")
     arguments = parser.parse_args()
     elmcore.show_config()
     tasks = tasks_of(arguments.data)
     # Neither is timed for this: the features and alpha, which are tuned on the first task.
-    options = {"activation": "sine", "scaling": "standard", "random_state": 0}
+    options: dict[str, Any] = {"activation": "sine", "scaling": "standard", "random_state": 0}
     first = tasks[0].x, tasks[0].y
     tuned = elmcore.OSELMClassifier(arguments.nodes, **options).fit(*first)
     start = elmcore.OSELMClassifier(
@@ -111,7 +112,8 @@ def main() -> None:
     print("|---" * 5 + "|")
     ours = race("elmcore", by_elmcore, start, tasks)
     peer = race("PyTorch", by_pytorch, start, tasks)
-    race('elmcore, whose `alpha="auto"` follows the rows', by_elmcore, tuned, tasks)
+    if arguments.auto:
+        race('elmcore, whose `alpha="auto"` follows the rows', by_elmcore, tuned, tasks)
     print()
     report("Speed-up at the same alpha", peer / ours, "at least", 3)
 
