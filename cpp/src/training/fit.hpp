@@ -173,7 +173,8 @@ Network<T> conclude(const Fit<T>& fit, Draft<T> draft, double of_linear,
   network.node_bytes = node_bytes(data).of(network.chain.outputs() - network.rules, network.rules);
   double& alpha = network.settings.alpha;
   // A stream learns both parts at once, so a smaller share must be a larger penalty.
-  if (stream && tuned) alpha /= std::pow(std::max(1 - of_linear, 0.2), 2);
+  if (stream && tuned)
+    alpha /= std::pow(std::max(1 - of_linear, data.options.least_share_of_nodes), 2);
   Conclusion<T>{data.given, data.targets, data.rows, data.sampler, fit.path, divisor, alpha, tuned}
       .finish(network, std::move(draft.readout), of_linear * shrink, stream);
   alpha = data.options.choices.alpha.value_or(alpha * divisor);

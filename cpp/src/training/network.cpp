@@ -164,9 +164,12 @@ RuleSearch search_rules(const Survey<T>& data, const Rows<T>& rows) {
 
 // Returns the linear fit's share of the scores.
 template <class T>
-double make_room_for_linear_path(const LinearPath<T>& path, Draft<T>& draft) {
-  const double share =
-      draft.chose_to_standardise_rows ? 0 : path.share_beside(draft.readout.held_out);
+double make_room_for_linear_path(const LinearPath<T>& path, const NetworkOptions& options,
+                                 Draft<T>& draft) {
+  double share = draft.chose_to_standardise_rows ? 0 : path.share_beside(draft.readout.held_out);
+  // Nodes of the least gain are a second linear fit, and what else they hold is noise.
+  if (options.opens_stream && share >= 0.5 && draft.network.settings.gain < 0.1)
+    share = std::max(share, 1 - options.least_share_of_nodes);
   path.make_room(share, draft.readout);
   return share;
 }
@@ -221,7 +224,7 @@ Network<T> train_on_all(const Table& x, const Targets& targets, const double* we
 
   const Fit<T> fit{data, sizes, path, rules, architecture};
   Draft<T> draft = fit_hidden_layer(fit, profile);
-  const double of_linear = make_room_for_linear_path(path, draft);
+  const double of_linear = make_room_for_linear_path(path, options, draft);
   RowVector<double> shrink = join_rules(fit, draft);
   if (!draft.network.pruned && is_over_limit(data, draft.network.chain))
     imitate_within_limit(fit, draft, of_linear, shrink);

@@ -84,7 +84,8 @@ class ELMClassifier(Classifier):
 
     By default, the model adds two things to the random nodes where they lower the validation error.
     *Rules* are hidden nodes that test thresholds on a few columns, like the branches of a decision
-    tree. The *linear path* is a ridge regression on the input itself.
+    tree. The *linear path* is a ridge regression on the input itself. Where no column stands out,
+    as in embeddings, it is a logistic regression instead, beside untuned nodes and no rules.
 
     Hyperparameters that are left at ``"auto"``, such as ``gain`` and ``alpha``, are tuned on the
     training data. The chosen values are in attributes such as ``gain_`` and ``alpha_``.

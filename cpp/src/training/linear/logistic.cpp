@@ -189,7 +189,7 @@ template <class T>
 std::optional<ScalingKind> diffuse_scaling(const Rows<T>& rows, const RowSampler& sampler,
                                            const ColumnStatistics& statistics) {
   constexpr Index kFewestColumns = 48, kFewestRows = 100;
-  constexpr double kShareOfBest = 0.2, kDeviations = 3;
+  constexpr double kShareOfBest = 0.2;
   const Index classes = std::max<Index>(rows.targets.cols(), 2);
   if (rows.x.cols < kFewestColumns || rows.x.sparse() ||
       sampler.distinct() < std::max(kFewestRows, 3 * classes))
@@ -200,10 +200,16 @@ std::optional<ScalingKind> diffuse_scaling(const Rows<T>& rows, const RowSampler
       evidence_of(read_all(ChainSource<float>(scale, sample.x), "X"),
                   decide(sample.targets.template cast<double>(), classes), classes);
   // A column of two values is often one of a category's, which rules do combine.
-  const auto tells = evidence.filled > 2 &&
-                     evidence.excess > kShareOfBest * evidence.excess.maxCoeff() &&
-                     evidence.excess > kDeviations * evidence.deviation;
-  if (tells.count() < std::max(kFewestColumns, rows.x.cols / 20)) return std::nullopt;
+  const auto telling = [&](double deviations) {
+    return (evidence.filled > 2 && evidence.excess > kShareOfBest * evidence.excess.maxCoeff() &&
+            evidence.excess > deviations * evidence.deviation)
+        .eval();
+  };
+  // By chance, a tenth of the columns pass the first bar, and a fiftieth the second.
+  const auto tells = telling(1.5);
+  if (tells.count() < std::max(kFewestColumns, rows.x.cols / 4) &&
+      telling(3).count() < std::max(kFewestColumns, rows.x.cols / 20))
+    return std::nullopt;
   // An embedding's columns share a unit, and their sizes say how much each matters.
   const Eigen::ArrayXd deviations = statistics.deviation().transpose();
   const Index faint = (tells && deviations < deviations.maxCoeff() / 20).count();
