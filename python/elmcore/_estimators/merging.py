@@ -99,6 +99,7 @@ def remove(
     Parameters
     ----------
     X : array-like of shape (n_samples, n_features)
+        The rows to unlearn.
     y : array-like of shape (n_samples,) or (n_samples, n_outputs)
         A detector ignores it.
     sample_weight : array-like of shape (n_samples,), optional

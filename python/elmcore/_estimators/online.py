@@ -53,6 +53,7 @@ def partial_fit_classes(
     Parameters
     ----------
     X : array-like of shape (n_samples, n_features)
+        The new rows, with the same columns as before.
     y : array-like of shape (n_samples,)
         Labels. New ones may come at any time. Or the same columns of 0 and 1 as before.
     classes : array-like, optional
@@ -78,7 +79,9 @@ def partial_fit_values(
     Parameters
     ----------
     X : array-like of shape (n_samples, n_features)
+        The new rows, with the same columns as before.
     y : array-like of shape (n_samples,) or (n_samples, n_targets)
+        Their targets.
     sample_weight : array-like of shape (n_samples,), optional
         A weight of 2 counts a row twice.
 

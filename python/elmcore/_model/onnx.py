@@ -35,7 +35,7 @@ def to_onnx(model: Any, *, dtype: DTypeLike | None = None) -> onnx.ModelProto:
 
     Examples
     --------
-    >>> from elmcore import ELMClassifier
+    >>> from elmcore import ELMClassifier, to_onnx
     >>> model = ELMClassifier(10).fit([[0], [1], [2], [3]], ["low", "low", "high", "high"])
     >>> [output.name for output in to_onnx(model).graph.output]
     ['label', 'probabilities', 'scores']

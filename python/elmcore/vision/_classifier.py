@@ -91,6 +91,9 @@ class ImageClassifier(Classifier):
         Weights of the classes, as ``{label: weight}``, which multiply ``sample_weight``.
         ``"balanced"`` gives every class the same total weight. For multilabel data, pass a list
         with a dict for each label.
+    device : str or torch.device, default="cpu"
+        Where ``fit`` does its heavy work. ``"cuda"`` or ``"cuda:1"`` names a GPU, and needs the
+        ``[gpu]`` extra. The fitted model always runs on the CPU.
     dtype : {"float32", "float64"}, default="float32"
         The precision of the model, whatever the type of the images. Large fits are several times
         slower in float64. The filters and components are learned in float32 either way.
