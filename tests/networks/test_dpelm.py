@@ -158,3 +158,10 @@ def test_forms_and_faults_of_unlabelled_rows(kind):
     assert_array_equal(
         output(model.fit(X, y, X_unlabeled=more[:0]), X), output(small(kind).fit(X, y), X)
     )
+
+
+def test_rounding_does_not_choose_the_alpha_of_a_wide_table():
+    X, y = problem(DPELMClassifier(), rows=200)
+    X = np.tile(X, 45)  # more columns than rows, of rank 5
+    narrow, wide = (small(DPELMClassifier).fit(X.astype(dtype), y) for dtype in ("f4", "f8"))
+    assert narrow.input_alpha_ == pytest.approx(wide.input_alpha_, rel=1e-3)

@@ -19,6 +19,7 @@ namespace elmcore {
 namespace {
 
 constexpr Index kTuningRows = 3000, kTuningNodes = 400;
+constexpr double kClearOfRounding = 256;  // times the least alpha
 
 // A solve's alpha, and how each row of a sample fares when it is left out.
 struct Tuned {
@@ -31,14 +32,16 @@ struct Tuned {
 };
 
 // The best alpha of a linear model hardly depends on the number of rows, so that of the sample
-// serves the whole problem, where the solve has `wider` times the sample's features.
-template <class T>
+// serves the whole problem, where the solve has `widening` times the sample's features. `Real` is
+// the precision of the search alone.
+template <class T, class Real = T>
 Tuned tune_alpha(const Source<T>& features, const Sample<T>& sample, const Rows<T>& rows,
-                 bool classify, double evidence, double wider, std::optional<double> given) {
+                 bool classify, double evidence, double widening, std::optional<double> given) {
   const Matrix<double> targets = sample.targets.template cast<double>();
   if (features.rows() < 2) return {given.value_or(1), Loss(), targets};
-  const LeaveOneOut<T> solver(read_all(features, "tuning"),
-                              TableSource<T>(Table::of(sample.targets)), {sample.weights.data()});
+  const LeaveOneOut<Real> solver(read_all(features, "tuning").template cast<Real>(),
+                                 TableSource<Real>(Table::of(sample.targets)),
+                                 {sample.weights.data()});
   // Features that do not vary leave alpha without a scale, and without effect.
   const double trace = solver.trace() > 1e-20 ? solver.trace() : 1;
   const Index size = std::min(features.rows(), features.cols());
@@ -46,7 +49,7 @@ Tuned tune_alpha(const Source<T>& features, const Sample<T>& sample, const Rows<
   const double least = least_relative_alpha<T>(size) * heavier * trace / static_cast<double>(size);
 
   // Rows that bring no new evidence add to the weight alone, so the penalty keeps step with them.
-  wider *= std::max(1.0, evidence * heavier);
+  const double wider = widening * std::max(1.0, evidence * heavier);
   ChoiceByOthers choice;
   const auto try_step = [&](int step) -> Tuned {
     const double on_grid = detail::alpha_at_step(step) * trace / static_cast<double>(size);
@@ -61,6 +64,11 @@ Tuned tune_alpha(const Source<T>& features, const Sample<T>& sample, const Rows<
   // From above, so that a tie goes to the smoother model.
   Tuned best =
       given ? try_step(0) : detail::search_alpha(detail::kHighestAlphaStep, true, try_step);
+  // The products of wide rows may have low rank. Near the least alpha, their rounding errors in
+  // float then act as further features, and a lucky draw of those wins the search.
+  if (sizeof(Real) < sizeof(double) && features.rows() <= features.cols() &&
+      best.alpha() < kClearOfRounding * least * wider)
+    return tune_alpha<T, double>(features, sample, rows, classify, evidence, widening, given);
   best.optimism = choice.optimism(sample.among_judges(sample.validation_weights));
   return best;
 }
