@@ -22,7 +22,8 @@ def to_onnx(model: Any, *, dtype: DTypeLike | None = None) -> onnx.ModelProto:
     gap, and float64 days since 1970 for dates. A column with a unit, or of times, is a number; each
     input's ``doc_string`` says which. The outputs of a classifier are ``label``,
     ``probabilities`` and ``scores``; any other model has ``scores`` alone, of shape (n, n_outputs).
-    The graph does not check for NaN; if the model fills gaps, so does the graph.
+    The graph does not check for NaN; if the model fills gaps, so does the graph. ONNX Runtime runs
+    it from version 1.17 on.
 
     Parameters
     ----------

@@ -23,7 +23,8 @@ _OPSET = 17
 _RESERVED = re.compile(r"|label|probabilities|scores|_[A-Za-z12]+\d+")
 _ACTIVATIONS = {"sigmoid": "Sigmoid", "tanh": "Tanh", "relu": "Relu", "sine": "Sin"}
 _POWERS = {"square": 2, "cube": 3, "quartic": 4, "quintic": 5}
-_NORMS = {"l1": "ReduceL1", "l2": "ReduceL2", "max": "ReduceMax"}
+# Older releases of ONNX Runtime lack ReduceL1 and ReduceL2 for float64.
+_NORMS = {"l1": "ReduceSum", "l2": "ReduceSumSquare", "max": "ReduceMax"}
 
 
 class _Graph:
@@ -43,7 +44,7 @@ class _Graph:
     def add(self, operator: str, *inputs: ArrayLike, **attributes: Any) -> str:
         """An input is the name of a value, or numbers."""
         names = [each if isinstance(each, str) else self._numbers(each) for each in inputs]
-        if "axes" in attributes and self.opsets[""] >= 18:
+        if "axes" in attributes and self.opsets[""] >= (13 if operator == "ReduceSum" else 18):
             names.append(self.constant(np.array(attributes.pop("axes"), np.int64)))
         name = f"_{operator}{len(self.nodes)}"
         unused = [f"_lengths{len(self.nodes)}"] * (operator == "StringSplit")
@@ -90,6 +91,8 @@ def _normalize(graph: _Graph, x: str, norm: str, came_as: np.dtype[Any]) -> str:
         deviation = graph.add("Sqrt", graph.add("Add", variance, core.VARIANCE_FLOOR))
         return graph.add("Div", x, deviation)
     size = graph.add(_NORMS[norm], graph.add("Abs", x), axes=[1])
+    if norm == "l2":
+        size = graph.add("Sqrt", size)
     tiny = graph.add("Less", size, core.LEAST_NORMS[came_as == np.float64])
     return graph.add("Div", x, graph.add("Where", tiny, 1.0, size))
 
@@ -110,7 +113,10 @@ def _activate(graph: _Graph, x: str, activation: str) -> str:
 
 
 def _dense(graph: _Graph, x: str, activation: str, arrays: dict[str, NDArray[Any]]) -> str:
-    sums = graph.add("Gemm", x, arrays["weights"], arrays["bias"])
+    if graph.dtype == np.float32:
+        sums = graph.add("Gemm", x, arrays["weights"], arrays["bias"])
+    else:  # older releases of ONNX Runtime would fuse the activation in, and then lack that kernel
+        sums = graph.add("Add", graph.add("Gemm", x, arrays["weights"]), arrays["bias"])
     if "radial" in arrays:
         squares = graph.add("ReduceSumSquare", x, axes=[1])
         sums = graph.add("Add", sums, graph.add("Mul", squares, arrays["radial"]))
