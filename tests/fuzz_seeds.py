@@ -1,4 +1,4 @@
-"""Write tiny model files into a folder, for the fuzzer to start from."""
+"""Write what each fuzzer starts from: tiny model files, and cells in every kind of spelling."""
 
 import shutil
 import sys
@@ -10,7 +10,34 @@ import elmcore
 from models import UNFITTED, entries_of, file_of
 from support import problem
 
-folder = Path(sys.argv[1])
+CELLS = {
+    (): [
+        "-1,200.50",
+        "1e-7",
+        "(12)",
+        "1 234\u2019567",
+        "\uff11\uff12",
+        "−.5",
+        "3-",
+        "inf",
+        "yes",
+        "#DIV/0!",
+    ],
+    ("decimal comma", "€#=1", "#kg=1e3", "optional"): ["-€1.200,50", "12,34,567 KG"],
+    ("clock", "strays"): ["9:30:15.25 p.m.", "-3 days, +10:00:00"],
+    ("day first", "as written"): ["31.12.99 at 24:00", "Mon, 3rd March 2021 09:30 GMT+0130"],
+    ("month first",): ["Feb 29, 2020 12 am", "02/2021"],
+    ("year first",): ["2021-03-04T05:06:07.5-01:00"],
+    ("é", "SS", "7"): ["É\xa0ß", "-007.50"],
+}
+
+folder = Path(sys.argv[1]) / "cells"
+folder.mkdir(parents=True, exist_ok=True)
+cells = ["\0".join([text, *words]) for words, texts in CELLS.items() for text in texts]
+for number, cell in enumerate(cells):
+    (folder / str(number)).write_text(cell, "utf-8")
+
+folder = folder.with_name("model_file")
 folder.mkdir(exist_ok=True)
 for number, unfitted in enumerate(UNFITTED.values()):
     model, path = clone(unfitted), folder / f"{number}.elm"
