@@ -5,6 +5,7 @@ project(elmcore VERSION ${version} LANGUAGES CXX)
 
 option(ELMCORE_BUILD_LIBRARY "Build the library for C and C++" ON)
 option(ELMCORE_BUILD_TESTS "Build the C++ tests" OFF)
+option(ELMCORE_BUNDLE_RUNTIME "Put a private libstdc++ into the static library; needs GCC" OFF)
 option(ELMCORE_WERROR "Treat compiler warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 17)
@@ -18,7 +19,7 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
 endif()
 
 if(MSVC)
-  add_compile_options(/W3 /bigobj /utf-8 $<$<BOOL:${ELMCORE_WERROR}>:/WX>)
+  add_compile_options(/W3 /permissive- /bigobj /utf-8 $<$<BOOL:${ELMCORE_WERROR}>:/WX>)
 else()
   # GCC takes a file of a unity build for a header, and warns of its private types.
   add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)

@@ -6,7 +6,10 @@ python dev.py docs                 build the manual into out/site
 python dev.py lint                 run ruff, mypy and clang-format
 python dev.py tidy                 run clang-tidy
 python dev.py sanitize [ISA]       run the C++ tests under ASan and UBSan, then TSan; needs clang
-python dev.py fuzz [SECONDS]       fuzz the model file's reader under ASan and UBSan; needs clang
+python dev.py fuzz [SECONDS]       fuzz the readers of model files and of cells; needs clang
+python dev.py versions [END] [PYTEST ARGS]
+                                   run the Python tests on the oldest Python and packages that we
+                                   allow, then on the newest; END is oldest or newest, for one alone
 python dev.py bench [NAME [ARGS]]  run a benchmark: speed (the default), lasso, tabular,
                                    raw_tables, series, anomalies, intervals, streams, updates, disk,
                                    latency, chip, family, paper_tables, paper_images, sdae, noise,
@@ -31,6 +34,8 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
 GROUPS = PROJECT["dependency-groups"] | PROJECT["project"]["optional-dependencies"]
 BUILD_TOOLS = "cmake", "ninja", *PROJECT["build-system"]["requires"]
 BUILD = ROOT / "build"
+TEST_GROUPS = "test", "files", "dask", "onnx", "plot", "vision"
+IN_TWO = "-n", "2", "--dist", "worksteal"
 # The lowest set that has every kind of kernel.
 CHECKED_ISA = "avx2" if platform.machine() == "x86_64" else "baseline"
 SOURCES_OF_TOOLS = {
@@ -38,6 +43,7 @@ SOURCES_OF_TOOLS = {
     "clang++": "Debian's clang and libclang-rt-dev",
     "git": "Debian's git",
     "micromamba": "conda-forge",
+    "pkg-config": "Debian's pkg-config",
     "qemu-aarch64": "Debian's qemu-user",
     "qemu-x86_64": "Debian's qemu-user",
     "wine": "Debian's wine and wine64",
@@ -47,7 +53,7 @@ SOURCES_OF_TOOLS = {
 class Environment:
     """A virtual environment in the checkout, made on first use."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str | Path) -> None:
         self.bin = ROOT / name / ("Scripts" if os.name == "nt" else "bin")
         if not self.bin.exists():
             venv.create(ROOT / name, with_pip=True)
@@ -126,14 +132,13 @@ def demo(*arguments: str) -> None:
 
 
 def test(*arguments: str) -> None:
-    environment = build("test", "lint", "files", "dask", "onnx", "plot", "vision", cpp_tests=True)
+    environment = build(*TEST_GROUPS, "lint", cpp_tests=True)
     usable = environment.ask("import elmcore; print(*elmcore._elmcore.USABLE_SETS)").split()
     environment.run(
         "ctest", "--test-dir", BUILD, "-C", "Release", "--output-on-failure", "-R", "|".join(usable)
     )
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its idle threads spin, and slow the other process
-    in_two = "-n", "2", "--dist", "worksteal"
-    environment.run("pytest", "--quiet", *(arguments or in_two))
+    environment.run("pytest", "--quiet", *(arguments or IN_TWO))
     if arguments:
         return
     stubs = "--allowlist", ".ci/stubtest-allowlist.txt", "elmcore._elmcore"
@@ -143,7 +148,7 @@ def test(*arguments: str) -> None:
         environment.run(
             "pytest",
             "--quiet",
-            *in_two,
+            *IN_TWO,
             "-m",
             "each_isa and not slow and not huge",
             ELMCORE_ISA=isa,
@@ -199,11 +204,48 @@ def sanitize(isa: str = CHECKED_ISA) -> None:
 
 
 def fuzz(seconds: str = "300") -> None:
-    program = sanitized("fuzz_model_file", "fuzzer-no-link,address,undefined", "baseline")
-    environment, corpus = build("test"), program.with_name("corpus")
-    environment.run("python", ROOT / "tests" / "fuzz_seeds.py", corpus)
     limits = f"-max_total_time={int(seconds)}", "-timeout=25", "-malloc_limit_mb=256"
-    environment.run(program, *limits, corpus, cwd=program.parent)
+    programs = {
+        reader: sanitized(f"fuzz_{reader}", "fuzzer-no-link,address,undefined", "baseline")
+        for reader in ("cells", "model_file")
+    }
+    environment, folder = build("test"), programs["cells"].parent
+    environment.run("python", ROOT / "tests" / "fuzz_seeds.py", folder / "corpus")
+    for reader, program in programs.items():
+        environment.run(program, *limits, folder / "corpus" / reader, cwd=folder)
+
+
+def environment_at(end: str) -> Environment:
+    """elmcore and the tests' packages, all at their oldest or all at their newest."""
+    project, folder = PROJECT["project"], BUILD / "versions" / end
+    wanted = [*BUILD_TOOLS, *project["dependencies"]]
+    # The pinned PyTorch is gigabytes, and its tests skip without it.
+    wanted += [each for group in TEST_GROUPS for each in GROUPS[group] if "torch" not in each]
+    python = "python"
+    if end == "oldest":
+        python += project["requires-python"].replace(">=", "=")
+        wanted = [each.replace(">=", "==") for each in wanted] + GROUPS["oldest"]
+    shutil.rmtree(folder / "python", ignore_errors=True)  # what was newest last time is no longer
+    place = "--prefix", folder / "python", "--channel", "conda-forge"
+    create = "micromamba", "create", "--quiet", "--yes", *place, python, "python-gil", "pip"
+    subprocess.run(create, check=True)
+    environment = Environment(folder / "python")
+    environment.install(*wanted)
+    environment.install(
+        "--no-build-isolation", f"--config-settings=build-dir={folder / 'build'}", ROOT
+    )
+    return environment
+
+
+def versions(*arguments: str) -> None:
+    require("micromamba")
+    ends = ["oldest", "newest"]
+    if arguments and arguments[0] in ends:
+        ends, arguments = [arguments[0]], arguments[1:]
+    for end in ends:
+        environment = environment_at(end)
+        print(f"The {end} versions:", environment.ask("import elmcore; elmcore.show_config()"))
+        environment.run("pytest", "--quiet", *(arguments or IN_TWO), OPENBLAS_NUM_THREADS="1")
 
 
 def bench(name: str = "speed", *arguments: str) -> None:
@@ -222,7 +264,7 @@ def bench(name: str = "speed", *arguments: str) -> None:
 
 
 def wheel() -> None:
-    require("git", "qemu-x86_64")
+    require("git", "micromamba", "pkg-config", "qemu-x86_64")
     checkers(*GROUPS["wheel"]).run("python", ROOT / "tests" / "try_wheel.py")
 
 
@@ -239,7 +281,7 @@ def platforms(*arguments: str) -> None:
 
 
 if __name__ == "__main__":
-    every = demo, test, docs, lint, tidy, sanitize, fuzz, bench, wheel, platforms
+    every = demo, test, docs, lint, tidy, sanitize, fuzz, versions, bench, wheel, platforms
     tasks = {task.__name__: task for task in every}
     if len(sys.argv) < 2 or sys.argv[1] not in tasks:
         sys.exit(__doc__)

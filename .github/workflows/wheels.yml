@@ -23,6 +23,22 @@ jobs:
           name: wheels-${{ matrix.os }}
           path: wheelhouse/*.whl
 
+  # Their compiler and libstdc++ are older than those that built the wheel.
+  try-on-older-linux:
+    needs: linux-and-macos
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-24.04, ubuntu-24.04-arm]
+    runs-on: ${{ matrix.os }}
+    container: python:3.11-bookworm
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/download-artifact@v7
+        with:
+          name: wheels-${{ matrix.os }}
+      - run: pip install ./*-cp311-*.whl && python tests/try_linking.py
+
   # With the same Clang as `python dev.py platforms`, which is the compiler that has been tried.
   windows:
     strategy:
@@ -35,7 +51,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v3
       - run: python dev.py platforms windows --build-only
       - uses: actions/upload-artifact@v6
         with:

@@ -19,8 +19,22 @@ set(runtime ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
 list(FILTER runtime INCLUDE REGEX "^(stdc\\+\\+|c\\+\\+|m)$")
 list(TRANSFORM runtime PREPEND -l)
 list(APPEND runtime $<$<BOOL:${UNIX}>:-pthread>)
-add_library(elmcore_static STATIC $<TARGET_OBJECTS:elmcore_interface> $<TARGET_OBJECTS:elmcore_core>)
-target_link_libraries(elmcore_static PRIVATE $<BUILD_INTERFACE:elmcore_kernels> INTERFACE ${runtime})
+set(parts interface core ${ELMCORE_INSTRUCTION_SETS})
+list(TRANSFORM parts PREPEND elmcore_)
+list(TRANSFORM parts REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
+if(ELMCORE_BUNDLE_RUNTIME)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/BundleRuntime.cmake)
+  add_custom_command(
+    OUTPUT bundled.o
+    COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER} -DNM=${CMAKE_NM}
+            -DOBJCOPY=${CMAKE_OBJCOPY} "-DOBJECTS=${objects}" -DOUTPUT=bundled.o -P ${script}
+    DEPENDS ${parts} ${objects} ${script}
+    VERBATIM)
+  set(objects bundled.o)
+  list(REMOVE_ITEM runtime -lstdc++)
+endif()
+add_library(elmcore_static STATIC ${objects})
+target_link_libraries(elmcore_static INTERFACE ${runtime})
 set_target_properties(elmcore_static PROPERTIES EXPORT_NAME static LINKER_LANGUAGE CXX)
 
 add_library(elmcore::elmcore ALIAS elmcore)
