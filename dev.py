@@ -227,8 +227,7 @@ def environment_at(end: str) -> Environment:
         wanted = [each.replace(">=", "==") for each in wanted] + GROUPS["oldest"]
     shutil.rmtree(folder / "python", ignore_errors=True)  # what was newest last time is no longer
     place = "--prefix", folder / "python", "--channel", "conda-forge"
-    create = "micromamba", "create", "--quiet", "--yes", *place, python, "python-gil", "pip"
-    subprocess.run(create, check=True)
+    subprocess.run(["micromamba", "create", "--quiet", "--yes", *place, python, "pip"], check=True)
     environment = Environment(folder / "python")
     environment.install(*wanted)
     environment.install(
