@@ -4,6 +4,7 @@
 # libstdc++ lacks, such as __cxa_call_terminate. The public interface is C, so the static library
 # can bring a runtime of its own. Every name but those of that interface gets a prefix, so that a
 # C++ program's runtime and ours never meet.
+list(FILTER OBJECTS EXCLUDE REGEX "\\.gch$") # CMake counts the precompiled header among them
 execute_process(COMMAND ${COMPILER} -r -nostdlib -o ${OUTPUT} ${OBJECTS} -l:libstdc++.a
                 COMMAND_ERROR_IS_FATAL ANY)
 # Local symbols count too, since some name the groups that the linker merges across objects.

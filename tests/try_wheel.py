@@ -21,9 +21,9 @@ RELEASE = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["c
 GCC = ROOT / "build" / "wheel" / "gcc"
 
 
-def run(*command, **environment):
+def run(*command, capture=False, **environment):
     print("$", *command, flush=True)
-    options = {"check": True, "stdout": subprocess.PIPE, "text": True}
+    options = {"check": True, "stdout": subprocess.PIPE if capture else None, "text": True}
     return subprocess.run(command, cwd=folder, env=os.environ | environment, **options).stdout
 
 
@@ -60,7 +60,7 @@ def installed(name, requirement):
     venv.create(folder / name, with_pip=True)
     python = folder / name / "bin" / "python"
     run(python, "-m", "pip", "install", "--quiet", "--no-compile", requirement)
-    print(run(python, EXAMPLE))
+    run(python, EXAMPLE)
     return python
 
 
@@ -72,8 +72,8 @@ with tempfile.TemporaryDirectory() as name:
         print(shutil.copy(product, ROOT / "dist"))
     check_metadata(wheel)
     python = installed("from-wheel", wheel)
-    print(run(python, ROOT / "tests" / "try_linking.py"))
-    report = run("qemu-x86_64", "-cpu", "Nehalem", python, EXAMPLE)
+    run(python, ROOT / "tests" / "try_linking.py")
+    report = run("qemu-x86_64", "-cpu", "Nehalem", python, EXAMPLE, capture=True)
     print(report)
     assert "this CPU allows: baseline\n" in report
     installed("from-git", f"git+{ROOT.as_uri()}")
