@@ -31,6 +31,9 @@ def built_wheel():
     if not GCC.exists():
         packages = "gxx_impl_linux-64=14", "sysroot_linux-64=2.28"
         run("micromamba", "create", "--yes", "--prefix", GCC, "--channel", "conda-forge", *packages)
+    # This compiler would write its own folder into the wheel, as a place to look for libraries.
+    (specs,) = GCC.glob("lib/gcc/*/*/specs")
+    specs.write_text(re.sub(r"%\{!static:-rpath .*?\}", "", specs.read_text()))
     run("git", "clone", "--quiet", ROOT, "clone")
     settings = [f"-C{name}={value}" for name, value in RELEASE["linux"]["config-settings"].items()]
     # This builds the wheel from the source archive, which shows that the archive is complete.
@@ -73,7 +76,8 @@ with tempfile.TemporaryDirectory() as name:
     check_metadata(wheel)
     python = installed("from-wheel", wheel)
     run(python, ROOT / "tests" / "try_linking.py")
-    report = run("qemu-x86_64", "-cpu", "Nehalem", python, EXAMPLE, capture=True)
+    without_avx = "qemu-x86_64", "-cpu", "Nehalem"
+    report = run(*without_avx, python, EXAMPLE, capture=True, OPENBLAS_CORETYPE="Nehalem")
     print(report)
     assert "this CPU allows: baseline\n" in report
     installed("from-git", f"git+{ROOT.as_uri()}")
