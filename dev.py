@@ -35,6 +35,7 @@ GROUPS = PROJECT["dependency-groups"] | PROJECT["project"]["optional-dependencie
 BUILD_TOOLS = "cmake", "ninja", *PROJECT["build-system"]["requires"]
 BUILD = ROOT / "build"
 TEST_GROUPS = "test", "files", "dask", "onnx", "plot", "vision"
+LATE_TOOLS = "h5py", "onnxruntime"  # these get wheels months after a new Python
 IN_TWO = "-n", "2", "--dist", "worksteal"
 # The lowest set that has every kind of kernel.
 CHECKED_ISA = "avx2" if platform.machine() == "x86_64" else "baseline"
@@ -225,6 +226,8 @@ def environment_at(end: str) -> Environment:
     if end == "oldest":
         python += project["requires-python"].replace(">=", "=")
         wanted = [each.replace(">=", "==") for each in wanted] + GROUPS["oldest"]
+    else:
+        wanted = [each for each in wanted if each not in LATE_TOOLS]
     shutil.rmtree(folder / "python", ignore_errors=True)  # what was newest last time is no longer
     place = "--prefix", folder / "python", "--channel", "conda-forge"
     subprocess.run(["micromamba", "create", "--quiet", "--yes", *place, python, "pip"], check=True)
@@ -244,7 +247,15 @@ def versions(*arguments: str) -> None:
     for end in ends:
         environment = environment_at(end)
         print(f"The {end} versions:", environment.ask("import elmcore; elmcore.show_config()"))
-        environment.run("pytest", "--quiet", *(arguments or IN_TWO), OPENBLAS_NUM_THREADS="1")
+        left_out = [
+            f"--ignore={path}"
+            for path in sorted(ROOT.glob("tests/*/test_*.py"))
+            if end == "newest"
+            and any(f"\nimport {tool}\n" in path.read_text("utf-8") for tool in LATE_TOOLS)
+        ]
+        print(*left_out, sep="\n", flush=True)
+        options = *left_out, *(arguments or IN_TWO)
+        environment.run("pytest", "--quiet", *options, OPENBLAS_NUM_THREADS="1")
 
 
 def bench(name: str = "speed", *arguments: str) -> None:
