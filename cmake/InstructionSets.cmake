@@ -21,6 +21,7 @@ endif()
 # A compiler may be newer than its assembler, so each set is tried on its newest instruction.
 function(elmcore_try_set isa instruction)
   list(JOIN ELMCORE_FLAGS_${isa} " " CMAKE_REQUIRED_FLAGS)
+  set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY) # to link, Zig would build its libc++ for each set
   check_cxx_source_compiles(
     "int main() {
      #if defined(__GNUC__) || defined(__clang__)
