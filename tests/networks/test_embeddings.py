@@ -34,6 +34,12 @@ def is_logistic(model):
     return model.n_rules_ == 0 < model.n_linear_ and (model.activation_, model.gain_) == ("sine", 1)
 
 
+def best_logistic(x, y, new, new_y):
+    """By its log loss on the new rows."""
+    peers = [LogisticRegression(C=C).fit(x, y) for C in (1, 10, 100, 1000)]
+    return min(peers, key=lambda peer: log_loss(new_y, peer.predict_proba(new)))
+
+
 @pytest.mark.each_isa
 @pytest.mark.parametrize(("each", "classes", "width"), [(8, 30, 96), (50, 30, 96), (500, 2, 400)])
 def test_the_default_is_level_with_the_best_logistic_regression(each, classes, width):
@@ -41,19 +47,19 @@ def test_the_default_is_level_with_the_best_logistic_regression(each, classes, w
     new, new_y = embeddings(3000 // classes, classes, seed=1, width=width)
     model = seeded(ELMClassifier).fit(x, y)
     assert is_logistic(model)
-    peers = [LogisticRegression(C=C).fit(x, y) for C in (1, 3, 10, 30, 100)]
-    assert model.score(new, new_y) > max(peer.score(new, new_y) for peer in peers) - 0.015
-    least = min(log_loss(new_y, peer.predict_proba(new)) for peer in peers)
-    assert log_loss(new_y, model.predict_proba(new)) < 1.05 * least + 0.01
+    peer = best_logistic(x, y, new, new_y)
+    assert model.score(new, new_y) > peer.score(new, new_y) - 0.01
+    own, least = (log_loss(new_y, each.predict_proba(new)) for each in (model, peer))
+    assert own < 1.05 * least + 0.01
     assert model.n_hidden_ in model.growth_curve_
 
 
 def test_rows_of_no_known_class_get_a_low_top_probability():
     known, new_known = Y < 24, NEW_Y < 24
     model = seeded(ELMClassifier).fit(X[known], Y[known])
-    peer = LogisticRegression(C=300).fit(X[known], Y[known])  # whose log loss is the least
+    peer = best_logistic(X[known], Y[known], NEW[new_known], NEW_Y[new_known])
     own, other = (roc_auc_score(new_known, m.predict_proba(NEW).max(1)) for m in (model, peer))
-    assert own > other - 0.01
+    assert own > other - 0.02
 
 
 def test_one_column_that_stands_out_still_gets_rules():

@@ -124,6 +124,7 @@ class OSELMClassifier(Classifier):
     Examples
     --------
     >>> from sklearn.datasets import load_iris
+    >>> from elmcore import OSELMClassifier
     >>> X, y = load_iris(return_X_y=True)
     >>> model = OSELMClassifier(random_state=0)
     >>> for row in range(0, 150, 10):
@@ -232,6 +233,7 @@ class OSELMRegressor(Regressor):
     Examples
     --------
     >>> import numpy as np
+    >>> from elmcore import OSELMRegressor
     >>> X = np.random.default_rng(0).uniform(-3, 3, (2000, 1))
     >>> model = OSELMRegressor(forgetting=0.99, random_state=0).fit(X, X[:, 0] ** 2)
     >>> model.partial_fit(X, -X[:, 0]).predict([[2.0]]).round(1)

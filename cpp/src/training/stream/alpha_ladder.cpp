@@ -9,6 +9,7 @@
 
 #include "data/random.hpp"
 #include "platform/monitor.hpp"
+#include "training/readout/readout.hpp"
 
 namespace elmcore {
 namespace {
@@ -138,6 +139,8 @@ void AlphaLadder::climb(OnlineRidge& ridge, bool single, bool may_descend) const
   const double rows = effective_rows(ridge);
   if (!(rows >= kLeastGcvRows && target_squares > 0)) return ridge.set_alpha(anchor);
   const double cost = kCostOfRung / std::sqrt(static_cast<double>(ridge.targets()));
+  // The sums may have come from a fit in float, whose rounding errors alpha must outweigh.
+  const double least_share = single ? least_relative_alpha<float>(ridge.features()) : 1e-10;
   const auto alpha_at = [&](int rung) { return std::ldexp(anchor, 2 * rung); };
   struct Estimate {
     double score;
@@ -160,7 +163,7 @@ void AlphaLadder::climb(OnlineRidge& ridge, bool single, bool may_descend) const
                                 OnlineRidge::kMostAlpha);
       }
       return may_descend && kRowsForEachFreedom * fine.freedom(alpha) <= rows &&
-             alpha > std::max((single ? 1e-8 : 1e-10) * mean_square, OnlineRidge::kLeastAlpha);
+             alpha > std::max(least_share * mean_square, OnlineRidge::kLeastAlpha);
     };
     for (const int direction : {-1, 1}) {
       for (int distance = 0; distance <= kLongestLeap; ++distance) {

@@ -70,6 +70,10 @@ void StreamJudges::drop_faded() {
   keep(places);
 }
 
+bool StreamJudges::can_fit_platt(const OnlineNetwork& network) const {
+  return present.sum() >= kLeastCoverForPlatt * network.total_weight();
+}
+
 Index calibrating_judges(const OnlineNetwork& network) {
   constexpr Index kLeast = 300, kOperations = 30'000'000'000;
   const Index nodes = network.ridge.features();
@@ -135,6 +139,7 @@ std::optional<Calibration> calibrate_stream(const OnlineNetwork& network, Stream
       !((judges.weights / judges.weights.sum()).squaredNorm() * kLeastJudges < 1) ||
       (kind.labels() && (judges.rows.y.rowwise() - judges.rows.y.row(0)).isZero(0)))
     return std::nullopt;
+  const bool fits_platt = judges.can_fit_platt(network);
   if (network.ridge.options().forgetting < 1) judges.drop_faded();
   const Matrix<double> x = network.features->encoded(std::move(judges.rows.x));
   HeldOut held = leave_out(network, judges, x);
@@ -150,7 +155,7 @@ std::optional<Calibration> calibrate_stream(const OnlineNetwork& network, Stream
   const auto all = Eigen::indexing::all;
   held.scores = held.scores(all, present).eval();
   held.targets = held.targets(all, present).eval();
-  if (kind.classes > 0 && cover >= kLeastCoverForPlatt) match_shares(shares(present), held);
+  if (kind.classes > 0 && fits_platt) match_shares(shares(present), held);
   Calibration found =
       calibrate(held, ScaledTargets<double>(kind.of(Table::of(judges.rows.y)), network.scaling()));
   if (!kind.labels()) {
@@ -158,7 +163,7 @@ std::optional<Calibration> calibrate_stream(const OnlineNetwork& network, Stream
         std::visit([&](const auto& chain) { return intervals_behind(chain, network, x, held); },
                    network.features->chain);
   }
-  if (cover < kLeastCoverForPlatt) {
+  if (!fits_platt) {
     found.platt = network.platt;
   } else if (!found.platt.empty()) {
     const PlattScaling of_present = std::exchange(found.platt, PlattScaling::level(shares.size()));

@@ -20,6 +20,7 @@ struct StreamJudges {
                Index most = kStreamJudges);
   // The oldest rows, which together have next to no weight.
   void drop_faded();
+  bool can_fit_platt(const OnlineNetwork& network) const;
 
  private:
   void keep(const std::vector<Index>& places);

@@ -436,9 +436,12 @@ bool Stream::step_extended(const Table& x, Weights weights) noexcept {
   return true;
 }
 
-void Stream::follow_alpha() {
-  if (network_->ladder)
-    network_->follow_alpha(!repeats_rows(*network_, {sample_, time_, forgetting_}));
+void Stream::follow_alpha(bool may_descend) {
+  if (!network_->ladder) return;
+  const StreamJudges judges(sample_, time_, forgetting_);
+  // Another alpha stretches the scores, and only new lines would make up for that.
+  if (!network_->platt.empty() && !judges.can_fit_platt(*network_)) return;
+  network_->follow_alpha(may_descend && !repeats_rows(*network_, judges));
 }
 
 Stream::Findings Stream::work(bool calibrates, const std::int64_t* subjects) {
@@ -457,7 +460,7 @@ Stream::Findings Stream::work(bool calibrates, const std::int64_t* subjects) {
     if (checkpoint_after(next_checkpoint_, forgetting_) <= found.count) found.monitor.wait = 0;
     if (search_ && review().is_called_for(*network_, found.monitor)) {
       // A tiny alpha can hide that features are outgrown. It may, if new ones would lose rows.
-      unsampled_.weight > 0 ? follow_alpha() : network_->follow_alpha(false);
+      follow_alpha(unsampled_.weight > 0);
       found.successor = review().successor_of(*network_, found.monitor, unsampled_);
     }
     if (calibrates && !found.successor) follow_alpha();

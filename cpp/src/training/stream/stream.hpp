@@ -125,7 +125,7 @@ class Stream {
   void schedule(double count);
   bool works_after_chunks() const;
   std::vector<bool> fresh_classes(const Table& y, Weights weights) const;
-  void follow_alpha();
+  void follow_alpha(bool may_descend = true);
   void fix_features();
   void judge_anew();
   StreamFeatures lasting_features() const;
