@@ -7,7 +7,7 @@
 
 #include "data/pager.hpp"
 #include "linalg/cholesky.hpp"
-#include "linalg/product.hpp"
+#include "linalg/fixed_point.hpp"
 #include "platform/monitor.hpp"
 #include "platform/threads.hpp"
 #include "solvers/lbfgs.hpp"
@@ -51,6 +51,11 @@ ColumnEvidence evidence_of(const Matrix<float>& standardised, const Vector<Index
     found.deviation[j] = std::sqrt(2 * freedom);
   }
   return found;
+}
+
+void multiply_roughly(Operand<float> a, Operand<float> b, View<float> c) {
+  if (fixed_point_product_pays(a.rows, a.cols, b.cols)) return multiply_fixed_point(a, b, c, {});
+  multiply<float>(a, b, c);
 }
 
 // Softmax regression on the first rows of a matrix, whose last column is for the intercept.
@@ -107,7 +112,7 @@ class SoftmaxRegression {
 
   double descent(Index rows, const Matrix<float>& weights, double alpha, Matrix<float>& downhill) {
     View<float> scores = scores_.topRows(rows);
-    multiply<float>(x_.topRows(rows), weights, scores);
+    multiply_roughly(x_.topRows(rows), weights, scores);
     const RowVector<float> none = RowVector<float>::Zero(scores.cols());
     Vector<double> losses(rows);
     parallel_ranges(rows, 4 * scores.cols(), [&](Index first, Index count) {
@@ -124,8 +129,9 @@ class SoftmaxRegression {
         scores(i, labels_[i]) += row_weights_[i];
       }
     });
-    downhill = static_cast<float>(-alpha) * weights;
-    multiply<float>(x_.topRows(rows).transpose(), scores, downhill, Update::kAdd);
+    downhill.resizeLike(weights);
+    multiply_roughly(x_.topRows(rows).transpose(), scores, downhill);
+    downhill -= static_cast<float>(alpha) * weights;
     checkpoint();
     return losses.sum() + alpha / 2 * weights.squaredNorm();
   }
@@ -167,7 +173,7 @@ SoftmaxRegression regression_on(const Rows<T>& rows, const std::vector<Index>& c
     checkpoint();
   }
   x.col(columns).setZero();
-  x = x.cwiseMax(-1e4f).cwiseMin(1e4f);  // a spike, which has next to no weight
+  x = x.cwiseMax(-2.f).cwiseMin(2.f);  // only a spike, of next to no weight, lies beyond 1
   const Vector<double> weights = rows.weights.copy(rows.x.rows)(chosen);
   const double factor =
       reciprocal_root(x.rowwise().squaredNorm().cast<double>().dot(weights) / weights.sum());

@@ -16,7 +16,8 @@ template <class T>
 std::optional<ScalingKind> diffuse_scaling(const Rows<T>& rows, const RowSampler& sampler,
                                            const ColumnStatistics& statistics);
 
-// Its scores are log odds; for two classes, half of them. Nothing if it has no rows to judge by.
+// For that scaling. Its scores are log odds; for two classes, half of them. Nothing if the split
+// has no rows to judge by.
 template <class T>
 std::optional<LinearFit> fit_logistic(const Rows<T>& rows, const RowSampler& sampler,
                                       const Split& split, Scaling scaling, Random random);
