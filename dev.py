@@ -14,7 +14,7 @@ python dev.py bench [NAME [ARGS]]  run a benchmark: speed (the default), lasso, 
                                    raw_tables, series, anomalies, intervals, streams, updates, disk,
                                    latency, chip, family, paper_tables, paper_images, sdae, noise,
                                    stability, images, fields, cars, tracking, weizmann, numerals,
-                                   small or gpu
+                                   small, embeddings, continual or gpu
 python dev.py wheel                build the last commit into dist/, and try it as a user would
 python dev.py platforms [SYSTEMS]  from Linux, build wheels for linux-arm, windows, macos-arm and
                                    macos-intel, and test the first two under QEMU and Wine

@@ -3,6 +3,7 @@
 import io
 import re
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +13,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 import elmcore
 from elmcore import ELMClassifier, ELMRegressor, OneClassELM
-from support import seeded
+from support import relative_error, seeded
 
 KINDS = [ELMClassifier, ELMRegressor, OneClassELM]
 
@@ -98,3 +99,26 @@ def test_a_budget_comes_close_to_the_whole_model_on_noisy_labels():
         for most in (None, 4000)
     )
     assert small < 1.02 * whole
+
+
+@pytest.mark.parametrize("place", ["dask", "torch"])
+def test_rules_are_pruned_on_partitions_and_on_a_device(place):
+    X, y = steps(300)
+    model = seeded(ELMRegressor, prune=20, max_hidden=100)
+    expected = model.fit(X, y).predict(X)
+    if place == "dask":
+        model.fit(da.from_array(X, chunks=(170, -1)), y)
+    else:
+        model.set_params(device=pytest.importorskip("torch").device("cpu")).fit(X, y)
+    assert model.n_rules_ > 10
+    assert relative_error(model.predict(X), expected) < 1e-3
+
+
+def test_a_pruned_models_intervals_cover_and_stay_narrow():
+    X, y = steps(4000, seed=1)
+    (low, high), (lower, upper) = (
+        seeded(ELMRegressor, max_bytes=most).fit(*steps(800)).predict_interval(X, 0.9)
+        for most in (None, 3000)
+    )
+    assert np.mean((lower <= y) & (y <= upper)) > 0.89
+    assert np.mean(upper - lower) < 1.25 * np.mean(high - low)

@@ -2,6 +2,7 @@
 
 import io
 
+import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -11,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 import elmcore
 from elmcore import ELMClassifier
-from support import seeded
+from support import relative_error, seeded
 
 WIDTH = 96
 
@@ -116,3 +117,15 @@ def test_threads_and_freezing_change_nothing_and_a_budget_keeps_the_line():
     elmcore.save(elmcore.freeze(small), file := io.BytesIO())
     assert file.tell() <= 24_000
     assert small.score(NEW, NEW_Y) > model.score(NEW, NEW_Y) - 0.01
+
+
+@pytest.mark.parametrize("place", ["dask", "torch"])
+def test_partitions_and_a_device_give_the_same_model(place):
+    model = seeded(ELMClassifier, max_hidden=200, dtype="f8")
+    expected = model.fit(X, Y).decision_function(NEW)
+    if place == "dask":
+        model.fit(da.from_array(X, chunks=(170, -1)), Y)
+    else:
+        model.set_params(device=pytest.importorskip("torch").device("cpu")).fit(X, Y)
+    assert is_logistic(model)
+    assert relative_error(model.decision_function(NEW), expected) < 1e-2

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <utility>
 
 #include "model/decision.hpp"
 #include "training/tuning/sizing.hpp"
@@ -12,6 +11,20 @@ Vector<double> doubts_of(const Matrix<double>& scores, double sharpness) {
   constexpr double kLeastDoubt = 0.02;
   const Matrix<double> shares = weigh(scores, std::max<Index>(scores.cols(), 2), sharpness);
   return 1 + kLeastDoubt - shares.rowwise().squaredNorm().array();
+}
+
+// The pupil's targets are the teacher's scores, which have learned each row's own noise. The closer
+// the imitation, the more of that optimism has passed on, and must be taken out.
+HeldOut held_out_of_pupil(const HeldOut& pupil, const HeldOut& teacher) {
+  const Index count = std::min(pupil.scores.rows(), teacher.scores.rows());
+  HeldOut held{pupil.scores.topRows(count), teacher.targets.topRows(count),
+               teacher.weights.head(count), pupil.leverages.head(count)};
+  const Matrix<double> taught = pupil.targets.topRows(count),
+                       honest = teacher.scores.topRows(count);
+  const double optimism = regression_loss(honest, taught, held.weights).value,
+               missed = regression_loss(held.scores, taught, held.weights).value;
+  held.scores += optimism / (optimism + missed + 1e-300) * (honest - taught);
+  return held;
 }
 
 }  // namespace
@@ -39,12 +52,7 @@ Readout<T> imitate(const Chain<T>& teacher, const HeldOut& held, bool classify, 
   const double alpha = kAlphaForEachRow * weights.sum() / static_cast<double>(sampler.population());
   features = prune(features, lesson, sampler, alpha, limit).features;
   Readout<T> readout = fit_readout(features, lesson, sampler, alpha, options);
-  // The model errs as its teacher does, and by what it misses of that one's scores.
-  HeldOut own = std::exchange(readout.held_out, held);
-  const Index count = std::min(own.scores.rows(), held.scores.rows());
-  readout.held_out = {held.scores.topRows(count) + (own.scores - own.targets).topRows(count),
-                      held.targets.topRows(count), held.weights.head(count),
-                      own.leverages.head(count)};
+  readout.held_out = held_out_of_pupil(readout.held_out, held);
   return readout;
 }
 
