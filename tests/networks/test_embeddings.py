@@ -6,7 +6,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeClassifierCV
 from sklearn.metrics import log_loss, roc_auc_score
 from threadpoolctl import threadpool_limits
 
@@ -129,3 +129,14 @@ def test_partitions_and_a_device_give_the_same_model(place):
         model.set_params(device=pytest.importorskip("torch").device("cpu")).fit(X, Y)
     assert is_logistic(model)
     assert relative_error(model.decision_function(NEW), expected) < 1e-2
+
+
+@pytest.mark.parametrize("each", [7, 12, 60])
+def test_classes_that_differ_in_directions_of_little_variance(each):
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(WIDTH, WIDTH)))[0]
+    mix = np.logspace(0, -2, WIDTH)[:, None] * turn
+    x, y = embeddings(each)
+    model = seeded(ELMClassifier).fit(x @ mix, y)
+    assert is_logistic(model) == (each > 8)
+    peer = RidgeClassifierCV(np.logspace(-7, 1, 9)).fit(x @ mix, y)
+    assert model.score(NEW @ mix, NEW_Y) > peer.score(NEW @ mix, NEW_Y) - 0.01

@@ -6,17 +6,15 @@
 #include <vector>
 
 #include "data/pager.hpp"
-#include "linalg/cholesky.hpp"
-#include "linalg/fixed_point.hpp"
+#include "linalg/product.hpp"
 #include "platform/monitor.hpp"
-#include "platform/threads.hpp"
-#include "solvers/lbfgs.hpp"
+#include "solvers/softmax_regression.hpp"
 
 namespace elmcore {
 namespace {
 
-// Pearson's χ² of the class against four bins of each column, less what chance gives, and in units
-// of its deviation by chance. `filled` counts the bins that hold a row.
+// Pearson's χ² of the class against four bins of each column, less what chance gives, and its
+// deviation by chance. `filled` counts the bins that hold a row.
 struct ColumnEvidence {
   Eigen::ArrayXd excess, deviation;
   Eigen::ArrayXi filled;
@@ -53,95 +51,6 @@ ColumnEvidence evidence_of(const Matrix<float>& standardised, const Vector<Index
   return found;
 }
 
-void multiply_roughly(Operand<float> a, Operand<float> b, View<float> c) {
-  if (fixed_point_product_pays(a.rows, a.cols, b.cols)) return multiply_fixed_point(a, b, c, {});
-  multiply<float>(a, b, c);
-}
-
-// Softmax regression on the first rows of a matrix, whose last column is for the intercept.
-class SoftmaxRegression {
- public:
-  SoftmaxRegression(Matrix<float> x, Vector<Index> labels, Vector<float> row_weights, Index classes)
-      : x_(std::move(x)),
-        labels_(std::move(labels)),
-        row_weights_(std::move(row_weights)),
-        scores_(allocate<float>(x_.rows(), classes, "the logistic regression")) {
-    // With fewer rows for each column, the steps that it saves cost less than it does.
-    if (x_.rows() < 3 * x_.cols()) return;
-    gram_.setZero(x_.cols(), x_.cols());
-    const Index rows = std::min(x_.rows(), 8 * x_.cols()), stride = x_.rows() / rows;
-    Matrix<float> some = x_(Eigen::seqN(0, rows, stride), Eigen::indexing::all);
-    const Vector<float> shares = row_weights_(Eigen::seqN(0, rows, stride));
-    some.array().colwise() *= (shares * (row_weights_.sum() / shares.sum())).array().sqrt();
-    multiply_lower<float>(some.transpose(), some, gram_);
-  }
-
-  // Goes on from `weights`, unless they are empty.
-  void solve(Index rows, double alpha, double settled, Matrix<float>& weights) {
-    // A class's share of a typical row's curvature, times the classes.
-    constexpr float kCurvature = 0.3f;
-    constexpr int kMostSteps = 60;
-    Matrix<float> lower = kCurvature / static_cast<float>(scores_.cols()) * gram_;
-    lower.diagonal().array() += static_cast<float>(alpha);
-    if (lower.size() > 0 && !cholesky<float>(lower)) lower.resize(0, 0);
-    const SmoothLoss loss{[&](const Matrix<float>& at, Matrix<float>& downhill) {
-                            return descent(rows, at, alpha, downhill);
-                          },
-                          [&](const Matrix<float>& slope) -> Matrix<float> {
-                            return lower.size() > 0 ? cholesky_solve<float>(lower, slope) : slope;
-                          },
-                          true};
-    if (weights.size() == 0) weights = first_guess(rows, loss);
-    minimise(loss, weights, kMostSteps, settled);
-  }
-
-  Matrix<float> scores(Index first, Index count, const Matrix<float>& weights) const {
-    return product<float>(x_.middleRows(first, count), weights);
-  }
-
- private:
-  // Ridge regression or the classes' means, at a size that makes a row's own class likely.
-  Matrix<float> first_guess(Index rows, const SmoothLoss& loss) const {
-    Matrix<float> sums = Matrix<float>::Zero(scores_.cols(), x_.cols());
-    for (Index i = 0; i < rows; ++i) sums.row(labels_[i]) += row_weights_[i] * x_.row(i);
-    const Matrix<float> pull = (sums.rowwise() - sums.colwise().mean()).transpose();
-    const Matrix<float> guess = loss.precondition(pull);
-    const float own = guess.cwiseProduct(pull).sum() / row_weights_.head(rows).sum();
-    return own > 0 ? (std::log(static_cast<float>(scores_.cols())) + 1) / own * guess : guess;
-  }
-
-  double descent(Index rows, const Matrix<float>& weights, double alpha, Matrix<float>& downhill) {
-    View<float> scores = scores_.topRows(rows);
-    multiply_roughly(x_.topRows(rows), weights, scores);
-    const RowVector<float> none = RowVector<float>::Zero(scores.cols());
-    Vector<double> losses(rows);
-    parallel_ranges(rows, 4 * scores.cols(), [&](Index first, Index count) {
-      for (Index i = first; i < first + count; ++i) {
-        scores.row(i).array() -= scores.row(i).maxCoeff();
-        losses[i] = -scores(i, labels_[i]);
-      }
-      kernels<float>().activate(Activation::kExp, none.data(),
-                                writable(scores.middleRows(first, count)));
-      for (Index i = first; i < first + count; ++i) {
-        const float total = scores.row(i).sum();
-        losses[i] = row_weights_[i] * (losses[i] + std::log(total));
-        scores.row(i) *= -row_weights_[i] / total;
-        scores(i, labels_[i]) += row_weights_[i];
-      }
-    });
-    downhill.resizeLike(weights);
-    multiply_roughly(x_.topRows(rows).transpose(), scores, downhill);
-    downhill -= static_cast<float>(alpha) * weights;
-    checkpoint();
-    return losses.sum() + alpha / 2 * weights.squaredNorm();
-  }
-
-  const Matrix<float> x_;
-  const Vector<Index> labels_;
-  const Vector<float> row_weights_;
-  Matrix<float> scores_, gram_;
-};
-
 // Rows of positive weight, or as many of them as half a gigabyte holds.
 std::vector<Index> rows_to_learn(const Vector<double>& weights, Index width, Random random) {
   const double share = static_cast<double>(Index{1} << 27) /
@@ -153,10 +62,9 @@ std::vector<Index> rows_to_learn(const Vector<double>& weights, Index width, Ran
   return rows;
 }
 
-// It brings the rows to a mean squared length of 1, by changing `scaling`.
 template <class T>
 SoftmaxRegression regression_on(const Rows<T>& rows, const std::vector<Index>& chosen,
-                                Scaling& scaling) {
+                                Index learned, const Scaling& scaling) {
   const auto count = static_cast<Index>(chosen.size());
   const Index columns = rows.x.cols, classes = std::max<Index>(rows.targets.cols(), 2);
   Matrix<float> x = allocate<float>(count, columns + 1, "the logistic regression");
@@ -175,12 +83,7 @@ SoftmaxRegression regression_on(const Rows<T>& rows, const std::vector<Index>& c
   x.col(columns).setZero();
   x = x.cwiseMax(-2.f).cwiseMin(2.f);  // only a spike, of next to no weight, lies beyond 1
   const Vector<double> weights = rows.weights.copy(rows.x.rows)(chosen);
-  const double factor =
-      reciprocal_root(x.rowwise().squaredNorm().cast<double>().dot(weights) / weights.sum());
-  scaling.scale *= factor;
-  x *= static_cast<float>(factor);
-  x.col(columns).setOnes();
-  return {std::move(x), std::move(labels), weights.cast<float>(), classes};
+  return {std::move(x), std::move(labels), weights.cast<float>(), classes, learned};
 }
 
 // Two classes share one score.
@@ -189,15 +92,95 @@ Matrix<double> as_scores(const Matrix<float>& of_classes) {
   return (of_classes.col(1) - of_classes.col(0)).cast<double>() / 2;
 }
 
+// For a row of average weight. Few tables want another.
+constexpr double kUsualAlpha = 0.025, kAlphaIfWhitened = 0.4;
+
+struct JudgedWeights {
+  Matrix<float> weights;
+  double alpha;
+  HeldOut held_out;
+  Loss loss;
+};
+
+struct PenaltySearch {
+  const std::vector<Index>& places;  // that judge
+  HeldOut blank;
+  double row_weight;  // the mean one
+
+  JudgedWeights judged(const SoftmaxRegression& regression, Matrix<float> weights,
+                       double alpha) const {
+    HeldOut held = blank;
+    held.scores(places, Eigen::indexing::all) =
+        as_scores(regression.held_scores(weights, static_cast<Index>(places.size())));
+    Loss loss = brier_loss(held.scores, held.targets, held.weights);
+    return {std::move(weights), alpha, std::move(held), std::move(loss)};
+  }
+
+  JudgedWeights best_for(SoftmaxRegression& regression, double first_alpha) const {
+    constexpr double kRung = 4, kRoughly = 3e-2;
+    constexpr int kMostRungs = 5;
+    constexpr double kTimid = 2;  // the sharpness that held-out rows ask for
+    const auto solved = [&](double alpha, Matrix<float> weights) {
+      regression.solve(false, alpha, kRoughly, weights);
+      return judged(regression, std::move(weights), alpha);
+    };
+    JudgedWeights best = solved(first_alpha * row_weight, {});
+    const auto climb = [&](double factor, double errors) {
+      int rung = 0;
+      for (; rung < kMostRungs; ++rung) {
+        JudgedWeights next = solved(best.alpha * factor, best.weights);
+        if (!is_surely_less(next.loss, best.loss, blank.weights, errors)) break;
+        best = std::move(next);
+      }
+      return rung > 0;
+    };
+    // The temperature makes up for most of too large a penalty, so only timid scores ask for less.
+    const HeldOut& held = best.held_out;
+    if (!climb(kRung, 0.5) &&
+        most_likely_sharpness(held.scores, held.targets, held.weights) > kTimid)
+      climb(1 / kRung, 2);
+    return best;
+  }
+
+  // The better of two with hardly any penalty. Its `alpha` is the share that gave it.
+  JudgedWeights best_ridge(const SoftmaxRegression& regression) const {
+    JudgedWeights best{};
+    for (const double share : {3e-2, 3e-4}) {
+      const std::optional<Matrix<float>> weights = regression.ridge(share);
+      if (!weights) continue;
+      JudgedWeights found = judged(regression, *weights, share);
+      if (found.loss.beats(best.loss)) best = std::move(found);
+    }
+    return best;
+  }
+
+  // A penalty hides the directions of little variance, and ridge regression shows whether the
+  // classes differ in those. False if they do, and the rows are too few to be whitened.
+  bool whiten_if_needed(SoftmaxRegression& regression, JudgedWeights& best, bool few_rows) const {
+    constexpr double kClose = 1.2;  // the squared error gives worse probabilities
+    const JudgedWeights ridge = best_ridge(regression);
+    if (!(ridge.loss.value < kClose * best.loss.value)) return true;
+    if (few_rows) return !is_surely_less(ridge.loss, best.loss, blank.weights, 1);
+    SoftmaxRegression white = regression.whitened(ridge.alpha).value();
+    JudgedWeights found = best_for(white, kAlphaIfWhitened);
+    if (is_surely_less(found.loss, best.loss, blank.weights, 1)) {
+      regression = std::move(white);
+      best = std::move(found);
+    }
+    return true;
+  }
+};
+
 }  // namespace
 
 template <class T>
 std::optional<ScalingKind> diffuse_scaling(const Rows<T>& rows, const RowSampler& sampler,
                                            const ColumnStatistics& statistics) {
   constexpr Index kFewestColumns = 48, kFewestRows = 100;
+  constexpr Index kMostColumns = 4096;  // whose Gram matrix is factored several times
   constexpr double kShareOfBest = 0.2;
   const Index classes = std::max<Index>(rows.targets.cols(), 2);
-  if (rows.x.cols < kFewestColumns || rows.x.sparse() ||
+  if (rows.x.cols < kFewestColumns || rows.x.cols > kMostColumns || rows.x.sparse() ||
       sampler.distinct() < std::max(kFewestRows, 3 * classes))
     return std::nullopt;
   const Sample<T> sample = sampler.draw(rows, std::max<Index>(1000, 5 * classes));
@@ -225,11 +208,7 @@ std::optional<ScalingKind> diffuse_scaling(const Rows<T>& rows, const RowSampler
 template <class T>
 std::optional<LinearFit> fit_logistic(const Rows<T>& rows, const RowSampler& sampler,
                                       const Split& split, Scaling scaling, Random random) {
-  // For a row of average weight, and rows of length 1. Few tables want another.
-  constexpr double kUsualAlpha = 0.025, kRung = 4;
-  constexpr int kMostRungs = 5;
-  constexpr double kTimid = 2;  // the sharpness that held-out rows ask for
-  constexpr double kRoughly = 3e-2, kClosely = 1.5e-3;
+  constexpr double kClosely = 1.5e-3;
   Stage stage("linear path", 2);
   const Vector<double> kept = split.kept(rows.weights, rows.x.rows);
   const std::vector<Index>& places = split.absent.places;
@@ -237,46 +216,30 @@ std::optional<LinearFit> fit_logistic(const Rows<T>& rows, const RowSampler& sam
   if (places.empty() || kept[split.absent.rows.front()] > 0) return std::nullopt;
   const auto learned = static_cast<Index>(chosen.size());
   chosen.insert(chosen.end(), split.absent.rows.begin(), split.absent.rows.end());
-  SoftmaxRegression regression = regression_on(rows, chosen, scaling);
+  SoftmaxRegression regression = regression_on(rows, chosen, learned, scaling);
 
   const Sample<T> sample = sampler.draw(rows, split.factors.size());
-  const double unit = rows.weights.total(rows.x.rows) / static_cast<double>(sampler.population());
-  const auto judged = [&](double alpha, Matrix<float>& weights) {
-    regression.solve(learned, alpha * unit, kRoughly, weights);
-    LinearFit fit{scaling, {}, alpha, {}, {}};
-    HeldOut& held = fit.held_out = {Matrix<double>::Zero(sample.x.rows, sample.targets.cols()),
-                                    sample.targets.template cast<double>(),
-                                    sample.validation_weights.cwiseProduct(split.factors),
-                                    Vector<double>::Zero(sample.x.rows)};
-    held.scores(places, Eigen::indexing::all) =
-        as_scores(regression.scores(learned, static_cast<Index>(places.size()), weights));
-    fit.loss = brier_loss(held.scores, held.targets, held.weights);
-    return fit;
-  };
-  Matrix<float> weights;
-  LinearFit best = judged(kUsualAlpha, weights);
-  const auto climb = [&](double factor, double errors) {
-    int rung = 0;
-    for (; rung < kMostRungs; ++rung) {
-      Matrix<float> moved = weights;
-      LinearFit next = judged(best.alpha * factor, moved);
-      if (!is_surely_less(next.loss, best.loss, best.held_out.weights, errors)) break;
-      best = std::move(next);
-      weights = std::move(moved);
-    }
-    return rung > 0;
-  };
-  // The temperature makes up for most of too large a penalty, so only timid scores ask for less.
-  const HeldOut& held = best.held_out;
-  if (!climb(kRung, 0.5) && most_likely_sharpness(held.scores, held.targets, held.weights) > kTimid)
-    climb(1 / kRung, 2);
+  const PenaltySearch search{
+      places,
+      {Matrix<double>::Zero(sample.x.rows, sample.targets.cols()),
+       sample.targets.template cast<double>(),
+       sample.validation_weights.cwiseProduct(split.factors), Vector<double>::Zero(sample.x.rows)},
+      rows.weights.total(rows.x.rows) / static_cast<double>(sampler.population())};
+  JudgedWeights best = search.best_for(regression, kUsualAlpha);
+  if (!search.whiten_if_needed(regression, best, learned < 2 * rows.x.cols)) {
+    stage.finish();
+    return std::nullopt;
+  }
   stage.advance(1);
-  regression.solve(static_cast<Index>(chosen.size()), best.alpha * unit, kClosely, weights);
+  regression.solve(true, best.alpha, kClosely, best.weights);
   stage.finish();
-  const Matrix<double> solution = as_scores(weights);
+  const Matrix<double> solution = as_scores(regression.for_given_rows(best.weights));
   if (!solution.allFinite()) return std::nullopt;
-  best.layer = {solution.topRows(rows.x.cols), solution.row(rows.x.cols)};
-  return best;
+  return LinearFit{std::move(scaling),
+                   {solution.topRows(rows.x.cols), solution.row(rows.x.cols)},
+                   best.alpha,
+                   std::move(best.held_out),
+                   best.loss};
 }
 
 #define ELMCORE_INSTANTIATE(T)                                                                    \

@@ -17,7 +17,7 @@ std::optional<ScalingKind> diffuse_scaling(const Rows<T>& rows, const RowSampler
                                            const ColumnStatistics& statistics);
 
 // For that scaling. Its scores are log odds; for two classes, half of them. Nothing if the split
-// has no rows to judge by.
+// has no rows to judge by, or if ridge regression does better.
 template <class T>
 std::optional<LinearFit> fit_logistic(const Rows<T>& rows, const RowSampler& sampler,
                                       const Split& split, Scaling scaling, Random random);
