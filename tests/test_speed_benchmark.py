@@ -9,7 +9,7 @@ from support import DATA, ROOT, load_data, posix_only
 
 @posix_only
 @pytest.mark.slow
-def test_the_quick_mode_writes_its_tables_and_chart(tmp_path, monkeypatch):
+def test_the_quick_mode_writes_its_tables(tmp_path, monkeypatch):
     for name in ("mnist", "tabular/glass"):
         load_data(name)
     monkeypatch.setenv("ELMCORE_DATA", str(DATA))
@@ -20,4 +20,3 @@ def test_the_quick_mode_writes_its_tables_and_chart(tmp_path, monkeypatch):
     tables = (tmp_path / "speed.md").read_text("utf-8")
     for work in ("H-ELM", "ELM, glass", "`fista`", "`ridge`", "`ridge_path`", "Two threads"):
         assert work in tables
-    assert (tmp_path / "speed.png").read_bytes().startswith(b"\x89PNG")

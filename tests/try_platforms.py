@@ -24,7 +24,7 @@ ABI = VERSION.replace(".", "")
 QUICK_FILES = "saved_models", "ridge", "online_ridge", "lasso", "one_class"
 QUICK_TESTS = [next(TESTS.glob(f"*/test_{name}.py")) for name in QUICK_FILES]
 # Those are slow, or start a second Python, which QEMU cannot.
-QUICK_TESTS += ["-k", "not million and not 2_to_the_31 and not never_made_dense"]
+QUICK_TESTS += ["-k", "not (million or 2_to_the_31 or never_made_dense or hold_no_prediction)"]
 
 
 class System(NamedTuple):

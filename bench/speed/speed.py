@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean, median
 
-from matplotlib.figure import Figure
-
 import elmcore
 import races
 from races import Run
@@ -136,25 +134,24 @@ def quality(race: Race, runs: list[Run]) -> str:
     return format(mean(run["quality"] for run in runs), style.get(race.job, ".7g"))
 
 
-def beside_peers(track: Track, chosen: list[Race], size: int) -> tuple[list[str], list[float]]:
+def beside_peers(track: Track, chosen: list[Race], size: int) -> list[str]:
     peak = {dtype: track.peak_rate(dtype, size) for dtype in ("f4", "f8")}
     lines = [f"Peak: {peak['f4'] / 1e9:.0f} GFLOP/s in float32, {peak['f8'] / 1e9:.0f} in float64."]
     titles = "Time", "Fastest peer", "Its time", "Ratio", "Quality", "Peak memory, GiB"
     lines += heading("Work", *titles, "Share of peak")
-    ratios = []
     for race in chosen:
         ours, peer, theirs = track.hold(race)
-        ratios.append(races.speedup(ours, theirs))
+        ratio = races.speedup(ours, theirs)
         share = race.operations / races.seconds(ours) / peak[race.dtype]
         cells = (
-            *(race.title, duration(ours), peer, duration(theirs), f"{ratios[-1]:.2f}"),
+            *(race.title, duration(ours), peer, duration(theirs), f"{ratio:.2f}"),
             f"{quality(race, ours)}, {quality(race, theirs)}",
             f"{races.memory(ours):.2f}, {races.memory(theirs):.2f}",
             f"{share:.0%}" if share else "",
         )
         lines.append(line(*cells))
         print(lines[-1], file=sys.stderr, flush=True)
-    return lines, ratios
+    return lines
 
 
 def on_threads(track: Track, chosen: list[Race]) -> list[str]:
@@ -180,17 +177,6 @@ def at_sizes(track: Track, sizes: list[tuple[str, int, int]]) -> list[str]:
     return lines
 
 
-def draw(chosen: list[Race], ratios: list[float], path: Path) -> None:
-    figure = Figure((7, 1 + len(chosen) / 5), layout="constrained")
-    axes, titles = figure.subplots(), [race.title.replace("`", "") for race in chosen]
-    colours = ["C0" if ratio >= 1 else "C1" for ratio in ratios]
-    axes.barh(titles, [r - 1 for r in ratios], left=1, color=colours)
-    axes.set(xscale="log", xlabel="The fastest peer's time over elmcore's")
-    axes.set_xticks([0.5, 1, 2, 5, 10], ["½", "1", "2", "5", "10"])
-    axes.set_ylim(len(chosen) - 0.3, -0.7)
-    figure.savefig(path, dpi=100)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer-python", default=sys.executable, help="a Python with the peers")
@@ -199,7 +185,7 @@ def main() -> None:
     parser.add_argument("--avx2", action="store_true", help="hold everyone to AVX2")
     parser.add_argument("--no-bfloat16", action="store_true", help="where PyTorch must emulate it")
     parser.add_argument("--quick", action="store_true", help="only check that it works")
-    parser.add_argument("--out", type=Path, default=Path("out"), help="for the tables and chart")
+    parser.add_argument("--out", type=Path, default=Path("out"), help="for the tables")
     arguments = parser.parse_args()
     elmcore.show_config()
     quick, settings = arguments.quick, AVX2 if arguments.avx2 else {}
@@ -208,7 +194,7 @@ def main() -> None:
     track = Track(arguments.peer_python, settings, 1 if quick else arguments.rounds)
     every = quick_races() if quick else all_races(not (arguments.avx2 or arguments.no_bfloat16))
     chosen = [race for race in every if arguments.only in race.title]
-    lines, ratios = beside_peers(track, chosen, 100 if quick else 3000)
+    lines = beside_peers(track, chosen, 100 if quick else 3000)
     if quick:
         lines += on_threads(track, chosen[-1:]) + at_sizes(track, [("ELMClassifier", 50, 200)])
     elif not (arguments.only or arguments.avx2):
@@ -219,7 +205,6 @@ def main() -> None:
         lines += at_sizes(track, sizes)
     arguments.out.mkdir(exist_ok=True)
     (arguments.out / "speed.md").write_text("\n".join(lines) + "\n", "utf-8")
-    draw(chosen, ratios, arguments.out / "speed.png")
     print(*lines, sep="\n")
 
 
