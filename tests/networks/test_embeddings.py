@@ -69,13 +69,18 @@ def test_one_column_that_stands_out_still_gets_rules():
     assert model.n_rules_ > 0
 
 
-def test_classes_that_no_line_parts_get_tuned_nodes():
+@pytest.mark.parametrize("directions", [2, 20])
+def test_classes_that_no_line_parts_get_tuned_nodes(directions):
+    """A chequerboard with a linear part, or a shell. Every column tells something of each."""
     rng = np.random.default_rng(0)
-    hidden = rng.normal(size=(2000, 2))
-    x = hidden @ rng.normal(size=(2, WIDTH)) + 0.1 * rng.normal(size=(2000, WIDTH))
-    y = np.hypot(*hidden.T) > 1.2
-    model = seeded(ELMClassifier, max_hidden=500).fit(x[:600], y[:600])
-    assert model.score(x[600:], y[600:]) > 0.95
+    h = rng.normal(size=(3000, directions))
+    x = (h @ rng.normal(size=(directions, WIDTH)) + 0.1 * rng.normal(size=(3000, WIDTH))).astype(
+        "f4"
+    )
+    bent = np.sin(3 * h).prod(1) > 0 if directions == 2 else (h**2).mean(1) > 1
+    y = 2 * (h.sum(1) > 0) + bent
+    model = seeded(ELMClassifier, max_hidden=1000).fit(x[:1200], y[:1200])
+    assert model.score(x[1200:], y[1200:]) > 0.8
 
 
 def test_mixed_units_a_spike_and_a_constant_column_change_little():

@@ -8,6 +8,7 @@
 #include "data/pager.hpp"
 #include "training/fit.hpp"
 #include "training/readout/huber.hpp"
+#include "training/rows/directions.hpp"
 
 namespace elmcore {
 namespace {
@@ -27,21 +28,6 @@ Index default_most_nodes(Index rows, Index inputs) {
 
 // Beyond this many, more nodes change no setting but alpha, which grows in proportion.
 Index nodes_to_tune_for(Index rows) { return std::max<Index>(2 * rows, 1000); }
-
-// The number of equally strong directions that would give rows as little in common as these have:
-// (Σ λ)² / Σ λ² over the eigenvalues of their covariance.
-template <class T>
-double effective_directions(const Rows<T>& rows, const RowSampler& sampler,
-                            const Scaling& scaling) {
-  const Sample<T> sample = sampler.draw(rows, 128);
-  const Chain<T> scale(scaling);
-  const Matrix<T> x = read_all(ChainSource<T>(scale, sample.x), "X");
-  Matrix<T> products = product<T>(x, x.transpose());
-  const double variance = products.diagonal().mean();
-  products.diagonal().setZero();
-  return variance * variance * static_cast<double>(x.rows() * (x.rows() - 1)) /
-         (products.squaredNorm() + 1e-300);
-}
 
 // An encoder that is narrower than its input drops directions at random. Where a few hold most of
 // the variance, as in images, that loses nothing. Otherwise it is widened, while time allows.

@@ -9,6 +9,7 @@
 #include "linalg/product.hpp"
 #include "platform/monitor.hpp"
 #include "solvers/softmax_regression.hpp"
+#include "training/rows/directions.hpp"
 
 namespace elmcore {
 namespace {
@@ -183,8 +184,12 @@ std::optional<ScalingKind> diffuse_scaling(const Rows<T>& rows, const RowSampler
   if (rows.x.cols < kFewestColumns || rows.x.cols > kMostColumns || rows.x.sparse() ||
       sampler.distinct() < std::max(kFewestRows, 3 * classes))
     return std::nullopt;
+  // Along fewer, nodes can follow fine detail, and so must be tuned.
+  constexpr double kFewestDirections = 12;
+  const Scaling standard = statistics.scaling(ScalingKind::kStandard);
+  if (effective_directions(rows, sampler, standard) < kFewestDirections) return std::nullopt;
   const Sample<T> sample = sampler.draw(rows, std::max<Index>(1000, 5 * classes));
-  const Chain<float> scale(statistics.scaling(ScalingKind::kStandard));
+  const Chain<float> scale(standard);
   const ColumnEvidence evidence =
       evidence_of(read_all(ChainSource<float>(scale, sample.x), "X"),
                   decide(sample.targets.template cast<double>(), classes), classes);
@@ -209,11 +214,11 @@ template <class T>
 std::optional<LinearFit> fit_logistic(const Rows<T>& rows, const RowSampler& sampler,
                                       const Split& split, Scaling scaling, Random random) {
   constexpr double kClosely = 1.5e-3;
-  Stage stage("linear path", 2);
   const Vector<double> kept = split.kept(rows.weights, rows.x.rows);
   const std::vector<Index>& places = split.absent.places;
   std::vector<Index> chosen = rows_to_learn(kept, rows.x.cols + rows.targets.cols(), random);
   if (places.empty() || kept[split.absent.rows.front()] > 0) return std::nullopt;
+  Stage stage("linear path", 2);
   const auto learned = static_cast<Index>(chosen.size());
   chosen.insert(chosen.end(), split.absent.rows.begin(), split.absent.rows.end());
   SoftmaxRegression regression = regression_on(rows, chosen, learned, scaling);
