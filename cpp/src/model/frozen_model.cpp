@@ -56,7 +56,7 @@ FrozenModel::FrozenModel(Model model)
     work_ += layer->work();
     stride_ = std::max({stride_, layer->in_stride, layer->out_stride});
     scratch_ = std::max(scratch_, layer->scratch_size());
-    segments_.push_back({std::exchange(after_, {}), std::move(layer)});
+    segments_.push_back({std::exchange(after_, {}), std::shared_ptr(std::move(layer))});
   };
   const auto add = [&](auto& kind) {
     if constexpr (std::decay_t<decltype(kind)>::kLayer) {
@@ -66,8 +66,14 @@ FrozenModel::FrozenModel(Model model)
       after_.steps.emplace_back(std::move(kind));
     }
   };
-  for (Step<double>& step : folded_with(std::move(model.chain), intervals_).steps)
-    std::visit(add, step);
+  Chain<double> chain = folded_with(std::move(model.chain), intervals_);
+  for (Step<double>& step : chain.steps) std::visit(add, step);
+  if (const auto places = chain.layer_places(); places.size() > 1) {
+    const auto* hidden = std::get_if<RuleLayer<double>>(&chain.steps[places.back() - 1]);
+    const auto* readout = std::get_if<Layer<double>>(&chain.steps[places.back()]);
+    if (hidden && !hidden->rules.empty() && readout && readout->outputs() == 1 && readout->linear())
+      sum_rules_early(*readout, static_cast<Index>(hidden->rules.size()));
+  }
   // Weights beyond the cache are fetched once a block. Otherwise the block itself should stay in
   // it. 24 rows make whole tiles with every instruction set, and 48 whole cache lines of floats.
   const Index fitting = (Index{1} << 22) / stride_;
@@ -78,9 +84,25 @@ FrozenModel::FrozenModel(Model model)
   if (!intervals_) return;
   if (const auto* clip = after_.steps.empty() ? nullptr : std::get_if<Clip>(&after_.steps.back()))
     envelope_ = clip->envelope;
-  scale_ = single() ? AnyLayer(intervals_->scale.packed<float>())
-                    : AnyLayer(intervals_->scale.packed<double>());
+  scale_ = packed(intervals_->scale);
   scratch_ = std::max(scratch_, block_rows_ * Packed<float>::stride(outputs_));
+}
+
+FrozenModel::AnyLayer FrozenModel::packed(const Layer<double>& layer) const {
+  if (single()) return PackedPointer<float>(layer.packed<float>());
+  return PackedPointer<double>(layer.packed<double>());
+}
+
+// To store each rule's value for the readout takes longer than to compute it.
+void FrozenModel::sum_rules_early(const Layer<double>& readout, Index rules) {
+  const Index nodes = readout.inputs() - rules;
+  Layer<double> rest{readout.weights.topRows(nodes + 1), readout.bias};
+  rest.weights(nodes, 0) = 1;
+  shortcut_ = segments_;
+  shortcut_.back().layer = packed(rest);
+  std::visit(
+      [&](auto& hidden) { hidden = with_rules_summed(*hidden, readout.weights.bottomRows(rules)); },
+      shortcut_.rbegin()[1].layer);
 }
 
 std::vector<Record> FrozenModel::records() const {
@@ -122,10 +144,12 @@ std::optional<Fault> FrozenModel::run_block(const Table& x, Index first, Index c
   T* out = in + count * stride_;
   T* scratch = out + count * stride_;
   Index width = inputs_, stride = 0;  // of the rows so far
-  for (const Segment& segment : segments_) {
+  const Intervals* intervals = sink.kind == Sink::kIntervals && intervals_ ? &*intervals_ : nullptr;
+  const std::vector<Segment>& segments = intervals || shortcut_.empty() ? segments_ : shortcut_;
+  for (const Segment& segment : segments) {
     const Packed<T>& layer = **std::get_if<PackedPointer<T>>(&segment.layer);
     const auto& before = segment.before.steps;
-    const bool opening = &segment == segments_.data();
+    const bool opening = &segment == segments.data();
     const bool narrow = opening ? x.element == Element::kFloat32 : single();
     const Affine* alone = opening && before.size() == 1 && count * width <= kNumbersAtOnce
                               ? std::get_if<Affine>(before.data())
@@ -166,7 +190,6 @@ std::optional<Fault> FrozenModel::run_block(const Table& x, Index first, Index c
                          {to, count, width, width});
     if (all_finite(to, count * width)) return std::nullopt;
   }
-  const Intervals* intervals = sink.kind == Sink::kIntervals && intervals_ ? &*intervals_ : nullptr;
   if (intervals) (*std::get_if<PackedPointer<T>>(&scale_))->apply(out, count, scratch, nullptr);
   for (Index i = 0; i < count; ++i) {
     if (segments_.empty()) {

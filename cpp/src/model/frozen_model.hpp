@@ -89,13 +89,15 @@ class FrozenModel {
 
  private:
   template <class T>
-  using PackedPointer = std::unique_ptr<const Packed<T>>;
+  using PackedPointer = std::shared_ptr<const Packed<T>>;
   using AnyLayer = std::variant<PackedPointer<float>, PackedPointer<double>>;
   struct Segment {
     Chain<double> before;
     AnyLayer layer;
   };
 
+  AnyLayer packed(const Layer<double>& layer) const;
+  void sum_rules_early(const Layer<double>& readout, Index rules);
   template <class T>
   std::optional<Fault> run_block(const Table& x, Index first, Index count, Sink sink,
                                  Workspace& workspace) const noexcept;
@@ -105,6 +107,7 @@ class FrozenModel {
   bool takes_gaps_ = false;
   ModelSettings settings_;
   std::vector<Segment> segments_;
+  std::vector<Segment> shortcut_;  // unless empty, a faster way to the same scores
   Chain<double> after_;
   std::optional<Intervals> intervals_;
   AnyLayer scale_;     // of those

@@ -117,11 +117,19 @@ struct RuleOnLines {
 };
 inline constexpr Index kRulesAtOnce = 64;
 
+// As many rules as fill a cache line, for one row. That row's numbers are its inputs, and then a
+// page for each bundle: the values of its rules, and what they leave of their gates.
 template <class T>
-struct RulesInRow {
-  const std::int32_t *columns, *gates;  // places among the inputs, and among the values
-  const T *starts, *slopes;
-  Index count;
+struct alignas(64) RuleBundle {
+  static constexpr int kSize = 64 / sizeof(T), kPage = 2 * kSize;
+  struct Pages {
+    Index first, last;  // where each starts
+  };
+
+  T starts[kSize], slopes[kSize];
+  std::int32_t columns[kSize], gates[kSize];  // places among the numbers
+  Pages of_columns, of_gates;
+  int passes;  // more than 1 if some of its rules are the gates of others
 };
 
 // A rule while it is trained: size * gate * (ramp − centre).
@@ -251,9 +259,13 @@ struct KernelsOf {
   void (*rules_across_rows)(const RuleOnLines<T>* rules, Block<const T> in, Block<T> out,
                             T* scratch);
 
-  // The same for one row, in lanes across rules. Rule j goes to values[j], and what it leaves of
-  // its gate to values[count + j]. No rule of [first, end) may be the gate of another.
-  void (*rules_of_row)(const RulesInRow<T>& rules, Index first, Index end, const T* x, T* values);
+  // The same, but each row gets only the sum of `count` weighted rules, which fill whole bundles.
+  void (*sum_rules_across_rows)(const RuleOnLines<T>* rules, const T* weights, Index count,
+                                Block<const T> in, Block<T> out, T* scratch);
+
+  // Fills a row's `numbers` from `pages` on. Unless `weights` is null, it returns that same sum.
+  T (*rules_of_row)(const RuleBundle<T>* bundles, const T* weights, Index count, const T* numbers,
+                    T* pages);
 
   FistaMeasures (*measure_fista)(const FistaRow<T>& row);
   // Writes the next iterate over old_z, and spoils old_image. True if the momentum overshot.

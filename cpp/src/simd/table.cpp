@@ -43,6 +43,7 @@ void fill(KernelsOf<T>& table) {
   table.pool_filters = pool_filters<T>;
   table.pool_series = pool_series<T>;
   table.rules_across_rows = rules_across_rows<T>;
+  table.sum_rules_across_rows = sum_rules_across_rows<T>;
   table.rules_of_row = rules_of_row<T>;
   table.measure_fista = measure_fista<T>;
   table.step_fista = step_fista<T>;

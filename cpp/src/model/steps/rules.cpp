@@ -35,69 +35,92 @@ std::vector<simd::RuleOnLines<T>> rules_on_lines(const std::vector<Rule<Given>>&
   return placed;
 }
 
+// The last rule is repeated until the bundles are full.
+template <class T, class Given>
+std::vector<Rule<Given>> in_whole_bundles(std::vector<Rule<Given>> rules) {
+  while (rules.size() % simd::RuleBundle<T>::kSize != 0) rules.push_back(rules.back());
+  return rules;
+}
+
+// The 1 that opens all gates lies just after the inputs, and the bundles' pages at `start`.
+template <class T, class Given>
+std::vector<simd::RuleBundle<T>> bundles_of(const std::vector<Rule<Given>>& rules, Index inputs,
+                                            Index start) {
+  using Bundle = simd::RuleBundle<T>;
+  constexpr int kSize = Bundle::kSize, kPage = Bundle::kPage;
+  const auto pages_of = [](const std::int32_t* places) -> typename Bundle::Pages {
+    const auto [least, most] = std::minmax_element(places, places + kSize);
+    return {*least - *least % kPage, *most - *most % kPage};
+  };
+  std::vector<Bundle> bundles(rules.size() / kSize);
+  for (Index b = 0; b < static_cast<Index>(bundles.size()); ++b) {
+    Bundle& bundle = bundles[b];
+    int passes[kSize] = {};
+    for (int j = 0; j < kSize; ++j) {
+      const Rule<Given>& rule = rules[b * kSize + j];
+      const Index parent = rule.parent();
+      const Index passed = start + parent / kSize * kPage + parent % kSize;
+      bundle.columns[j] = rule.column;
+      bundle.gates[j] =
+          static_cast<std::int32_t>(parent < 0 ? inputs : passed + (rule.gate % 2 ? 0 : kSize));
+      bundle.starts[j] = static_cast<T>(rule.start);
+      bundle.slopes[j] = static_cast<T>(rule.slope);
+      passes[j] = parent < b * kSize ? 1 : passes[parent % kSize] + 1;
+    }
+    bundle.passes = *std::max_element(passes, passes + kSize);
+    bundle.of_columns = pages_of(bundle.columns);
+    bundle.of_gates = pages_of(bundle.gates);
+  }
+  return bundles;
+}
+
 // The lanes run across rows or, for a few rows, across rules. Both ways give the same bits.
 template <class T>
 class RuleRunner {
  public:
   template <class Given>
-  RuleRunner(const std::vector<Rule<Given>>& rules, Index inputs)
-      : inputs_(inputs),
-        count_(static_cast<Index>(rules.size())),
-        starts_(count_),
-        slopes_(count_) {
+  RuleRunner(const std::vector<Rule<Given>>& given, Index inputs)
+      : inputs_(inputs), pages_(round_up(inputs + 1, 2 * kLine)) {
+    const std::vector<Rule<Given>> rules = in_whole_bundles<T>(given);
     on_lines_ = rules_on_lines<T>(rules, lines_);
-    for (Index j = 0; j < count_; ++j) {
-      const Rule<Given>& rule = rules[j];
-      starts_[j] = static_cast<T>(rule.start);
-      slopes_[j] = static_cast<T>(rule.slope);
-      const Index parent = rule.parent();
-      columns_.push_back(rule.column);
-      gates_.push_back(static_cast<std::int32_t>(
-          parent < 0 ? 2 * count_ : parent + (rule.gate % 2 ? 0 : count_)));
-      if (parent >= runs_.back()) runs_.push_back(j);
-    }
-    runs_.push_back(count_);
+    bundles_ = bundles_of<T>(rules, inputs, pages_);
   }
 
+  // With those that fill the last bundle.
+  Index count() const { return static_cast<Index>(on_lines_.size()); }
   Index scratch_size() const {
-    return std::max(2 * count_ + 1, (inputs_ + simd::kRulesAtOnce + lines_ + 1) * kLine);
+    return std::max(pages_ + 2 * count(), (inputs_ + simd::kRulesAtOnce + lines_) * kLine) + kLine;
   }
 
-  // Gives each row the first `wanted` rules.
-  void run(const T* in, Index in_stride, Index rows, T* out, Index out_stride, Index wanted,
+  // Gives each row its first rules or, with count() weights, the weighted sum of all.
+  void run(simd::Block<const T> in, simd::Block<T> out, const T* weights,
            T* scratch) const noexcept {
-    const Index alone = rows % kLine < kFewRows ? rows % kLine : 0;
     void* aligned = scratch;
     std::size_t room = kLine * sizeof(T);
-    std::align(room, 1, aligned, room);
-    kernels<T>().rules_across_rows(on_lines_.data(), {in, rows - alone, inputs_, in_stride},
-                                   {out, rows - alone, wanted, out_stride},
-                                   static_cast<T*>(aligned));
-    for (Index i = rows - alone; i < rows; ++i) {
-      run_row(in + i * in_stride, scratch);
-      std::copy_n(scratch, wanted, out + i * out_stride);
+    T* const numbers = static_cast<T*>(std::align(room, 1, aligned, room));
+    const Index rows = in.rows;
+    out.rows = in.rows -= rows % kLine < kFewRows ? rows % kLine : 0;
+    if (in.rows > 0) {
+      weights
+          ? kernels<T>().sum_rules_across_rows(on_lines_.data(), weights, count(), in, out, numbers)
+          : kernels<T>().rules_across_rows(on_lines_.data(), in, out, numbers);
+    }
+    for (Index i = in.rows; i < rows; ++i) {
+      T* const to = out.data + i * out.stride;
+      *std::copy_n(in.data + i * in.stride, inputs_, numbers) = 1;
+      *to = kernels<T>().rules_of_row(bundles_.data(), weights, count(), numbers, numbers + pages_);
+      for (Index j = 0; !weights && j < out.cols; j += kLine)
+        std::copy_n(numbers + pages_ + 2 * j, std::min(kLine, out.cols - j), to + j);
     }
   }
 
  private:
-  using Values = Eigen::Array<T, Eigen::Dynamic, 1>;
   static constexpr Index kLine = Packed<T>::kLine, kFewRows = 3;
 
-  // Leaves the rules at the start of `scratch`. What they leave of their gates follows, and a 1.
-  void run_row(const T* x, T* scratch) const noexcept {
-    const simd::RulesInRow<T> rules{columns_.data(), gates_.data(), starts_.data(), slopes_.data(),
-                                    count_};
-    scratch[2 * count_] = 1;
-    for (std::size_t run = 1; run < runs_.size(); ++run)
-      kernels<T>().rules_of_row(rules, runs_[run - 1], runs_[run], x, scratch);
-  }
-
-  Index inputs_, count_;
+  Index inputs_, pages_;
   std::int32_t lines_ = 0;
   std::vector<simd::RuleOnLines<T>> on_lines_;
-  Values starts_, slopes_;
-  std::vector<std::int32_t> columns_, gates_;
-  std::vector<Index> runs_{0};  // the first rule of each run in which none is another's gate
+  std::vector<simd::RuleBundle<T>> bundles_;
 };
 
 // They are stored in the precision that runs them, if that holds their columns and gates exactly.
@@ -116,34 +139,47 @@ class PackedRules final : public Packed<T> {
  public:
   explicit PackedRules(const RuleLayer<double>& layer)
       : Packed<T>(layer.inputs(), layer.outputs()),
-        dense_(layer.dense.packed<T>()),
-        rules_(layer.rules),
-        runner_(rules_, layer.inputs()) {}
-
-  void apply(const T* in, Index rows, T* out, T* scratch) const noexcept override {
-    // The dense layer's rows lie no farther apart, so they are moved from the last one on.
-    dense_->apply(in, rows, out, scratch);
-    for (Index i = rows - 1; i >= 0; --i) {
-      T* row = out + i * this->out_stride;
-      if (i > 0) std::memmove(row, out + i * dense_->out_stride, dense_->outputs * sizeof(T));
-      this->pad(row, this->outputs);
-    }
-    runner_.run(in, this->in_stride, rows, out + dense_->outputs, this->out_stride,
-                this->outputs - dense_->outputs, scratch);
+        parts_(new Parts{layer.dense.packed<T>(), layer.rules, {layer.rules, layer.inputs()}}) {}
+  PackedRules(const PackedRules& whole, const Vector<double>& weights)
+      : Packed<T>(whole.inputs, whole.parts_->dense->outputs + 1),
+        parts_(whole.parts_),
+        weights_(Vector<T>::Zero(parts_->runner.count())) {
+    weights_.head(weights.size()) = weights.cast<T>();
   }
 
-  Index scratch_size() const override { return runner_.scratch_size(); }
-  Index work() const override { return dense_->work() + 4 * static_cast<Index>(rules_.size()); }
+  void apply(const T* in, Index rows, T* out, T* scratch) const noexcept override {
+    const Packed<T>& dense = *parts_->dense;
+    const Index stride = this->out_stride;
+    // The dense layer's rows lie no farther apart, so they are moved from the last one on.
+    dense.apply(in, rows, out, scratch);
+    for (Index i = rows - 1; i >= 0; --i) {
+      T* row = out + i * stride;
+      if (i * stride > i * dense.out_stride)
+        std::memmove(row, out + i * dense.out_stride, dense.outputs * sizeof(T));
+      this->pad(row, this->outputs);
+    }
+    parts_->runner.run({in, rows, this->inputs, this->in_stride},
+                       {out + dense.outputs, rows, this->outputs - dense.outputs, stride},
+                       weights_.size() > 0 ? weights_.data() : nullptr, scratch);
+  }
+
+  Index scratch_size() const override { return parts_->runner.scratch_size(); }
+  Index work() const override { return parts_->dense->work() + 4 * parts_->runner.count(); }
   Record record() const override {
-    Record found = dense_->record();
-    add_rules<T>(found, rules_);
+    Record found = parts_->dense->record();
+    add_rules<T>(found, parts_->rules);
     return found;
   }
 
  private:
-  std::unique_ptr<const Packed<T>> dense_;
-  std::vector<Rule<double>> rules_;
-  RuleRunner<T> runner_;
+  struct Parts {
+    std::unique_ptr<const Packed<T>> dense;
+    std::vector<Rule<double>> rules;
+    RuleRunner<T> runner;
+  };
+
+  std::shared_ptr<const Parts> parts_;
+  Vector<T> weights_;  // unless empty, the rules give one output, which is their weighted sum
 };
 
 }  // namespace
@@ -195,8 +231,8 @@ void RuleLayer<T>::apply(ConstView<T> in, Index first, View<T> out, Rounding rou
     Matrix<T> values(std::min(rows, Packed<T>::kLine), skipped + wanted);
     for (Index i = from; i < from + rows; i += values.rows()) {
       const Index some = std::min(values.rows(), from + rows - i);
-      runner.run(in.row(i).data(), in.outerStride(), some, values.data(), values.cols(),
-                 values.cols(), room.data());
+      runner.run(plain(in.middleRows(i, some)), writable(values.topRows(some)), nullptr,
+                 room.data());
       out.block(i, of_dense, some, wanted) = values.topRightCorner(some, wanted);
     }
   });
@@ -219,6 +255,16 @@ RuleLayer<T> RuleLayer<T>::chosen(const std::vector<Index>& nodes) const {
   return {dense.chosen(of_dense), std::move(kept)};
 }
 
+template <class T>
+std::unique_ptr<const Packed<T>> with_rules_summed(const Packed<T>& layer,
+                                                   const Vector<double>& weights) {
+  return std::make_unique<PackedRules<T>>(static_cast<const PackedRules<T>&>(layer), weights);
+}
+
+template std::unique_ptr<const Packed<float>> with_rules_summed(const Packed<float>&,
+                                                                const Vector<double>&);
+template std::unique_ptr<const Packed<double>> with_rules_summed(const Packed<double>&,
+                                                                 const Vector<double>&);
 template struct RuleLayer<float>;
 template struct RuleLayer<double>;
 template std::unique_ptr<const Packed<float>> RuleLayer<double>::packed() const;

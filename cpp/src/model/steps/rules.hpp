@@ -44,4 +44,10 @@ struct RuleLayer {
   Index outputs() const { return dense.outputs() + static_cast<Index>(rules.size()); }
 };
 
+// A packed RuleLayer whose rules give one output, their weighted sum. It shares the memory of
+// `layer`, and has no record of its own.
+template <class T>
+std::unique_ptr<const Packed<T>> with_rules_summed(const Packed<T>& layer,
+                                                   const Vector<double>& weights);
+
 }  // namespace elmcore

@@ -163,25 +163,30 @@ RowVector<double> relevance_of(const RowVector<double>& gains) {
   return (gains.array() / (gains.maxCoeff() + 1e-300) + 1e-3).pow(0.35);
 }
 
-// Layers share many rules. The result is in order of depth, in which it runs fastest.
+// Layers share many rules. The result is in the order of its gates, in which it runs fastest.
 void merge_equal_rules(GrownRules& grown) {
   const std::vector<Rule<float>> given = std::exchange(grown.rules, {});
-  std::vector<int> depths;
-  for (const Rule<float>& rule : given)
-    depths.push_back(rule.gate ? depths[(rule.gate - 1) / 2] + 1 : 0);
-  std::vector<std::int32_t> order(given.size()), places(given.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](auto a, auto b) { return depths[a] < depths[b]; });
-  std::map<std::tuple<std::int32_t, std::int32_t, float, float>, std::int32_t> known;
+  std::vector<std::vector<std::int32_t>> readers(2 * given.size() + 1);
+  for (std::size_t j = 0; j < given.size(); ++j)
+    readers[given[j].gate].push_back(static_cast<std::int32_t>(j));
   Matrix<double> weights = Matrix<double>::Zero(grown.readout.inputs(), grown.readout.outputs());
-  for (const std::int32_t j : order) {
-    Rule<float> rule = given[j];
-    if (rule.gate > 0) rule.gate = 2 * places[(rule.gate - 1) / 2] + 2 - rule.gate % 2;
-    const auto [entry, is_new] =
-        known.try_emplace({rule.column, rule.gate, rule.start, rule.slope}, known.size());
-    if (is_new) grown.rules.push_back(rule);
-    weights.row(places[j] = entry->second) += grown.readout.weights.row(j);
+  std::vector<std::vector<std::int32_t>> waiting{readers[0]};  // at each of the new gates
+  for (std::size_t gate = 0; gate < waiting.size(); ++gate) {
+    std::map<std::tuple<std::int32_t, float, float>, std::size_t> known;
+    for (const std::int32_t j : std::exchange(waiting[gate], {})) {
+      Rule<float> rule = given[j];
+      rule.gate = static_cast<std::int32_t>(gate);
+      const auto [entry, is_new] =
+          known.try_emplace({rule.column, rule.start, rule.slope}, grown.rules.size());
+      if (is_new) grown.rules.push_back(rule);
+      waiting.resize(2 * grown.rules.size() + 1);
+      weights.row(static_cast<Index>(entry->second)) += grown.readout.weights.row(j);
+      for (const std::size_t side : {1, 2}) {
+        const std::vector<std::int32_t>& next = readers[2 * static_cast<std::size_t>(j) + side];
+        std::vector<std::int32_t>& queue = waiting[2 * entry->second + side];
+        queue.insert(queue.end(), next.begin(), next.end());
+      }
+    }
   }
   grown.readout.weights = weights.topRows(static_cast<Index>(grown.rules.size()));
 }
