@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
 #include <mutex>
 #include <stdexcept>
 #include <utility>
@@ -151,30 +152,20 @@ std::optional<Fault> FrozenModel::run_block(const Table& x, Index first, Index c
     const auto& before = segment.before.steps;
     const bool opening = &segment == segments.data();
     const bool narrow = opening ? x.element == Element::kFloat32 : single();
-    const Affine* alone = opening && before.size() == 1 && count * width <= kNumbersAtOnce
-                              ? std::get_if<Affine>(before.data())
-                              : nullptr;
-    if (alone) {
-      auto values = Matrix<double>::Map(row, count, width);
-      x.read<double>(first, 0, values);
-      if (!all_finite(row, count * width)) alone = nullptr;
-    }
     if (opening || !before.empty()) {
+      const bool done =
+          opening && read_together<T>(x, first, row, {out, count, layer.inputs, layer.in_stride});
       for (Index i = 0; i < count; ++i) {
         T* to = out + i * layer.in_stride;
         Packed<T>::pad(to, layer.inputs);
-        if (alone) continue;
+        if (done) continue;
         if (opening) {
-          if (!read_row(x, first + i, row)) return Fault{first + i, true};
+          if (!read_rows(x, first + i, 1, row)) return Fault{first + i, true};
         } else {
           cast_row(in + i * stride, width, row);
         }
         apply_to_row(before.begin(), before.end(), row, width, narrow);
         cast_row(row, layer.inputs, to);
-      }
-      if (alone) {
-        kernels<T>().affine({row, count, width, width}, alone->offset.data(), alone->scale.data(),
-                            alone->shift.data(), out, layer.in_stride);
       }
       std::swap(in, out);
     }
@@ -193,7 +184,7 @@ std::optional<Fault> FrozenModel::run_block(const Table& x, Index first, Index c
   if (intervals) (*std::get_if<PackedPointer<T>>(&scale_))->apply(out, count, scratch, nullptr);
   for (Index i = 0; i < count; ++i) {
     if (segments_.empty()) {
-      if (!read_row(x, first + i, row)) return Fault{first + i, true};
+      if (!read_rows(x, first + i, 1, row)) return Fault{first + i, true};
     } else {
       cast_row(in + i * stride, width, row);
       if (!all_finite(row, width)) return Fault{first + i, false};  // which a clip would hide
@@ -208,10 +199,34 @@ std::optional<Fault> FrozenModel::run_block(const Table& x, Index first, Index c
   return std::nullopt;
 }
 
-bool FrozenModel::read_row(const Table& x, Index row, double* to) const noexcept {
-  auto values = Matrix<double>::Map(to, 1, inputs_);
-  x.read<double>(row, 0, values);
-  return all_finite(to, inputs_) || (takes_gaps_ && !values.array().isInf().any());
+bool FrozenModel::read_rows(const Table& x, Index first, Index count, double* to) const noexcept {
+  auto values = Matrix<double>::Map(to, count, inputs_);
+  x.read<double>(first, 0, values);
+  if (all_finite(to, values.size())) return true;
+  return takes_gaps_ && (values.array().abs() > std::numeric_limits<double>::max()).count() == 0;
+}
+
+template <class T>
+bool FrozenModel::read_together(const Table& x, Index first, double* cells,
+                                simd::Block<T> out) const noexcept {
+  const auto& steps = segments_.front().before.steps;
+  if (steps.empty()) return false;
+  const auto* columns = std::get_if<ColumnPlan>(&steps.front());
+  const auto* affine =
+      steps.size() == (columns ? 2 : 1) ? std::get_if<Affine>(&steps.back()) : nullptr;
+  const Index most = kNumbersAtOnce / (inputs_ + (columns ? out.cols : 0));
+  if (!affine || most == 0) return false;
+  for (Index done = 0; done < out.rows; done += most) {
+    const Index count = std::min(most, out.rows - done);
+    if (!read_rows(x, first + done, count, cells)) return false;
+    double* const numbers = columns ? cells + count * inputs_ : cells;
+    for (Index i = 0; columns && i < count; ++i)
+      columns->encode(cells + i * inputs_, numbers + i * out.cols);
+    kernels<T>().affine({numbers, count, out.cols, out.cols}, affine->offset.data(),
+                        affine->scale.data(), affine->shift.data(), out.data + done * out.stride,
+                        out.stride);
+  }
+  return true;
 }
 
 bool Sink::take(const double* scores, Index count, Index row,

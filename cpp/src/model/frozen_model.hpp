@@ -101,7 +101,11 @@ class FrozenModel {
   template <class T>
   std::optional<Fault> run_block(const Table& x, Index first, Index count, Sink sink,
                                  Workspace& workspace) const noexcept;
-  bool read_row(const Table& x, Index row, double* to) const noexcept;
+  bool read_rows(const Table& x, Index first, Index count, double* to) const noexcept;
+  // The first layer's input, for several short rows at a time. False if one has a fault, or if the
+  // steps before that layer do more than encode and scale.
+  template <class T>
+  bool read_together(const Table& x, Index first, double* cells, simd::Block<T> out) const noexcept;
 
   Index inputs_, outputs_;
   bool takes_gaps_ = false;

@@ -42,7 +42,7 @@ void ColumnPlan::encode(const double* cells, double* out) const noexcept {
     if (std::isnan(cell)) {
       *out++ = each.of_gap;
     } else if (each.kind == kEquals) {
-      *out++ = cell == each.a;
+      *out++ = int{cell >= each.a} & int{cell <= each.a};  // == would be a branch, and a costly one
     } else if (each.kind == kCopy) {
       *out++ = cell;
     } else if (each.kind != kPhase) {
