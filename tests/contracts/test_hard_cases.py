@@ -13,7 +13,7 @@ from sklearn.base import is_classifier
 from sklearn.model_selection import KFold, cross_val_predict
 
 import elmcore
-from elmcore import solvers, vision
+from elmcore import linear_model, solvers, vision
 from subjects import (
     AS_SOLVERS,
     SOLVERS,
@@ -270,8 +270,14 @@ def test_the_last_of_more_than_2_to_the_31_elements_count(name):
     last = subject.problem(rows, sample=(64,))[0]
     X, y = np.zeros((2**25 + rows, 64), "u1"), np.zeros(2**25 + rows, "u1")
     X[-rows:], y[-rows:] = last, 1 + np.arange(rows) % 2
+    if subject.kind is linear_model.ElasticNetCV:
+        subject.model.set_params(alphas=[1e-5])  # its loss is a mean, which the zeros dilute
     found = subject.fit(X, y).answer(X[-rows - 1 :])
-    if subject.kind in AS_SOLVERS:
+    if isinstance(subject, Linear):  # the zeros count towards its intercept, as one heavy row
+        subject.model.fit(X[-rows - 1 :], y[-rows - 1 :], sample_weight=[2**25] + [1] * rows)
+        assert found.max() > 1
+        assert_alike(found, subject.answer(X[-rows - 1 :]), 1e-2)
+    elif subject.kind in AS_SOLVERS:
         assert_alike(found, subject.fit(X[-rows:], y[-rows:]).answer(None), 1e-2)
     elif subject.kind is vision.LocalReceptiveFields:  # it learns from a sample
         assert_array_equal(subject.answer(X)[-rows - 1 :], found)
