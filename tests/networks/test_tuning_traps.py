@@ -126,6 +126,29 @@ def test_a_spike_does_not_hide_its_column(kind, dtype):
     assert seeded(kind, dtype=dtype).fit(X, y).score(*FRESH) > least
 
 
+@pytest.mark.parametrize("kind", [HELMRegressor, elmcore.OSELMRegressor, elmcore.HELMClassifier])
+@pytest.mark.parametrize("spike", [0, 1e9])
+def test_the_rare_work_of_an_idle_machine_is_no_spike(kind, spike):
+    rng = np.random.default_rng(0)
+    working = rng.random(3000) < 0.05
+    X, new = rng.normal(size=(3000, 3)) * np.where(working, 1, 1e-3)[:, None], FRESH[0][:, :3]
+    y, truth = (rows[:, 0] * rows[:, 1] for rows in (X, new))
+    if kind is elmcore.HELMClassifier:
+        y, truth = np.where(working, np.sign(y), 0), np.sign(truth)
+    X[np.flatnonzero(~working)[7], 0] += spike
+    assert seeded(kind).fit(X, y).score(new, truth) > 0.7
+
+
+@pytest.mark.parametrize("fault", ["glitches", "a code for no reading"])
+def test_many_spikes_are_no_events(fault):
+    X, y = noisy_line(600)
+    if fault == "glitches":
+        X[:12, 0] = np.linspace(1e6, 2e6, 12)
+    else:
+        X[:12, 0], y[:12] = -9999, 6
+    assert seeded(HELMRegressor).fit(X, y).score(*FRESH) > 0.35
+
+
 def test_growth_goes_on_with_many_classes():
     rng = np.random.default_rng(1)
     y = np.arange(2400) % 400

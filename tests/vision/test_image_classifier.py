@@ -194,6 +194,29 @@ def test_a_spike_spoils_no_other_image():
     assert found > clean - 0.03
 
 
+@pytest.mark.parametrize("noise", [0, 0.02])
+def test_rare_objects_before_a_still_background_are_learned(noise):
+    rng = np.random.default_rng(0)
+    background = rng.integers(0, 4, (8, 8))
+    frames, new = (
+        objects + background + noise * rng.normal(size=objects.shape)
+        for objects in (np.r_[IMAGES, np.zeros((12_000, 8, 8))], NEW)
+    )
+    model = classifier(n_hidden=300, shifts=()).fit(frames, np.r_[LABELS, np.full(12_000, 10)])
+    assert model.score(new, TRUTH) > 0.8
+
+
+@pytest.mark.parametrize("count", [1, 7, 49, 50, 2000])
+def test_the_sample_has_each_image_once_and_follows_the_weights(count):
+    weights = np.r_[1e9, 1e4, np.full(24, 5.0), np.ones(24), np.zeros(9)]
+    drawn, distinct = core.draw_rows(np.arange(59.0)[:, None], weights, count)
+    assert len(drawn) == len(set(drawn)) == min(count, distinct)
+    assert max(drawn) < distinct == 50
+    assert 0 in drawn
+    if count == 7:
+        assert np.histogram(drawn, [0, 2, 26, 50])[0].tolist() in ([2, 4, 1], [2, 5, 0])
+
+
 def test_forms_of_the_same_images(tmp_path, monkeypatch):
     images = IMAGES[:150].astype("u1")
 

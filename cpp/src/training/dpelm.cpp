@@ -178,7 +178,7 @@ Dpelm<T> train_dpelm(const Table& x, const Targets& targets, const double* weigh
   const ColumnStatistics of_all(x, unit.view(), "X");
   const Scaling standard = of_all.scaling(ScalingKind::kStandard);
   const RowSampler sampler(x, targets, unit.view(), random.spawn(2), &standard);
-  const TypicalRows typical(x, unit.view(), sampler, of_all);
+  const TypicalRows typical(x, targets, unit.view(), sampler, of_all);
   const ColumnStatistics& statistics = typical.statistics;
 
   Dpelm<T> model;

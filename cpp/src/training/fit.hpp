@@ -32,7 +32,7 @@ struct Survey {
         random(options.seed),
         of_all(x, rows.weights, "X"),
         sampler(draw_sampler()),
-        typical(x, rows.weights, sampler, of_all) {}
+        typical(x, y, rows.weights, sampler, of_all) {}
   Survey(const Survey&) = delete;
 
   // Of so many, or 0 if no rules are to be grown.

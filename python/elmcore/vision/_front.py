@@ -24,7 +24,10 @@ if TYPE_CHECKING:
 # Filters are learned from up to 500 images, and from fewer if the images are large.
 _MOST_FILTER_IMAGES, _FILTER_NUMBERS, _LEAST_FILTER_IMAGES = 500, 2**20, 64
 _PIECE_NUMBERS = 2**23
-_WILD = 30  # an image is extreme at this many times the 90th percentile of magnitude
+# The pixels are standardised, so features have a size of about 1. An image whose features are so
+# many times larger has a broken value. How alike the other images are says nothing: a rare object
+# before a still background differs from them by any factor.
+_WILD = 30
 _MOST_HELD = 2**28  # numbers; more are computed whenever they are read
 
 
@@ -36,11 +39,14 @@ def in_pieces(x: Matrix, rows: list[int]) -> Iterator[NDArray[Any]]:
         yield x[some] if isinstance(x, np.ndarray) else core.pick_rows(x, some, np.dtype("f8"))
 
 
-def _tamed(rows: NDArray[Any]) -> NDArray[Any]:
-    """Replaces rows with an extreme value by the mean row, in place, so they set no scale."""
+def _tamed(rows: NDArray[Any], terms: int = 1) -> NDArray[Any]:
+    """Replaces rows with an extreme value by the mean row, in place, so they set no scale.
+
+    Each column is a feature, or a principal component of `terms` features.
+    """
     sizes = np.maximum(rows.max(axis=1), -rows.min(axis=1))
-    usual = float(np.quantile(sizes, 0.9))
-    if usual > 0 and (wild := sizes / _WILD > usual).any():
+    usual = max(float(np.quantile(sizes, 0.9)), terms**0.5)
+    if (wild := sizes / _WILD > usual).any():
         rows[wild] = rows[~wild].mean(axis=0)
     return rows
 
@@ -95,7 +101,7 @@ class Front:
     def table(self, x: Matrix, moves: Sequence[Move], progress: Progress) -> Matrix:
         """The features of each image under each move. A large table is computed lazily."""
         if len(x) * len(moves) * self.steps[-1][1]["bias"].size <= _MOST_HELD:
-            return _tamed(self._codes(x, moves, progress))
+            return _tamed(self._codes(x, moves, progress), len(self.steps[-1][1]["weights"]))
         if uses_torch(self.device):
             return self._on_device(x, moves)
         return DerivedRows(x, self.shape, moves, core.FrozenModel(self.steps, self.dtype))

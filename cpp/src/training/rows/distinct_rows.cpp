@@ -1,12 +1,30 @@
 #include "training/rows/distinct_rows.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "data/random.hpp"
 #include "training/engine/engine.hpp"
 
 namespace elmcore {
+namespace {
+
+// The step of which the rows hold `count`, if a heavier row counts as one step.
+double capped_step(const std::vector<WeightedRow>& rows, Index count) {
+  std::vector<double> weights;
+  for (const WeightedRow& each : rows) weights.push_back(each.weight);
+  std::sort(weights.begin(), weights.end());
+  double lighter = 0, step = std::numeric_limits<double>::infinity();
+  Index steps = count - static_cast<Index>(rows.size());  // those left by the heavier rows
+  for (double weight : weights) {
+    lighter += weight;
+    if (++steps > 0) step = std::min(step, lighter / static_cast<double>(steps));
+  }
+  return step;
+}
+
+}  // namespace
 
 std::vector<WeightedRow> distinct_rows(const Table& x, const Scaling& scaling, Weights weights,
                                        Index most) {
@@ -40,13 +58,12 @@ std::vector<Index> evenly_drawn(const std::vector<WeightedRow>& rows, Index coun
   // No simple fraction, so that rounding never decides between rows of whole weights.
   constexpr double kPhase = 0.6180339887498949;
   count = std::min(count, static_cast<Index>(rows.size()));
-  double total = 0, passed = 0;
-  for (const WeightedRow& each : rows) total += each.weight;
+  const double step = capped_step(rows, count);
+  double passed = 0;
   std::vector<Index> drawn;
   for (const WeightedRow& each : rows) {
-    passed += each.weight;
-    while (static_cast<double>(drawn.size()) + kPhase < passed / total * static_cast<double>(count))
-      drawn.push_back(each.row);
+    passed += std::min(each.weight / step, 1.0);
+    if (static_cast<double>(drawn.size()) + kPhase < passed) drawn.push_back(each.row);
   }
   return drawn;
 }

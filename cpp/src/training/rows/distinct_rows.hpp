@@ -21,8 +21,8 @@ struct WeightedRow {
 std::vector<WeightedRow> distinct_rows(const Table& x, const Scaling& scaling, Weights weights,
                                        Index most = std::numeric_limits<Index>::max());
 
-// The rows at `count` even steps of their total weight, or at as many as there are rows. A heavy
-// one may come several times.
+// The rows at `count` even steps of their total weight, or all if there are fewer. A heavy one
+// comes only once, so that its copies cannot crowd out the others.
 std::vector<Index> evenly_drawn(const std::vector<WeightedRow>& rows, Index count);
 
 }  // namespace elmcore

@@ -1,6 +1,7 @@
 #include "training/rows/typical_rows.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -14,6 +15,10 @@ constexpr Index kLeastQuantileRows = 20, kMostQuantileRows = 200;
 // A spike lies this many times the range of the middle 90% of its column beyond that range.
 constexpr double kSpikeRanges = 30;
 constexpr double kMostSpikeShare = 0.1;  // of the rows; more are the data, not its faults
+// Far rows are events, not faults, if they have so many different far values, as a code for a
+// missing number has not, and most of their targets are so many variances from the other rows'.
+constexpr std::size_t kLeastEventValues = 5;
+constexpr double kEventVariances = 10;
 
 struct Fence {
   Index col;
@@ -51,8 +56,13 @@ std::vector<Fence> crossed_fences(const Table& x, const std::vector<Index>& rows
   return fences;
 }
 
-std::vector<Index> rows_beyond(const Table& x, const std::vector<Fence>& fences) {
-  std::vector<Index> found;
+struct FarRows {
+  std::vector<Index> rows;
+  std::set<double> values;  // that put them beyond a fence; up to kLeastEventValues
+};
+
+FarRows rows_beyond(const Table& x, Weights weights, const std::vector<Fence>& fences) {
+  FarRows found;
   if (fences.empty()) return found;
   for_row_blocks(TableSource<double>(x), [&](Index row, View<double> block) {
     checkpoint();
@@ -60,13 +70,16 @@ std::vector<Index> rows_beyond(const Table& x, const std::vector<Fence>& fences)
       const auto beyond = [&](const Fence& fence) {
         return block(i, fence.col) < fence.low || block(i, fence.col) > fence.high;
       };
-      if (std::any_of(fences.begin(), fences.end(), beyond)) found.push_back(row + i);
+      const auto crossed = std::find_if(fences.begin(), fences.end(), beyond);
+      if (crossed == fences.end() || weights[row + i] == 0) continue;
+      found.rows.push_back(row + i);
+      if (found.values.size() < kLeastEventValues) found.values.insert(block(i, crossed->col));
     }
   });
   return found;
 }
 
-std::vector<Index> spike_rows(const Table& x, Weights weights, const ColumnStatistics& all) {
+FarRows far_rows(const Table& x, Weights weights, const ColumnStatistics& all) {
   Index present = 0, seen = 0;
   for (Index row = 0; row < x.rows; ++row) present += weights[row] > 0;
   // One from each run of rows, and not its first, which might keep step with a period.
@@ -79,29 +92,55 @@ std::vector<Index> spike_rows(const Table& x, Weights weights, const ColumnStati
       chosen = seen + static_cast<Index>(random.bits() % static_cast<std::uint64_t>(run));
     if (seen++ == chosen) sample.push_back(row);
   }
-  std::vector<Index> spikes = rows_beyond(x, crossed_fences(x, sample, all));
-  const auto absent = [&](Index row) { return weights[row] == 0; };
-  spikes.erase(std::remove_if(spikes.begin(), spikes.end(), absent), spikes.end());
-  if (static_cast<double>(spikes.size()) > kMostSpikeShare * static_cast<double>(present))
+  FarRows distant = rows_beyond(x, weights, crossed_fences(x, sample, all));
+  if (static_cast<double>(distant.rows.size()) > kMostSpikeShare * static_cast<double>(present))
     return {};
-  return spikes;
+  return distant;
+}
+
+// Whether these rows are what there is to learn, as when a mostly idle machine runs.
+bool are_events(const FarRows& distant, const Targets& y, Weights weights) {
+  if (distant.values.size() < kLeastEventValues) return false;
+  const ScaledTargets<double> targets(y, weights);
+  Vector<double> others = weights.copy(targets.rows());
+  others(distant.rows).setZero();
+  const Moments usual = column_moments(targets, {others.data()});
+  const RowVector<double> variance = usual.variance.cwiseMax(1e-12);
+  double majority = 0;
+  for (const Index row : distant.rows) {
+    const RowVector<double> offset = targets.pick({row}) - usual.mean;
+    const bool unusual = offset.cwiseAbs2().cwiseQuotient(variance).mean() > kEventVariances;
+    majority += unusual ? weights[row] : -weights[row];
+  }
+  return majority > 0;
+}
+
+std::vector<Index> spike_rows(const Table& x, const Targets& y, Weights weights,
+                              const ColumnStatistics& all) {
+  const FarRows distant = far_rows(x, weights, all);
+  if (!are_events(distant, y, weights)) return distant.rows;
+  Vector<double> of_events = Vector<double>::Zero(x.rows);
+  of_events(distant.rows).setOnes();
+  return far_rows(x, {of_events.data()}, all).rows;
 }
 
 }  // namespace
 
-TypicalRows::TypicalRows(const Table& x, Weights weights, const RowSampler& sampler,
-                         ColumnStatistics all)
-    : statistics(std::move(all)), given_(weights), changed_(sampler.tempered(weights, x.rows)) {
+TypicalRows::TypicalRows(const Table& x, const Targets& y, Weights weights,
+                         const RowSampler& sampler, ColumnStatistics all)
+    : statistics(std::move(all)),
+      spikes(spike_rows(x, y, weights, statistics)),
+      given_(weights),
+      changed_(sampler.tempered(weights, x.rows)) {
   leave_out_spikes(x);
 }
 
 TypicalRows::TypicalRows(const Table& x, Weights weights)
-    : statistics(x, weights, "X"), given_(weights) {
+    : statistics(x, weights, "X"), spikes(far_rows(x, weights, statistics).rows), given_(weights) {
   leave_out_spikes(x);
 }
 
 void TypicalRows::leave_out_spikes(const Table& x) {
-  spikes = spike_rows(x, given_, statistics);
   if (!spikes.empty()) {
     if (changed_.size() == 0) changed_ = given_.copy(x.rows);
     changed_(spikes).setZero();

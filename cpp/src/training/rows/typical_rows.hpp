@@ -10,7 +10,8 @@ namespace elmcore {
 class TypicalRows {
  public:
   // `all` are the statistics of `x` under `weights`, which must outlive this.
-  TypicalRows(const Table& x, Weights weights, const RowSampler& sampler, ColumnStatistics all);
+  TypicalRows(const Table& x, const Targets& y, Weights weights, const RowSampler& sampler,
+              ColumnStatistics all);
 
   // For a model without targets, whose weights stay as they are but for the spikes.
   TypicalRows(const Table& x, Weights weights);
@@ -23,7 +24,9 @@ class TypicalRows {
   Weights calm() const { return spikes.empty() ? given_ : Weights{calm_.data()}; }
 
   ColumnStatistics statistics;  // under those weights
-  std::vector<Index> spikes;    // the few rows with a value far beyond all others of its column
+  // The few rows with a value far beyond all others of its column, unless their targets show that
+  // they are rare events.
+  std::vector<Index> spikes;
 
  private:
   void leave_out_spikes(const Table& x);
